@@ -1,0 +1,57 @@
+//! What is a tool? Reading, converting and measuring tool catalogs.
+//!
+//! A [`Catalog`] is a set of [`Tool`]s with distinct names. It reads MCP, OpenAI, Anthropic, Gemini and
+//! OpenAPI definitions, and gives each back unchanged or in the shape of any [`Provider`].
+//!
+//! ```
+//! use toolcue_catalog::{Catalog, Provider};
+//!
+//! let catalog: Catalog = r#"[{"name": "git__status", "description": "Show changed files"}]"#.parse()?;
+//! let tool = catalog.resolve("mcp__git__status").unwrap();
+//! assert_eq!(tool.definition_for(Provider::OpenAi)["function"]["name"], "git__status");
+//! # Ok::<(), toolcue_catalog::CatalogError>(())
+//! ```
+
+mod catalog;
+mod error;
+mod names;
+mod provider;
+mod read;
+mod schema;
+mod text;
+mod tokens;
+mod tool;
+
+pub use catalog::Catalog;
+pub use error::{CatalogError, Notice};
+pub use provider::Provider;
+pub use read::Source;
+pub use tokens::{O200k, TokenCounter};
+pub use tool::Tool;
+
+/// Shared with the other toolcue crates. Not part of the stable interface.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::names::{nearest, split_server};
+    pub use crate::text::{decoded, first_sentence, printable};
+
+    /// The searchable words of a tool's parameters.
+    pub fn parameter_text(tool: &crate::Tool) -> &str {
+        tool.parameter_text()
+    }
+
+    /// Where the tool of exactly this name stands in [`Catalog::tools`](crate::Catalog::tools).
+    pub fn position(catalog: &crate::Catalog, name: &str) -> Option<usize> {
+        catalog.position(name).ok()
+    }
+
+    /// Where the tool that a logged name stands for is in [`Catalog::tools`](crate::Catalog::tools).
+    pub fn resolve(catalog: &crate::Catalog, name: &str) -> Option<usize> {
+        catalog.resolve_position(name)
+    }
+
+    /// Reads a catalog from bytes in any supported encoding.
+    pub fn from_bytes(bytes: &[u8]) -> Result<crate::Catalog, crate::CatalogError> {
+        crate::read::from_reader(bytes, "catalog")
+    }
+}

@@ -1,0 +1,65 @@
+//! From bytes to documents: JSON, JSON Lines or YAML.
+
+use serde_json::Value;
+
+use crate::CatalogError;
+
+const MAX_DEPTH: usize = 100;
+const MAX_YAML_ALIASES: usize = 100_000;
+const MAX_YAML_NODES_FROM_ALIASES: usize = 1_000_000;
+
+pub(super) fn documents(bytes: &[u8], origin: &str) -> Result<Vec<Value>, CatalogError> {
+    let text = str::from_utf8(bytes).map_err(|error| {
+        let lines = || bytes[..error.valid_up_to()].split(|&byte| byte == b'\n');
+        let column = lines().next_back().map_or(0, <[u8]>::len) + 1;
+        syntax(origin, lines().count(), column, "the text is neither UTF-8 nor UTF-16")
+    })?;
+    match text.trim_start().chars().next() {
+        None => Err(CatalogError::NotACatalog {
+            origin: origin.to_owned(),
+            reason: "the file is empty".to_owned(),
+        }),
+        Some('{' | '[') => json(text, origin),
+        Some(_) => yaml(text, origin),
+    }
+}
+
+fn json(text: &str, origin: &str) -> Result<Vec<Value>, CatalogError> {
+    let documents = serde_json::Deserializer::from_str(text).into_iter();
+    documents.collect::<Result<_, _>>().map_err(|error| {
+        let message = error.to_string();
+        let reason = match message.split(" at line ").next().unwrap_or_default() {
+            "recursion limit exceeded" => "nested deeper than the limit of 128 levels".to_owned(),
+            _ if error.is_eof() => "the JSON ends early, as if cut short".to_owned(),
+            reason => format!("invalid JSON: {reason}"),
+        };
+        syntax(origin, error.line(), error.column(), &reason)
+    })
+}
+
+fn yaml(text: &str, origin: &str) -> Result<Vec<Value>, CatalogError> {
+    // The size of the file is bounded already, so only what aliases can add to it needs a budget.
+    let options = serde_saphyr::options! {
+        budget: serde_saphyr::budget! {
+            max_depth: MAX_DEPTH,
+            max_aliases: MAX_YAML_ALIASES,
+            max_anchors: MAX_YAML_ALIASES,
+            max_events: usize::MAX,
+            max_nodes: usize::MAX,
+            max_total_scalar_bytes: text.len() + (64 << 20),
+            enforce_alias_anchor_ratio: false,
+        },
+        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_YAML_NODES_FROM_ALIASES },
+        // `on` and `no` are plausible parameter names and enum values.
+        strict_booleans: true,
+        with_snippet: false,
+    };
+    serde_saphyr::from_multiple_with_options(text, options).map_err(|error| {
+        let (line, column) = error.location().map_or((1, 1), |at| (at.line() as usize, at.column() as usize));
+        syntax(origin, line, column, &format!("not JSON, and not usable as YAML: {error}"))
+    })
+}
+
+fn syntax(origin: &str, line: usize, column: usize, reason: &str) -> CatalogError {
+    CatalogError::Syntax { origin: origin.to_owned(), line, column, reason: reason.to_owned() }
+}

@@ -1,0 +1,49 @@
+/// Counts the tokens that a model would be charged for a text. Any `Fn(&str) -> usize` is one.
+pub trait TokenCounter: Send + Sync {
+    /// The number of tokens in `text`.
+    fn count(&self, text: &str) -> usize;
+}
+
+impl<F: Fn(&str) -> usize + Send + Sync> TokenCounter for F {
+    fn count(&self, text: &str) -> usize {
+        self(text)
+    }
+}
+
+/// OpenAI's `o200k_base` tokenizer. Its vocabulary is built in, and loaded on first use.
+#[derive(Debug, Clone, Copy, Default)]
+#[non_exhaustive]
+pub struct O200k;
+
+impl O200k {
+    /// The tokenizer.
+    pub fn new() -> Self {
+        Self
+    }
+}
+
+// The tokenizer's pattern overflows its stack on a run of about a million like characters.
+const LONGEST_PIECE: usize = 100_000;
+
+impl TokenCounter for O200k {
+    fn count(&self, mut text: &str) -> usize {
+        let tokenizer = tiktoken_rs::o200k_base_singleton();
+        let mut tokens = 0;
+        while !text.is_empty() {
+            let (piece, rest) = text.split_at(piece_end(text));
+            tokens += tokenizer.encode_ordinary(piece).len();
+            text = rest;
+        }
+        tokens
+    }
+}
+
+/// Prefers to cut between a letter and a space, which no token spans.
+fn piece_end(text: &str) -> usize {
+    if text.len() <= LONGEST_PIECE {
+        return text.len();
+    }
+    let end = text.floor_char_boundary(LONGEST_PIECE);
+    let mut pairs = text.as_bytes()[..end].windows(2);
+    pairs.rposition(|pair| pair[0].is_ascii_alphabetic() && pair[1] == b' ').map_or(end, |at| at + 1)
+}
