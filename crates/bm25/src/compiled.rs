@@ -1,0 +1,145 @@
+//! One unchanging version of the index. An edit makes a new one, so readers never wait.
+
+use std::sync::{Arc, OnceLock};
+
+use hashbrown::HashMap;
+use toolcue_catalog::internal::position;
+use toolcue_catalog::{Catalog, Tool};
+
+use crate::impacts::{Formula, Impacts, Occurrence, idf};
+use crate::lexicon::{Lexicon, Term};
+use crate::named::Names;
+use crate::query::{Query, Word};
+use crate::segment;
+
+/// What naming a tool in a sentence multiplies its score by.
+const MENTION_BOOST: f32 = 1.5;
+
+#[derive(Debug)]
+pub struct Compiled {
+    catalog: Catalog,
+    pub(crate) lexicon: Lexicon,
+    /// Each tool's terms, in the catalog's order.
+    rows: Vec<Arc<[Occurrence]>>,
+    impacts: Impacts,
+    names: OnceLock<Names>,
+    /// The terms of each server name of several words, by its first term.
+    servers: OnceLock<HashMap<Term, Vec<Vec<Term>>>>,
+}
+
+impl Compiled {
+    pub fn new(catalog: Catalog) -> Self {
+        Self::with_formula(catalog, Formula::TUNED)
+    }
+
+    pub(crate) fn with_formula(catalog: Catalog, formula: Formula) -> Self {
+        let mut lexicon = Lexicon::new();
+        let rows = segment::occurrences(catalog.tools(), &mut lexicon);
+        Self::compile(catalog, lexicon, rows, formula)
+    }
+
+    fn compile(catalog: Catalog, lexicon: Lexicon, rows: Vec<Arc<[Occurrence]>>, formula: Formula) -> Self {
+        let impacts = Impacts::compile(&rows, lexicon.term_count(), formula);
+        Self { catalog, lexicon, rows, impacts, names: OnceLock::new(), servers: OnceLock::new() }
+    }
+
+    /// An index of `catalog` that scores exactly as a new one would, and analyses only the tools that
+    /// this one lacks.
+    pub fn for_catalog(&self, catalog: Catalog) -> Self {
+        let mut old = self.catalog.tools().iter().zip(&self.rows).peekable();
+        let mut kept_row = |tool: &Tool| {
+            while old.next_if(|(other, _)| *other != tool && other.name() <= tool.name()).is_some() {}
+            old.next_if(|(other, _)| *other == tool).map(|(_, row)| Arc::clone(row))
+        };
+        let kept: Vec<_> = catalog.tools().iter().map(&mut kept_row).collect();
+        let changed = catalog.tools().iter().zip(&kept).filter(|(_, row)| row.is_none());
+        let changed: Vec<Tool> = changed.map(|(tool, _)| tool.clone()).collect();
+        let mut lexicon = self.lexicon.clone();
+        let mut fresh = segment::occurrences(&changed, &mut lexicon).into_iter();
+        let rows = kept.into_iter().filter_map(|row| row.or_else(|| fresh.next())).collect();
+        Self::compile(catalog, lexicon, rows, Formula::TUNED)
+    }
+
+    pub fn catalog(&self) -> &Catalog {
+        &self.catalog
+    }
+
+    pub fn position(&self, name: &str) -> Option<u32> {
+        position(&self.catalog, name).map(|at| at as u32)
+    }
+
+    /// Every tool's score for the request. Tools that it names score above all that it describes.
+    pub fn scores(&self, query: &Query) -> Vec<f32> {
+        let mut scores = vec![0.0; self.catalog.len()];
+        self.add_scores(&query.words, &mut scores);
+        query.mentioned.iter().for_each(|&tool| scores[tool as usize] *= MENTION_BOOST);
+        let mut raised = hashbrown::HashSet::new();
+        let groups =
+            query.named.iter().map(|group| Vec::from_iter(group.iter().filter(|&&tool| raised.insert(tool))));
+        for group in groups.collect::<Vec<_>>().into_iter().rev() {
+            let ceiling = scores.iter().copied().fold(1.0, f32::max);
+            group.into_iter().for_each(|&tool| scores[tool as usize] += 1.25 * ceiling);
+        }
+        scores
+    }
+
+    pub fn add_scores<'a>(&self, words: impl IntoIterator<Item = &'a Word>, scores: &mut [f32]) {
+        for word in words {
+            if let Some(term) = word.term {
+                self.impacts.add(term, word.weight, scores);
+            }
+        }
+    }
+
+    /// The tools that have a term, in order, and what it scores in each.
+    pub fn postings(&self, term: Term) -> (&[u32], &[f32]) {
+        self.impacts.postings(term)
+    }
+
+    /// The words of the request that the tool has, each with what it adds to the score.
+    pub fn matches<'a>(&'a self, query: &'a Query, tool: u32) -> impl Iterator<Item = (&'a Word, f32)> {
+        query.words.iter().filter_map(move |word| {
+            let (tools, values) = self.postings(word.term?);
+            Some((word, word.weight * values[tools.binary_search(&tool).ok()?]))
+        })
+    }
+
+    /// The tool's terms, sorted by term.
+    pub fn terms(&self, tool: u32) -> &[Occurrence] {
+        &self.rows[tool as usize]
+    }
+
+    /// A hash of the term's stem, the same for every catalog.
+    pub fn stem_of(&self, term: Term) -> u64 {
+        self.lexicon.stem_of(term)
+    }
+
+    pub fn tools_with(&self, term: Term) -> usize {
+        self.postings(term).0.len()
+    }
+
+    pub fn idf(&self, term: Option<Term>) -> f32 {
+        idf(term.map_or(0, |term| self.tools_with(term)), self.catalog.len())
+    }
+
+    pub(crate) fn names(&self) -> &Names {
+        self.names.get_or_init(|| Names::new(&self.catalog))
+    }
+
+    pub(crate) fn servers_starting_with(&self, term: Term) -> &[Vec<Term>] {
+        let servers = self.servers.get_or_init(|| {
+            let mut names: Vec<&str> = self.catalog.tools().iter().filter_map(Tool::server).collect();
+            names.dedup();
+            let mut servers: HashMap<Term, Vec<Vec<Term>>> = HashMap::new();
+            for name in names {
+                let terms: Vec<Term> =
+                    Query::words_of(name, self).words.iter().filter_map(|word| word.term).collect();
+                if let [first, _, ..] = terms[..] {
+                    servers.entry(first).or_default().push(terms);
+                }
+            }
+            servers
+        });
+        servers.get(&term).map_or(&[], Vec::as_slice)
+    }
+}

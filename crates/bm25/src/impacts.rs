@@ -1,0 +1,130 @@
+//! BM25F, worked out ahead of time for every pair of a term and a tool that has it.
+
+use std::sync::Arc;
+
+use crate::lexicon::Term;
+
+/// Name, description and parameters.
+pub(crate) const FIELDS: usize = 3;
+
+/// How often one tool has one term, field by field.
+#[derive(Debug, Clone, Copy)]
+pub struct Occurrence {
+    pub term: Term,
+    pub counts: [u8; FIELDS],
+}
+
+impl Occurrence {
+    pub fn in_name(&self) -> bool {
+        self.counts[0] > 0
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Formula {
+    pub(crate) k1: f32,
+    pub(crate) b: f32,
+    pub(crate) field_weights: [f32; FIELDS],
+    /// A bonus shared among the words of a name. BM25 saturates, so by itself it lets
+    /// `event_seat_maps_create` tie with `events_create` on "create an event".
+    pub(crate) name_share: f32,
+}
+
+impl Formula {
+    pub(crate) const TUNED: Self = Self { k1: 1.5, b: 0.6, field_weights: [2.0, 1.0, 0.6], name_share: 1.0 };
+}
+
+/// A term that at least one tool in this many has is also kept as a full row, which adds up faster.
+const DENSE_FROM_ONE_IN: usize = 10;
+
+#[derive(Debug)]
+pub(crate) struct Impacts {
+    /// Where each term's postings begin in `tools` and `values`.
+    starts: Vec<u32>,
+    tools: Vec<u32>,
+    values: Vec<f32>,
+    dense: hashbrown::HashMap<Term, Box<[f32]>>,
+    tool_count: usize,
+}
+
+impl Impacts {
+    pub(crate) fn compile(rows: &[Arc<[Occurrence]>], term_count: usize, formula: Formula) -> Self {
+        let mut starts = vec![0; term_count + 1];
+        let mut lengths = vec![[0_u32; FIELDS]; rows.len()];
+        let mut total_lengths = [0_u64; FIELDS];
+        for (row, length) in rows.iter().zip(&mut lengths) {
+            for occurrence in row.iter() {
+                starts[occurrence.term as usize + 1] += 1;
+                (0..FIELDS).for_each(|field| length[field] += u32::from(occurrence.counts[field]));
+            }
+            (0..FIELDS).for_each(|field| total_lengths[field] += u64::from(length[field]));
+        }
+        let unseen = idf(0, rows.len());
+        let rare = idf(1, rows.len());
+        let idfs = starts[1..].iter().map(|&tools| match tools {
+            0 => unseen,
+            1 => rare,
+            _ => idf(tools as usize, rows.len()),
+        });
+        let idfs: Vec<f32> = idfs.collect();
+        (0..term_count).for_each(|term| starts[term + 1] += starts[term]);
+
+        let postings = starts[term_count] as usize;
+        let (mut tools, mut values) = (vec![0; postings], vec![0.0; postings]);
+        let mut next = starts.clone();
+        let mean_lengths = total_lengths.map(|total| total.max(1) as f32 / rows.len().max(1) as f32);
+        for (tool, (row, length)) in rows.iter().zip(&lengths).enumerate() {
+            let weights: [f32; FIELDS] = std::array::from_fn(|field| {
+                let relative_length = length[field] as f32 / mean_lengths[field];
+                formula.field_weights[field] / (1.0 - formula.b + formula.b * relative_length)
+            });
+            let name_bonus = formula.name_share / length[0].max(1) as f32;
+            for occurrence in row.iter() {
+                let count: f32 = (0..FIELDS).map(|at| weights[at] * f32::from(occurrence.counts[at])).sum();
+                let saturated = count * (formula.k1 + 1.0) / (count + formula.k1);
+                let bonus = if occurrence.in_name() { name_bonus } else { 0.0 };
+                let slot = &mut next[occurrence.term as usize];
+                tools[*slot as usize] = tool as u32;
+                values[*slot as usize] = idfs[occurrence.term as usize] * (saturated + bonus);
+                *slot += 1;
+            }
+        }
+        let mut impacts = Self { starts, tools, values, dense: Default::default(), tool_count: rows.len() };
+        for term in 0..term_count as Term {
+            if impacts.is_common(term) {
+                let mut row = vec![0.0; rows.len()];
+                impacts.add_sparse(term, 1.0, &mut row);
+                impacts.dense.insert(term, row.into());
+            }
+        }
+        impacts
+    }
+
+    /// The tools that have the term, in order, and what it scores in each.
+    pub(crate) fn postings(&self, term: Term) -> (&[u32], &[f32]) {
+        let range = self.starts[term as usize] as usize..self.starts[term as usize + 1] as usize;
+        (&self.tools[range.clone()], &self.values[range])
+    }
+
+    fn is_common(&self, term: Term) -> bool {
+        self.postings(term).0.len() > (self.tool_count / DENSE_FROM_ONE_IN).max(64)
+    }
+
+    pub(crate) fn add(&self, term: Term, weight: f32, scores: &mut [f32]) {
+        if self.is_common(term) {
+            scores.iter_mut().zip(&self.dense[&term]).for_each(|(score, value)| *score += weight * value);
+        } else {
+            self.add_sparse(term, weight, scores);
+        }
+    }
+
+    fn add_sparse(&self, term: Term, weight: f32, scores: &mut [f32]) {
+        let (tools, values) = self.postings(term);
+        tools.iter().zip(values).for_each(|(&tool, value)| scores[tool as usize] += weight * value);
+    }
+}
+
+/// Lucene's form, which stays above zero for a word that every tool has.
+pub(crate) fn idf(with_term: usize, tools: usize) -> f32 {
+    (1.0 + ((tools - with_term) as f32 + 0.5) / (with_term as f32 + 0.5)).ln()
+}

@@ -1,0 +1,104 @@
+//! The catalog's words. A word that a tool uses is looked up here instead of being stemmed again.
+
+use std::sync::{LazyLock, OnceLock};
+
+use hashbrown::HashMap;
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::stem::with_stem;
+use crate::typos::Speller;
+use crate::wordlists::{LIGHT_WORDS, STOP_WORDS};
+
+/// The number of a stem that some tool has or had.
+pub(crate) type Term = u32;
+
+/// What is known of one spelling.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Entry {
+    /// A hash of the stem, the same for every catalog.
+    pub(crate) stem: u64,
+    pub(crate) term: Option<Term>,
+    pub(crate) light: bool,
+}
+
+/// Words and stems are keyed by 64-bit hashes, so that a copy for an edit is a few flat blocks.
+#[derive(Debug, Clone)]
+pub(crate) struct Lexicon {
+    /// `None` marks a stop word.
+    words: HashMap<u64, Option<Entry>>,
+    terms: HashMap<u64, Term>,
+    stems: Vec<u64>,
+    /// Every word of every tool, one to a line.
+    spellings: String,
+    speller: OnceLock<std::sync::Arc<Speller>>,
+}
+
+static ENGLISH: LazyLock<Lexicon> = LazyLock::new(|| {
+    let mut lexicon = Lexicon {
+        words: STOP_WORDS.split_whitespace().map(|word| (hash(word), None)).collect(),
+        terms: HashMap::new(),
+        stems: Vec::new(),
+        spellings: String::new(),
+        speller: OnceLock::new(),
+    };
+    for word in LIGHT_WORDS.split_whitespace() {
+        lexicon.insert(word, true);
+    }
+    lexicon
+});
+
+impl Lexicon {
+    pub(crate) fn new() -> Self {
+        ENGLISH.clone()
+    }
+
+    pub(crate) fn term_count(&self) -> usize {
+        self.stems.len()
+    }
+
+    pub(crate) fn stem_of(&self, term: Term) -> u64 {
+        self.stems[term as usize]
+    }
+
+    /// The term for a word of a tool, or `None` for a stop word.
+    pub(crate) fn add(&mut self, word: &str) -> Option<Term> {
+        match self.words.get(&hash(word)) {
+            Some(known) => known.and_then(|entry| entry.term),
+            None => Some(self.insert(word, is_lone_character(word))),
+        }
+    }
+
+    fn insert(&mut self, word: &str, light: bool) -> Term {
+        let stem = with_stem(word, hash);
+        let term = *self.terms.entry(stem).or_insert_with(|| {
+            self.stems.push(stem);
+            self.stems.len() as Term - 1
+        });
+        self.words.insert(hash(word), Some(Entry { stem, term: Some(term), light }));
+        self.spellings.extend([word, "\n"]);
+        self.speller.take();
+        term
+    }
+
+    /// `None` for a stop word.
+    pub(crate) fn look_up(&self, word: &str) -> Option<Entry> {
+        self.words.get(&hash(word)).copied().unwrap_or_else(|| {
+            let stem = with_stem(word, hash);
+            Some(Entry { stem, term: self.terms.get(&stem).copied(), light: is_lone_character(word) })
+        })
+    }
+
+    /// The words of the catalog that `word` could be a typo for.
+    pub(crate) fn corrections(&self, word: &str) -> impl Iterator<Item = Entry> {
+        let speller = self.speller.get_or_init(|| Speller::new(self.spellings.lines()).into());
+        speller.corrections(word).into_iter().filter_map(|spelling| self.look_up(spelling))
+    }
+}
+
+fn is_lone_character(word: &str) -> bool {
+    word.chars().nth(1).is_none()
+}
+
+fn hash(word: &str) -> u64 {
+    xxh3_64(word.as_bytes())
+}

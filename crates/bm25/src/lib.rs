@@ -1,0 +1,43 @@
+//! Which tools match these words? BM25F over names, descriptions and parameters.
+//!
+//! tantivy analyses and indexes the tools. Its postings are then compiled into flat arrays of
+//! precomputed impacts, so that a search is a few additions per matching tool.
+//!
+//! ```
+//! use toolcue_bm25::Index;
+//! use toolcue_catalog::{Catalog, Tool};
+//!
+//! let index = Index::new(Catalog::new([Tool::new("listSSHKeys", "Show the keys on a host")]));
+//! index.insert(Tool::new("cancel_delivery", "Stop a parcel"));
+//! assert_eq!(index.search("cancelling deliveries", 5)[0].tool().name(), "cancel_delivery");
+//! ```
+
+mod compiled;
+mod impacts;
+mod index;
+mod lexicon;
+mod named;
+mod query;
+mod segment;
+mod select;
+mod stem;
+mod tokenizer;
+mod typos;
+mod wordlists;
+
+#[cfg(test)]
+mod oracle;
+
+pub use index::{Index, Match};
+pub use query::MAX_QUERY_BYTES;
+
+/// Shared with the other toolcue crates. Not part of the stable interface.
+#[doc(hidden)]
+#[allow(missing_docs)]
+pub mod internal {
+    pub use crate::compiled::Compiled;
+    pub use crate::impacts::Occurrence;
+    pub use crate::query::{Query, Word};
+    pub use crate::segment::analyzer;
+    pub use crate::select::{Scored, best_first, top};
+}

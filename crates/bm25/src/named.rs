@@ -1,0 +1,108 @@
+//! Requests that name tools instead of describing them.
+
+use hashbrown::HashMap;
+use toolcue_catalog::Catalog;
+use toolcue_catalog::internal::split_server;
+use xxhash_rust::xxh3::xxh3_64;
+
+/// No name is longer, so a longer request is not tried as one.
+const LONGEST_NAME: usize = 160;
+
+/// Tools by their names with case and separators ignored, with and without the server.
+#[derive(Debug)]
+pub(crate) struct Names(HashMap<u64, Vec<u32>>);
+
+impl Names {
+    pub(crate) fn new(catalog: &Catalog) -> Self {
+        let mut tools: HashMap<u64, Vec<u32>> = HashMap::with_capacity(catalog.len());
+        for (at, tool) in (0..).zip(catalog.tools()) {
+            let own = [tool.name(), split_server(tool.name()).1];
+            for name in own.into_iter().chain(tool.aliases().iter().map(String::as_str)) {
+                let Some(key) = key(name) else { continue };
+                let same = tools.entry(key).or_default();
+                if same.last() != Some(&at) {
+                    same.push(at);
+                }
+            }
+        }
+        Self(tools)
+    }
+
+    /// The tools, if the request is one name or a list of names. Of tools whose names differ only in
+    /// spelling or server, those spelt as in the request come first.
+    pub(crate) fn listed(&self, request: &str, catalog: &Catalog) -> Vec<Vec<u32>> {
+        let request = request.trim();
+        let whole = self.find(request, catalog);
+        if !whole.is_empty() {
+            return whole;
+        }
+        let selection = request.strip_prefix("select:");
+        let separates = |c: char| c.is_whitespace() || matches!(c, ',' | ';');
+        let mut found = Vec::new();
+        for piece in selection.unwrap_or(request).split(separates).filter(|piece| !piece.is_empty()) {
+            let tools = self.find(piece, catalog);
+            if tools.is_empty() && selection.is_none() {
+                return Vec::new();
+            }
+            found.push(tools);
+        }
+        // "search files" is a phrase, even where `search` and `files` are both tools.
+        if selection.is_none() && !request.contains([',', ';', '\n']) && identifiers(request).next().is_none()
+        {
+            return Vec::new();
+        }
+        (0..3)
+            .map(|rank| found.iter().filter_map(|tools| tools.get(rank)).flatten().copied().collect())
+            .collect()
+    }
+
+    /// The tools whose names stand in a sentence, as in "use track_parcel for this".
+    pub(crate) fn mentioned(&self, request: &str) -> Vec<u32> {
+        let found = identifiers(request).filter_map(|piece| self.0.get(&key(piece)?));
+        let mut tools: Vec<u32> = found.flatten().copied().collect();
+        tools.sort_unstable();
+        tools.dedup();
+        tools
+    }
+
+    /// The tools of this name, grouped from the closest spelling to the loosest.
+    fn find(&self, name: &str, catalog: &Catalog) -> Vec<Vec<u32>> {
+        let exact = toolcue_catalog::internal::position(catalog, name).map(|at| at as u32);
+        let loose = key(name).and_then(|key| self.0.get(&key)).map_or(&[][..], Vec::as_slice);
+        if exact.is_none() && loose.is_empty() {
+            return Vec::new();
+        }
+        let others = loose.iter().filter(|&&at| Some(at) != exact);
+        let (bare, rest) =
+            others.partition(|&&at| split_server(catalog.tools()[at as usize].name()).1 == name);
+        [Vec::from_iter(exact), bare, rest].into_iter().filter(|tools| !tools.is_empty()).collect()
+    }
+}
+
+/// The pieces of a text that are spelt like code: `a_b`, `a.b` or `aB`.
+fn identifiers(text: &str) -> impl Iterator<Item = &str> {
+    let is_joint = |before: u8, byte: u8, after: u8| {
+        (before.is_ascii_lowercase() & byte.is_ascii_uppercase())
+            | (byte == b'_')
+            | ((byte == b'.') & after.is_ascii_alphabetic())
+    };
+    let has_joint = move |text: &str| {
+        let bytes = text.as_bytes();
+        let triples = bytes.iter().zip(bytes.iter().skip(1)).zip(bytes.iter().skip(2));
+        triples.fold(false, |any, ((&before, &byte), &after)| any | is_joint(before, byte, after))
+    };
+    // Most requests have none, and one vectorised pass shows it.
+    let text = if has_joint(text) { text } else { "" };
+    let outside_names = |c: char| !c.is_alphanumeric() && !matches!(c, '_' | '.' | '-');
+    text.split(outside_names).filter(move |piece| has_joint(piece))
+}
+
+fn key(name: &str) -> Option<u64> {
+    if name.len() > LONGEST_NAME {
+        return None;
+    }
+    let name = name.strip_prefix("mcp__").unwrap_or(name);
+    let mut letters = name.to_lowercase();
+    letters.retain(char::is_alphanumeric);
+    (!letters.is_empty()).then(|| xxh3_64(letters.as_bytes()))
+}

@@ -1,0 +1,22 @@
+//! English words that say little or nothing about which tool is meant.
+
+/// Dropped from tools and requests alike.
+pub(crate) const STOP_WORDS: &str = "\
+    a about also am an and any are aren as at be because been being both but by can could couldn d did didn \
+    do does doesn doing don each either for from further had has hasn have haven having he hello her here \
+    hers herself hey hi him himself his how i if in into is isn it its itself just kindly let ll m may me \
+    might must my myself nor of oh ok okay once or other our ours ourselves own please pls re really s shall \
+    she should shouldn so some such t than thank thanks that the their theirs them themselves then there \
+    these they this those to too us ve very was wasn we were weren what which while whom why will with won \
+    would wouldn yes you your yours yourself yourselves";
+
+/// Searched, but at a fraction of the weight: `list` picks `list_orders` over `cancel_order`, and must
+/// not outvote the one noun that matters.
+pub(crate) const LIGHT_WORDS: &str = "\
+    able above after again against all before below between down during fetch few find finding get gets \
+    getting give help know like list look looking more most need needs no not now off on only out over \
+    provide retrieve same see show something tell through tool tools try trying under until up use using \
+    want wanted wants when where who";
+
+/// What a light word counts for beside any other.
+pub(crate) const LIGHT_WEIGHT: f32 = 0.25;
