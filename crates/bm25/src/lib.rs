@@ -12,11 +12,14 @@
 //! assert_eq!(index.search("cancelling deliveries", 5)[0].tool().name(), "cancel_delivery");
 //! ```
 
+#[doc(hidden)]
 mod compiled;
+#[doc(hidden)]
 mod impacts;
 mod index;
 mod lexicon;
 mod named;
+#[doc(hidden)]
 mod query;
 mod segment;
 mod select;
@@ -33,7 +36,6 @@ pub use query::MAX_QUERY_BYTES;
 
 /// Shared with the other toolcue crates. Not part of the stable interface.
 #[doc(hidden)]
-#[allow(missing_docs)]
 pub mod internal {
     pub use crate::compiled::Compiled;
     pub use crate::impacts::Occurrence;

@@ -1,5 +1,6 @@
 //! What was called, and what follows what?
 
+#[doc(hidden)]
 mod episode;
 mod ids;
 mod transcript;
@@ -9,7 +10,6 @@ pub use transcript::{Call, Entry, Link, Outcome, Pair, Placement, Transcript, Tu
 
 /// Shared with the other toolcue crates. Not part of the stable interface.
 #[doc(hidden)]
-#[allow(missing_docs)]
 pub mod internal {
     pub use crate::episode::{EPISODE_STEPS, Episode, NameId, PastCall, PastTurn};
 }
