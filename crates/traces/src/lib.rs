@@ -1,0 +1,31 @@
+//! Agent logs in, chain formats out.
+//!
+//! A [`LogReader`] turns files and folders of agent logs into sessions, detecting each file's format.
+//! [`read_messages`] does the same for a message list in memory. [`parse_session`] and [`session_line`]
+//! read and write toolcue's own one-line form of a session.
+//!
+//! ```
+//! use std::ops::ControlFlow;
+//! use toolcue_traces::{LogItem, LogReader, session_line};
+//!
+//! let log = "session,tool\n7,search\n7,fetch\n";
+//! let mut lines = Vec::new();
+//! LogReader::new().read(log.as_bytes(), "calls.csv", |item| {
+//!     if let LogItem::Entry(entry) = item {
+//!         lines.push(session_line(&entry));
+//!     }
+//!     ControlFlow::Continue(())
+//! })?;
+//! assert_eq!(lines, [r#"{"session":"7","turns":[{"query":"","calls":["search","fetch"]}]}"#]);
+//! # Ok::<(), toolcue_traces::LogError>(())
+//! ```
+
+mod error;
+mod line;
+mod names;
+mod read;
+mod times;
+
+pub use error::{LogError, Skipped};
+pub use line::{parse_session, session_line};
+pub use read::{LogItem, LogReader, ReadSummary, read_messages};

@@ -1,0 +1,92 @@
+//! The usual names of a call log's columns, and the usual words for an outcome.
+
+use crate::error::excerpt;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Column {
+    Session,
+    Tool,
+    Server,
+    Time,
+    Date,
+    Status,
+    Error,
+    Request,
+    Turn,
+    Step,
+}
+
+/// For each [`Column`], its names in lower case without separators, the most telling first.
+const NAMES: [&str; 10] = [
+    "session sessionid caseconceptname conversationid conversation genaiconversationid threadid thread \
+     chatid traceid trace runid run caseid case episodeid episode",
+    "tool toolname conceptname genaitoolname functionname function toolcall activity activityname action name",
+    "server servername mcpserver namespace",
+    "timestamp timetimestamp datetime time ts at starttime startedat calledat createdat eventtime \
+     timestamputc timeutc timestampms created start",
+    "date day",
+    "status resultstatus outcome success succeeded successful issuccess ok statuscode result",
+    "iserror failed error haserror errortype errormessage",
+    "request query prompt userrequest userquery userprompt usermessage question",
+    "turn turnid",
+    "step",
+];
+
+/// Where each [`Column`] is in a header, and under which of its names.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Columns([Option<Found>; NAMES.len()]);
+
+#[derive(Clone, Copy)]
+struct Found {
+    rank: usize,
+    position: usize,
+    name: &'static str,
+}
+
+impl Columns {
+    pub(super) fn find(header: impl Iterator<Item = impl AsRef<str>>) -> Self {
+        let mut columns = Self::default();
+        for (position, title) in header.enumerate() {
+            // A unit or zone in brackets, as in "Time (UTC)", is no part of the name.
+            let title = title.as_ref().split(['(', '[']).next().unwrap_or_default();
+            let title = title.replace(|c: char| !c.is_alphanumeric(), "").to_lowercase();
+            for (best, names) in columns.0.iter_mut().zip(NAMES) {
+                if let Some((rank, name)) = names.split(' ').enumerate().find(|(_, name)| *name == title)
+                    && best.is_none_or(|best| rank < best.rank)
+                {
+                    *best = Some(Found { rank, position, name });
+                }
+            }
+        }
+        columns
+    }
+
+    pub(super) fn position(&self, column: Column) -> Option<usize> {
+        self.0[column as usize].map(|found| found.position)
+    }
+
+    /// Whether a row records a failure, by its status and error cells.
+    pub(super) fn failed(&self, status: &str, error: &str) -> Result<bool, String> {
+        const WORKED: &str = "ok okay success succeeded successful completed complete done pass passed true t \
+            yes y unset pending running started";
+        const FAILED: &str = "error errored err failed fail failure false f no n timeout timedout denied \
+            rejected blocked cancelled canceled aborted exception";
+        const BLANK: &str = " - null none nan na";
+        let is_among = |words: &str, cell: &str| {
+            let cell = cell.replace([' ', '_', '/'], "");
+            words.split(' ').any(|word| word.eq_ignore_ascii_case(&cell))
+        };
+        let name = self.0[Column::Status as usize].map_or("", |found| found.name);
+        let by_status = match status.parse::<f64>() {
+            _ if is_among(BLANK, status) || is_among(WORKED, status) => false,
+            _ if is_among(FAILED, status) || status.to_lowercase().starts_with("error") => true,
+            // A column of results holds whatever the tools returned.
+            _ if name == "result" => false,
+            Ok(code) if code >= 100.0 => code >= 400.0,
+            Ok(flag) if name.contains("succe") || name == "ok" => flag == 0.0,
+            Ok(exit_code) => exit_code != 0.0,
+            Err(_) => return Err(format!("the status {:?} is unknown; write ok or error", excerpt(status))),
+        };
+        Ok(by_status || !(is_among(BLANK, error) || is_among("false f no n 0 0.0", error)))
+    }
+}

@@ -1,0 +1,259 @@
+//! Which sessions do these files hold?
+
+mod claude_code;
+mod codex;
+mod columns;
+mod draft;
+mod json;
+mod messages;
+mod otel;
+mod output;
+mod records;
+mod rows;
+mod table;
+mod text;
+
+use std::fmt;
+use std::fs::{self, File};
+use std::io::{self, BufReader, Read};
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use toolcue_catalog::internal::decoded;
+use toolcue_cooccur::Entry;
+use walkdir::WalkDir;
+
+use self::claude_code::Originals;
+pub use self::messages::read_messages;
+use self::output::{Halt, Output};
+use crate::{LogError, Skipped};
+
+/// The most that one line may hold.
+const MAX_LINE_BYTES: usize = 128 << 20;
+/// The most that JSON spread over several lines may hold, since it cannot be streamed.
+const MAX_DOCUMENT_BYTES: usize = 256 << 20;
+/// How much of a file its syntax is judged by.
+const HEAD_BYTES: u64 = 256 << 10;
+const LOG_EXTENSIONS: [&str; 6] = ["json", "jsonl", "ndjson", "csv", "tsv", "log"];
+
+/// What a [`LogReader`] finds.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum LogItem {
+    /// A session or a pair.
+    Entry(Entry),
+    /// A line or file that was left out.
+    Skipped(Skipped),
+}
+
+/// How much a [`LogReader`] found.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ReadSummary {
+    /// Files read as logs.
+    pub files: u64,
+    /// Sessions and pairs.
+    pub entries: u64,
+    /// Damaged lines that were left out.
+    pub skipped_lines: u64,
+    /// Files of a folder that were left out.
+    pub skipped_files: u64,
+}
+
+/// Reads agent logs, detecting the format and encoding of each file.
+///
+/// Use one reader for all the logs of a run: it knows a resumed Claude Code session by the files that it
+/// has read before.
+#[derive(Clone, Default)]
+pub struct LogReader {
+    strict: bool,
+    progress: Option<Arc<dyn Fn(u64) + Send + Sync>>,
+    originals: Originals,
+}
+
+type Visit<'a> = &'a mut dyn FnMut(LogItem) -> ControlFlow<()>;
+
+impl LogReader {
+    /// A reader that skips and reports damaged lines.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Refuses a file with a damaged line, before any entry of that file is handed over.
+    #[must_use]
+    pub fn strict(mut self, strict: bool) -> Self {
+        self.strict = strict;
+        self
+    }
+
+    /// Calls `advance` with the size of each further piece of input. See [`LogReader::total_bytes`].
+    #[must_use]
+    pub fn progress(mut self, advance: impl Fn(u64) + Send + Sync + 'static) -> Self {
+        self.progress = Some(Arc::new(advance));
+        self
+    }
+
+    /// The size of the files that [`LogReader::read_path`] would read. What cannot be read counts as 0.
+    pub fn total_bytes(path: impl AsRef<Path>) -> u64 {
+        let size = |file: &Path| fs::metadata(file).map_or(0, |found| found.len());
+        let path = path.as_ref();
+        if path.is_dir() { log_files(path).flatten().map(|file| size(&file)).sum() } else { size(path) }
+    }
+
+    /// Reads a file, or every log under a folder in the order of their names, until `visit` breaks.
+    ///
+    /// In a folder, a file that is no log is skipped and reported. So is one that cannot be read, unless
+    /// the reader is strict.
+    pub fn read_path(
+        &self,
+        path: impl AsRef<Path>,
+        mut visit: impl FnMut(LogItem) -> ControlFlow<()>,
+    ) -> Result<ReadSummary, LogError> {
+        let (path, mut summary) = (path.as_ref(), ReadSummary::default());
+        if !path.is_dir() {
+            return Halt::settle(self.file(path, &mut summary, &mut visit)).map(|()| summary);
+        }
+        for found in log_files(path) {
+            let (file, outcome) = match found {
+                Ok(file) => (file.clone(), self.file(&file, &mut summary, &mut visit)),
+                Err(error) => {
+                    let file = error.path().unwrap_or(path).to_owned();
+                    let origin = file.display().to_string();
+                    (file, Err(LogError::Io { origin, source: error.into() }.into()))
+                }
+            };
+            match outcome {
+                Ok(()) => {}
+                Err(Halt::Stopped) => break,
+                Err(Halt::Failed(error)) if self.strict && !matches!(error, LogError::NotALog { .. }) => {
+                    return Err(error);
+                }
+                Err(Halt::Failed(error)) => {
+                    summary.skipped_files += 1;
+                    if visit(LogItem::Skipped(Skipped::file(&file.display().to_string(), error))).is_break() {
+                        break;
+                    }
+                }
+            }
+        }
+        Ok(summary)
+    }
+
+    /// Reads one log from a stream, until `visit` breaks.
+    ///
+    /// `origin` names it in messages. With the line number, it also identifies sessions that have no id.
+    pub fn read(
+        &self,
+        input: impl Read,
+        origin: &str,
+        mut visit: impl FnMut(LogItem) -> ControlFlow<()>,
+    ) -> Result<ReadSummary, LogError> {
+        let mut summary = ReadSummary::default();
+        let source = Source { shown: origin, identity: origin };
+        Halt::settle(self.stream(input, source, &mut summary, &mut visit)).map(|()| summary)
+    }
+
+    fn file(&self, path: &Path, summary: &mut ReadSummary, visit: Visit) -> Result<(), Halt> {
+        let shown = path.display().to_string();
+        let identity =
+            fs::canonicalize(path).map_or_else(|_| shown.clone(), |path| path.display().to_string());
+        let source = Source { shown: &shown, identity: &identity };
+        let open = || File::open(path).map_err(|error| source.io(error));
+        if !(self.strict && path.is_file()) {
+            return self.stream(open()?, source, summary, visit);
+        }
+        // Two passes keep memory flat. The second stops where the first did, in case the file is live.
+        let mut checked = 0;
+        let mut first = Counted { input: open()?, advance: |bytes| checked += bytes };
+        self.pass(&mut first, source, &mut ReadSummary::default(), &mut |_| ControlFlow::Continue(()))?;
+        self.pass(&mut self.followed(open()?.take(checked)), source, summary, visit)
+    }
+
+    fn stream(
+        &self,
+        input: impl Read,
+        source: Source,
+        summary: &mut ReadSummary,
+        visit: Visit,
+    ) -> Result<(), Halt> {
+        let mut input = self.followed(input);
+        if !self.strict {
+            return self.pass(&mut input, source, summary, visit);
+        }
+        let mut held = Vec::new();
+        self.pass(&mut input, source, summary, &mut |item| {
+            held.push(item);
+            ControlFlow::Continue(())
+        })?;
+        if held.into_iter().try_for_each(visit).is_break() { Err(Halt::Stopped) } else { Ok(()) }
+    }
+
+    fn followed(&self, input: impl Read) -> impl Read {
+        Counted { input, advance: |bytes| self.progress.iter().for_each(|advance| advance(bytes)) }
+    }
+
+    fn pass(
+        &self,
+        input: &mut dyn Read,
+        source: Source,
+        summary: &mut ReadSummary,
+        visit: Visit,
+    ) -> Result<(), Halt> {
+        let mut text = decoded(input).map_err(|error| source.io(error))?;
+        let mut head = Vec::new();
+        text.by_ref().take(HEAD_BYTES).read_to_end(&mut head).map_err(|error| source.io(error))?;
+        let mut whole = BufReader::with_capacity(1 << 16, head.as_slice().chain(text));
+        let mut output = Output::new(source, self.strict, summary, visit);
+        match json::layout(&head) {
+            _ if head.trim_ascii().is_empty() && (head.len() as u64) < HEAD_BYTES => {}
+            Some(layout) => json::read(&mut whole, layout, &self.originals, &mut output)?,
+            None => table::read(&head, &mut whole, &mut output)?,
+        }
+        output.finish()
+    }
+}
+
+impl fmt::Debug for LogReader {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("LogReader").field("strict", &self.strict).finish_non_exhaustive()
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Source<'a> {
+    /// As the user spelt it.
+    shown: &'a str,
+    /// The same from every working directory.
+    identity: &'a str,
+}
+
+impl Source<'_> {
+    fn io(self, source: io::Error) -> Halt {
+        LogError::Io { origin: self.shown.to_owned(), source }.into()
+    }
+}
+
+fn log_files(folder: &Path) -> impl Iterator<Item = Result<PathBuf, walkdir::Error>> {
+    let is_log = |path: &PathBuf| {
+        let extension = path.extension().unwrap_or_default();
+        LOG_EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known)) && path.is_file()
+    };
+    let entries = WalkDir::new(folder).sort_by_file_name().into_iter();
+    entries
+        .map(|found| found.map(|entry| entry.into_path()))
+        .filter(move |found| found.as_ref().map_or(true, is_log))
+}
+
+struct Counted<R, F> {
+    input: R,
+    advance: F,
+}
+
+impl<R: Read, F: FnMut(u64)> Read for Counted<R, F> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let bytes = self.input.read(buffer)?;
+        (self.advance)(bytes as u64);
+        Ok(bytes)
+    }
+}

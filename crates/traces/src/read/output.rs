@@ -1,0 +1,116 @@
+//! Where a format's reader puts what it finds, and what a damaged line then means.
+
+use std::fmt::Display;
+
+use toolcue_cooccur::Entry;
+
+use super::{LogItem, ReadSummary, Source, Visit};
+use crate::{LogError, Skipped};
+
+/// A file is given up on if this many records pass before the first that belongs to a log.
+const MAX_FAULTS_BEFORE_A_RECORD: usize = 1_000;
+
+/// Why reading ended early.
+pub(super) enum Halt {
+    /// The caller has seen enough.
+    Stopped,
+    Failed(LogError),
+}
+
+impl Halt {
+    pub(super) fn settle(outcome: Result<(), Self>) -> Result<(), LogError> {
+        match outcome {
+            Err(Self::Failed(error)) => Err(error),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl From<LogError> for Halt {
+    fn from(error: LogError) -> Self {
+        Self::Failed(error)
+    }
+}
+
+pub(super) struct Output<'a> {
+    pub(super) source: Source<'a>,
+    strict: bool,
+    summary: &'a mut ReadSummary,
+    visit: Visit<'a>,
+    is_log: bool,
+    has_foreign_records: bool,
+    /// Faults wait here until the file proves to be a log, so that any other file costs one message.
+    held: Vec<(u64, String)>,
+}
+
+impl<'a> Output<'a> {
+    pub(super) fn new(
+        source: Source<'a>,
+        strict: bool,
+        summary: &'a mut ReadSummary,
+        visit: Visit<'a>,
+    ) -> Self {
+        Self { source, strict, summary, visit, is_log: false, has_foreign_records: false, held: Vec::new() }
+    }
+
+    /// Notes that the file is in a known format.
+    pub(super) fn recognised(&mut self) -> Result<(), Halt> {
+        self.is_log = true;
+        std::mem::take(&mut self.held).into_iter().try_for_each(|(line, reason)| self.damaged(line, reason))
+    }
+
+    /// Hands over an entry. `place` must stay the same when the file grows.
+    pub(super) fn entry(&mut self, entry: impl Into<Entry>, place: impl Display) -> Result<(), Halt> {
+        let (mut entry, origin) = (entry.into(), Some(format!("{}:{place}", self.source.identity)));
+        match &mut entry {
+            Entry::Session(transcript) => transcript.origin = origin,
+            Entry::Pair(pair) => pair.origin = origin,
+            _ => {}
+        }
+        self.summary.entries += 1;
+        self.hand_over(LogItem::Entry(entry))
+    }
+
+    pub(super) fn damaged(&mut self, line: u64, reason: String) -> Result<(), Halt> {
+        if !self.is_log {
+            self.held.push((line, reason));
+            return if self.held.len() < MAX_FAULTS_BEFORE_A_RECORD { Ok(()) } else { self.finish() };
+        }
+        let origin = self.source.shown.to_owned();
+        if self.strict {
+            return Err(LogError::Damaged { origin, line, reason }.into());
+        }
+        self.summary.skipped_lines += 1;
+        self.hand_over(LogItem::Skipped(Skipped { origin, line: Some(line), reason }))
+    }
+
+    /// Reports a well-formed record that belongs to no known format.
+    pub(super) fn foreign(&mut self, line: u64) -> Result<(), Halt> {
+        self.has_foreign_records = true;
+        self.damaged(line, "not a session, message, span or tool call".to_owned())
+    }
+
+    pub(super) fn not_a_log(&self, reason: impl Into<String>) -> Halt {
+        LogError::NotALog { origin: self.source.shown.to_owned(), reason: reason.into() }.into()
+    }
+
+    pub(super) fn too_large(&self, reason: String) -> Halt {
+        LogError::TooLarge { origin: self.source.shown.to_owned(), reason }.into()
+    }
+
+    pub(super) fn finish(&mut self) -> Result<(), Halt> {
+        let Some((line, reason)) = self.held.first().cloned() else {
+            self.summary.files += 1;
+            return Ok(());
+        };
+        Err(if self.has_foreign_records {
+            self.not_a_log("its JSON holds no sessions, messages, spans or tool calls")
+        } else {
+            LogError::Damaged { origin: self.source.shown.to_owned(), line, reason }.into()
+        })
+    }
+
+    fn hand_over(&mut self, item: LogItem) -> Result<(), Halt> {
+        if (self.visit)(item).is_break() { Err(Halt::Stopped) } else { Ok(()) }
+    }
+}

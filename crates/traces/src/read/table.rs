@@ -1,0 +1,150 @@
+//! CSV and TSV call logs, as programs and spreadsheets save them.
+
+use std::borrow::Cow;
+use std::io::{BufRead, Read};
+
+use csv::{ByteRecord, ReaderBuilder};
+
+use super::MAX_LINE_BYTES;
+use super::columns::{Column, Columns};
+use super::output::{Halt, Output};
+use super::rows::Rows;
+
+const SEPARATORS: [u8; 4] = *b",\t;|";
+/// How many lines of titles and notes may stand above the header.
+const MAX_TITLE_LINES: usize = 50;
+
+struct Header {
+    /// How many bytes and lines end with it.
+    bytes: usize,
+    lines: u64,
+    separator: u8,
+    titles: ByteRecord,
+    columns: Columns,
+}
+
+fn reader<R: Read>(input: R, separator: u8) -> csv::Reader<R> {
+    ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(input)
+}
+
+fn header(head: &[u8]) -> Result<Header, String> {
+    let line_end = if head.contains(&b'\n') { b'\n' } else { b'\r' };
+    let (mut bytes, mut fault) = (0, "it is not JSON, and no line names a session and a tool column");
+    for (lines, line) in (1..).zip(head.split_inclusive(|&byte| byte == line_end).take(MAX_TITLE_LINES)) {
+        bytes += line.len();
+        for separator in SEPARATORS {
+            let Some(Ok(titles)) = reader(line, separator).into_byte_records().next() else { continue };
+            let columns = Columns::find(titles.iter().map(String::from_utf8_lossy));
+            match (columns.position(Column::Session), columns.position(Column::Tool)) {
+                (Some(_), Some(_)) => return Ok(Header { bytes, lines, separator, titles, columns }),
+                (None, Some(_)) => fault = "the table has a tool column but no session column",
+                (Some(_), None) => fault = "the table has a session column but no tool column",
+                (None, None) => {}
+            }
+        }
+    }
+    Err(match head {
+        [0x1f, 0x8b, ..] | [0x28, 0xb5, 0x2f, 0xfd, ..] => "it is compressed, so unpack it first",
+        [b'P', b'K', 3, 4, ..] => "it is a workbook or zip archive, so save it as CSV or unpack it first",
+        _ => fault,
+    }
+    .to_owned())
+}
+
+pub(super) fn read(head: &[u8], input: &mut dyn BufRead, output: &mut Output) -> Result<(), Halt> {
+    let header = header(head).map_err(|reason| output.not_a_log(reason))?;
+    output.recognised()?;
+    let source = output.source;
+    input.read_exact(&mut vec![0; header.bytes]).map_err(|error| source.io(error))?;
+    let mut table = reader(Lines { input: input.take(0), ended: 0, at_start: true }, header.separator);
+    let (mut rows, mut record) = (Rows::default(), ByteRecord::new());
+    loop {
+        // An unclosed quote would otherwise take the rest of the file into one cell.
+        table.get_mut().input.set_limit(MAX_LINE_BYTES as u64);
+        let found = table.read_byte_record(&mut record).map_err(|error| source.io(error.into()))?;
+        let inner_breaks = record.as_slice().iter().filter(|&&byte| byte == b'\n').count() as u64;
+        let line = header.lines + table.get_ref().current().saturating_sub(inner_breaks).max(1);
+        if table.get_ref().input.limit() == 0 {
+            let limit = MAX_LINE_BYTES >> 20;
+            return Err(
+                output.too_large(format!("the row at line {line} is longer than the limit of {limit} MiB"))
+            );
+        }
+        if !found {
+            return rows.finish(output);
+        }
+        if let Err(reason) = add(&record, &header, line, &mut rows) {
+            output.damaged(line, reason)?;
+        }
+    }
+}
+
+fn add(record: &ByteRecord, header: &Header, line: u64, rows: &mut Rows) -> Result<(), String> {
+    let is_blank = |cell: &[u8]| matches!(cell.trim_ascii(), b"" | b"\x1a");
+    // Files that were joined repeat their header.
+    if record.iter().all(is_blank) || *record == header.titles {
+        return Ok(());
+    }
+    if !record.iter().skip(header.titles.len()).all(is_blank) {
+        return Err(format!(
+            "the row has {} cells, but the header has {}",
+            record.len(),
+            header.titles.len()
+        ));
+    }
+    let cell =
+        |column| header.columns.position(column).and_then(|at| record.get(at)).map_or("".into(), cell_text);
+    if record.len() < header.titles.len()
+        && record.iter().next_back().is_some_and(|last| last.contains(&b'\n'))
+    {
+        return Err("a quote is opened and never closed".to_owned());
+    }
+    if cell(Column::Session).is_empty() {
+        return Err("the session is missing".to_owned());
+    }
+    rows.add(&header.columns, cell, line)
+}
+
+fn cell_text(bytes: &[u8]) -> Cow<'_, str> {
+    match str::from_utf8(bytes).map(str::trim) {
+        // An apostrophe is what keeps a spreadsheet from running the text as a formula.
+        Ok(text) => text.strip_prefix('\'').filter(|rest| needs_guard(rest)).unwrap_or(text).into(),
+        // Excel's plain "CSV" is in the Windows code page.
+        Err(_) => encoding_rs::WINDOWS_1252.decode_without_bom_handling(bytes).0.trim().to_owned().into(),
+    }
+}
+
+/// Whether a spreadsheet could take a cell for a formula, or a reader for one that is already guarded.
+pub(crate) fn needs_guard(text: &str) -> bool {
+    text.trim_start_matches('\'').starts_with(|c: char| "=+-@".contains(c) || c.is_whitespace())
+}
+
+/// Hands over one line at a time and counts them, since the parser's own count lags after CRLF and blanks.
+struct Lines<R> {
+    input: R,
+    ended: u64,
+    at_start: bool,
+}
+
+impl<R> Lines<R> {
+    /// The line that the latest byte was on.
+    fn current(&self) -> u64 {
+        self.ended + u64::from(!self.at_start)
+    }
+}
+
+impl<R: BufRead> Read for Lines<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+        let ready = self.input.fill_buf()?;
+        let ready = &ready[..ready.len().min(buffer.len())];
+        let end = ready.iter().position(|&byte| byte == b'\n');
+        let length = end.map_or(ready.len(), |end| end + 1);
+        buffer[..length].copy_from_slice(&ready[..length]);
+        self.input.consume(length);
+        if length > 0 {
+            self.at_start = end.is_some();
+            self.ended += u64::from(self.at_start);
+        }
+        Ok(length)
+    }
+}
