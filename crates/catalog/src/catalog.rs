@@ -37,7 +37,7 @@ impl Catalog {
     /// Reads several files as one catalog.
     ///
     /// Where files without a server name define one name differently, each tool takes its file's stem
-    /// as its server.
+    /// as its server, or its folder's name if the stems are alike.
     pub fn from_sources(sources: impl IntoIterator<Item = Source>) -> Result<Self, CatalogError> {
         read::from_sources(sources.into_iter().collect())
     }

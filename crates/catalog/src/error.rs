@@ -2,6 +2,8 @@ use std::fmt;
 use std::io;
 use std::path::PathBuf;
 
+use crate::text::printable;
+
 /// Why a catalog could not be read. `origin` is the file, or a word for where the text came from.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -13,7 +15,7 @@ pub enum CatalogError {
     Io { path: PathBuf, source: io::Error },
 
     /// The text is not valid JSON or YAML.
-    #[error("{origin}:{line}:{column}: {reason}; correct the file or save it again")]
+    #[error("{origin}:{line}:{column}: {}; correct the file or save it again", printable(reason))]
     #[non_exhaustive]
     Syntax { origin: String, line: usize, column: usize, reason: String },
 
@@ -26,7 +28,10 @@ pub enum CatalogError {
     NotACatalog { origin: String, reason: String },
 
     /// The file is a server's error reply, saved in place of its tool list.
-    #[error("{origin}: this is an error reply, not a tool list: \"{message}\"; fetch the list again")]
+    #[error(
+        "{origin}: this is an error reply, not a tool list: \"{}\"; fetch the list again",
+        printable(message)
+    )]
     #[non_exhaustive]
     ErrorReply { origin: String, message: String },
 
@@ -56,6 +61,6 @@ impl Notice {
 
 impl fmt::Display for Notice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.origin, self.message)
+        write!(f, "{}: {}", printable(&self.origin), printable(&self.message))
     }
 }

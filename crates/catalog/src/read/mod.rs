@@ -57,12 +57,20 @@ pub(crate) fn from_sources(sources: Vec<Source>) -> Result<Catalog, CatalogError
         if source.server.is_some() || !first_of_name[tool.name()].1 {
             return tool.clone();
         }
-        let renamed = tool.clone().on_server(&source.path.file_stem().unwrap_or_default().to_string_lossy());
+        let renamed = tool.clone().on_server(&implied_server(source, &sources));
         let message = format!("{:?} is in another file too; here it is {:?}", tool.name(), renamed.name());
         notices.push(Notice::new(&source.path.display().to_string(), message));
         renamed
     });
     Ok(Catalog::assemble(tools.collect(), notices, "catalog"))
+}
+
+/// The file's stem, or its folder where stems clash, as in `git/tools.json` and `time/tools.json`.
+fn implied_server(source: &Source, all: &[Source]) -> String {
+    let stem = source.path.file_stem();
+    let is_shared = all.iter().any(|other| other.path != source.path && other.path.file_stem() == stem);
+    let folder = source.path.parent().and_then(Path::file_name).filter(|_| is_shared);
+    folder.or(stem).unwrap_or_default().to_string_lossy().into_owned()
 }
 
 pub(crate) fn from_path(path: &Path) -> Result<Catalog, CatalogError> {

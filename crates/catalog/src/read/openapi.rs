@@ -62,8 +62,10 @@ fn definition(document: &Value, path: &str, item: &Value, method: &str, problems
         inputs.add("body", body);
     }
     let mut schema = json!({"type": "object", "properties": inputs.properties});
-    if !inputs.required.is_empty() {
-        schema["required"] = json!(inputs.required);
+    let is_required = |name: &&String| inputs.places[*name].1;
+    let required: Vec<_> = inputs.properties.keys().filter(is_required).collect();
+    if !required.is_empty() {
+        schema["required"] = json!(required);
     }
     attach_shared_schemas(document, &mut schema, problems);
 
@@ -77,12 +79,17 @@ fn definition(document: &Value, path: &str, item: &Value, method: &str, problems
 #[derive(Default)]
 struct Inputs<'a> {
     properties: Map<String, Value>,
-    required: Vec<&'a str>,
+    /// Where each property is sent, and whether it is required.
+    places: HashMap<String, (&'a str, bool)>,
 }
 
 impl<'a> Inputs<'a> {
-    /// A later parameter replaces an earlier one, as an operation's replaces its path's.
-    fn add(&mut self, name: &'a str, parameter: &Value) {
+    /// A later parameter replaces an earlier one, as an operation's replaces its path's. One of the same
+    /// name that is sent elsewhere is another parameter, and takes its place as a prefix.
+    fn add(&mut self, name: &str, parameter: &'a Value) {
+        let place = parameter["in"].as_str().unwrap_or("request");
+        let is_taken = self.places.get(name).is_some_and(|&(other, _)| other != place);
+        let name = if is_taken { format!("{place}_{name}") } else { name.to_owned() };
         let content = parameter["content"].as_object();
         let media = content.and_then(|all| all.get("application/json").or(all.values().next()));
         let mut schema = media.unwrap_or(parameter)["schema"].as_object().cloned().unwrap_or_default();
@@ -92,11 +99,8 @@ impl<'a> Inputs<'a> {
                 schema.insert(key.to_owned(), parameter[key].clone());
             }
         }
-        self.properties.insert(name.to_owned(), Value::Object(schema));
-        self.required.retain(|&other| other != name);
-        if parameter["required"] == true {
-            self.required.push(name);
-        }
+        self.properties.insert(name.clone(), Value::Object(schema));
+        self.places.insert(name, (place, parameter["required"] == true));
     }
 }
 

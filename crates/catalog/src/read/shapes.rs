@@ -14,7 +14,19 @@ pub(super) fn collect(documents: &[Value], origin: &str) -> Result<(Vec<Tool>, V
     for document in documents {
         found.visit(document, None)?;
     }
+    let last_page =
+        documents.last().map(|last| last.as_array().and_then(|pages| pages.last()).unwrap_or(last));
+    if last_page.is_some_and(|page| page.get("result").unwrap_or(page)["nextCursor"].is_string()) {
+        found
+            .notices
+            .push(Notice::new(origin, "the last page has a nextCursor, so more tools may be missing"));
+    }
     if !found.understood {
+        if let [document] = documents
+            && let Some(message) = bare_error_message(document)
+        {
+            return Err(CatalogError::ErrorReply { origin: origin.to_owned(), message: message.to_owned() });
+        }
         let reason = "no tool definitions found".to_owned();
         return Err(CatalogError::NotACatalog { origin: origin.to_owned(), reason });
     }
@@ -90,6 +102,14 @@ impl Found<'_> {
 
 fn holds_tools(node: &Value) -> bool {
     node.is_array() || LISTS.iter().any(|&key| node[key].is_array())
+}
+
+/// What web frameworks and MCP tools answer in place of an `error` field. Only for a file with no tools.
+fn bare_error_message(node: &Value) -> Option<&str> {
+    let result = node.get("result").unwrap_or(node);
+    let failed_call = result["content"][0]["text"].as_str().filter(|_| result["isError"] == true);
+    let candidates = [&node["message"], &node["detail"], &node["errors"][0]["message"], &node["errors"][0]];
+    failed_call.or_else(|| candidates.into_iter().find_map(Value::as_str))
 }
 
 fn error_message(node: &Value) -> Option<String> {

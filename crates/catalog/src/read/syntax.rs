@@ -14,6 +14,11 @@ pub(super) fn documents(bytes: &[u8], origin: &str) -> Result<Vec<Value>, Catalo
         let column = lines().next_back().map_or(0, <[u8]>::len) + 1;
         syntax(origin, lines().count(), column, "the text is neither UTF-8 nor UTF-16")
     })?;
+    // DOS ends a file with Ctrl-Z.
+    let text = text.trim_end_matches('\u{1a}');
+    if let Some(payloads) = event_stream(text) {
+        return json(&payloads, origin);
+    }
     match text.trim_start().chars().next() {
         None => Err(CatalogError::NotACatalog {
             origin: origin.to_owned(),
@@ -24,12 +29,22 @@ pub(super) fn documents(bytes: &[u8], origin: &str) -> Result<Vec<Value>, Catalo
     }
 }
 
+/// The JSON in a saved stream of server-sent events, which is how MCP replies over HTTP. Lines keep their numbers.
+fn event_stream(text: &str) -> Option<String> {
+    let is_field =
+        |line: &str| ["data:", "event:", "id:", "retry:", ":"].iter().any(|field| line.starts_with(field));
+    let is_stream =
+        text.contains("data:") && text.lines().all(|line| line.trim().is_empty() || is_field(line));
+    let payloads = text.lines().map(|line| line.strip_prefix("data:").unwrap_or_default());
+    is_stream.then(|| payloads.collect::<Vec<_>>().join("\n"))
+}
+
 fn json(text: &str, origin: &str) -> Result<Vec<Value>, CatalogError> {
     let documents = serde_json::Deserializer::from_str(text).into_iter();
     documents.collect::<Result<_, _>>().map_err(|error| {
         let message = error.to_string();
         let reason = match message.split(" at line ").next().unwrap_or_default() {
-            "recursion limit exceeded" => "nested deeper than the limit of 128 levels".to_owned(),
+            "recursion limit exceeded" => "nested deeper than the limit of 127 levels".to_owned(),
             _ if error.is_eof() => "the JSON ends early, as if cut short".to_owned(),
             reason => format!("invalid JSON: {reason}"),
         };
@@ -52,11 +67,27 @@ fn yaml(text: &str, origin: &str) -> Result<Vec<Value>, CatalogError> {
         alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_YAML_NODES_FROM_ALIASES },
         // `on` and `no` are plausible parameter names and enum values.
         strict_booleans: true,
+        // Published API descriptions have both, and JSON's parser lets a repeated key pass too.
+        duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins,
+        non_finite_float_policy: serde_saphyr::NonFiniteFloatPolicy::AsString,
         with_snippet: false,
     };
     serde_saphyr::from_multiple_with_options(text, options).map_err(|error| {
         let (line, column) = error.location().map_or((1, 1), |at| (at.line() as usize, at.column() as usize));
-        syntax(origin, line, column, &format!("not JSON, and not usable as YAML: {error}"))
+        // The parser wraps a breached budget in other errors, so only its message tells them apart.
+        let message = error.to_string();
+        let is_past = |words: &[&str]| words.iter().any(|word| message.contains(word));
+        let reason = if is_past(&["breached: Depth", "recursion limit"]) {
+            format!("nested deeper than the limit of {MAX_DEPTH} levels")
+        } else if is_past(&["budget breached", "alias replay", "alias expansion"]) {
+            format!(
+                "past the limit of {MAX_YAML_ALIASES} YAML aliases, which may stand for \
+                 {MAX_YAML_NODES_FROM_ALIASES} nodes and 64 MiB of text"
+            )
+        } else {
+            format!("not JSON, and not usable as YAML: {message}")
+        };
+        syntax(origin, line, column, &reason)
     })
 }
 
