@@ -1,6 +1,8 @@
 //! What makes an event or a session the same one in every store.
 
 use std::fmt;
+use std::hash::{BuildHasher, RandomState};
+use std::time::SystemTime;
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
@@ -41,4 +43,34 @@ impl fmt::Display for SessionKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:016x}", self.0)
     }
+}
+
+/// An [`EventId`] as the log holds it.
+pub(crate) type Id = [u8; 16];
+
+/// A [`SessionKey`] as the log holds it.
+pub(crate) type Key = [u8; 8];
+
+/// The id that stands for these parts. Stores rely on it never changing: see `docs/format.md`.
+pub(crate) fn derived_id(parts: &[&[u8]]) -> Id {
+    let mut bytes = Vec::with_capacity(parts.iter().map(|part| part.len() + 8).sum());
+    for part in parts {
+        bytes.extend_from_slice(&(part.len() as u64).to_le_bytes());
+        bytes.extend_from_slice(part);
+    }
+    xxh3_128(&bytes).to_be_bytes()
+}
+
+pub(crate) fn key_of(id: Id) -> Key {
+    (u128::from_be_bytes(id) as u64).to_be_bytes()
+}
+
+/// Asks the system each time, because a generator's state would be copied into a forked child.
+pub(crate) fn fresh_id() -> Id {
+    let mut id = Id::default();
+    if getrandom::fill(&mut id).is_err() {
+        let half = || RandomState::new().hash_one((SystemTime::now(), std::process::id())).to_le_bytes();
+        id = derived_id(&[&half(), &half()]);
+    }
+    id
 }

@@ -1,15 +1,60 @@
 //! What was called, and what follows what?
+//!
+//! A [`CoOccurrenceTracker`] keeps an append-only log of tool calls, in memory or in a folder that
+//! many processes can share. Counts, scores and exports are all replays of that log.
+//!
+//! History comes in three ways: a bare pair from [`CoOccurrenceTracker::record`], a live session
+//! through a [`Recorder`], or finished [`Transcript`]s through [`CoOccurrenceTracker::learn`].
+//!
+//! ```
+//! use toolcue_cooccur::{CoOccurrenceTracker, Transcript, Turn};
+//!
+//! let tracker = CoOccurrenceTracker::new(); // or ::open(".toolcue")?
+//! tracker.record("search_emails", "archive_email")?;
+//!
+//! let mut session = tracker.session();
+//! session.ask("summarise my unread mail");
+//! session.record("search_emails".into())?;
+//! session.record("summarize_text".into())?;
+//!
+//! let turn = Turn::new("what did Dana say?").with_calls(["search_emails", "summarize_text"]);
+//! tracker.learn([Transcript::new([turn]).named("monday")])?;
+//!
+//! assert_eq!(tracker.score("search_emails", "summarize_text"), 2.0 / 3.0);
+//! assert_eq!(tracker.top_k("search_emails", 1)[0].0, "summarize_text");
+//! assert_eq!(tracker.export()["search_emails"]["archive_email"], 1);
+//! # Ok::<(), toolcue_cooccur::StoreError>(())
+//! ```
 
+mod builder;
+mod codec;
+mod entries;
 #[doc(hidden)]
 mod episode;
+mod error;
+mod gathered;
+#[doc(hidden)]
+mod history;
 mod ids;
+mod import;
+#[doc(hidden)]
+pub mod internal;
+mod log;
+mod numbering;
+mod recorder;
+mod redact;
+mod renames;
+mod replay;
+mod text;
+mod time;
+mod tracker;
 mod transcript;
 
+pub use builder::TrackerBuilder;
+pub use error::{Damage, StoreError};
 pub use ids::{EventId, SessionKey};
+pub use import::{Importer, Learned};
+pub use recorder::Recorder;
+pub use text::RequestStorage;
+pub use tracker::CoOccurrenceTracker;
 pub use transcript::{Call, Entry, Link, Outcome, Pair, Placement, Transcript, Turn};
-
-/// Shared with the other toolcue crates. Not part of the stable interface.
-#[doc(hidden)]
-pub mod internal {
-    pub use crate::episode::{EPISODE_STEPS, Episode, NameId, PastCall, PastTurn};
-}

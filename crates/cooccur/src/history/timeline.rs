@@ -1,0 +1,89 @@
+//! When each pair happened, for scores that fade or are limited to a window.
+
+use hashbrown::HashMap;
+
+use super::counts::Sign;
+use crate::episode::NameId;
+use crate::time::Micros;
+
+/// Pairs closer together than this share of the window or half-life count as of their mean time.
+const BUCKETS_PER_SPAN: Micros = 64;
+/// After this many half-lives an event weighs a millionth, and is dropped.
+const HALF_LIVES_KEPT: Micros = 20;
+
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Fading {
+    pub(crate) window: Option<Micros>,
+    pub(crate) half_life: Option<Micros>,
+}
+
+pub(crate) struct Timeline {
+    half_life: Option<Micros>,
+    /// The greatest age that still counts.
+    reach: Micros,
+    width: Micros,
+    oldest_kept: i64,
+    /// Oldest first.
+    buckets: HashMap<(NameId, NameId), Vec<Bucket>>,
+}
+
+struct Bucket {
+    number: i64,
+    count: u64,
+    time_sum: i128,
+}
+
+impl Timeline {
+    /// `None` where nothing fades.
+    pub(crate) fn new(Fading { window, half_life }: Fading) -> Option<Self> {
+        let shortest = window.into_iter().chain(half_life).min()?;
+        let reach =
+            window.into_iter().chain(half_life.map(|span| span.saturating_mul(HALF_LIVES_KEPT))).min()?;
+        let width = (shortest / BUCKETS_PER_SPAN).max(1);
+        Some(Self { half_life, reach, width, oldest_kept: i64::MIN, buckets: HashMap::new() })
+    }
+
+    /// Lets go of what can no longer count, so that memory does not grow with the log.
+    pub(crate) fn advance(&mut self, now: Micros) {
+        self.oldest_kept = self.oldest_kept.max(now.saturating_sub(self.reach).div_euclid(self.width));
+    }
+
+    pub(super) fn count(&mut self, pair: (NameId, NameId), at: Micros, sign: Sign) {
+        let number = at.div_euclid(self.width);
+        if number < self.oldest_kept {
+            return;
+        }
+        let buckets = self.buckets.entry(pair).or_default();
+        buckets.drain(..buckets.partition_point(|bucket| bucket.number < self.oldest_kept));
+        let index = buckets.binary_search_by_key(&number, |bucket| bucket.number).unwrap_or_else(|index| {
+            buckets.insert(index, Bucket { number, count: 0, time_sum: 0 });
+            index
+        });
+        let bucket = &mut buckets[index];
+        sign.apply(&mut bucket.count, 1);
+        bucket.time_sum += if sign == Sign::Add { i128::from(at) } else { -i128::from(at) };
+        if bucket.count == 0 {
+            buckets.remove(index);
+        }
+    }
+
+    pub(super) fn weight(&self, pair: (NameId, NameId), now: Micros) -> f64 {
+        let mut weight = 0.0;
+        for bucket in self.buckets.get(&pair).into_iter().flatten().rev() {
+            let count = bucket.count as f64;
+            // A time in the future counts as now.
+            let age =
+                ((i128::from(now) * i128::from(bucket.count) - bucket.time_sum) as f64 / count).max(0.0);
+            if age > self.reach as f64 {
+                break;
+            }
+            weight += count * self.half_life.map_or(1.0, |half_life| (-age / half_life as f64).exp2());
+        }
+        weight
+    }
+
+    /// Uniform decay cancels in a ratio, so old evidence only fades against a constant below the line.
+    pub(super) fn prior(&self) -> f64 {
+        if self.half_life.is_some() { 1.0 } else { 0.0 }
+    }
+}

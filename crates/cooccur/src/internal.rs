@@ -1,0 +1,56 @@
+//! Shared with the other toolcue crates. Not part of the stable interface.
+
+use std::borrow::Cow;
+use std::ops::{ControlFlow, Deref};
+use std::sync::Arc;
+
+pub use crate::episode::{EPISODE_STEPS, Episode, NameId, PastCall, PastTurn};
+pub use crate::history::History;
+pub use crate::history::tally::Tally;
+use crate::log::memory::Memory;
+use crate::log::side::CACHE;
+use crate::{CoOccurrenceTracker, StoreError};
+
+/// Picks up all that has been written, by this process or another. Costs one `stat` when nothing
+/// has, and never fails. Do not call it while holding [`history`].
+pub fn refresh(tracker: &CoOccurrenceTracker) {
+    tracker.refresh();
+}
+
+/// The history as of the last [`refresh`]. This is a read lock: do not take it twice on one thread.
+pub fn history(tracker: &CoOccurrenceTracker) -> impl Deref<Target = History> + '_ {
+    tracker.shared.history.read()
+}
+
+/// What the tracker would store of this request.
+pub fn stored_request<'a>(tracker: &CoOccurrenceTracker, request: &'a str) -> Cow<'a, str> {
+    tracker.shared.settings.requests.apply(request)
+}
+
+/// What [`write_cache`] saved under this name, if it is still there and whole.
+pub fn read_cache(tracker: &CoOccurrenceTracker, name: &str) -> Option<Vec<u8>> {
+    tracker.shared.log.read_side(&cache_file(tracker, name)?)
+}
+
+/// Saves a small disposable file in the store's folder, where that is possible. Do not call it while
+/// holding [`history`].
+pub fn write_cache(tracker: &CoOccurrenceTracker, name: &str, content: &[u8]) {
+    let mark = tracker.shared.follower.lock().mark();
+    if let (Some(file), Some(mark)) = (cache_file(tracker, name), mark) {
+        // Whoever misses it works it out again.
+        let _ = tracker.shared.log.write_cache(&file, content, &mark);
+    }
+}
+
+fn cache_file(tracker: &CoOccurrenceTracker, name: &str) -> Option<String> {
+    let name = name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "-");
+    tracker.path().map(|_| format!("derived-{name}{CACHE}"))
+}
+
+/// Opens these bytes as a log in memory and reads all of it, for fuzzing.
+pub fn decode_log(bytes: &[u8]) -> Result<CoOccurrenceTracker, StoreError> {
+    let tracker =
+        CoOccurrenceTracker::open_on(Arc::new(Memory::with_log(bytes)), CoOccurrenceTracker::builder())?;
+    tracker.for_each_entry(|_| ControlFlow::Continue(()))?;
+    Ok(tracker)
+}

@@ -1,0 +1,113 @@
+//! A store in a folder of the file system.
+
+use std::fs::{self, DirBuilder, File, Metadata, OpenOptions, TryLockError};
+use std::io::{self, Write};
+#[cfg(unix)]
+use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt};
+#[cfg(windows)]
+use std::os::windows::fs::{FileExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::disk::{Access, Disk, DiskFile, LOG, Stat};
+
+pub(crate) struct Folder {
+    root: PathBuf,
+    log: PathBuf,
+}
+
+impl Folder {
+    pub(crate) fn new(root: &Path) -> Self {
+        // The store must stay where it is when the program changes its working directory.
+        let root = std::path::absolute(root).unwrap_or_else(|_| root.to_owned());
+        Self { log: root.join(LOG), root }
+    }
+}
+
+impl Disk for Folder {
+    fn path(&self, name: &str) -> PathBuf {
+        self.root.join(name)
+    }
+
+    fn stat_log(&self) -> io::Result<Stat> {
+        fs::metadata(&self.log).map(stat)
+    }
+
+    fn open(&self, name: &str, access: Access) -> io::Result<Arc<dyn DiskFile>> {
+        let mut options = OpenOptions::new();
+        options.read(true).append(access == Access::Append).create(access == Access::Append);
+        #[cfg(unix)]
+        options.mode(0o600);
+        let file = options.open(self.path(name))?;
+        Ok(Arc::new(file))
+    }
+
+    fn rename(&self, from: &str, to: &str) -> io::Result<()> {
+        fs::rename(self.path(from), self.path(to))
+    }
+
+    fn remove(&self, name: &str) -> io::Result<()> {
+        fs::remove_file(self.path(name))
+    }
+
+    fn list(&self) -> io::Result<Vec<String>> {
+        fs::read_dir(&self.root)?.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect()
+    }
+
+    fn create_folder(&self) -> io::Result<()> {
+        let mut builder = DirBuilder::new();
+        #[cfg(unix)]
+        builder.mode(0o700);
+        builder.recursive(true).create(&self.root)
+    }
+
+    fn sync_folder(&self) -> io::Result<()> {
+        if cfg!(unix) { File::open(&self.root)?.sync_all() } else { Ok(()) }
+    }
+}
+
+fn stat(metadata: Metadata) -> Stat {
+    #[cfg(unix)]
+    let identity = metadata.ino();
+    #[cfg(windows)]
+    let identity = metadata.creation_time();
+    Stat { len: metadata.len(), identity }
+}
+
+impl DiskFile for File {
+    fn stat(&self) -> io::Result<Stat> {
+        let metadata = self.metadata()?;
+        if metadata.is_dir() { Err(io::ErrorKind::IsADirectory.into()) } else { Ok(stat(metadata)) }
+    }
+
+    fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        #[cfg(unix)]
+        return FileExt::read_at(self, buffer, offset);
+        #[cfg(windows)]
+        return self.seek_read(buffer, offset);
+    }
+
+    fn append(&self, bytes: &[u8]) -> io::Result<usize> {
+        Write::write(&mut &*self, bytes)
+    }
+
+    fn truncate(&self, len: u64) -> io::Result<()> {
+        self.set_len(len)
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        self.sync_data()
+    }
+
+    fn try_lock(&self) -> io::Result<bool> {
+        match File::try_lock(self) {
+            Ok(()) => Ok(true),
+            Err(TryLockError::WouldBlock) => Ok(false),
+            Err(TryLockError::Error(error)) => Err(error),
+        }
+    }
+
+    fn unlock(&self) -> io::Result<()> {
+        File::unlock(self)
+    }
+}

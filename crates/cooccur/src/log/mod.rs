@@ -1,0 +1,66 @@
+//! The bytes on disk: how they are framed, read and appended.
+
+pub(crate) mod disk;
+pub(crate) mod folder;
+pub(crate) mod frame;
+pub(crate) mod memory;
+pub(crate) mod record;
+pub(crate) mod scan;
+pub(crate) mod side;
+pub(crate) mod view;
+pub(crate) mod writer;
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use self::disk::{Access, Disk, LOG};
+use self::view::{Mark, View};
+use self::writer::Handles;
+use crate::error::StoreError;
+
+pub(crate) struct Log {
+    pub(crate) disk: Arc<dyn Disk>,
+    fsync: bool,
+    lock_timeout: Duration,
+    handles: Mutex<Handles>,
+    /// How far a reader has got, which spares the first write a scan from the start.
+    read_up_to: Mutex<Option<Mark>>,
+    writes: AtomicU64,
+}
+
+impl Log {
+    pub(crate) fn new(disk: Arc<dyn Disk>, fsync: bool, lock_timeout: Duration) -> Self {
+        let (handles, read_up_to, writes) = Default::default();
+        Self { disk, fsync, lock_timeout, handles, read_up_to, writes }
+    }
+
+    pub(crate) fn view(&self) -> Result<Option<View>, StoreError> {
+        View::open(&self.disk, LOG, Access::Read)
+    }
+
+    pub(crate) fn note_read(&self, mark: Mark) {
+        *self.read_up_to.lock() = Some(mark);
+    }
+
+    /// Grows whenever this handle may have changed the log.
+    pub(crate) fn writes(&self) -> u64 {
+        self.writes.load(Ordering::Acquire)
+    }
+
+    pub(crate) fn failure<'a>(&'a self, action: &'static str, name: &'a str) -> impl Failure + 'a {
+        failure(&*self.disk, action, name)
+    }
+}
+
+/// Says which file an error from the system is about.
+pub(crate) trait Failure: FnOnce(io::Error) -> StoreError {}
+
+impl<F: FnOnce(io::Error) -> StoreError> Failure for F {}
+
+fn failure<'a>(disk: &'a dyn Disk, action: &'static str, name: &'a str) -> impl Failure + 'a {
+    move |cause| StoreError::Io { action, path: disk.path(name), cause }
+}

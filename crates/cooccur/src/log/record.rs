@@ -1,0 +1,180 @@
+//! The kinds of record. Their fields are the file format: add kinds, never fields.
+
+use super::frame::{self, MAX_PAYLOAD};
+use crate::codec::{self, BorrowDecode, Decode, Encode};
+use crate::ids::{Id, Key, derived_id};
+use crate::time::Micros;
+use crate::transcript::Placement;
+
+/// Keeps a tombstone well inside a frame.
+pub(crate) const IDS_PER_TOMBSTONE: usize = 4096;
+
+#[derive(Debug, Clone, Copy, PartialEq, Encode, BorrowDecode)]
+pub(crate) struct TurnRecord<'a> {
+    pub(crate) id: Id,
+    pub(crate) at: Micros,
+    pub(crate) session: Key,
+    pub(crate) turn: u32,
+    /// Only a session's first turn carries its name.
+    pub(crate) name: Option<&'a str>,
+    pub(crate) request: &'a str,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Encode, BorrowDecode)]
+pub(crate) struct CallRecord<'a> {
+    pub(crate) id: Id,
+    pub(crate) at: Micros,
+    pub(crate) session: Key,
+    pub(crate) place: Place,
+    pub(crate) tool: &'a str,
+    pub(crate) failed: bool,
+    /// 0 where no shortlist is known, 1 for a miss, and otherwise the rank plus 1.
+    pub(crate) placement: u32,
+}
+
+/// Where an event stands in its session. Sorting by it gives the order of events.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
+pub(crate) struct Place {
+    pub(crate) turn: u32,
+    /// Counted from 1 through the whole session; a skipped number is a gap. 0 is the turn itself.
+    pub(crate) step: u32,
+    /// Counted from 0 within the step.
+    pub(crate) index: u32,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Encode, BorrowDecode)]
+pub(crate) struct PairRecord<'a> {
+    pub(crate) id: Id,
+    pub(crate) at: Micros,
+    pub(crate) before: &'a str,
+    pub(crate) after: &'a str,
+}
+
+/// Says that a call which was stored as successful failed.
+#[derive(Debug, Clone, Copy, PartialEq, Encode, Decode)]
+pub(crate) struct Amendment {
+    pub(crate) id: Id,
+    pub(crate) at: Micros,
+    pub(crate) session: Key,
+    pub(crate) call: Id,
+}
+
+/// Keeps forgotten events from being learned or synced again.
+#[derive(Debug, Clone, PartialEq, Encode, Decode)]
+pub(crate) struct Tombstone {
+    pub(crate) id: Id,
+    pub(crate) at: Micros,
+    pub(crate) fleet: bool,
+    pub(crate) events: Vec<Id>,
+}
+
+/// Gives what `old` did up to this time to `new`.
+#[derive(Debug, Clone, Copy, PartialEq, Encode, BorrowDecode)]
+pub(crate) struct RenameRecord<'a> {
+    pub(crate) id: Id,
+    pub(crate) at: Micros,
+    pub(crate) old: &'a str,
+    pub(crate) new: &'a str,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum Record<'a> {
+    Turn(TurnRecord<'a>),
+    Call(CallRecord<'a>),
+    Pair(PairRecord<'a>),
+    Amendment(Amendment),
+    Tombstone(Tombstone),
+    Rename(RenameRecord<'a>),
+    /// From a later release. Every kind starts with its id, so it can be kept and passed on.
+    Unknown(Id),
+}
+
+impl<'a> Record<'a> {
+    pub(crate) fn decode(payload: &'a [u8]) -> Option<Self> {
+        fn fields<'a, T: BorrowDecode<'a, ()>>(bytes: &'a [u8]) -> Option<T> {
+            codec::decode::<T, { 2 * MAX_PAYLOAD }>(bytes)
+        }
+        let (kind, bytes) = payload.split_first()?;
+        match kind {
+            1 => fields(bytes).map(Self::Turn),
+            2 => fields(bytes).filter(|call: &CallRecord| call.place.step > 0).map(Self::Call),
+            3 => fields(bytes).map(Self::Pair),
+            4 => fields(bytes).map(Self::Amendment),
+            5 => fields(bytes).map(Self::Tombstone),
+            6 => fields(bytes).map(Self::Rename),
+            _ => bytes.first_chunk().copied().map(Self::Unknown),
+        }
+    }
+
+    /// Appends the record in its frame.
+    pub(crate) fn encode(&self, out: &mut Vec<u8>) {
+        fn framed(kind: u8, fields: &impl Encode, out: &mut Vec<u8>) {
+            frame::enclose(out, |out| {
+                out.push(kind);
+                codec::encode(fields, out);
+            });
+        }
+        match self {
+            Self::Turn(turn) => framed(1, turn, out),
+            Self::Call(call) => framed(2, call, out),
+            Self::Pair(pair) => framed(3, pair, out),
+            Self::Amendment(amendment) => framed(4, amendment, out),
+            Self::Tombstone(tombstone) => framed(5, tombstone, out),
+            Self::Rename(rename) => framed(6, rename, out),
+            Self::Unknown(id) => framed(u8::MAX, id, out),
+        }
+    }
+
+    pub(crate) fn id(&self) -> Id {
+        match self {
+            Self::Turn(TurnRecord { id, .. })
+            | Self::Call(CallRecord { id, .. })
+            | Self::Pair(PairRecord { id, .. })
+            | Self::Amendment(Amendment { id, .. })
+            | Self::Tombstone(Tombstone { id, .. })
+            | Self::Rename(RenameRecord { id, .. })
+            | Self::Unknown(id) => *id,
+        }
+    }
+
+    pub(crate) fn session(&self) -> Option<Key> {
+        match self {
+            Self::Turn(TurnRecord { session, .. })
+            | Self::Call(CallRecord { session, .. })
+            | Self::Amendment(Amendment { session, .. }) => Some(*session),
+            _ => None,
+        }
+    }
+
+    /// Where a turn or a call stands in its session.
+    pub(crate) fn place(&self) -> Option<Place> {
+        match self {
+            Self::Turn(turn) => Some(Place { turn: turn.turn, ..Place::default() }),
+            Self::Call(call) => Some(call.place),
+            _ => None,
+        }
+    }
+}
+
+impl Amendment {
+    /// Its id follows from the call's, so that every host makes the same one.
+    pub(crate) fn of(call: &CallRecord) -> Self {
+        Self { id: derived_id(&[b"amendment", &call.id]), at: call.at, session: call.session, call: call.id }
+    }
+}
+
+pub(crate) fn encode_placement(placement: Placement) -> u32 {
+    match placement {
+        Placement::Unknown => 0,
+        Placement::Missed => 1,
+        Placement::Rank(rank) => rank.max(1).saturating_add(1),
+    }
+}
+
+pub(crate) fn decode_placement(number: u32) -> Placement {
+    match number {
+        0 => Placement::Unknown,
+        1 => Placement::Missed,
+        _ => Placement::Rank(number - 1),
+    }
+}

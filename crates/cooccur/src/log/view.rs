@@ -1,0 +1,106 @@
+//! The log as it stood when it was opened. Reading takes no lock.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::disk::{Access, Disk, DiskFile, LOG, Stat, if_present};
+use super::frame::{self, Check, FRAME_HEADER_LEN, Generation, HEADER_LEN, Header, MAX_PAYLOAD, VERSION};
+use super::record::Record;
+use super::scan::{Frame, Scanner};
+use super::{Failure, failure};
+use crate::codec::{Decode, Encode};
+use crate::error::StoreError;
+
+#[derive(Clone)]
+pub(crate) struct View {
+    disk: Arc<dyn Disk>,
+    pub(super) file: Arc<dyn DiskFile>,
+    pub(crate) stat: Stat,
+    pub(crate) header: Header,
+}
+
+/// A place between two frames, with enough to tell whether a log is still the one that it was in.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Encode, Decode)]
+pub(crate) struct Mark {
+    pub(crate) generation: Generation,
+    pub(crate) offset: u64,
+    /// Of the bytes just before it. A log that was cut short and grew again has other ones.
+    checksum: u32,
+}
+
+impl View {
+    /// `None` where there is no log yet, or only part of its header.
+    pub(crate) fn open(disk: &Arc<dyn Disk>, name: &str, access: Access) -> Result<Option<Self>, StoreError> {
+        let Some(file) = if_present(disk.open(name, access)).map_err(failure(&**disk, "open", name))? else {
+            return Ok(None);
+        };
+        let stat = file.stat().map_err(failure(&**disk, "read", name))?;
+        let mut bytes = Vec::new();
+        file.read_into(&mut bytes, 0, stat.len.min(HEADER_LEN) as usize)
+            .map_err(failure(&**disk, "read", name))?;
+        let Some(header) = bytes.first_chunk().map(Header::decode) else { return Ok(None) };
+        if header.intact && header.version > VERSION {
+            let path = disk.path(name);
+            return Err(StoreError::NewerFormat { path, found: header.version, supported: VERSION });
+        }
+        Ok(Some(Self { disk: disk.clone(), file, stat, header }))
+    }
+
+    pub(super) fn failure(&self, action: &'static str) -> impl Failure {
+        failure(&*self.disk, action, LOG)
+    }
+
+    pub(super) fn read(&self, buffer: &mut Vec<u8>, offset: u64, len: usize) -> Result<(), StoreError> {
+        self.file.read_into(buffer, offset, len).map_err(self.failure("read"))
+    }
+
+    /// The offsets of all frames.
+    pub(crate) fn all(&self) -> Range<u64> {
+        HEADER_LEN..self.stat.len
+    }
+
+    pub(crate) fn scan(&self, range: Range<u64>) -> Scanner<'_> {
+        Scanner::new(self, range)
+    }
+
+    /// Visits the records in `range`, and returns where the last whole frame ends.
+    pub(crate) fn for_each(
+        &self,
+        range: Range<u64>,
+        mut visit: impl FnMut(Frame<'_>, Record<'_>),
+    ) -> Result<u64, StoreError> {
+        let mut scanner = self.scan(range);
+        while let Some(batch) = scanner.next_batch()? {
+            batch.records().for_each(|(frame, record)| visit(frame, record));
+        }
+        Ok(scanner.position())
+    }
+
+    pub(crate) fn mark(&self, offset: u64) -> Result<Mark, StoreError> {
+        let length = offset.min(256);
+        let mut bytes = Vec::new();
+        self.read(&mut bytes, offset - length, length as usize)?;
+        // Not a CRC: that of bytes which include their own CRC says little about them.
+        let checksum = xxhash_rust::xxh3::xxh3_64(&bytes) as u32;
+        Ok(Mark { generation: self.header.generation, offset, checksum })
+    }
+
+    pub(crate) fn holds(&self, mark: &Mark) -> Result<bool, StoreError> {
+        Ok((HEADER_LEN..=self.stat.len).contains(&mark.offset) && self.mark(mark.offset)? == *mark)
+    }
+
+    /// The request of the turn at `offset`, or nothing if its frame has been damaged since.
+    pub(crate) fn request_at(&self, offset: u64, buffer: &mut Vec<u8>) -> Result<Arc<str>, StoreError> {
+        const USUALLY_ENOUGH: usize = 512;
+        self.read(buffer, offset, USUALLY_ENOUGH)?;
+        if let Some(len @ USUALLY_ENOUGH..=MAX_PAYLOAD) = frame::claimed_len(buffer) {
+            self.read(buffer, offset, len)?;
+        }
+        if let Check::Whole(len) = frame::check(buffer)
+            && let Some(Record::Turn(turn)) = Record::decode(&buffer[FRAME_HEADER_LEN..len])
+        {
+            return Ok(turn.request.into());
+        }
+        Ok(Arc::default())
+    }
+}

@@ -1,0 +1,46 @@
+//! Short ways to write sessions and counts.
+
+use std::ops::ControlFlow;
+
+use toolcue_cooccur::{Call, CoOccurrenceTracker, Entry, Link, Outcome, Transcript, Turn};
+
+/// Calls such as `a +b !c ~d`: `+` joins the step before, `!` fails, and `~` comes after a gap.
+pub(crate) fn calls(text: &str) -> Vec<Call> {
+    let call = |word: &str| {
+        let outcome = if word.contains('!') { Outcome::Failed } else { Outcome::Ok };
+        let mut call = Call::new(word.trim_start_matches(['+', '!', '~']), outcome);
+        call.link = match word.chars().next() {
+            Some('+') => Link::Together,
+            Some('~') => Link::AfterGap,
+            _ => Link::Next,
+        };
+        call
+    };
+    text.split_whitespace().map(call).collect()
+}
+
+pub(crate) fn session(name: &str, request: &str, text: &str) -> Transcript {
+    Transcript::new([Turn::new(request).with_calls(calls(text))]).named(name)
+}
+
+/// The counts, as in `a>b:2 b>c:1`.
+pub(crate) fn counts(tracker: &CoOccurrenceTracker) -> String {
+    let rows = tracker.export().into_iter();
+    let pairs = rows.flat_map(|(a, row)| row.into_iter().map(move |(b, count)| format!("{a}>{b}:{count}")));
+    pairs.collect::<Vec<_>>().join(" ")
+}
+
+pub(crate) fn entries(tracker: &CoOccurrenceTracker) -> Vec<Entry> {
+    let mut entries = Vec::new();
+    let collect = |entry| {
+        entries.push(entry);
+        ControlFlow::Continue(())
+    };
+    tracker.for_each_entry(collect).unwrap();
+    entries
+}
+
+pub(crate) fn sessions(tracker: &CoOccurrenceTracker) -> Vec<Transcript> {
+    let session = |entry| if let Entry::Session(session) = entry { Some(session) } else { None };
+    entries(tracker).into_iter().filter_map(session).collect()
+}
