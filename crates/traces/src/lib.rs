@@ -4,6 +4,9 @@
 //! [`read_messages`] does the same for a message list in memory. [`parse_session`] and [`session_line`]
 //! read and write toolcue's own one-line form of a session.
 //!
+//! [`export`] writes a tracker's history in a [`Format`] that chain analyzers and graph tools read, and
+//! [`mine_chains`] finds its frequent sequences. Both take a [`Filter`].
+//!
 //! ```
 //! use std::ops::ControlFlow;
 //! use toolcue_traces::{LogItem, LogReader, session_line};
@@ -20,12 +23,27 @@
 //! # Ok::<(), toolcue_traces::LogError>(())
 //! ```
 
+mod chains;
 mod error;
+mod export;
+mod filter;
 mod line;
 mod names;
 mod read;
+mod spreadsheet;
 mod times;
 
+pub use chains::{Chain, Failure, Loop, Patterns, mine_chains};
 pub use error::{LogError, Skipped};
+pub use export::{ExportError, Format, export};
+pub use filter::Filter;
 pub use line::{parse_session, session_line};
 pub use read::{LogItem, LogReader, ReadSummary, read_messages};
+
+/// Shared with the other toolcue crates. Not part of the stable interface.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::chains::chain_text;
+    pub use crate::line::json_line;
+    pub use crate::times::{format as format_time, parse as parse_time};
+}

@@ -85,7 +85,7 @@ pub fn session_line(entry: &Entry) -> String {
 }
 
 /// JSON that also escapes what terminals obey and what Python's `splitlines` takes for a line break.
-pub(crate) fn json_line(value: &impl Serialize) -> String {
+pub fn json_line(value: &impl Serialize) -> String {
     let json = serde_json::to_string(value).expect("plain data with text keys is always JSON");
     let steers = |c| matches!(c, '\u{7f}'..='\u{9f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     if (json.is_ascii() && !json.contains('\u{7f}')) || !json.contains(steers) {

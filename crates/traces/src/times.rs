@@ -37,13 +37,13 @@ pub(crate) fn system_time(time: Micros) -> SystemTime {
 }
 
 /// RFC 3339 with six decimals. Times that it cannot spell become the nearest that it can.
-pub(crate) fn format(time: SystemTime) -> String {
+pub fn format(time: SystemTime) -> String {
     let limit = if time < UNIX_EPOCH { Timestamp::MIN } else { Timestamp::MAX };
     format!("{:.6}", Timestamp::try_from(time).unwrap_or(limit))
 }
 
 /// A time with only one meaning.
-pub(crate) fn parse(text: &str) -> Option<SystemTime> {
+pub fn parse(text: &str) -> Option<SystemTime> {
     readings(text).only().map(system_time)
 }
 

@@ -9,6 +9,7 @@ use super::MAX_LINE_BYTES;
 use super::columns::{Column, Columns};
 use super::output::{Halt, Output};
 use super::rows::Rows;
+use crate::spreadsheet::unguarded;
 
 const SEPARATORS: [u8; 4] = *b",\t;|";
 /// How many lines of titles and notes may stand above the header.
@@ -107,16 +108,10 @@ fn add(record: &ByteRecord, header: &Header, line: u64, rows: &mut Rows) -> Resu
 
 fn cell_text(bytes: &[u8]) -> Cow<'_, str> {
     match str::from_utf8(bytes).map(str::trim) {
-        // An apostrophe is what keeps a spreadsheet from running the text as a formula.
-        Ok(text) => text.strip_prefix('\'').filter(|rest| needs_guard(rest)).unwrap_or(text).into(),
+        Ok(text) => unguarded(text).into(),
         // Excel's plain "CSV" is in the Windows code page.
         Err(_) => encoding_rs::WINDOWS_1252.decode_without_bom_handling(bytes).0.trim().to_owned().into(),
     }
-}
-
-/// Whether a spreadsheet could take a cell for a formula, or a reader for one that is already guarded.
-pub(crate) fn needs_guard(text: &str) -> bool {
-    text.trim_start_matches('\'').starts_with(|c: char| "=+-@".contains(c) || c.is_whitespace())
 }
 
 /// Hands over one line at a time and counts them, since the parser's own count lags after CRLF and blanks.

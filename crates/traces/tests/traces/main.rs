@@ -1,7 +1,9 @@
 //! The log readers, exports and chain mining, through their public interface.
 
+mod chains;
 mod claude_code;
 mod codex;
+mod exports;
 mod files;
 mod lines;
 mod messages;
@@ -11,7 +13,7 @@ mod tables;
 use std::ops::ControlFlow;
 
 use serde_json::Value;
-use toolcue_cooccur::{Entry, Transcript};
+use toolcue_cooccur::{Call, CoOccurrenceTracker, Entry, Outcome, Transcript, Turn};
 use toolcue_traces::{LogError, LogItem, LogReader};
 
 /// The sessions and the notices that a reader gave.
@@ -87,4 +89,22 @@ const MAY_4: u128 = 1_777_890_600_000_000;
 fn seeded() -> proptest::test_runner::Config {
     let rng_seed = proptest::test_runner::RngSeed::Fixed(7);
     proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
+}
+
+/// A session of one turn from steps written as in [`sketch`].
+fn run(steps: &str) -> Transcript {
+    let calls = steps.split_whitespace().flat_map(|step| {
+        step.split('+').enumerate().map(|(index, tool)| {
+            let call =
+                tool.strip_suffix('!').map_or_else(|| tool.into(), |tool| Call::new(tool, Outcome::Failed));
+            if index > 0 { call.together() } else { call }
+        })
+    });
+    Transcript::new([Turn::new("go").with_calls(calls)])
+}
+
+fn history(sessions: impl IntoIterator<Item = Transcript>) -> CoOccurrenceTracker {
+    let tracker = CoOccurrenceTracker::new();
+    tracker.learn(sessions).unwrap();
+    tracker
 }
