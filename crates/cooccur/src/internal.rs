@@ -5,6 +5,7 @@ use std::ops::{ControlFlow, Deref};
 use std::sync::Arc;
 
 pub use crate::episode::{EPISODE_STEPS, Episode, NameId, PastCall, PastTurn};
+pub use crate::exchange::{Cursor, Event, Exchange, Outgoing, Received};
 pub use crate::history::History;
 pub use crate::history::tally::Tally;
 use crate::log::memory::Memory;
@@ -51,6 +52,7 @@ fn cache_file(tracker: &CoOccurrenceTracker, name: &str) -> Option<String> {
 pub fn decode_log(bytes: &[u8]) -> Result<CoOccurrenceTracker, StoreError> {
     let tracker =
         CoOccurrenceTracker::open_on(Arc::new(Memory::with_log(bytes)), CoOccurrenceTracker::builder())?;
+    tracker.verify()?;
     tracker.for_each_entry(|_| ControlFlow::Continue(()))?;
     Ok(tracker)
 }

@@ -26,17 +26,22 @@
 //! # Ok::<(), toolcue_cooccur::StoreError>(())
 //! ```
 
+mod bookmark;
 mod builder;
 mod codec;
 mod entries;
 #[doc(hidden)]
 mod episode;
 mod error;
+#[doc(hidden)]
+mod exchange;
+mod forget;
 mod gathered;
 #[doc(hidden)]
 mod history;
 mod ids;
 mod import;
+mod inspect;
 #[doc(hidden)]
 pub mod internal;
 mod log;
@@ -45,6 +50,7 @@ mod recorder;
 mod redact;
 mod renames;
 mod replay;
+mod rewrite;
 mod text;
 mod time;
 mod tracker;
@@ -52,8 +58,10 @@ mod transcript;
 
 pub use builder::TrackerBuilder;
 pub use error::{Damage, StoreError};
+pub use forget::{Forget, Forgotten};
 pub use ids::{EventId, SessionKey};
 pub use import::{Importer, Learned};
+pub use inspect::{Stats, Verification};
 pub use recorder::Recorder;
 pub use text::RequestStorage;
 pub use tracker::CoOccurrenceTracker;

@@ -55,7 +55,7 @@ impl Outcomes {
         self.latest.last().map(|call| call.at)
     }
 
-    pub(super) fn tally(&self) -> Tally {
+    pub(crate) fn tally(&self) -> Tally {
         let recent = self.latest.iter().fold(0, |bits, call| bits << 1 | u16::from(call.failed));
         Tally { ok: self.ok, failed: self.failed, recent, recent_len: self.latest.len() as u8 }
     }
