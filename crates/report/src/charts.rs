@@ -1,0 +1,139 @@
+//! The charts, as SVG that takes its colours from the page's style sheet.
+
+use maud::{Markup, html};
+use toolcue_catalog::internal::printable;
+
+use crate::text::{self, number, percent, shortened};
+use crate::usage::{CUTOFFS, Usage};
+use crate::{Cost, Curve};
+
+const SIZE: [f64; 2] = [540.0, 300.0];
+/// The plot's left, right, top and bottom.
+const FRAME: [f64; 4] = [58.0, 520.0, 14.0, 256.0];
+const TICKS: u32 = 4;
+const NAMED_DOTS: usize = 5;
+
+/// Axes that run from zero to a round number.
+struct Plot {
+    x_end: f64,
+    y_end: f64,
+}
+
+impl Plot {
+    /// `x` is a count and `y` a share.
+    fn around(points: impl Iterator<Item = (f64, f64)>) -> Self {
+        let (x, y) = points.fold((0.0, 0.0), |(x, y), point| (point.0.max(x), point.1.max(y)));
+        Self { x_end: round_end(x), y_end: round_end(100.0 * y).min(100.0) / 100.0 }
+    }
+
+    fn at(&self, x: f64, y: f64) -> (f64, f64) {
+        let [left, right, top, bottom] = FRAME;
+        ((left + (right - left) * x / self.x_end).round(), (bottom - (bottom - top) * y / self.y_end).round())
+    }
+
+    fn draw(&self, x_title: &str, y_title: &str, marks: Markup) -> Markup {
+        let [left, right, top, bottom] = FRAME;
+        html! {
+            svg.chart viewBox={ "0 0 " (SIZE[0]) " " (SIZE[1]) } role="img" aria-label={ (y_title) " against " (x_title) } {
+                @for share in (0..=TICKS).map(|tick| f64::from(tick) / f64::from(TICKS)) {
+                    @let (x, y) = self.at(share * self.x_end, share * self.y_end);
+                    line.rule x1=(left) x2=(right) y1=(y) y2=(y) {}
+                    text x=(left - 8.0) y=(y + 4.0) text-anchor="end" { (percent(share * self.y_end)) }
+                    text x=(x) y=(bottom + 18.0) text-anchor="middle" { (number((share * self.x_end) as u64)) }
+                }
+                text x=((left + right) / 2.0) y=(SIZE[1] - 4.0) text-anchor="middle" { (x_title) }
+                text transform={ "translate(12 " ((top + bottom) / 2.0) ") rotate(-90)" } text-anchor="middle" { (y_title) }
+                (marks)
+            }
+        }
+    }
+}
+
+/// The least end of an axis that holds `most` and has whole, round ticks.
+fn round_end(most: f64) -> f64 {
+    let steps = (0..18)
+        .flat_map(|power| [1.0, 1.5, 2.0, 2.5, 3.0, 4.0, 5.0, 7.5].map(|step| step * 10f64.powi(power)));
+    steps
+        .filter(|step| step.fract() == 0.0)
+        .map(|step| step * f64::from(TICKS))
+        .find(|&end| end >= most)
+        .unwrap_or(most)
+}
+
+pub(crate) fn cost_against_use(costs: &[Cost]) -> Markup {
+    let plot = Plot::around(costs.iter().map(|cost| (cost.tokens as f64, cost.session_share)));
+    let at = |cost: &Cost| plot.at(cost.tokens as f64, cost.session_share);
+    let tokens = |costs: &mut dyn Iterator<Item = &Cost>| costs.map(|cost| cost.tokens as u64).sum::<u64>();
+    let unused = || costs.iter().filter(|cost| cost.session_share == 0.0);
+
+    let mut most_used: Vec<_> = costs.iter().filter(|cost| cost.session_share > 0.0).collect();
+    most_used.sort_by(|a, b| b.session_share.total_cmp(&a.session_share));
+    let mut named: Vec<(String, f64, f64)> = Vec::new();
+    for cost in most_used.into_iter().take(NAMED_DOTS) {
+        let (label, (x, y)) = (shortened(&cost.tool, 26), at(cost));
+        let x = if x + 8.0 + text::width(&label) < SIZE[0] { x + 8.0 } else { x - 8.0 - text::width(&label) };
+        if named.iter().all(|other| (other.2 - y).abs() > 13.0) {
+            named.push((label, x, y));
+        }
+    }
+    let marks = html! {
+        @for cost in costs {
+            circle.dot.unused[cost.session_share == 0.0] cx=(at(cost).0) cy=(at(cost).1) r="4" {
+                title { (printable(&cost.tool)) ": " (cost.tokens) " tokens, " (percent(cost.session_share)) " of sessions" }
+            }
+        }
+        @for (label, x, y) in &named { text.named x=(x.round()) y=(y + 4.0) { (label) } }
+    };
+    html! {
+        p.note {
+            "Showing every tool costs " b { (number(tokens(&mut costs.iter()))) } " tokens a step, of which "
+            b { (number(tokens(&mut unused()))) } " go to tools that were never called ("
+            (number(unused().count() as u64)) " of " (number(costs.len() as u64)) ")."
+        }
+        (plot.draw("Tokens in the definition", "Sessions that used it", marks))
+    }
+}
+
+pub(crate) fn learning(curves: &[Curve], caption: &str) -> Markup {
+    let plot = Plot::around(curves.iter().flat_map(|curve| &curve.points).map(|&(x, y)| (x as f64, y)));
+    let at = |&(sessions, rate): &(u64, f64)| plot.at(sessions as f64, rate);
+    let marks = html! {
+        @for (series, curve) in curves.iter().enumerate() {
+            g class={ "series s" (series % 3) } {
+                polyline points=(curve.points.iter().map(at).map(|(x, y)| format!("{x},{y} ")).collect::<String>()) {}
+                @for point in &curve.points {
+                    circle cx=(at(point).0) cy=(at(point).1) r="3.5" {
+                        title { (curve.ranker) ": " (percent(point.1)) " at " (number(point.0)) " sessions" }
+                    }
+                }
+            }
+        }
+    };
+    html! {
+        p.note {
+            (caption)
+            @for (series, curve) in curves.iter().enumerate() { " " span class={ "key s" (series % 3) } { (curve.ranker) } }
+        }
+        (plot.draw("Sessions learned", "Hit rate", marks))
+    }
+}
+
+pub(crate) fn hit_rates(usage: &Usage) -> Markup {
+    html! {
+        p.note { "Where the tool was, for the " (number(usage.shortlisted)) " calls made while a shortlist was shown." }
+        table { tbody {
+            @for (cutoff, hits) in CUTOFFS.into_iter().zip(usage.hits) {
+                @let share = hits as f64 / usage.shortlisted as f64;
+                tr {
+                    td { @match cutoff { 1 => "First", u32::MAX => "Anywhere on it", _ => { "In the first " (cutoff) } } }
+                    td.long { (bar(share)) }
+                    td.figure { (percent(share)) }
+                }
+            }
+        } }
+    }
+}
+
+pub(crate) fn bar(share: f64) -> Markup {
+    html! { span.bar { span style={ "width:" (percent(share)) } {} } }
+}

@@ -1,0 +1,143 @@
+//! The follows graph: a picture of the strongest edges, and the data that the script looks tools up in.
+
+use maud::{Markup, PreEscaped, html};
+use serde_json::{Value, json};
+use toolcue_catalog::internal::printable;
+
+use crate::layout::{self, LABEL_HEIGHT, WIDTH};
+use crate::text::{self, number, shortened};
+use crate::usage::{Edge, Usage};
+
+/// More than this cannot be read at a glance. The other tools are found by searching.
+const DRAWN_TOOLS: usize = 50;
+const DRAWN_EDGES: usize = 90;
+const LABEL_LETTERS: usize = 26;
+/// How many neighbours on each side of a tool are kept, which bounds the size of the page.
+const NEIGHBOURS: usize = 12;
+
+struct Label {
+    tool: usize,
+    text: String,
+    centre: [f64; 2],
+    width: f64,
+}
+
+/// The strongest edges and their tools, as far as both fit.
+fn strongest(usage: &Usage) -> (Vec<usize>, Vec<Edge>) {
+    let (mut tools, mut edges) = (Vec::new(), Vec::new());
+    for edge in usage.edges.iter().filter(|edge| edge.before != edge.after).take(DRAWN_EDGES) {
+        let new: Vec<_> =
+            [edge.before, edge.after].into_iter().filter(|tool| !tools.contains(tool)).collect();
+        if tools.len() + new.len() > DRAWN_TOOLS {
+            break;
+        }
+        tools.extend(new);
+        edges.push(*edge);
+    }
+    (tools, edges)
+}
+
+pub(crate) fn section(usage: &Usage) -> Markup {
+    let (tools, edges) = strongest(usage);
+    html! {
+        section #graph {
+            h2 { "What follows what" }
+            p.note {
+                "The " (edges.len()) " strongest of " (number(usage.edges.len() as u64))
+                " pairs. Click a tool, or search all " (number(usage.tools.len() as u64)) ", for its neighbours."
+            }
+            div.controls {
+                input #search type="search" placeholder="Search tools" aria-label="Search tools" autocomplete="off";
+                @if edges.len() > 1 {
+                    label { "Pairs drawn " input #strength type="range" min="1" max=(edges.len()) value=(edges.len()); }
+                }
+            }
+            div #matches aria-live="polite" {}
+            @if !edges.is_empty() { div.wide { (picture(usage, &tools, &edges)) } }
+            div #neighbours aria-live="polite" {}
+            script #tools type="application/json" { (data(usage)) }
+        }
+    }
+}
+
+fn picture(usage: &Usage, tools: &[usize], edges: &[Edge]) -> Markup {
+    let texts: Vec<_> = tools.iter().map(|&tool| shortened(&usage.tools[tool].name, LABEL_LETTERS)).collect();
+    let widths: Vec<_> = texts.iter().map(|label| text::width(label) + 18.0).collect();
+    let place = |tool| tools.iter().position(|&drawn| drawn == tool).unwrap_or_default();
+    let links: Vec<_> = edges.iter().map(|edge| (place(edge.before), place(edge.after))).collect();
+    let (centres, height) = layout::place(&widths, &links);
+    let label = |(at, text)| Label { tool: tools[at], text, centre: centres[at], width: widths[at] };
+    let labels: Vec<_> = texts.into_iter().enumerate().map(label).collect();
+    let name = |tool: usize| printable(&usage.tools[tool].name);
+    html! {
+        svg viewBox={ "0 0 " (WIDTH) " " (height) } role="group" aria-label="The strongest pairs of tools" {
+            marker #arrow viewBox="0 0 10 10" refX="3" refY="5" markerWidth="10" markerHeight="10"
+                markerUnits="userSpaceOnUse" orient="auto" { path d="M0 0L10 5L0 10z" {} }
+            @for (edge, &(from, to)) in edges.iter().zip(&links) {
+                @let thickness = 0.7 + 3.3 * edge.count as f64 / edges[0].count as f64;
+                path.edge d=(arc(&labels[from], &labels[to])) stroke-width=(format!("{thickness:.1}"))
+                    data-before=(edge.before) data-after=(edge.after) {
+                    title { (name(edge.before)) " → " (name(edge.after)) ": " (number(edge.count)) }
+                }
+            }
+            @for Label { tool, text, centre: [x, y], width } in &labels {
+                g.node data-tool=(tool) tabindex="0" role="button" transform=(format!("translate({x:.0} {y:.0})")) {
+                    title { (name(*tool)) }
+                    rect x=((-width / 2.0).round()) y=(-LABEL_HEIGHT / 2.0) width=(width.round()) height=(LABEL_HEIGHT) rx="7" {}
+                    text y="4" { (text) }
+                }
+            }
+        }
+    }
+}
+
+/// A path between two labels' borders. It bends to its right, so that a pair and its reverse both show.
+fn arc(from: &Label, to: &Label) -> String {
+    const BEND: f64 = 0.12;
+    const ARROW_ROOM: f64 = 8.0;
+    let ([x1, y1], [x2, y2]) = (from.centre, to.centre);
+    let border = |label: &Label, [x, y]: [f64; 2], room: f64| {
+        let (dx, dy) = (x - label.centre[0], y - label.centre[1]);
+        let share =
+            ((label.width / 2.0 + room) / dx.abs()).min((LABEL_HEIGHT / 2.0 + room) / dy.abs()).min(1.0);
+        [label.centre[0] + share * dx, label.centre[1] + share * dy]
+    };
+    let bent = |[x1, y1]: [f64; 2], [x2, y2]: [f64; 2]| {
+        [(x1 + x2) / 2.0 - BEND * (y2 - y1), (y1 + y2) / 2.0 + BEND * (x2 - x1)]
+    };
+    let aim = bent([x1, y1], [x2, y2]);
+    let (start, end) = (border(from, aim, 0.0), border(to, aim, ARROW_ROOM));
+    let [start, control, end] = [start, bent(start, end), end].map(|[x, y]| format!("{x:.0} {y:.0}"));
+    format!("M{start}Q{control} {end}")
+}
+
+#[derive(Clone, Default)]
+struct Side {
+    strongest: Vec<(usize, u64)>,
+    tools: u64,
+    total: u64,
+}
+
+fn data(usage: &Usage) -> Markup {
+    let mut sides = vec![[Side::default(), Side::default()]; usage.tools.len()];
+    for edge in &usage.edges {
+        for (tool, side, other) in [(edge.after, 0, edge.before), (edge.before, 1, edge.after)] {
+            let side = &mut sides[tool][side];
+            side.tools += 1;
+            side.total += edge.count;
+            if side.strongest.len() < NEIGHBOURS {
+                side.strongest.push((other, edge.count));
+            }
+        }
+    }
+    let tools = usage.tools.iter().zip(sides).map(|(tool, sides)| {
+        let [before, after] =
+            sides.map(|side| json!({"strongest": side.strongest, "tools": side.tools, "total": side.total}));
+        json!({
+            "name": printable(&tool.name), "calls": tool.calls, "failures": tool.failures,
+            "requests": tool.requests, "before": before, "after": after,
+        })
+    });
+    // Inside a script element, only `<` can end it or start a comment.
+    PreEscaped(tools.collect::<Value>().to_string().replace('<', "\\u003c"))
+}

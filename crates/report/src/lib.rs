@@ -1,0 +1,103 @@
+//! One HTML page about an agent's tool calls, which needs no network.
+//!
+//! A [`Report`] reads the follows graph, the top chains and the hit rate of shortlists from a tracker.
+//! Token costs and a learning curve need a catalog, so they are handed to it.
+//!
+//! ```
+//! use toolcue_cooccur::CoOccurrenceTracker;
+//! use toolcue_report::Report;
+//!
+//! let tracker = CoOccurrenceTracker::new();
+//! tracker.record("search_emails", "summarize_text")?;
+//! let page = Report::new().title("Mail agent").render(&tracker)?;
+//! assert!(page.starts_with("<!DOCTYPE html>") && page.contains("summarize_text"));
+//! # Ok::<(), toolcue_cooccur::StoreError>(())
+//! ```
+
+mod charts;
+mod graph;
+mod layout;
+mod page;
+mod tables;
+mod text;
+mod usage;
+
+use toolcue_cooccur::{CoOccurrenceTracker, StoreError};
+use toolcue_traces::{Filter, mine_chains};
+
+use crate::usage::Usage;
+
+/// How many chains, loops and failing tools are listed.
+const TOP: usize = 10;
+
+/// Sets up the page. The same history and settings always give the same bytes.
+#[derive(Debug, Clone, Default)]
+#[must_use]
+pub struct Report {
+    title: Option<String>,
+    shows_requests: bool,
+    costs: Vec<Cost>,
+    curves: Vec<Curve>,
+    curve_caption: String,
+}
+
+#[derive(Debug, Clone)]
+struct Cost {
+    tool: String,
+    tokens: usize,
+    session_share: f64,
+}
+
+#[derive(Debug, Clone)]
+struct Curve {
+    ranker: String,
+    /// Sessions learned, and the share of calls predicted.
+    points: Vec<(u64, f64)>,
+}
+
+impl Report {
+    /// A page with no request text, costs or learning curve.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The page's heading.
+    pub fn title(mut self, title: impl Into<String>) -> Self {
+        self.title = Some(title.into());
+        self
+    }
+
+    /// Shows a few stored requests with each tool.
+    pub fn requests(mut self, shown: bool) -> Self {
+        self.shows_requests = shown;
+        self
+    }
+
+    /// Adds a tool to the chart of cost against use. `session_share` runs from 0 to 1.
+    pub fn cost(mut self, tool: impl Into<String>, tokens: usize, session_share: f64) -> Self {
+        self.costs.push(Cost { tool: tool.into(), tokens, session_share });
+        self
+    }
+
+    /// Adds a ranker's learning curve: its hit rate, from 0 to 1, after each number of sessions.
+    pub fn curve(mut self, ranker: impl Into<String>, points: impl IntoIterator<Item = (u64, f64)>) -> Self {
+        self.curves.push(Curve { ranker: ranker.into(), points: points.into_iter().collect() });
+        self
+    }
+
+    /// Says what the curves measure, in a sentence above them.
+    pub fn curve_caption(mut self, caption: impl Into<String>) -> Self {
+        self.curve_caption = caption.into();
+        self
+    }
+
+    /// Reads the tracker's history and returns the page.
+    ///
+    /// # Errors
+    ///
+    /// If the store cannot be read.
+    pub fn render(&self, tracker: &CoOccurrenceTracker) -> Result<String, StoreError> {
+        let patterns = mine_chains(tracker, &Filter::new(), TOP)?;
+        Ok(page::page(self, &Usage::of(tracker, self.shows_requests)?, &patterns).into_string())
+    }
+}
