@@ -2,24 +2,39 @@
 
 use maud::{Markup, PreEscaped, html};
 use serde_json::{Value, json};
-use toolcue_catalog::internal::printable;
+use toolcue_catalog::internal::{printable, split_server};
 
-use crate::layout::{self, LABEL_HEIGHT, WIDTH};
+use crate::layout::{self, Point, WIDTH};
 use crate::text::{self, number, shortened};
 use crate::usage::{Edge, Usage};
 
 /// More than this cannot be read at a glance. The other tools are found by searching.
-const DRAWN_TOOLS: usize = 50;
-const DRAWN_EDGES: usize = 90;
+const DRAWN_TOOLS: usize = 40;
+const DRAWN_EDGES: usize = 60;
 const LABEL_LETTERS: usize = 26;
 /// How many neighbours on each side of a tool are kept, which bounds the size of the page.
-const NEIGHBOURS: usize = 12;
+const NEIGHBOURS: usize = 50;
 
 struct Label {
     tool: usize,
+    /// Shown in small letters above the name.
+    server: Option<String>,
     text: String,
-    centre: [f64; 2],
-    width: f64,
+    centre: Point,
+    size: Point,
+}
+
+impl Label {
+    fn new(usage: &Usage, tool: usize) -> Self {
+        let name = &usage.tools[tool].name;
+        let (server, own) =
+            name.split_once(": ").map_or_else(|| split_server(name), |(api, own)| (Some(api), own));
+        let (server, text) =
+            (server.map(|server| shortened(server, LABEL_LETTERS)), shortened(own, LABEL_LETTERS));
+        let width = text::width(&text).max(0.84 * server.as_deref().map_or(0.0, text::width)) + 18.0;
+        let size = [width.round(), if server.is_some() { 36.0 } else { 26.0 }];
+        Self { tool, server, text, centre: [0.0; 2], size }
+    }
 }
 
 /// The strongest edges and their tools, as far as both fit.
@@ -61,13 +76,11 @@ pub(crate) fn section(usage: &Usage) -> Markup {
 }
 
 fn picture(usage: &Usage, tools: &[usize], edges: &[Edge]) -> Markup {
-    let texts: Vec<_> = tools.iter().map(|&tool| shortened(&usage.tools[tool].name, LABEL_LETTERS)).collect();
-    let widths: Vec<_> = texts.iter().map(|label| text::width(label) + 18.0).collect();
+    let mut labels: Vec<_> = tools.iter().map(|&tool| Label::new(usage, tool)).collect();
     let place = |tool| tools.iter().position(|&drawn| drawn == tool).unwrap_or_default();
     let links: Vec<_> = edges.iter().map(|edge| (place(edge.before), place(edge.after))).collect();
-    let (centres, height) = layout::place(&widths, &links);
-    let label = |(at, text)| Label { tool: tools[at], text, centre: centres[at], width: widths[at] };
-    let labels: Vec<_> = texts.into_iter().enumerate().map(label).collect();
+    let (centres, height) = layout::place(&labels.iter().map(|label| label.size).collect::<Vec<_>>(), &links);
+    labels.iter_mut().zip(centres).for_each(|(label, centre)| label.centre = centre);
     let name = |tool: usize| printable(&usage.tools[tool].name);
     html! {
         svg viewBox={ "0 0 " (WIDTH) " " (height) } role="group" aria-label="The strongest pairs of tools" {
@@ -80,11 +93,12 @@ fn picture(usage: &Usage, tools: &[usize], edges: &[Edge]) -> Markup {
                     title { (name(edge.before)) " → " (name(edge.after)) ": " (number(edge.count)) }
                 }
             }
-            @for Label { tool, text, centre: [x, y], width } in &labels {
+            @for Label { tool, server, text, centre: [x, y], size: [width, height] } in &labels {
                 g.node data-tool=(tool) tabindex="0" role="button" transform=(format!("translate({x:.0} {y:.0})")) {
                     title { (name(*tool)) }
-                    rect x=((-width / 2.0).round()) y=(-LABEL_HEIGHT / 2.0) width=(width.round()) height=(LABEL_HEIGHT) rx="7" {}
-                    text y="4" { (text) }
+                    rect x=(-width / 2.0) y=(-height / 2.0) width=(width) height=(height) rx="7" {}
+                    @if let Some(server) = server { text.server y="-4" { (server) } }
+                    text y=(if server.is_some() { 11 } else { 4 }) { (text) }
                 }
             }
         }
@@ -96,13 +110,13 @@ fn arc(from: &Label, to: &Label) -> String {
     const BEND: f64 = 0.12;
     const ARROW_ROOM: f64 = 8.0;
     let ([x1, y1], [x2, y2]) = (from.centre, to.centre);
-    let border = |label: &Label, [x, y]: [f64; 2], room: f64| {
+    let border = |label: &Label, [x, y]: Point, room: f64| {
         let (dx, dy) = (x - label.centre[0], y - label.centre[1]);
         let share =
-            ((label.width / 2.0 + room) / dx.abs()).min((LABEL_HEIGHT / 2.0 + room) / dy.abs()).min(1.0);
+            ((label.size[0] / 2.0 + room) / dx.abs()).min((label.size[1] / 2.0 + room) / dy.abs()).min(1.0);
         [label.centre[0] + share * dx, label.centre[1] + share * dy]
     };
-    let bent = |[x1, y1]: [f64; 2], [x2, y2]: [f64; 2]| {
+    let bent = |[x1, y1]: Point, [x2, y2]: Point| {
         [(x1 + x2) / 2.0 - BEND * (y2 - y1), (y1 + y2) / 2.0 + BEND * (x2 - x1)]
     };
     let aim = bent([x1, y1], [x2, y2]);

@@ -32,7 +32,7 @@ function side(title, { strongest, tools: count, total }) {
   const rest = count - strongest.length;
   const note = count === 0 ? "Nothing." : rest > 0 ? `And ${figure(rest)} more.` : "";
   const table = element("table", "", element("tbody", "", ...rows));
-  return element("div", "", element("h3", "", title), table, element("p", "note", note));
+  return element("div", "", element("h3", "", title), element("div", "side", table, element("p", "note", note)));
 }
 
 function describe(index) {

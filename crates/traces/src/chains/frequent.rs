@@ -9,7 +9,7 @@ use super::steps::{Steps, Symbol, WALL, repeats};
 use super::{Chain, MAX_TOOLS};
 
 /// A sequence is a fragment if one that is a step longer holds this share of its occurrences.
-const FRAGMENT_SHARE: f64 = 0.9;
+const FRAGMENT_SHARE: f64 = 0.8;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Place {

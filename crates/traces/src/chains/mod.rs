@@ -95,7 +95,7 @@ pub struct Failure {
 
 /// Finds the `top` chains, loops and failing tools in a tracker's history.
 ///
-/// A sequence is left out if nine in ten of its occurrences lie inside one that is a step longer, or if it
+/// A sequence is left out if four in five of its occurrences lie inside one that is a step longer, or if it
 /// only repeats a shorter one, which makes it a loop. [`Filter::min_count`] defaults to 2 here.
 ///
 /// ```
