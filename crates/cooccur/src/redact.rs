@@ -79,13 +79,17 @@ pub(crate) fn redact(text: &str) -> Cow<'_, str> {
 
 /// Paths and identifiers keep to one kind of character for whole words. Keys keep switching.
 fn looks_random(word: &str) -> bool {
-    let is_erratic = |part: &str| {
-        let pairs = || part.as_bytes().array_windows().map(|[a, b]| (a, b));
-        let digit_edges = pairs().filter(|(a, b)| a.is_ascii_digit() != b.is_ascii_digit()).count();
-        let case_edges = pairs().filter(|(a, b)| a.is_ascii_lowercase() && b.is_ascii_uppercase()).count();
-        part.len() >= 12 && (digit_edges >= 3 || (digit_edges + case_edges) * 5 > part.len())
+    let edges = |text: &str, is_edge: fn(&u8, &u8) -> bool| {
+        text.as_bytes().array_windows().filter(|[a, b]| is_edge(a, b) || is_edge(b, a)).count()
     };
-    word.split(['/', '_', '-']).any(is_erratic)
+    let digit_edges = |text| edges(text, |a, b| a.is_ascii_digit() && b.is_ascii_alphabetic());
+    // A capital inside camel case has two edges, and is weaker evidence than a digit.
+    let all_edges =
+        |text| digit_edges(text) + edges(text, |a, b| a.is_ascii_lowercase() && b.is_ascii_uppercase()) / 2;
+    let is_erratic = |text: &str, edges: usize| edges * 5 > text.len();
+    let mut long_parts = word.split(['/', '_', '-']).filter(|part| part.len() >= 12);
+    (word.len() >= 32 && is_erratic(word, all_edges(word)))
+        || long_parts.any(|part| digit_edges(part) >= 3 || is_erratic(part, all_edges(part)))
 }
 
 /// A date followed by an hour has as many digits as a telephone number.

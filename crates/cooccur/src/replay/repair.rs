@@ -55,7 +55,8 @@ impl Replay {
         let only_grew = old.len() <= new.len() && new.iter().zip(&old).all(|(new, old)| new.covers(old));
         if !only_grew {
             // The room that this frees belongs to episodes that are no longer in memory.
-            self.must_restart |= self.foresight.reshaped.insert(key);
+            self.foresight.reshaped.insert(key);
+            self.must_restart = true;
         }
         for draft in new {
             self.window.offer(key, draft, &self.bounds);
