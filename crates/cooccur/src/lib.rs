@@ -46,6 +46,8 @@ mod inspect;
 pub mod internal;
 mod log;
 mod numbering;
+#[cfg(test)]
+mod proofs;
 mod recorder;
 mod redact;
 mod renames;

@@ -1,5 +1,11 @@
 //! The store as its users see it.
 
 mod counting;
+mod damage;
+mod files;
+mod forgetting;
+mod format;
+mod killing;
 mod learning;
+mod redaction;
 mod support;

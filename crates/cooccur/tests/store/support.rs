@@ -1,6 +1,9 @@
 //! Short ways to write sessions and counts.
 
+use std::fs;
 use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use toolcue_cooccur::{Call, CoOccurrenceTracker, Entry, Link, Outcome, Transcript, Turn};
 
@@ -43,4 +46,21 @@ pub(crate) fn entries(tracker: &CoOccurrenceTracker) -> Vec<Entry> {
 pub(crate) fn sessions(tracker: &CoOccurrenceTracker) -> Vec<Transcript> {
     let session = |entry| if let Entry::Session(session) = entry { Some(session) } else { None };
     entries(tracker).into_iter().filter_map(session).collect()
+}
+
+/// Whether any file in the folder holds this text.
+pub(crate) fn is_on_disk(folder: impl AsRef<Path>, text: &str) -> bool {
+    let mut files = fs::read_dir(folder).unwrap().map(|entry| fs::read(entry.unwrap().path()).unwrap());
+    files.any(|bytes| bytes.windows(text.len()).any(|window| window == text.as_bytes()))
+}
+
+/// Runs one test again in a process of its own, where [`child_store`] gives it `store`.
+pub(crate) fn rerun(program: impl AsRef<Path>, test: &str, store: &Path) -> Command {
+    let mut command = Command::new(program.as_ref());
+    command.args(["--exact", test, "--nocapture"]).env("TOOLCUE_TEST_STORE", store);
+    command
+}
+
+pub(crate) fn child_store() -> Option<PathBuf> {
+    std::env::var_os("TOOLCUE_TEST_STORE").map(PathBuf::from)
 }
