@@ -96,6 +96,17 @@ impl Compiled {
         self.impacts.postings(term)
     }
 
+    /// Adds what one term scores, times `weight`, to every tool's score.
+    pub fn add_term(&self, term: Term, weight: f32, scores: &mut [f32]) {
+        self.impacts.add(term, weight, scores);
+    }
+
+    /// Writes what the term scores in each of `tools` into `row`. `slots` maps each tool of the catalog
+    /// to its place in `tools`, or past the end.
+    pub fn gather(&self, term: Term, tools: &[u32], slots: &[u16], row: &mut [f32]) {
+        self.impacts.gather(term, tools, slots, row);
+    }
+
     /// The words of the request that the tool has, each with what it adds to the score.
     pub fn matches<'a>(&'a self, query: &'a Query, tool: u32) -> impl Iterator<Item = (&'a Word, f32)> {
         query.words.iter().filter_map(move |word| {
@@ -109,17 +120,17 @@ impl Compiled {
         &self.rows[tool as usize]
     }
 
-    /// A hash of the term's stem, the same for every catalog.
-    pub fn stem_of(&self, term: Term) -> u64 {
-        self.lexicon.stem_of(term)
+    pub fn term_count(&self) -> usize {
+        self.lexicon.term_count()
     }
 
     pub fn tools_with(&self, term: Term) -> usize {
         self.postings(term).0.len()
     }
 
+    #[inline]
     pub fn idf(&self, term: Option<Term>) -> f32 {
-        idf(term.map_or(0, |term| self.tools_with(term)), self.catalog.len())
+        term.map_or_else(|| idf(0, self.catalog.len()), |term| self.impacts.idf(term))
     }
 
     pub(crate) fn names(&self) -> &Names {

@@ -44,6 +44,7 @@ pub(crate) struct Impacts {
     tools: Vec<u32>,
     values: Vec<f32>,
     dense: hashbrown::HashMap<Term, Box<[f32]>>,
+    idfs: Vec<f32>,
     tool_count: usize,
 }
 
@@ -89,7 +90,8 @@ impl Impacts {
                 *slot += 1;
             }
         }
-        let mut impacts = Self { starts, tools, values, dense: Default::default(), tool_count: rows.len() };
+        let mut impacts =
+            Self { starts, tools, values, dense: Default::default(), idfs, tool_count: rows.len() };
         for term in 0..term_count as Term {
             if impacts.is_common(term) {
                 let mut row = vec![0.0; rows.len()];
@@ -115,6 +117,24 @@ impl Impacts {
             scores.iter_mut().zip(&self.dense[&term]).for_each(|(score, value)| *score += weight * value);
         } else {
             self.add_sparse(term, weight, scores);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn idf(&self, term: Term) -> f32 {
+        self.idfs[term as usize]
+    }
+
+    pub(crate) fn gather(&self, term: Term, tools: &[u32], slots: &[u16], row: &mut [f32]) {
+        if self.is_common(term) {
+            let dense = &self.dense[&term];
+            return row.iter_mut().zip(tools).for_each(|(value, &tool)| *value = dense[tool as usize]);
+        }
+        let (holders, values) = self.postings(term);
+        for (&tool, &value) in holders.iter().zip(values) {
+            if let Some(place) = row.get_mut(usize::from(slots[tool as usize])) {
+                *place = value;
+            }
         }
     }
 

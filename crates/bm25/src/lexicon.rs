@@ -27,7 +27,6 @@ pub(crate) struct Lexicon {
     /// `None` marks a stop word.
     words: HashMap<u64, Option<Entry>>,
     terms: HashMap<u64, Term>,
-    stems: Vec<u64>,
     /// Every word of every tool, one to a line.
     spellings: String,
     speller: OnceLock<std::sync::Arc<Speller>>,
@@ -37,7 +36,6 @@ static ENGLISH: LazyLock<Lexicon> = LazyLock::new(|| {
     let mut lexicon = Lexicon {
         words: STOP_WORDS.split_whitespace().map(|word| (hash(word), None)).collect(),
         terms: HashMap::new(),
-        stems: Vec::new(),
         spellings: String::new(),
         speller: OnceLock::new(),
     };
@@ -53,11 +51,7 @@ impl Lexicon {
     }
 
     pub(crate) fn term_count(&self) -> usize {
-        self.stems.len()
-    }
-
-    pub(crate) fn stem_of(&self, term: Term) -> u64 {
-        self.stems[term as usize]
+        self.terms.len()
     }
 
     /// The term for a word of a tool, or `None` for a stop word.
@@ -70,10 +64,8 @@ impl Lexicon {
 
     fn insert(&mut self, word: &str, light: bool) -> Term {
         let stem = with_stem(word, hash);
-        let term = *self.terms.entry(stem).or_insert_with(|| {
-            self.stems.push(stem);
-            self.stems.len() as Term - 1
-        });
+        let next = self.terms.len() as Term;
+        let term = *self.terms.entry(stem).or_insert(next);
         self.words.insert(hash(word), Some(Entry { stem, term: Some(term), light }));
         self.spellings.extend([word, "\n"]);
         self.speller.take();

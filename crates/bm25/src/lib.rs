@@ -41,5 +41,5 @@ pub mod internal {
     pub use crate::impacts::Occurrence;
     pub use crate::query::{Query, Word};
     pub use crate::segment::analyzer;
-    pub use crate::select::{Scored, best_first, top};
+    pub use crate::select::{Scored, best_first, highest, top};
 }

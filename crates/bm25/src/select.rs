@@ -44,6 +44,16 @@ pub fn top(scores: &[f32], k: usize, mut admits: impl FnMut(u32) -> bool) -> Vec
     kept.into_iter().take(k).map(unpack).collect()
 }
 
+/// The highest value, or zero if none is above it.
+pub fn highest(values: &[f32]) -> f32 {
+    let higher = |a: f32, b: f32| if b > a { b } else { a };
+    let (blocks, rest) = values.as_chunks::<BLOCK>();
+    let lanes = blocks
+        .iter()
+        .fold([0.0; BLOCK], |lanes, block| std::array::from_fn(|at| higher(lanes[at], block[at])));
+    lanes.iter().chain(rest).copied().fold(0.0, higher)
+}
+
 fn unpack(entry: u64) -> Scored {
     (entry as u32, f32::from_bits(!(entry >> 32) as u32))
 }
