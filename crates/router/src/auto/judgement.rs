@@ -1,0 +1,95 @@
+//! The network's view of one step, and what each signal did to it.
+
+use std::sync::Arc;
+
+use toolcue_bm25::internal::{Query, highest};
+
+use super::network::Network;
+use super::scene::{Scene, Sources};
+use super::sheet::Sheet;
+use super::signals::{UNITS, is_precedent};
+use crate::binding::ToolId;
+use crate::signal::Signals;
+
+/// The odds that are left to all other tools when the request is a tool's name.
+const UNNAMED: f32 = 0.05;
+
+pub(crate) struct Judgement {
+    sheet: Sheet,
+    network: Arc<Network>,
+    /// For each row of the sheet.
+    probabilities: Vec<f32>,
+    custom_signals: usize,
+}
+
+/// `None` if nothing speaks for any tool.
+pub(crate) fn judge(sources: Sources, network: Arc<Network>) -> Option<Judgement> {
+    let sheet = Sheet::new(&Scene::new(sources)?);
+    Some(Judgement {
+        probabilities: network.probabilities(&sheet),
+        sheet,
+        network,
+        custom_signals: sources.custom.len(),
+    })
+}
+
+impl Judgement {
+    /// Replaces text scores with probabilities. `penalty` scales a tool's odds.
+    pub(crate) fn write_scores(&self, query: &Query, penalty: impl Fn(ToolId) -> f32, scores: &mut [f32]) {
+        let (tools, best_text) = (&self.sheet.tools, highest(scores).max(f32::MIN_POSITIVE));
+        let mut odds = self.probabilities.clone();
+        odds.iter_mut().zip(tools).for_each(|(odds, &tool)| *odds *= penalty(tool));
+        let is_named = |tool: ToolId| query.named.iter().any(|group| group.contains(&tool));
+        let named = tools.iter().enumerate().filter(|&(_, &tool)| is_named(tool));
+        let named: Vec<_> = named.map(|(row, &tool)| (row, scores[tool as usize] / best_text)).collect();
+        if let Some(least) = named.iter().map(|&(_, text)| text).reduce(f32::min) {
+            odds.iter_mut().for_each(|odds| *odds *= UNNAMED * least);
+            named.into_iter().for_each(|(row, text)| odds[row] = text);
+        }
+        let total: f32 = odds.iter().sum();
+        // Tools that match a word but were not weighed share the last row, below every candidate.
+        let rest = odds[tools.len()] / scores.len() as f32;
+        let ceiling = 0.99 * odds.iter().copied().fold(rest, f32::min) / total;
+        scores.iter_mut().for_each(|score| *score *= ceiling / best_text);
+        tools.iter().zip(odds).for_each(|(&tool, odds)| scores[tool as usize] = odds / total);
+    }
+
+    /// Whether the tool is likely for a better reason than being popular.
+    pub(crate) fn vouches_for(&self, tool: ToolId) -> bool {
+        self.row(tool).is_some_and(|(row, values)| {
+            let custom = highest(&values[values.len() - self.custom_signals..]);
+            self.probabilities[row] >= 0.5 && (is_precedent(values) || custom >= 0.5)
+        })
+    }
+
+    /// For each signal with something to say: its name, the log-odds that the tool would lose without
+    /// it, and the reason.
+    pub(crate) fn parts<'a>(&self, tool: ToolId, custom: &'a Signals) -> Vec<(&'a str, f32, String)> {
+        let Some((_, values)) = self.row(tool) else { return Vec::new() };
+        let effect = |columns: std::ops::Range<usize>| {
+            let mut without = values.to_vec();
+            without[columns].fill(0.0);
+            self.network.logit(values) - self.network.logit(&without)
+        };
+        let (mut parts, mut start) = (Vec::new(), 0);
+        for unit in UNITS {
+            let columns = start..start + unit.columns.len();
+            start = columns.end;
+            parts.extend(
+                (unit.describe)(&values[columns.clone()]).map(|reason| (unit.name, effect(columns), reason)),
+            );
+        }
+        for (column, signal) in
+            (values.len() - custom.len()..).zip(custom.iter()).filter(|&(column, _)| values[column] > 0.0)
+        {
+            let reason = format!("{} scores it {:.2}", signal.name(), values[column]);
+            parts.push((signal.name(), effect(column..column + 1), reason));
+        }
+        parts
+    }
+
+    fn row(&self, tool: ToolId) -> Option<(usize, &[f32])> {
+        let row = self.sheet.tools.iter().position(|&other| other == tool)?;
+        Some((row, self.sheet.rows().nth(row)?))
+    }
+}

@@ -1,0 +1,67 @@
+//! The built-in signals. Each measures a few columns for every candidate, and says what they mean.
+//!
+//! To add one, write a [`Unit`], list it in [`UNITS`] and regenerate the default weights.
+
+mod follows;
+mod likeness;
+mod popularity;
+mod progress;
+mod repeats;
+mod setting;
+mod similar;
+mod text;
+mod vocabulary;
+
+use super::scene::Scene;
+
+pub(crate) struct Unit {
+    pub(crate) name: &'static str,
+    pub(crate) columns: &'static [&'static str],
+    /// One value for each candidate in each column, mostly between 0 and 1. Zero is no evidence.
+    pub(crate) measure: fn(&Scene) -> Vec<Vec<f32>>,
+    /// What one candidate's values mean, if they are worth a word.
+    pub(crate) describe: fn(&[f32]) -> Option<String>,
+}
+
+pub(crate) const UNITS: &[Unit] = &[
+    text::TEXT,
+    text::EARLIER_TEXT,
+    progress::PROGRESS,
+    likeness::LIKENESS,
+    repeats::REPEATS,
+    follows::FOLLOWS,
+    popularity::POPULARITY,
+    similar::SIMILAR,
+    vocabulary::VOCABULARY,
+    setting::SETTING,
+];
+
+/// The name of every column, in order.
+pub(crate) fn column_names() -> impl Iterator<Item = String> {
+    UNITS.iter().flat_map(|unit| unit.columns.iter().map(|column| format!("{}.{column}", unit.name)))
+}
+
+/// Stretches small shares, whose differences matter as much as those of large ones. Keeps 0 and 1.
+fn stretched(mut shares: Vec<f32>) -> Vec<f32> {
+    shares.iter_mut().for_each(|share| *share = share.sqrt());
+    shares
+}
+
+/// Squeezes 0 to infinity into 0 to 1, with `half` in the middle.
+fn saturated(value: f32, half: f32) -> f32 {
+    value / (value + half)
+}
+
+fn flag(holds: bool) -> f32 {
+    f32::from(u8::from(holds))
+}
+
+/// Whether a candidate's values show that a request much like this one called it.
+pub(crate) fn is_precedent(values: &[f32]) -> bool {
+    let start: usize = UNITS
+        .iter()
+        .take_while(|unit| unit.name != similar::SIMILAR.name)
+        .map(|unit| unit.columns.len())
+        .sum();
+    values[start + similar::NEAREST] >= 0.5
+}

@@ -1,0 +1,94 @@
+//! Fits a network to steps whose calls are known. Seeded, so equal steps give equal weights.
+
+use super::network::{HIDDEN, LANES, Lanes, Network, softmax};
+use super::sheet::Sheet;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Example {
+    pub(crate) sheet: Sheet,
+    /// The rows of the tools that were called.
+    pub(crate) called: Vec<usize>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Schedule {
+    pub(crate) updates: usize,
+    pub(crate) batch: usize,
+    pub(crate) rate: f32,
+    /// The share of the way back to the anchor that each update goes, per unit of rate.
+    pub(crate) pull: f32,
+}
+
+/// Adam with a falling rate, from `start`, pulled toward `anchor`. `next` picks each example.
+pub(crate) fn train<'a>(
+    start: Network,
+    anchor: &Network,
+    schedule: Schedule,
+    mut next: impl FnMut() -> &'a Example,
+) -> Network {
+    const MOMENTUM: f32 = 0.9;
+    const VARIANCE_MOMENTUM: f32 = 0.99;
+    let mut network = start;
+    let zeros = vec![[0.0; LANES]; network.0.len()];
+    let (mut means, mut variances) = (zeros.concat(), zeros.concat());
+    for update in 1..=schedule.updates {
+        let mut gradient = zeros.clone();
+        (0..schedule.batch).for_each(|_| add_gradient(&network, next(), &mut gradient));
+        let rate = schedule.rate * (1.0 - (update - 1) as f32 / schedule.updates as f32);
+        let corrections =
+            [MOMENTUM, VARIANCE_MOMENTUM].map(|momentum| 1.0 - momentum.powi(update.min(10_000) as i32));
+        let weights = network.0.as_flattened_mut().iter_mut().zip(anchor.0.as_flattened());
+        let moments = means.iter_mut().zip(&mut variances).zip(gradient.as_flattened());
+        for ((weight, anchor), ((mean, variance), slope)) in weights.zip(moments) {
+            // The small term keeps idle weights out of the slow subnormal range.
+            let slope = slope / schedule.batch as f32 + 1e-12;
+            *mean += (1.0 - MOMENTUM) * (slope - *mean);
+            *variance += (1.0 - VARIANCE_MOMENTUM) * (slope * slope - *variance);
+            let step = *mean / corrections[0] / ((*variance / corrections[1]).sqrt() + 1e-3);
+            *weight -= rate * (step + schedule.pull * (*weight - anchor));
+        }
+    }
+    network
+}
+
+fn add_gradient(network: &Network, example: &Example, gradient: &mut [Lanes]) {
+    let activations: Vec<Lanes> = example.sheet.rows().map(|values| network.activate(values)).collect();
+    let mut errors = softmax(activations.iter().map(|lanes| network.output(lanes)).collect());
+    example.called.iter().for_each(|&row| errors[row] -= 1.0 / example.called.len() as f32);
+    let [inputs @ .., bias, output] = gradient else { return };
+    let output_weights = &network.0[inputs.len() + 1];
+    for ((values, lanes), error) in example.sheet.rows().zip(&activations).zip(errors) {
+        if error.abs() < 5e-4 {
+            continue;
+        }
+        let slopes: Lanes = std::array::from_fn(|lane| {
+            if lane == HIDDEN || lanes[lane] > 0.0 { error * output_weights[lane] } else { 0.0 }
+        });
+        for (row, value) in inputs.iter_mut().zip(values).chain([(&mut *bias, &1.0)]) {
+            (0..LANES).for_each(|lane| row[lane] += value * slopes[lane]);
+        }
+        (0..LANES).for_each(|lane| output[lane] += error * lanes[lane]);
+    }
+}
+
+/// Small random weights to start from.
+pub(crate) fn random_network(rows: usize, random: &mut fastrand::Rng) -> Network {
+    let mut network =
+        Network((0..rows).map(|_| std::array::from_fn(|_| 0.3 * (random.f32() - 0.5))).collect());
+    network.0[rows - 1][HIDDEN] = 1.0;
+    network
+}
+
+/// Fits `prior` to one history. The fewer the examples, the closer it stays.
+pub(crate) fn adapt(prior: &Network, examples: &[Example]) -> Network {
+    const PASSES: usize = 5;
+    const BATCH: usize = 16;
+    if examples.is_empty() {
+        return prior.clone();
+    }
+    let pull = 150.0 / (examples.len() + 10) as f32;
+    let schedule =
+        Schedule { updates: (PASSES * examples.len()).div_ceil(BATCH), batch: BATCH, rate: 0.012, pull };
+    let mut random = fastrand::Rng::with_seed(0);
+    train(prior.clone(), prior, schedule, || &examples[random.usize(..examples.len())])
+}

@@ -1,0 +1,81 @@
+//! What goes on the shortlist? A tool router for LLM agents.
+//!
+//! A [`Router`] holds a [`Catalog`] of tools and a history of calls. For each step it returns a
+//! [`Shortlist`] within some [`Limits`], blending what the tools say with what agents did before. A
+//! [`Session`] routes and records one conversation; [`Router::route`] needs only a [`Transcript`].
+//!
+//! ```
+//! use toolcue::{Catalog, Limits, Outcome, Router, Tool, Weight};
+//!
+//! let catalog = Catalog::new([
+//!     Tool::new("search_emails", "Find messages in the inbox"),
+//!     Tool::new("summarize_text", "Shorten a long text"),
+//!     Tool::new("create_event", "Put a meeting in the calendar"),
+//! ]);
+//! let router = Router::builder(catalog).co_occurrence_weight(Weight::Auto).build()?;
+//!
+//! let mut monday = router.session();
+//! monday.ask("catch me up on my inbox");
+//! monday.record("search_emails", Outcome::Ok)?;
+//! monday.record("summarize_text", Outcome::Ok)?;
+//!
+//! let mut tuesday = router.session();
+//! tuesday.ask("catch me up on my inbox");
+//! tuesday.record("search_emails", Outcome::Ok)?;
+//! let shortlist = tuesday.route(&Limits::tools(1))?;
+//! assert_eq!(shortlist.names(), ["summarize_text"]);
+//! # Ok::<(), toolcue::Error>(())
+//! ```
+
+mod audit;
+mod auto;
+mod binding;
+mod budget;
+mod builder;
+mod config;
+mod deferred;
+mod digest;
+mod error;
+mod explanation;
+mod follows;
+mod health;
+mod limits;
+mod pattern;
+mod plan;
+mod prefix;
+mod ranking;
+mod reply;
+mod router;
+mod selection;
+mod session;
+mod shelf;
+mod shortlist;
+mod signal;
+mod state;
+mod verdict;
+mod weight;
+
+pub use audit::{Audit, AuditRow, Tier};
+pub use budget::TaskBudget;
+pub use builder::RouterBuilder;
+pub use config::Config;
+pub use error::Error;
+pub use explanation::{Explanation, FollowCount, Part};
+pub use limits::Limits;
+pub use router::Router;
+pub use session::Session;
+pub use shortlist::{Hit, NearMiss, Shortlist};
+pub use signal::{Signal, SignalResult};
+pub use toolcue_bm25::MAX_QUERY_BYTES;
+pub use toolcue_catalog::{Catalog, CatalogError, Notice, O200k, Provider, Source, TokenCounter, Tool};
+pub use toolcue_cooccur::{
+    Call, CoOccurrenceTracker, Damage, Entry, EventId, Forget, Forgotten, Importer, Learned, Link, Outcome,
+    Pair, Placement, Recorder, RequestStorage, SessionKey, Stats, StoreError, TrackerBuilder, Transcript,
+    Turn, Verification,
+};
+pub use verdict::Verdict;
+pub use weight::Weight;
+
+/// Shared with the other toolcue crates. Not part of the stable interface.
+#[doc(hidden)]
+pub mod internal;

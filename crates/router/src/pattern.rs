@@ -1,0 +1,61 @@
+//! Ways to name some tools: `name`, `git__*`, `server:git` or `tag:billing`.
+
+use toolcue_catalog::Tool;
+use toolcue_catalog::internal::split_server;
+use wildmatch::WildMatch;
+
+use crate::Error;
+
+#[derive(Debug)]
+pub(crate) enum Pattern {
+    Name(WildMatch),
+    Server(WildMatch),
+    Tag(WildMatch),
+}
+
+impl Pattern {
+    /// `key` is the setting that the pattern came from.
+    pub(crate) fn parse(text: &str, key: &str) -> Result<Self, Error> {
+        let (kind, glob): (fn(WildMatch) -> Self, _) = match text.split_once(':') {
+            Some(("server", glob)) => (Self::Server, glob),
+            Some(("tag", glob)) => (Self::Tag, glob),
+            _ => (Self::Name, text.strip_prefix("mcp__").unwrap_or(text)),
+        };
+        if glob.trim().is_empty() {
+            return Err(Error::setting(
+                key,
+                format!("the pattern {text:?} is empty; use * to match every name"),
+            ));
+        }
+        // As a deny rule, a regular expression that silently matched nothing would be dangerous.
+        let unclosed = glob.matches('[').count() != glob.matches(']').count();
+        if unclosed
+            || glob.starts_with('^')
+            || glob.ends_with('$')
+            || glob.contains('|')
+            || glob.contains("]*")
+        {
+            return Err(Error::setting(
+                key,
+                format!("{text:?} is not a pattern; the only wildcards are * and ?"),
+            ));
+        }
+        Ok(kind(WildMatch::new(glob)))
+    }
+
+    pub(crate) fn parse_all(texts: &[String], key: &str) -> Result<Vec<Self>, Error> {
+        texts.iter().map(|text| Self::parse(text, key)).collect()
+    }
+
+    /// A name is tried with and without its server.
+    pub(crate) fn matches(&self, tool: &Tool) -> bool {
+        match self {
+            Self::Name(glob) => {
+                let name = tool.name().strip_prefix("mcp__").unwrap_or(tool.name());
+                glob.matches(name) || glob.matches(split_server(tool.name()).1)
+            }
+            Self::Server(glob) => tool.server().is_some_and(|server| glob.matches(server)),
+            Self::Tag(glob) => tool.tags().iter().any(|tag| glob.matches(tag)),
+        }
+    }
+}
