@@ -1,0 +1,149 @@
+//! One ranker, as it is asked step after step.
+
+use hashbrown::HashMap;
+use toolcue::internal::{filters_only, pause_refits, route_as_session};
+use toolcue::{
+    Catalog, CoOccurrenceTracker, Error, Limits, O200k, Provider, Recorder, Router, Shortlist, TokenCounter,
+};
+use toolcue::{Tool, Transcript, Weight};
+
+use crate::metrics::{Answer, DEPTH, List, Question};
+
+/// How many tools the baseline shows.
+const RECENT_SHOWN: usize = 5;
+
+/// A step as the rankers see it.
+pub(crate) struct Step<'a> {
+    pub(crate) question: &'a Question,
+    pub(crate) so_far: &'a Transcript,
+    /// Set if the session's calls are being recorded.
+    pub(crate) recorder: Option<&'a Recorder>,
+    /// The tools last used by anyone, the latest first.
+    pub(crate) recent: &'a [Tool],
+}
+
+pub(crate) struct Contestant<'a> {
+    /// `None` for the baseline.
+    pub(crate) router: Option<Router>,
+    catalog: &'a Catalog,
+    limits: &'a Limits,
+    /// Each open session's latest list, plain and stable.
+    lists: HashMap<(usize, bool), Vec<Tool>>,
+    tokens: HashMap<String, usize>,
+    pub(crate) answers: Vec<Answer>,
+}
+
+impl<'a> Contestant<'a> {
+    pub(crate) fn new(
+        weight: Option<Weight>,
+        catalog: &'a Catalog,
+        tracker: &CoOccurrenceTracker,
+        limits: &'a Limits,
+    ) -> Result<Self, Error> {
+        let builder =
+            |weight| Router::builder(catalog.clone()).tracker(tracker.clone()).co_occurrence_weight(weight);
+        let router = weight.map(|weight| builder(weight).build()).transpose()?;
+        router.iter().for_each(pause_refits);
+        Ok(Self {
+            router,
+            catalog,
+            limits,
+            lists: HashMap::new(),
+            tokens: HashMap::new(),
+            answers: Vec::new(),
+        })
+    }
+
+    pub(crate) fn name(&self) -> String {
+        self.router
+            .as_ref()
+            .map_or_else(|| "recent".to_owned(), |router| router.co_occurrence_weight().to_string())
+    }
+
+    pub(crate) fn answer(&mut self, step: &Step) -> Result<(), Error> {
+        let answer = match self.router.clone() {
+            Some(router) => self.route(&router, step)?,
+            None => self.offer_recent(step),
+        };
+        self.answers.push(answer);
+        Ok(())
+    }
+
+    pub(crate) fn end_session(&mut self, session: usize) {
+        self.lists.remove(&(session, false));
+        self.lists.remove(&(session, true));
+    }
+
+    fn route(&mut self, router: &Router, step: &Step) -> Result<Answer, Error> {
+        let route = |limits, shown| route_as_session(router, step.so_far, limits, step.recorder, shown);
+        let first_ten = filters_only(self.limits, DEPTH);
+        let (ranked, shown) = (route(&first_ten, None)?, route(self.limits, None)?);
+        let before = self.lists.get(&(step.question.session, true)).map_or(&[][..], Vec::as_slice);
+        let stable = route(self.limits, Some(before))?;
+        let is_auto = router.co_occurrence_weight() == Weight::Auto;
+        Ok(Answer {
+            ranks: ranks(step.question, &ranked.names()),
+            probabilities: ranked.hits().iter().map(|hit| hit.score()).filter(|_| is_auto).collect(),
+            shown: self.measure(step.question, &shown, false),
+            stable: Some(self.measure(step.question, &stable, true)),
+        })
+    }
+
+    /// This session's tools, the latest first, then everyone's.
+    fn offer_recent(&mut self, step: &Step) -> Answer {
+        let own = step.so_far.calls().rev().filter(|call| call.succeeded());
+        let mut tools: Vec<Tool> = Vec::new();
+        for tool in own.filter_map(|call| self.catalog.resolve(&call.tool)).chain(step.recent) {
+            if tools.len() < DEPTH && !tools.contains(tool) {
+                tools.push(tool.clone());
+            }
+        }
+        let ranks = ranks(step.question, &tools.iter().map(Tool::name).collect::<Vec<_>>());
+        tools.truncate(RECENT_SHOWN);
+        let tokens = tools
+            .iter()
+            .map(|tool| self.count(tool, || tool.definition_for(Provider::Mcp).to_string()))
+            .sum();
+        Answer {
+            ranks,
+            shown: List { tokens, ..self.compare(step.question, tools, false) },
+            ..Answer::default()
+        }
+    }
+
+    fn measure(&mut self, question: &Question, shortlist: &Shortlist, stable: bool) -> List {
+        let hits = shortlist.hits().iter();
+        let counted =
+            || hits.clone().map(|hit| self.count(hit.tool(), || hit.definition().to_string())).sum();
+        let tokens = shortlist.tokens().unwrap_or_else(counted);
+        List {
+            tokens,
+            budget: shortlist.budget(),
+            ..self.compare(question, hits.map(|hit| hit.tool().clone()).collect(), stable)
+        }
+    }
+
+    fn compare(&mut self, question: &Question, tools: Vec<Tool>, stable: bool) -> List {
+        let key = (question.session, stable);
+        let list = List {
+            hits: question
+                .tools
+                .iter()
+                .filter(|(name, _)| tools.iter().any(|tool| tool.name() == name))
+                .count(),
+            tools: tools.len(),
+            changed_prefix: self.lists.get(&key).map(|before| !tools.starts_with(before)),
+            ..List::default()
+        };
+        self.lists.insert(key, tools);
+        list
+    }
+
+    fn count(&mut self, tool: &Tool, definition: impl FnOnce() -> String) -> usize {
+        *self.tokens.entry_ref(tool.name()).or_insert_with(|| O200k::new().count(&definition()))
+    }
+}
+
+fn ranks(question: &Question, names: &[&str]) -> Vec<Option<usize>> {
+    question.tools.iter().map(|(tool, _)| names.iter().position(|name| name == tool)).collect()
+}
