@@ -1,0 +1,164 @@
+mod tables;
+
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+
+use anyhow::ensure;
+use toolcue::{CoOccurrenceTracker, Config, Entry, RequestStorage, Transcript, Weight};
+use toolcue_eval::{Dataset, Evaluation, Report};
+use toolcue_traces::{LogItem, LogReader};
+
+use crate::Usage;
+use crate::options::{CatalogOptions, LimitOptions, open_store};
+use crate::output::{note, print, print_json, progress};
+
+const EXAMPLES: &str = "\
+Examples:
+  toolcue eval --tools tools.json --store .toolcue       would it help me?
+  toolcue eval ~/.claude/projects                        the same from logs, by tool names alone
+  toolcue eval datasets/starter --weight 0 --weight 0.3  a gold dataset
+  toolcue eval --store .toolcue --need 50 80             a gate for CI";
+
+/// Measure how often the next tool is on the list, on gold datasets or on your own history
+///
+/// A dataset's train.jsonl is learned and its test.jsonl predicted. A store or logs are replayed in time
+/// order, and each call is predicted before it is learned. Nothing is written.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    /// Dataset folders (tools.json, train.jsonl, test.jsonl), or agent logs and folders of them
+    #[arg(value_name = "DATASET|LOG", required_unless_present = "store")]
+    paths: Vec<PathBuf>,
+
+    /// A history to replay
+    #[arg(long, value_name = "DIR")]
+    store: Option<PathBuf>,
+
+    #[command(flatten)]
+    catalog: CatalogOptions,
+
+    /// A weight to compare. Repeat for several
+    #[arg(
+        long,
+        value_name = "W|auto",
+        value_delimiter = ',',
+        default_value = "0,0.5,auto",
+        allow_negative_numbers = true
+    )]
+    weight: Vec<Weight>,
+
+    /// Exit with 1 unless the last weight reaches these percentages, as a mean over the datasets
+    #[arg(long, num_args = 2, value_names = ["HIT1", "HIT5"], action = clap::ArgAction::Set, value_parser = percentage)]
+    need: Vec<f64>,
+
+    /// How much of past requests the history keeps: redacted, off or full
+    #[arg(long, value_name = "HOW", default_value = "redacted")]
+    requests: RequestStorage,
+
+    /// Learn nothing from a dataset's train.jsonl
+    #[arg(long)]
+    cold: bool,
+
+    /// On datasets, also measure how often the good or weak verdict misleads
+    #[arg(long)]
+    verdicts: bool,
+
+    /// Print one line of JSON, with every figure
+    #[arg(long)]
+    json: bool,
+
+    #[command(flatten)]
+    limits: LimitOptions,
+}
+
+pub(crate) fn run(args: Args) -> anyhow::Result<()> {
+    let settings = args.limits.filters.settings()?;
+    let evaluation = Evaluation::new()
+        .weights(args.weight.iter().copied())
+        .limits(args.limits.limits(&settings)?)
+        .requests(args.requests)
+        .verdicts(args.verdicts);
+    let reports = match args.paths.iter().filter(|path| Dataset::is_at(path)).count() {
+        0 if args.cold || args.verdicts => {
+            return Err(Usage("--cold and --verdicts are for datasets".to_owned()).into());
+        }
+        0 => vec![on_history(&args, &settings, evaluation)?],
+        datasets if datasets == args.paths.len() && args.store.is_none() => {
+            on_datasets(&args, &settings, &evaluation)?
+        }
+        _ => {
+            return Err(Usage(
+                "give either dataset folders, each with tools.json and test.jsonl, or a history".to_owned(),
+            )
+            .into());
+        }
+    };
+    for report in reports.iter().filter(|report| report.calls == 0 || report.calls_not_in_catalog > 0) {
+        let (name, scored, others) = (&report.name, report.calls, report.calls_not_in_catalog);
+        note(format_args!(
+            "{name}: {scored} calls could be scored, and {others} are to tools outside the catalog"
+        ));
+    }
+    if args.json {
+        print_json(&serde_json::json!({"reports": reports}))
+    } else {
+        print(tables::text(&reports))
+    }?;
+    if let ([need_1, need_5], Some(weight)) = (&args.need[..], args.weight.last()) {
+        let at = args.weight.len() - 1;
+        let hit_1 = 100.0 * tables::mean(&reports, at, |scores| scores.hit_at_1.value);
+        let hit_5 = 100.0 * tables::mean(&reports, at, |scores| scores.hit_at_5.value);
+        ensure!(
+            hit_1 >= *need_1 && hit_5 >= *need_5,
+            "weight {weight} reaches {hit_1:.1} and {hit_5:.1}, but {need_1} and {need_5} are needed"
+        );
+    }
+    Ok(())
+}
+
+fn on_datasets(args: &Args, settings: &Config, evaluation: &Evaluation) -> anyhow::Result<Vec<Report>> {
+    let mut datasets = args.paths.iter().map(Dataset::from_path).collect::<Result<Vec<_>, _>>()?;
+    let catalog = (!args.catalog.tools.is_empty()).then(|| args.catalog.load(settings)).transpose()?;
+    for dataset in &mut datasets {
+        dataset.catalog = catalog.clone().unwrap_or_else(|| settings.annotate(dataset.catalog.clone()));
+        if args.cold {
+            dataset.train.clear();
+        }
+    }
+    let evaluation = with_progress(evaluation.clone(), datasets.iter().flat_map(|dataset| &dataset.test));
+    Ok(datasets.iter().map(|dataset| evaluation.on_dataset(dataset)).collect::<Result<_, _>>()?)
+}
+
+fn on_history(args: &Args, settings: &Config, evaluation: Evaluation) -> anyhow::Result<Report> {
+    let catalog = args.catalog.load(settings)?;
+    let mut sessions = Vec::new();
+    let mut keep = |entry| {
+        if let Entry::Session(transcript) = entry {
+            sessions.push(transcript);
+        }
+        ControlFlow::Continue(())
+    };
+    open_store(CoOccurrenceTracker::builder(), args.store.as_deref())?.for_each_entry(&mut keep)?;
+    for path in &args.paths {
+        LogReader::new().read_path(path, |item| match item {
+            LogItem::Entry(entry) => keep(entry),
+            LogItem::Skipped(skipped) => ControlFlow::Continue(note(format_args!("warning: {skipped}"))),
+            _ => ControlFlow::Continue(()),
+        })?;
+    }
+    if catalog.is_empty() {
+        note(
+            "Without --tools, only the tools that were called are ranked, and text means their names alone.",
+        );
+    }
+    Ok(with_progress(evaluation, sessions.iter()).on_history(&catalog, sessions)?)
+}
+
+fn with_progress<'a>(evaluation: Evaluation, sessions: impl Iterator<Item = &'a Transcript>) -> Evaluation {
+    let bar = progress("replaying", sessions.flat_map(Transcript::calls).count() as u64);
+    evaluation.progress(move |calls| bar.inc(calls))
+}
+
+fn percentage(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|value| (0.0..=100.0).contains(value)).ok_or("use a number from 0 to 100")
+}

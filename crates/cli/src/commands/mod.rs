@@ -1,0 +1,15 @@
+//! One module for each command: its arguments, and how it prints what the libraries return.
+
+pub(crate) mod audit;
+pub(crate) mod catalog;
+pub(crate) mod chains;
+pub(crate) mod digest;
+pub(crate) mod eval;
+pub(crate) mod export;
+pub(crate) mod learn;
+pub(crate) mod next;
+pub(crate) mod report;
+pub(crate) mod route;
+pub(crate) mod serve;
+pub(crate) mod store;
+pub(crate) mod sync;

@@ -1,0 +1,186 @@
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::path::PathBuf;
+
+use anyhow::anyhow;
+use serde_json::Value;
+use toolcue::{Hit, Limits, Router, Shortlist, Transcript, Turn, Verdict, Weight};
+use toolcue_catalog::internal::{first_sentence, printable};
+use toolcue_traces::internal::json_line;
+
+use crate::options::{CatalogOptions, FadingOptions, LimitOptions, open_store};
+use crate::output::{note, print, print_json, stdout, table};
+
+const EXAMPLES: &str = "\
+Examples:
+  toolcue route --tools tools.json \"send the report to Dana\"
+  toolcue route --tools tools.json --store .toolcue --after search_emails --explain \"catch me up\"
+  toolcue route --tools git=git.json --tools api.yaml --budget 2000 --pin git__status --json \"ship it\"
+  echo '{\"turns\":[{\"query\":\"catch me up\",\"calls\":[\"search_emails\"]}]}' | toolcue route --tools tools.json --batch";
+
+const MAX_LINE_BYTES: u64 = 64 << 20;
+const DESCRIPTION_CHARS: usize = 70;
+
+/// List the tools for a request's next step
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES, mut_arg("tools", |tools| tools.required(true)))]
+pub(crate) struct Args {
+    /// What the user asked
+    #[arg(required_unless_present = "batch", conflicts_with = "batch")]
+    query: Option<String>,
+
+    #[command(flatten)]
+    catalog: CatalogOptions,
+
+    /// The history to blend in. A folder that does not exist is an empty history
+    #[arg(long, value_name = "DIR")]
+    store: Option<PathBuf>,
+
+    /// auto, or from 0 (text alone) to 1 (only what followed the last tool)
+    #[arg(long, value_name = "W|auto", default_value = "auto", allow_negative_numbers = true)]
+    weight: Weight,
+
+    /// A tool that was called in this turn. Repeat in the order of the calls
+    #[arg(long, value_name = "TOOL", conflicts_with = "batch")]
+    after: Vec<String>,
+
+    /// Print the reply as one line of JSON
+    #[arg(long)]
+    json: bool,
+
+    /// Read one session so far per line from stdin, and write one JSON reply per line
+    #[arg(long)]
+    batch: bool,
+
+    /// Say why each tool is listed
+    #[arg(long)]
+    explain: bool,
+
+    /// Add each tool's definition to the JSON reply
+    #[arg(long)]
+    definitions: bool,
+
+    #[command(flatten)]
+    fading: FadingOptions,
+
+    #[command(flatten)]
+    limits: LimitOptions,
+}
+
+pub(crate) fn run(args: Args) -> anyhow::Result<()> {
+    let settings = args.limits.filters.settings()?;
+    let limits = args.limits.limits(&settings)?;
+    let router = Router::builder(args.catalog.load(&settings)?)
+        .tracker(open_store(args.fading.tracker(), args.store.as_deref())?)
+        .co_occurrence_weight(args.weight)
+        .build()?;
+    let Some(query) = &args.query else { return batch(&router, &limits, &args) };
+    let shortlist =
+        router.route(&Transcript::new([Turn::new(query).with_calls(args.after.clone())]), &limits)?;
+    if args.json || args.definitions {
+        return Ok(print_json(&reply(&shortlist, &args))?);
+    }
+    if !shortlist.hits().is_empty() {
+        print(hit_table(&shortlist, args.explain))?;
+    }
+    remarks(&shortlist).into_iter().for_each(note);
+    Ok(())
+}
+
+fn reply(shortlist: &Shortlist, args: &Args) -> Value {
+    let mut reply = shortlist.to_json(args.explain);
+    for (at, hit) in shortlist.hits().iter().enumerate().filter(|_| args.definitions) {
+        reply["tools"][at]["definition"] = hit.definition();
+    }
+    reply
+}
+
+/// Answers all the lines that have arrived before waiting for more, so it also serves as a co-process.
+fn batch(router: &Router, limits: &Limits, args: &Args) -> anyhow::Result<()> {
+    let (mut input, mut out) = (BufReader::with_capacity(1 << 20, io::stdin().lock()), stdout());
+    let (mut waiting, mut line) = (Vec::new(), Vec::new());
+    for number in 1.. {
+        line.clear();
+        let ended = input.by_ref().take(MAX_LINE_BYTES + 1).read_until(b'\n', &mut line)? == 0;
+        let fault = parse(&line).map(|session| waiting.extend(session)).err();
+        if ended || fault.is_some() || !input.buffer().contains(&b'\n') {
+            for shortlist in router.route_batch(&std::mem::take(&mut waiting), limits) {
+                writeln!(out, "{}", json_line(&reply(&shortlist?, args)))?;
+            }
+            out.flush()?;
+        }
+        if let Some(fault) = fault {
+            return Err(anyhow!("stdin, line {number}: {fault}"));
+        }
+        if ended {
+            break;
+        }
+    }
+    Ok(())
+}
+
+/// `None` for a blank line.
+fn parse(line: &[u8]) -> anyhow::Result<Option<Transcript>> {
+    anyhow::ensure!(
+        line.len() as u64 <= MAX_LINE_BYTES,
+        "longer than the limit of {} MiB",
+        MAX_LINE_BYTES >> 20
+    );
+    let text = str::from_utf8(line).map_err(|_| anyhow!("the text is not UTF-8; send it as that"))?;
+    let text = text.trim_start_matches('\u{feff}').trim();
+    Ok(Some(text).filter(|text| !text.is_empty()).map(toolcue_traces::parse_session).transpose()?)
+}
+
+fn hit_table(shortlist: &Shortlist, explain: bool) -> String {
+    let about = |hit: &Hit| {
+        let text = if explain {
+            hit.explanation().to_string()
+        } else {
+            clipped(first_sentence(hit.tool().description()))
+        };
+        let marks = [hit.pinned().then(|| "pinned".to_owned()), hit.warning().filter(|_| !explain)];
+        marks.into_iter().flatten().map(|mark| format!("[{mark}] ")).chain([text]).collect()
+    };
+    let row = |hit: &Hit| {
+        let cells = [
+            Some(hit.name().to_owned()),
+            Some(format!("{:.3}", hit.score())),
+            hit.tokens().map(|tokens| tokens.to_string()),
+        ];
+        cells.into_iter().flatten().chain([about(hit)]).collect()
+    };
+    let headings = [
+        Some("tool"),
+        Some(">score"),
+        shortlist.tokens().map(|_| ">tokens"),
+        Some(if explain { "why" } else { "description" }),
+    ];
+    table(&headings.into_iter().flatten().collect::<Vec<_>>(), shortlist.hits().iter().map(row))
+}
+
+fn clipped(text: &str) -> String {
+    match text.char_indices().nth(DESCRIPTION_CHARS) {
+        Some((end, _)) => format!("{}...", printable(&text[..end])),
+        None => text.to_owned(),
+    }
+}
+
+fn remarks(shortlist: &Shortlist) -> Vec<String> {
+    let verdict = match shortlist.verdict() {
+        Verdict::Good => None,
+        Verdict::Weak => Some("The match is weak: the catalog may lack the right tool."),
+        _ => Some("No match: neither the words nor the history point to a tool."),
+    };
+    let cut =
+        shortlist.truncated().then_some("The request is over 16 KiB, so only its start and end were read.");
+    let mut remarks: Vec<String> = verdict.into_iter().chain(cut).map(str::to_owned).collect();
+    if let (Some(tokens), Some(budget), Some(all)) =
+        (shortlist.tokens(), shortlist.budget(), shortlist.catalog_tokens())
+    {
+        remarks.push(format!("{tokens} of {budget} tokens used; the whole catalog takes {all}."));
+    }
+    remarks.extend(shortlist.budget_arithmetic().map(|sum| format!("Budget: {sum}")));
+    remarks.extend(
+        shortlist.near_misses().iter().map(|miss| format!("Left out {}: {}.", miss.name, miss.reason)),
+    );
+    remarks
+}

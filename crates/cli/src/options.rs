@@ -1,0 +1,228 @@
+//! Options that several commands share.
+
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+use std::time::Duration;
+
+use toolcue::{Catalog, CoOccurrenceTracker, Config, Limits, Provider, Source, TrackerBuilder};
+
+use crate::Usage;
+use crate::output::note;
+
+const DEFAULT_SETTINGS: &str = "toolcue.toml";
+const MOST_NOTICES: usize = 10;
+
+#[derive(clap::Args)]
+pub(crate) struct CatalogOptions {
+    /// A tool catalog: MCP, OpenAI, Anthropic, Gemini or OpenAPI. Repeat for several; SERVER= names a file's
+    /// tools SERVER__TOOL
+    #[arg(long, value_name = "[SERVER=]FILE")]
+    pub(crate) tools: Vec<PathBuf>,
+}
+
+impl CatalogOptions {
+    /// Reads the files, and says what was skipped. With no files the catalog is empty.
+    pub(crate) fn load(&self, settings: &Config) -> anyhow::Result<Catalog> {
+        let source = |path: &PathBuf| match path.to_str().and_then(|text| text.split_once('=')) {
+            Some((server, file)) if !path.exists() && !server.is_empty() && !server.contains(['/', '\\']) => {
+                Source::new(file).server(server)
+            }
+            _ => Source::new(path),
+        };
+        let catalog = Catalog::from_sources(self.tools.iter().map(source))?;
+        catalog
+            .notices()
+            .iter()
+            .take(MOST_NOTICES)
+            .for_each(|notice| note(format_args!("warning: {notice}")));
+        if let more @ 1.. = catalog.notices().len().saturating_sub(MOST_NOTICES) {
+            note(format_args!("warning: and {more} more"));
+        }
+        Ok(settings.annotate(catalog))
+    }
+}
+
+/// Which tools may be shown, and in what form.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Filters")]
+pub(crate) struct FilterOptions {
+    /// Start from this profile of toolcue.toml
+    #[arg(long, value_name = "NAME")]
+    profile: Option<String>,
+
+    /// Read profiles, aliases and tags from this file [default: toolcue.toml, if there is one]
+    #[arg(long, value_name = "FILE")]
+    settings: Option<PathBuf>,
+
+    /// Allow only these tools: a name with * and ?, server:NAME or tag:NAME
+    #[arg(long, value_name = "PATTERN")]
+    allow: Vec<String>,
+
+    /// Never show these tools
+    #[arg(long, value_name = "PATTERN")]
+    deny: Vec<String>,
+
+    /// Allow only tools that are marked read-only
+    #[arg(long)]
+    read_only: bool,
+
+    /// The shape that definitions are counted and given in: mcp, openai, openai-responses, anthropic or gemini
+    #[arg(long)]
+    provider: Option<Provider>,
+
+    /// Count and give only each tool's name and first sentence
+    #[arg(long)]
+    brief: bool,
+}
+
+impl FilterOptions {
+    pub(crate) fn settings(&self) -> anyhow::Result<Config> {
+        let default = Path::new(DEFAULT_SETTINGS);
+        let path =
+            self.settings.as_deref().or((self.profile.is_some() || default.exists()).then_some(default));
+        Ok(path.map(Config::from_path).transpose()?.unwrap_or_default())
+    }
+
+    pub(crate) fn limits(&self, settings: &Config) -> anyhow::Result<Limits> {
+        let mut limits =
+            self.profile.as_ref().map(|name| settings.profile(name)).transpose()?.unwrap_or_default();
+        limits = self.deny.iter().fold(limits, Limits::deny);
+        if !self.allow.is_empty() {
+            limits = limits.allow(&self.allow);
+        }
+        if let Some(provider) = self.provider {
+            limits = limits.provider(provider);
+        }
+        if self.read_only {
+            limits = limits.read_only(true);
+        }
+        Ok(if self.brief { limits.brief(true) } else { limits })
+    }
+}
+
+/// What a shortlist may hold.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Limits")]
+pub(crate) struct LimitOptions {
+    /// The most tools to list, pins aside [default: 5, or as many as fit the budget]
+    #[arg(short, value_name = "N")]
+    k: Option<usize>,
+
+    /// The most tokens that the tools may take, pins included, or auto to fit the task
+    #[arg(long, value_name = "TOKENS|auto")]
+    budget: Option<Budget>,
+
+    /// For --budget auto: how hard the task is, from 1 to 10 [default: estimated from the request]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=10))]
+    complexity: Option<u8>,
+
+    /// Always list this tool or server, first
+    #[arg(long, value_name = "TOOL")]
+    pin: Vec<String>,
+
+    /// Set a share of the budget aside for some tools, as in server:git=0.4
+    #[arg(long, value_name = "PATTERN=SHARE", value_parser = share)]
+    share: Vec<(String, f64)>,
+
+    /// Leave out tools that score below this share of the best score
+    #[arg(long, value_name = "SHARE", value_parser = fraction)]
+    floor: Option<f64>,
+
+    /// Leave out near-duplicates of better tools
+    #[arg(long)]
+    distinct: bool,
+
+    #[command(flatten)]
+    pub(crate) filters: FilterOptions,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Budget {
+    Auto,
+    Tokens(usize),
+}
+
+impl FromStr for Budget {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        if text == "auto" {
+            Ok(Self::Auto)
+        } else {
+            text.parse().map(Self::Tokens).or(Err("use a number of tokens, or auto"))
+        }
+    }
+}
+
+impl LimitOptions {
+    pub(crate) fn limits(&self, settings: &Config) -> anyhow::Result<Limits> {
+        let mut limits = self.pin.iter().fold(self.filters.limits(settings)?, Limits::pin);
+        limits = self.share.iter().fold(limits, |limits, (pattern, share)| limits.share(pattern, *share));
+        limits = self.k.into_iter().fold(limits, Limits::k);
+        limits = self.floor.into_iter().fold(limits, Limits::floor);
+        limits = match (self.budget, self.complexity) {
+            (Some(Budget::Tokens(_)), Some(_)) => {
+                return Err(Usage("--complexity needs --budget auto".to_owned()).into());
+            }
+            (Some(Budget::Tokens(tokens)), None) => limits.tokens(tokens),
+            (None, None) => limits,
+            (_, complexity) => {
+                let mut budget = settings.task_budget();
+                budget.complexity = complexity.or(budget.complexity);
+                limits.task_budget(budget)
+            }
+        };
+        Ok(if self.distinct { limits.distinct(true) } else { limits })
+    }
+}
+
+/// How far back follow counts reach.
+#[derive(clap::Args)]
+pub(crate) struct FadingOptions {
+    /// Count only what followed within this time, as in 7d or 12h
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    window: Option<Duration>,
+
+    /// Halve the weight of a follow count each time that this passes
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    half_life: Option<Duration>,
+}
+
+impl FadingOptions {
+    pub(crate) fn tracker(&self) -> TrackerBuilder {
+        let builder = self.window.into_iter().fold(CoOccurrenceTracker::builder(), TrackerBuilder::window);
+        self.half_life.into_iter().fold(builder, TrackerBuilder::half_life)
+    }
+}
+
+/// Opens a store, or without one an empty history, and reports any damage.
+pub(crate) fn open_store(
+    builder: TrackerBuilder,
+    folder: Option<&Path>,
+) -> anyhow::Result<CoOccurrenceTracker> {
+    let tracker = folder.into_iter().fold(builder, TrackerBuilder::path).build()?;
+    tracker.damage().iter().take(MOST_NOTICES).for_each(|damage| note(format_args!("warning: {damage}")));
+    Ok(tracker)
+}
+
+/// A length of time such as `90m`, `7d` or `2 weeks`.
+pub(crate) fn duration(text: &str) -> Result<Duration, String> {
+    let span = text
+        .parse::<jiff::Span>()
+        .and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()));
+    let length =
+        span.ok().and_then(|length| Duration::try_from(length).ok()).filter(|length| !length.is_zero());
+    length.ok_or_else(|| "use a length of time such as 90m, 12h, 7d or 2w".to_owned())
+}
+
+fn fraction(text: &str) -> Result<f64, String> {
+    text.parse()
+        .ok()
+        .filter(|share| (0.0..=1.0).contains(share))
+        .ok_or_else(|| "use a number from 0 to 1".to_owned())
+}
+
+fn share(text: &str) -> Result<(String, f64), String> {
+    let (pattern, share) = text.rsplit_once('=').ok_or("use PATTERN=SHARE, as in server:git=0.4")?;
+    Ok((pattern.to_owned(), fraction(share)?))
+}
