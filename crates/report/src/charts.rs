@@ -96,14 +96,14 @@ pub(crate) fn cost_against_use(costs: &[Cost]) -> Markup {
 
 pub(crate) fn learning(curves: &[Curve], caption: &str) -> Markup {
     let plot = Plot::around(curves.iter().flat_map(|curve| &curve.points).map(|&(x, y)| (x as f64, y)));
-    let at = |&(sessions, rate): &(u64, f64)| plot.at(sessions as f64, rate);
+    let at = |&(calls, rate): &(u64, f64)| plot.at(calls as f64, rate);
     let marks = html! {
         @for (series, curve) in curves.iter().enumerate() {
             g class={ "series s" (series % 3) } {
                 polyline points=(curve.points.iter().map(at).map(|(x, y)| format!("{x},{y} ")).collect::<String>()) {}
                 @for point in &curve.points {
                     circle cx=(at(point).0) cy=(at(point).1) r="3.5" {
-                        title { (curve.ranker) ": " (percent(point.1)) " at " (number(point.0)) " sessions" }
+                        title { (curve.ranker) ": " (percent(point.1)) " at " (number(point.0)) " calls" }
                     }
                 }
             }
@@ -114,7 +114,7 @@ pub(crate) fn learning(curves: &[Curve], caption: &str) -> Markup {
             (caption)
             @for (series, curve) in curves.iter().enumerate() { " " span class={ "key s" (series % 3) } { (curve.ranker) } }
         }
-        (plot.draw("Sessions learned", "Hit rate", marks))
+        (plot.draw("Calls learned", "Hit rate", marks))
     }
 }
 

@@ -51,7 +51,7 @@ struct Cost {
 #[derive(Debug, Clone)]
 struct Curve {
     ranker: String,
-    /// Sessions learned, and the share of calls predicted.
+    /// Calls learned, and the share of calls predicted.
     points: Vec<(u64, f64)>,
 }
 
@@ -79,7 +79,7 @@ impl Report {
         self
     }
 
-    /// Adds a ranker's learning curve: its hit rate, from 0 to 1, after each number of sessions.
+    /// Adds a ranker's learning curve: its hit rate, from 0 to 1, after each number of calls.
     pub fn curve(mut self, ranker: impl Into<String>, points: impl IntoIterator<Item = (u64, f64)>) -> Self {
         self.curves.push(Curve { ranker: ranker.into(), points: points.into_iter().collect() });
         self

@@ -48,7 +48,6 @@ fn period(usage: &Usage) -> String {
 }
 
 fn sections(report: &Report, usage: &Usage, patterns: &Patterns) -> Markup {
-    const NEEDS_CATALOG: &str = "This needs the catalog: add --tools FILE.";
     let failures: u64 = usage.tools.iter().map(|tool| tool.failures).sum();
     let totals = [
         ("Sessions", number(patterns.sessions)),
@@ -63,8 +62,6 @@ fn sections(report: &Report, usage: &Usage, patterns: &Patterns) -> Markup {
     let costs = (!report.costs.is_empty()).then(|| charts::cost_against_use(&report.costs));
     let has_curve = report.curves.iter().any(|curve| !curve.points.is_empty());
     let learning = has_curve.then(|| charts::learning(&report.curves, &report.curve_caption));
-    let no_curve =
-        if report.curves.is_empty() { NEEDS_CATALOG } else { "There are too few sessions to draw it." };
     let hits = (usage.shortlisted > 0).then(|| charts::hit_rates(usage));
     let no_hits =
         "No shortlist was recorded with these calls. Sessions that toolcue routes live record theirs.";
@@ -73,8 +70,8 @@ fn sections(report: &Report, usage: &Usage, patterns: &Patterns) -> Markup {
         (graph::section(usage))
         (card("chains", "Top chains", chains, "No sequence has occurred twice yet."))
         div.pair {
-            (card("costs", "Token cost against use", costs, NEEDS_CATALOG))
-            (card("learning", "Learning curve", learning, no_curve))
+            (card("costs", "Token cost against use", costs, "This needs the catalog: add --tools FILE."))
+            (card("learning", "Learning curve", learning, "There are too few sessions to draw it."))
         }
         (card("hits", "Live hit rate", hits, no_hits))
         div.pair {

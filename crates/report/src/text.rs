@@ -5,7 +5,7 @@ use toolcue_catalog::internal::printable;
 /// With a comma between thousands.
 pub(crate) fn number(value: impl Into<u64>) -> String {
     let digits = value.into().to_string();
-    let comma_before = |at: usize| at > 0 && (digits.len() - at) % 3 == 0;
+    let comma_before = |at: usize| at > 0 && (digits.len() - at).is_multiple_of(3);
     digits
         .char_indices()
         .flat_map(|(at, digit)| comma_before(at).then_some(',').into_iter().chain([digit]))

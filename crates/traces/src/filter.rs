@@ -3,6 +3,7 @@
 use std::ops::ControlFlow;
 use std::time::SystemTime;
 
+use toolcue_catalog::internal::split_server;
 use toolcue_cooccur::{Call, CoOccurrenceTracker, Entry, Link, StoreError, Transcript, Turn};
 use wildmatch::WildMatch;
 
@@ -12,8 +13,24 @@ use wildmatch::WildMatch;
 pub struct Filter {
     since: Option<SystemTime>,
     until: Option<SystemTime>,
-    tools: Vec<WildMatch>,
+    tools: Vec<Pattern>,
     pub(crate) min_count: Option<u64>,
+}
+
+#[derive(Debug, Clone)]
+enum Pattern {
+    Name(WildMatch),
+    Server(WildMatch),
+}
+
+impl Pattern {
+    fn matches(&self, tool: &str) -> bool {
+        let (plain, (server, own)) = (tool.strip_prefix("mcp__").unwrap_or(tool), split_server(tool));
+        match self {
+            Self::Name(glob) => [tool, plain, own].iter().any(|name| glob.matches(name)),
+            Self::Server(glob) => server.is_some_and(|server| glob.matches(server)),
+        }
+    }
 }
 
 impl Filter {
@@ -34,10 +51,13 @@ impl Filter {
         self
     }
 
-    /// Only tools that match this pattern or another that was given. `*` and `?` are wildcards, and a
-    /// leading `mcp__` may be left out.
+    /// Only tools that match this pattern or another that was given. `*` and `?` are wildcards. A name
+    /// is tried with and without its server, and `server:git` matches a server's tools.
     pub fn tool(mut self, pattern: &str) -> Self {
-        self.tools.push(WildMatch::new(pattern));
+        self.tools.push(match pattern.strip_prefix("server:") {
+            Some(server) => Pattern::Server(WildMatch::new(server)),
+            None => Pattern::Name(WildMatch::new(pattern)),
+        });
         self
     }
 
@@ -58,9 +78,7 @@ impl Filter {
     }
 
     fn keeps_tool(&self, tool: &str) -> bool {
-        let plain = tool.strip_prefix("mcp__").unwrap_or(tool);
-        self.tools.is_empty()
-            || self.tools.iter().any(|pattern| pattern.matches(tool) || pattern.matches(plain))
+        self.tools.is_empty() || self.tools.iter().any(|pattern| pattern.matches(tool))
     }
 
     /// Visits what is left of each entry in the store, until `visit` breaks.

@@ -36,9 +36,8 @@ impl Codex {
             // A fork repeats its parent's `session_meta` after its own.
             Some("session_meta") if self.draft.name.is_none() => self.draft.name = text::id(&payload["id"]),
             Some("response_item") if payload["role"] == "user" => {
-                if !self.has_request_events {
-                    self.unconfirmed = text::request(&payload["content"]).or(self.unconfirmed.take());
-                }
+                let request = text::request(&payload["content"]).filter(|_| !self.has_request_events);
+                self.unconfirmed = request.or(self.unconfirmed.take());
             }
             Some("response_item") => {
                 if let Some(request) = self.unconfirmed.take_if(|_| payload["role"] != "developer") {

@@ -88,6 +88,7 @@ fn filters_break_the_chain_where_they_leave_a_call_out() {
         "{\"git__c\":{\"git__d\":1},\"mcp__git__a\":{\"git__b\":1}}\n"
     );
     assert_eq!(counts(Filter::new().since(second(2)).until(second(4))), "{\"git__b\":{\"other\":1}}\n");
+    assert_eq!(counts(Filter::new().tool("server:git")), counts(Filter::new().tool("?")));
     assert_eq!(counts(Filter::new().min_count(2)), "{}\n");
     assert_eq!(read(written(&tracker, Format::Csv, &Filter::new().tool("git__*"))).names(), ["s", "s~2"]);
 }
