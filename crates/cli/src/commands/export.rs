@@ -1,11 +1,17 @@
+use std::fs::{self, File};
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
+use anyhow::anyhow;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use toolcue::CoOccurrenceTracker;
-use toolcue_traces::{Filter, Format};
+use toolcue_traces::internal::parse_time;
+use toolcue_traces::{Filter, Format, export};
 
-use crate::options::open_store;
-use crate::output::stdout;
+use crate::Usage;
+use crate::options::{duration, open_store};
+use crate::output::{note, stdout};
 
 /// Write the history in a format that other tools read
 #[derive(clap::Args)]
@@ -14,18 +20,118 @@ pub(crate) struct Args {
     #[arg(long, value_name = "DIR")]
     store: PathBuf,
 
-    /// counts, sessions, chainweaver, csv, dfg, dot or mermaid
-    #[arg(long)]
+    /// What to write. Only sessions loses nothing
+    #[arg(long, value_parser = formats())]
     format: Format,
+
+    /// Write to this file instead of stdout. It is replaced only once the export is whole
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+
+    #[command(flatten)]
+    selection: Selection,
+}
+
+/// Which part of the history to look at.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Filters")]
+pub(super) struct Selection {
+    /// Only calls from this time on: a date, an RFC 3339 time, or how long ago, as in 7d
+    #[arg(long, value_name = "TIME", value_parser = moment)]
+    since: Option<SystemTime>,
+
+    /// Only calls before this time
+    #[arg(long, value_name = "TIME", value_parser = moment)]
+    until: Option<SystemTime>,
+
+    /// Only these tools: a name with * and ?, or server:NAME. Repeat for several
+    #[arg(long, value_name = "PATTERN")]
+    tool: Vec<String>,
+
+    /// Only what was seen at least this often
+    #[arg(long, value_name = "N")]
+    min_count: Option<u64>,
+}
+
+impl Selection {
+    pub(super) fn filter(&self) -> Result<Filter, Usage> {
+        if self.since.zip(self.until).is_some_and(|(since, until)| since >= until) {
+            return Err(Usage("--since must be earlier than --until".to_owned()));
+        }
+        let filter = self.tool.iter().fold(Filter::new(), |filter, pattern| filter.tool(pattern));
+        let filter = self.since.into_iter().fold(filter, Filter::since);
+        let filter = self.until.into_iter().fold(filter, Filter::until);
+        Ok(self.min_count.into_iter().fold(filter, Filter::min_count))
+    }
+
+    /// Says why there was nothing to show.
+    pub(super) fn hint(&self, store: &Path) {
+        if self.since.is_some() || self.until.is_some() || !self.tool.is_empty() || self.min_count.is_some() {
+            note("Nothing in the history passes these filters.");
+        } else {
+            empty_hint(store);
+        }
+    }
+}
+
+pub(super) fn empty_hint(store: &Path) {
+    note(format_args!("Nothing to show yet. Add logs with: toolcue learn --store {} FILE", store.display()));
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<()> {
-    let mut out = stdout();
-    toolcue_traces::export(
-        &open_store(CoOccurrenceTracker::builder(), Some(&args.store))?,
-        args.format,
-        &Filter::new(),
-        &mut out,
-    )?;
-    Ok(out.flush()?)
+    if args.selection.min_count.is_some() && !args.format.is_counted() {
+        let message =
+            format!("--min-count is for counts, dfg, dot and mermaid; {} lists every call", args.format);
+        return Err(Usage(message).into());
+    }
+    let filter = args.selection.filter()?;
+    let tracker = open_store(CoOccurrenceTracker::builder(), Some(&args.store))?;
+    if write_whole(args.output.as_deref(), |out| Ok(export(&tracker, args.format, &filter, out)?))? == 0 {
+        args.selection.hint(&args.store);
+    }
+    Ok(())
+}
+
+/// Lets `write` fill stdout, or a file that takes the place of `path` only if all went well.
+pub(super) fn write_whole<T>(
+    path: Option<&Path>,
+    write: impl FnOnce(&mut dyn Write) -> anyhow::Result<T>,
+) -> anyhow::Result<T> {
+    let Some(path) = path.filter(|path| *path != Path::new("-")) else {
+        let mut out = stdout();
+        let written = write(&mut out)?;
+        return Ok(out.flush().map(|()| written)?);
+    };
+    replace(path, write).map_err(|error| anyhow!("{} was not written: {error}", path.display()))
+}
+
+fn replace<T>(path: &Path, write: impl FnOnce(&mut dyn Write) -> anyhow::Result<T>) -> anyhow::Result<T> {
+    let existing = fs::metadata(path).ok();
+    if existing.as_ref().is_some_and(|found| !found.is_file()) {
+        // A pipe or a device is written to, never replaced.
+        return write(&mut File::create(path)?);
+    }
+    let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+    let folder = target.parent().unwrap_or(&target);
+    let draft = tempfile::Builder::new().prefix(".toolcue-").tempfile_in(folder);
+    let mut draft = draft.map_err(|error| anyhow!("{} in {}", error.kind(), folder.display()))?;
+    let written = write(draft.as_file_mut())?;
+    if let Some(found) = existing {
+        draft.as_file().set_permissions(found.permissions())?;
+    }
+    draft.as_file().sync_all()?;
+    draft.persist(&target).map_err(|refused| refused.error)?;
+    Ok(written)
+}
+
+fn formats() -> impl TypedValueParser<Value = Format> {
+    PossibleValuesParser::new(Format::ALL.iter().map(|format| format.name()))
+        .try_map(|name| name.parse::<Format>())
+}
+
+fn moment(text: &str) -> Result<SystemTime, &'static str> {
+    // A log may count seconds, but here "7" or "2026" is more likely a slip.
+    let dated = parse_time(text).filter(|_| text.len() >= 8);
+    let time = dated.or_else(|| SystemTime::now().checked_sub(duration(text).ok()?));
+    time.ok_or("use a date such as 2026-03-02, a time such as 2026-03-02T09:00:00Z, or an age such as 7d")
 }

@@ -1,17 +1,28 @@
-use std::io::Write;
+use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::io::{self, Write};
 use std::ops::ControlFlow;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use toolcue::{CoOccurrenceTracker, Config, Router, Weight};
-use toolcue_traces::{LogItem, LogReader, session_line};
+use indicatif::ProgressBar;
+use toolcue::{
+    Catalog, CoOccurrenceTracker, Config, Entry, Importer, Learned, RequestStorage, Router, Weight,
+};
+use toolcue_traces::{LogError, LogItem, LogReader, session_line};
 
 use crate::options::{CatalogOptions, open_store};
-use crate::output::{note, stdout};
+use crate::output::{note, percent, print, print_json, progress, stdout};
+
+const MOST_WARNINGS: u64 = 100;
+const MOST_UNMATCHED_NAMES: usize = 5;
 
 /// Add agent logs to a history
+///
+/// Reads Claude Code sessions, Codex rollouts, OpenAI and Anthropic transcripts, OpenTelemetry spans,
+/// ChainWeaver traces, CSV call logs and toolcue's session lines. Learning a log again adds only what is new.
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Agent logs, and folders of them
+    /// Agent logs, and folders of them; - is standard input
     #[arg(value_name = "FILE", required = true)]
     paths: Vec<PathBuf>,
 
@@ -22,33 +33,200 @@ pub(crate) struct Args {
     #[command(flatten)]
     catalog: CatalogOptions,
 
-    /// Print the sessions that were read, and store nothing
+    /// Print the sessions that were read, unredacted, and store nothing
     #[arg(long)]
     dry_run: bool,
+
+    /// Refuse a file with a damaged line, instead of skipping the line
+    #[arg(long)]
+    strict: bool,
+
+    /// How much of each request to store: redacted, off or full
+    #[arg(long, value_name = "HOW", default_value_t)]
+    requests: RequestStorage,
+
+    /// Print the summary as one line of JSON
+    #[arg(long, conflicts_with = "dry_run")]
+    json: bool,
+}
+
+#[derive(Default, serde::Serialize)]
+struct Summary {
+    files: u64,
+    sessions: u64,
+    calls: u64,
+    learned_calls: u64,
+    known_calls: u64,
+    amended_calls: u64,
+    learned_pairs: u64,
+    skipped_lines: u64,
+    skipped_files: u64,
+    /// Only with a catalog.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unmatched_calls: Option<u64>,
+}
+
+/// Takes what the reader finds. Without an importer, it prints it.
+struct Intake<'a> {
+    importer: Option<Importer>,
+    out: &'a mut dyn Write,
+    catalog: Option<&'a Catalog>,
+    bar: ProgressBar,
+    summary: Summary,
+    unmatched: HashMap<String, u64>,
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<()> {
-    let catalog = args.catalog.load(&Config::default())?;
-    let tracker = open_store(CoOccurrenceTracker::builder(), args.store.as_deref())?;
-    let (mut importer, mut out, mut result) = (tracker.importer(), stdout(), anyhow::Ok(()));
+    let catalog =
+        (!args.catalog.tools.is_empty()).then(|| args.catalog.load(&Config::default())).transpose()?;
+    let store = args.store.as_deref().filter(|_| !args.dry_run);
+    let tracker = open_store(CoOccurrenceTracker::builder().requests(args.requests), store)?;
+    let bar = match args.dry_run {
+        true => ProgressBar::hidden(),
+        false => progress("learning", args.paths.iter().map(LogReader::total_bytes).sum()),
+    };
+    let advanced = bar.clone();
+    let reader = LogReader::new().strict(args.strict).progress(move |bytes| advanced.inc(bytes));
+    let mut intake = Intake {
+        importer: store.map(|_| tracker.importer()),
+        out: &mut stdout(),
+        catalog: catalog.as_ref(),
+        bar,
+        summary: Summary::default(),
+        unmatched: HashMap::new(),
+    };
+    // One bad file among many costs only itself, but the exit code tells.
+    let mut refusals = Vec::new();
     for path in &args.paths {
-        LogReader::new().read_path(path, |item| {
-            match item {
-                LogItem::Entry(entry) if args.dry_run => {
-                    result = writeln!(out, "{}", session_line(&entry)).map_err(Into::into)
-                }
-                LogItem::Entry(entry) => result = importer.add(entry).map_err(Into::into),
-                LogItem::Skipped(skipped) => note(format_args!("warning: {skipped}")),
-                _ => {}
-            }
-            if result.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-        })?;
-        std::mem::replace(&mut result, Ok(()))?;
+        refusals.extend(intake.read(&reader, path)?.err());
     }
-    importer.finish()?;
-    if !catalog.is_empty() {
+    let last_refusal = refusals.pop();
+    intake.finish(args.json, last_refusal.is_some())?;
+    refusals.iter().for_each(|refusal| note(format_args!("error: {refusal}")));
+    if let Some(refusal) = last_refusal {
+        return Err(refusal.into());
+    }
+    if let Some(catalog) = catalog.filter(|_| !args.dry_run) {
         // Opening a router fits its weights and saves them, so that the next one starts at once.
         Router::builder(catalog).tracker(tracker).co_occurrence_weight(Weight::Auto).build()?;
     }
-    Ok(out.flush()?)
+    Ok(())
+}
+
+impl Intake<'_> {
+    /// The outer error is the store's or stdout's, and ends the run.
+    fn read(&mut self, reader: &LogReader, path: &Path) -> anyhow::Result<Result<(), LogError>> {
+        let mut taken = Ok(());
+        let visit = |item| {
+            taken = self.take(item);
+            if taken.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        };
+        let read = match path == Path::new("-") {
+            true => reader.read(io::stdin().lock(), "stdin", visit),
+            false => reader.read_path(path, visit),
+        };
+        taken.map(|()| read.map(|read| self.summary.files += read.files))
+    }
+
+    fn take(&mut self, item: LogItem) -> anyhow::Result<()> {
+        let summary = &mut self.summary;
+        match item {
+            LogItem::Entry(entry) => {
+                if let Entry::Session(session) = &entry {
+                    summary.sessions += 1;
+                    for call in session.calls() {
+                        summary.calls += 1;
+                        if self.catalog.is_some_and(|catalog| catalog.resolve(&call.tool).is_none()) {
+                            *self.unmatched.entry(call.tool.clone()).or_default() += 1;
+                        }
+                    }
+                }
+                match &mut self.importer {
+                    Some(importer) => importer.add(entry)?,
+                    None => writeln!(self.out, "{}", session_line(&entry))?,
+                }
+            }
+            LogItem::Skipped(skipped) => {
+                summary.skipped_lines += u64::from(skipped.line().is_some());
+                summary.skipped_files += u64::from(skipped.line().is_none());
+                if summary.skipped_lines + summary.skipped_files <= MOST_WARNINGS {
+                    self.bar.suspend(|| note(format_args!("warning: {skipped}")));
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn finish(self, as_json: bool, was_refused: bool) -> anyhow::Result<()> {
+        let Self { importer, out, catalog, bar, mut summary, unmatched } = self;
+        out.flush()?;
+        let learned = importer.map(Importer::finish).transpose()?;
+        bar.finish_and_clear();
+        if let more @ 1.. = (summary.skipped_lines + summary.skipped_files).saturating_sub(MOST_WARNINGS) {
+            note(format_args!("warning: and {more} more"));
+        }
+        if was_refused && summary.files == 0 && summary.sessions == 0 {
+            return Ok(());
+        }
+        summary.unmatched_calls = catalog.map(|_| unmatched.values().sum());
+        let unmatched = summary.unmatched_calls.map(|calls| unmatched_text(calls, summary.calls, unmatched));
+        match learned {
+            None => note(format_args!("{} Nothing was stored.", summary.read_text())),
+            Some(learned) => summary.print(learned, as_json)?,
+        }
+        unmatched.into_iter().for_each(note);
+        if summary.files == 0 {
+            note(
+                "No log was found. In a folder, toolcue reads .json, .jsonl, .ndjson, .csv, .tsv and .log files.",
+            );
+        }
+        Ok(())
+    }
+}
+
+impl Summary {
+    fn read_text(&self) -> String {
+        let (sessions, calls) = (counted(self.sessions, "session"), counted(self.calls, "call"));
+        let (lines, files) = (counted(self.skipped_lines, "line"), counted(self.skipped_files, "file"));
+        format!(
+            "Read {sessions} with {calls} from {}; skipped {lines} and {files}.",
+            counted(self.files, "file")
+        )
+    }
+
+    fn print(&mut self, learned: Learned, as_json: bool) -> io::Result<()> {
+        (self.learned_calls, self.known_calls) = (learned.calls, learned.known);
+        (self.amended_calls, self.learned_pairs) = (learned.amended, learned.pairs);
+        if as_json {
+            return print_json(self);
+        }
+        let mut text = format!("{}\nLearned {}", self.read_text(), counted(learned.calls, "new call"));
+        if learned.pairs > 0 {
+            text += &format!(" and {}", counted(learned.pairs, "pair"));
+        }
+        text += &format!("; {} already known", learned.known);
+        if learned.amended > 0 {
+            text += &format!(", of which {} turned out to have failed", learned.amended);
+        }
+        print(text + ".\n")
+    }
+}
+
+fn unmatched_text(unmatched: u64, calls: u64, by_name: HashMap<String, u64>) -> String {
+    let mut names = Vec::from_iter(by_name);
+    names.sort_by(|a, b| (Reverse(a.1), &a.0).cmp(&(Reverse(b.1), &b.0)));
+    let most: Vec<_> =
+        names.iter().take(MOST_UNMATCHED_NAMES).map(|(name, count)| format!("{name} ({count})")).collect();
+    let share = percent(unmatched as f64 / calls.max(1) as f64);
+    let text = format!("{share}% of the calls ({unmatched} of {calls}) match no tool in the catalog");
+    if most.is_empty() {
+        text + "."
+    } else {
+        format!("{text}, and are kept. Most often: {}.", most.join(", "))
+    }
+}
+
+pub(super) fn counted(count: u64, thing: &str) -> String {
+    format!("{count} {thing}{}", if count == 1 { "" } else { "s" })
 }

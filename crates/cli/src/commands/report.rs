@@ -1,7 +1,94 @@
-/// Not available in this build
-#[derive(clap::Args)]
-pub(crate) struct Args {}
+use std::io::{self, IsTerminal};
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
 
-pub(crate) fn run(_: Args) -> anyhow::Result<()> {
-    anyhow::bail!("this command is not available in this build")
+use toolcue::{Catalog, CoOccurrenceTracker, Config, Entry, Limits, Router, Transcript, Weight};
+use toolcue_eval::Evaluation;
+use toolcue_report::Report;
+
+use super::export::{empty_hint, write_whole};
+use crate::options::{CatalogOptions, open_store};
+use crate::output::{note, progress};
+
+const DEFAULT_FILE: &str = "toolcue-report.html";
+/// A curve has flattened long before this, and replaying is the slow part of a report.
+const MOST_REPLAYED_CALLS: usize = 20_000;
+
+/// Write one HTML page about the history, which needs no network
+///
+/// It shows what follows what, the top chains, token cost against use, the learning curve and the live hit
+/// rate. Token costs need --tools.
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The history
+    #[arg(long, value_name = "DIR")]
+    store: PathBuf,
+
+    #[command(flatten)]
+    catalog: CatalogOptions,
+
+    /// Write to this file [default: stdout, or toolcue-report.html if that is a terminal]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+
+    /// Show a few stored requests with each tool
+    #[arg(long)]
+    requests: bool,
+
+    /// The page's heading
+    #[arg(long, value_name = "TEXT")]
+    title: Option<String>,
+}
+
+pub(crate) fn run(args: Args) -> anyhow::Result<()> {
+    let catalog = args.catalog.load(&Config::default())?;
+    let tracker = open_store(CoOccurrenceTracker::builder(), Some(&args.store))?;
+    let mut report = args.title.into_iter().fold(Report::new().requests(args.requests), Report::title);
+    if !catalog.is_empty() {
+        let audit =
+            Router::builder(catalog.clone()).tracker(tracker.clone()).build()?.audit(&Limits::default())?;
+        report = audit
+            .tools
+            .iter()
+            .fold(report, |report, row| report.cost(&row.name, row.tokens, row.session_share));
+    }
+    let sessions = first_sessions(&tracker)?;
+    if !sessions.is_empty() {
+        report = with_curves(report, &catalog, sessions)?;
+    } else if tracker.export().is_empty() {
+        empty_hint(&args.store);
+    }
+    let page = report.render(&tracker)?;
+    let default = (args.output.is_none() && io::stdout().is_terminal()).then_some(Path::new(DEFAULT_FILE));
+    write_whole(args.output.as_deref().or(default), |out| Ok(out.write_all(page.as_bytes())?))?;
+    default.into_iter().for_each(|file| note(format_args!("Wrote {}.", file.display())));
+    Ok(())
+}
+
+fn first_sessions(tracker: &CoOccurrenceTracker) -> anyhow::Result<Vec<Transcript>> {
+    let (mut sessions, mut room) = (Vec::new(), MOST_REPLAYED_CALLS);
+    tracker.for_each_entry(|entry| {
+        if let Entry::Session(mut session) = entry {
+            for turn in &mut session.turns {
+                turn.calls.truncate(room);
+                room -= turn.calls.len();
+            }
+            sessions.push(session);
+        }
+        if room == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    })?;
+    Ok(sessions)
+}
+
+fn with_curves(report: Report, catalog: &Catalog, sessions: Vec<Transcript>) -> anyhow::Result<Report> {
+    let bar = progress("replaying", sessions.iter().flat_map(Transcript::calls).count() as u64);
+    let evaluation =
+        Evaluation::new().weights([Weight::Auto, Weight::fixed(0.0)?]).progress(move |calls| bar.inc(calls));
+    let rankers = evaluation.on_history(catalog, sessions)?.rankers;
+    let text_only = if catalog.is_empty() { "names only" } else { "text only" };
+    let report = report
+        .curve_caption("How often the next tool was in the first five, predicted before it was learned.");
+    Ok(["auto", text_only].into_iter().zip(rankers).fold(report, |report, (name, scores)| {
+        report.curve(name, scores.curve.iter().map(|point| (point.calls as u64, point.hit_at_5)))
+    }))
 }
