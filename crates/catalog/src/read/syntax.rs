@@ -24,12 +24,16 @@ pub(super) fn documents(bytes: &[u8], origin: &str) -> Result<Vec<Value>, Catalo
             origin: origin.to_owned(),
             reason: "the file is empty".to_owned(),
         }),
+        Some('`') => Err(syntax(origin, 1, 1, "this is a Markdown fence, and the ``` lines must go")),
+        Some('/') if text.starts_with("//") || text.starts_with("/*") => {
+            Err(syntax(origin, 1, 1, "this is a comment, which JSON does not allow"))
+        }
         Some('{' | '[') => json(text, origin),
         Some(_) => yaml(text, origin),
     }
 }
 
-/// The JSON in a saved stream of server-sent events, which is how MCP replies over HTTP. Lines keep their numbers.
+/// The JSON in saved server-sent events, which is how MCP replies over HTTP. Lines keep their numbers.
 fn event_stream(text: &str) -> Option<String> {
     let is_field =
         |line: &str| ["data:", "event:", "id:", "retry:", ":"].iter().any(|field| line.starts_with(field));

@@ -44,6 +44,8 @@ fn one_name_in_two_files_stays_two_tools() {
 #[test]
 fn faults_name_the_file_and_the_place() {
     assert!(refusal("[\n{\"name\": oops}]").starts_with("catalog:2:10: invalid JSON"));
+    assert!(refusal("```json\n[]\n```").contains("Markdown fence"));
+    assert!(refusal("// Saved\n[]").contains("comment"));
     assert!(refusal("{\"tools\": [").contains("cut short"));
     assert!(from_bytes(b"[\n\"\xe9\"]").unwrap_err().to_string().starts_with("catalog:2:2:"));
     assert!(

@@ -7,8 +7,8 @@ use toolcue_catalog::{Catalog, Provider, Tool};
 const PROVIDERS: [Provider; 5] =
     [Provider::Mcp, Provider::OpenAi, Provider::OpenAiResponses, Provider::Anthropic, Provider::Gemini];
 /// The keys and values that the reader looks for, so that random documents reach its branches.
-const WORDS: &str = "name|tools|result|function|type|object|inputSchema|parameters|properties|openapi|paths|get|\
-                     schema|content|requestBody|error|json|items|\\$ref|#|#/paths|[a-c]";
+const WORDS: &str = "name|tools|result|function|type|object|inputSchema|parameters|properties|openapi|\
+                     paths|get|schema|content|requestBody|error|json|items|\\$ref|#|#/paths|[a-c]";
 
 fn document() -> impl Strategy<Value = Value> {
     let leaf =
@@ -21,12 +21,17 @@ fn document() -> impl Strategy<Value = Value> {
     })
 }
 
+fn seeded() -> ProptestConfig {
+    ProptestConfig { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Default::default() }
+}
+
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(seeded())]
 
     #[test]
     fn any_operation_converts_and_reads_back(operation in document(), shared in document()) {
-        let api = json!({"openapi": "3", "paths": {"/a": {"get": {"parameters": [operation], "requestBody": shared}}}});
+        let get = json!({"parameters": [operation], "requestBody": shared});
+        let api = json!({"openapi": "3", "paths": {"/a": {"get": get}}});
         let catalog = Catalog::from_value(&api).unwrap();
         for provider in PROVIDERS {
             let again = Tool::from_definition(&catalog.tools()[0].definition_for(provider)).unwrap();
@@ -43,13 +48,17 @@ proptest! {
     }
 
     #[test]
-    fn provider_names_are_valid_and_map_back(names in prop::collection::btree_set("[ab_./ é1-]{1,6}(x{70})?", 1..12)) {
+    fn provider_names_are_valid_and_map_back(
+        names in prop::collection::btree_set("[ab_./ é1-]{1,6}(x{70})?", 1..12),
+    ) {
         let catalog: Catalog = names.iter().map(|name| Tool::new(name, "")).collect();
-        for (tool, provider) in catalog.tools().iter().flat_map(|tool| PROVIDERS.map(|provider| (tool, provider))) {
+        let pairs = catalog.tools().iter().flat_map(|tool| PROVIDERS.map(|provider| (tool, provider)));
+        for (tool, provider) in pairs {
             let name = tool.name_for(provider);
             prop_assert_eq!(catalog.resolve(&name), Some(tool));
             if matches!(provider, Provider::OpenAi | Provider::Anthropic) {
-                prop_assert!(name.len() <= 64 && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c)));
+                let is_allowed = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c);
+                prop_assert!(name.len() <= 64 && name.chars().all(is_allowed));
             }
         }
     }

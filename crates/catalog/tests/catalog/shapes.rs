@@ -76,7 +76,8 @@ fn null_and_missing_fields_keep_the_tool() {
     let catalog = read(&json!([
         {"name": "a"},
         {"name": "b", "description": null, "inputSchema": null, "annotations": null},
-        {"name": "c", "inputSchema": {"properties": {"x": true, "y": {"description": null}}, "required": null}},
+        {"name": "c", "inputSchema": {"properties": {"x": true, "y": {"description": null}},
+                                      "required": null}},
     ]));
     assert_eq!(names(&catalog), ["a", "b", "c"]);
     assert!(catalog.tools().iter().all(|tool| tool.schema()["type"] == "object"));

@@ -20,7 +20,8 @@ pub(super) enum Column {
 const NAMES: [&str; 10] = [
     "session sessionid caseconceptname conversationid conversation genaiconversationid threadid thread \
      chatid traceid trace runid run caseid case episodeid episode",
-    "tool toolname conceptname genaitoolname functionname function toolcall activity activityname action name",
+    "tool toolname conceptname genaitoolname functionname function toolcall activity activityname action \
+     name",
     "server servername mcpserver namespace",
     "timestamp timetimestamp datetime time ts at starttime startedat calledat createdat eventtime \
      timestamputc timeutc timestampms created start",
@@ -67,26 +68,29 @@ impl Columns {
 
     /// Whether a row records a failure, by its status and error cells.
     pub(super) fn failed(&self, status: &str, error: &str) -> Result<bool, String> {
-        const WORKED: &str = "ok okay success succeeded successful completed complete done pass passed true t \
-            yes y unset pending running started";
-        const FAILED: &str = "error errored err failed fail failure false f no n timeout timedout denied \
-            rejected blocked cancelled canceled aborted exception";
-        const BLANK: &str = " - null none nan na";
-        let is_among = |words: &str, cell: &str| {
-            let cell = cell.replace([' ', '_', '/'], "");
-            words.split(' ').any(|word| word.eq_ignore_ascii_case(&cell))
-        };
+        const WORKED: &str = "ok okay success succeeded successful completed complete done pass passed true \
+            t yes y unset pending running started";
+        const FAILED: &str = "err false f no n";
+        const FAILED_PARTS: &str = "error fail timeout timedout denied reject block cancel abort exception \
+            invalid limit notfound unauthori forbidden unsuccess";
+        const BLANK: &str = " null none nan na";
+        let plain = |cell: &str| cell.replace([' ', '_', '-', '/', '.', '!'], "").to_lowercase();
+        let is_among = |words: &str, cell: &str| words.split(' ').any(|word| word == cell);
+        let (word, error) = (plain(status), plain(error));
         let name = self.0[Column::Status as usize].map_or("", |found| found.name);
-        let by_status = match status.parse::<f64>() {
-            _ if is_among(BLANK, status) || is_among(WORKED, status) => false,
-            _ if is_among(FAILED, status) || status.to_lowercase().starts_with("error") => true,
+        let by_status = match status.split(' ').next().unwrap_or_default().parse::<f64>() {
+            _ if is_among(BLANK, &word) || is_among(WORKED, &word) => false,
+            _ if is_among(FAILED, &word) => true,
             // A column of results holds whatever the tools returned.
-            _ if name == "result" => false,
+            _ if name == "result" => {
+                word.starts_with("error") || is_among("fail failed failure timeout", &word)
+            }
+            _ if FAILED_PARTS.split(' ').any(|part| word.contains(part)) => true,
             Ok(code) if code >= 100.0 => code >= 400.0,
             Ok(flag) if name.contains("succe") || name == "ok" => flag == 0.0,
             Ok(exit_code) => exit_code != 0.0,
             Err(_) => return Err(format!("the status {:?} is unknown; write ok or error", excerpt(status))),
         };
-        Ok(by_status || !(is_among(BLANK, error) || is_among("false f no n 0 0.0", error)))
+        Ok(by_status || !(is_among(BLANK, &error) || is_among("false f no n 0 00", &error)))
     }
 }

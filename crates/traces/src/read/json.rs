@@ -97,7 +97,7 @@ fn line(text: &str, number: u64, records: &mut Records, output: &mut Output) -> 
     }
     let parse =
         |text: &str| serde_json::Deserializer::from_str(text).into_iter().collect::<Result<Vec<Value>, _>>();
-    match parse(text).or_else(|_| parse(&without_lone_surrogates(text))) {
+    match parse(text).or_else(|_| parse(&mended(text))) {
         Ok(values) => (0..)
             .zip(&values)
             .try_for_each(|(position, value)| records.take(value, Place { line: number, position }, output)),
@@ -117,7 +117,7 @@ fn documents(input: &mut dyn BufRead, records: &mut Records, output: &mut Output
     }
     let line_breaks = |bytes: &[u8]| bytes.iter().filter(|&&byte| byte == b'\n').count() as u64;
     let text = match str::from_utf8(&bytes) {
-        Ok(text) => without_lone_surrogates(text.trim_end_matches('\u{1a}')),
+        Ok(text) => mended(text.trim_end_matches('\u{1a}')),
         Err(error) => {
             let line = 1 + line_breaks(&bytes[..error.valid_up_to()]);
             return output.damaged(line, "the text is not UTF-8".to_owned());
@@ -140,18 +140,23 @@ fn documents(input: &mut dyn BufRead, records: &mut Records, output: &mut Output
     }
 }
 
-/// JavaScript writes half an emoji when it shortens a tool's result, and serde refuses that.
-fn without_lone_surrogates(text: &str) -> Cow<'_, str> {
+/// Replaces what common loggers write and serde refuses: the half of an emoji that is left when JavaScript
+/// shortens a tool's result, and Python's `NaN` and `Infinity`. Every byte keeps its place.
+fn mended(text: &str) -> Cow<'_, str> {
     let unit = |at: usize| u16::from_str_radix(text.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
-    let (mut mended, mut next) = (Cow::Borrowed(text), 0);
-    for (at, _) in text.match_indices('\\') {
-        if at < next {
-            continue;
-        }
-        next = at + 2;
-        match unit(at) {
-            Some(0xd800..0xdc00) if matches!(unit(at + 6), Some(0xdc00..0xe000)) => next = at + 12,
-            Some(0xd800..0xe000) => mended.to_mut().replace_range(at..at + 6, "\\ufffd"),
+    let (mut mended, mut next, mut in_string) = (Cow::Borrowed(text), 0, false);
+    for (at, mark) in text.match_indices(['\\', '"', 'N', 'I']) {
+        let mut replace = |new: &str| mended.to_mut().replace_range(at..at + new.len(), new);
+        match mark {
+            _ if at < next => {}
+            "\"" => in_string = !in_string,
+            "\\" => match unit(at) {
+                Some(0xd800..0xdc00) if matches!(unit(at + 6), Some(0xdc00..0xe000)) => next = at + 12,
+                Some(0xd800..0xe000) => replace("\\ufffd"),
+                _ => next = at + 2,
+            },
+            _ if !in_string && text[at..].starts_with("NaN") => replace("0  "),
+            _ if !in_string && text[at..].starts_with("Infinity") => replace("0       "),
             _ => {}
         }
     }

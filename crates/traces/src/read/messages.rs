@@ -50,7 +50,7 @@ pub(super) fn is_message(record: &Value) -> bool {
             || CLIENT_CALLS.contains(&kind)
     };
     match field(record, "type") {
-        _ if record["role"].is_string() => true,
+        _ if record["role"].is_string() => !record["tool"].is_string() || record.get("content").is_some(),
         Some("human" | "ai" | "tool") => {
             record.get("content").or_else(|| record["data"].get("content")).is_some()
         }
@@ -110,7 +110,9 @@ pub(super) fn take(message: &Value, at: Option<SystemTime>, draft: &mut Draft) -
     // LangChain's `messages_to_dict` puts everything but the type one level down.
     let message = message.get("data").filter(|data| data.get("content").is_some()).unwrap_or(message);
     draft.now = time(message).or(at);
-    match kind {
+    let kind = kind.trim().to_lowercase();
+    // Multi-agent frameworks put the agent's own name where the role should be.
+    match if list(&message["tool_calls"]).is_empty() { kind.as_str() } else { "assistant" } {
         "user" | "human" => user(&message["content"], draft),
         "assistant" | "ai" => {
             let calls = chat_calls(message)?;
@@ -132,7 +134,7 @@ pub(super) fn take(message: &Value, at: Option<SystemTime>, draft: &mut Draft) -
                 draft.fail(field(message, "tool_call_id").or_else(|| field(message, "name")));
             }
         }
-        _ => item(kind, message, draft)?,
+        kind => item(kind, message, draft)?,
     }
     Ok(())
 }

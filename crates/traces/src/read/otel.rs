@@ -104,7 +104,10 @@ impl Spans {
             request: number(attribute("gen_ai.input.messages").and_then(last_request)),
             is_agent: operation == "invoke_agent",
             is_mcp,
-            failed: code == 2 || code == "STATUS_CODE_ERROR" || attribute("error.type").is_some(),
+            failed: code.as_f64() == Some(2.0)
+                || code == "2"
+                || code == "STATUS_CODE_ERROR"
+                || attribute("error.type").is_some(),
         };
         self.spans.push(span);
         Ok(())

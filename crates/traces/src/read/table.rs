@@ -47,6 +47,8 @@ fn header(head: &[u8]) -> Result<Header, String> {
     Err(match head {
         [0x1f, 0x8b, ..] | [0x28, 0xb5, 0x2f, 0xfd, ..] => "it is compressed, so unpack it first",
         [b'P', b'K', 3, 4, ..] => "it is a workbook or zip archive, so save it as CSV or unpack it first",
+        [b'`', b'`', b'`', ..] => "it starts with a Markdown fence, so remove the ``` lines first",
+        [b'/', b'/' | b'*', ..] => "it starts with a comment, which JSON does not allow",
         _ => fault,
     }
     .to_owned())

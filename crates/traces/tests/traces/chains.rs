@@ -38,7 +38,8 @@ fn a_long_flow_is_listed_once() {
 #[test]
 fn calls_made_together_are_one_step_in_any_order() {
     let patterns = mined(&[("b+a c", 1), ("a+b c", 1), ("a+b+c+d+e+f g", 2)]);
-    assert_eq!((listed(&patterns), patterns.chains[0].round_trips_saved), (vec!["a + b → c".to_owned()], 2));
+    assert_eq!(listed(&patterns), ["a + b → c"]);
+    assert_eq!(patterns.chains[0].round_trips_saved, 2);
 }
 
 #[test]
@@ -70,19 +71,29 @@ proptest! {
     #![proptest_config(seeded())]
 
     #[test]
-    fn figures_agree_with_a_plain_search(sessions in prop::collection::vec("([a-c] ){1,12}", 1..12), top in 0..5usize) {
+    fn figures_agree_with_a_plain_search(
+        sessions in prop::collection::vec("([a-c] ){1,12}", 1..12),
+        top in 0..5usize,
+    ) {
         let tracker = history(sessions.iter().map(|steps| run(steps)));
-        let all = mine_chains(&tracker, &Filter::new(), usize::MAX).unwrap().chains;
-        let occurrences = |tools: &[String]| -> Vec<u64> {
-            let text = tools.join(" ");
-            sessions.iter().map(|steps| (0..steps.len()).filter(|&at| steps[at..].starts_with(&text)).count() as u64).collect()
-        };
+        let chains = |top| mine_chains(&tracker, &Filter::new(), top).unwrap().chains;
+        let all = chains(usize::MAX);
         for chain in &all {
-            let found = occurrences(&chain.tools);
+            let found = occurrences(&sessions, &chain.tools);
+            let starts: u64 = occurrences(&sessions, &chain.tools[..1]).iter().sum();
             prop_assert_eq!(chain.count, found.iter().sum::<u64>());
             prop_assert_eq!(chain.sessions, found.iter().filter(|&&count| count > 0).count() as u64);
-            prop_assert_eq!(chain.determinism, chain.count as f64 / occurrences(&chain.tools[..1]).iter().sum::<u64>() as f64);
+            prop_assert_eq!(chain.determinism, chain.count as f64 / starts as f64);
         }
-        prop_assert_eq!(&mine_chains(&tracker, &Filter::new(), top).unwrap().chains, &all[..top.min(all.len())]);
+        prop_assert_eq!(&chains(top), &all[..top.min(all.len())]);
     }
+}
+
+/// How often each session holds these one-letter tools in a row.
+fn occurrences(sessions: &[String], tools: &[String]) -> Vec<u64> {
+    let text = tools.join(" ");
+    sessions
+        .iter()
+        .map(|steps| (0..steps.len()).filter(|&at| steps[at..].starts_with(&text)).count() as u64)
+        .collect()
 }

@@ -4,7 +4,8 @@ use toolcue_traces::LogReader;
 use crate::{Found, MAY_4, jsonl, read, times, try_read};
 
 fn line(number: u32, kind: &str, message: Value) -> Value {
-    json!({"type": kind, "sessionId": "s", "uuid": format!("u{number}"), "parentUuid": format!("u{}", number - 1),
+    json!({"type": kind, "sessionId": "s", "uuid": format!("u{number}"),
+           "parentUuid": format!("u{}", number - 1),
            "isSidechain": false, "timestamp": "2026-05-04T10:30:00.000Z", "message": message})
 }
 

@@ -146,12 +146,13 @@ proptest! {
         tracker.record("a", "d").unwrap();
         let lines = whole(&tracker, Format::Sessions);
         prop_assert_eq!(&whole(&relearned(&lines), Format::Sessions), &lines);
-        prop_assert_eq!(written(&tracker, Format::Counts, &Filter::new().tool("*")), whole(&tracker, Format::Counts));
+        let scanned = |filter| written(&tracker, Format::Counts, &filter);
+        prop_assert_eq!(scanned(Filter::new().tool("*")), whole(&tracker, Format::Counts));
 
         let filter = Filter::new().tool(&pattern).tool("d");
         for format in [Format::Sessions, Format::Csv, Format::ChainWeaver] {
             let copy = relearned(&written(&tracker, format, &filter));
-            prop_assert_eq!(whole(&copy, Format::Counts), written(&tracker, Format::Counts, &filter), "{}", format);
+            prop_assert_eq!(whole(&copy, Format::Counts), scanned(filter.clone()), "{}", format);
         }
     }
 }

@@ -97,6 +97,7 @@ fn lines_are_streamed_and_reading_stops_on_request() {
 #[test]
 fn what_is_no_log_is_refused_with_its_cause() {
     assert!(refusal(r#"{"tools":[{"name":"a"}]}"#).contains("holds no sessions"));
+    assert!(refusal("```json\n[\n]\n```").contains("Markdown fence"));
     assert!(refusal(b"\x1f\x8b\x08").contains("compressed"));
     assert!(refusal("{\n \"messages\": [\n  oops\n ]\n}").starts_with("log:3: not valid JSON"));
     let missing = LogReader::new().read_path("absent.jsonl", |_| ControlFlow::Continue(()));
@@ -119,8 +120,12 @@ proptest! {
     #![proptest_config(seeded())]
 
     #[test]
-    fn noise_in_one_line_spares_the_others_and_the_terminal(noise in prop::collection::vec(any::<u8>(), 0..40), cut in 0..LINE.len()) {
-        let found = try_read([LINE.as_bytes(), &LINE.as_bytes()[..cut], &noise, b"\n", LINE.as_bytes()].concat()).unwrap();
+    fn noise_in_one_line_spares_the_others_and_the_terminal(
+        noise in prop::collection::vec(any::<u8>(), 0..40),
+        cut in 0..LINE.len(),
+    ) {
+        let line = LINE.as_bytes();
+        let found = try_read([line, &line[..cut], &noise, b"\n", line].concat()).unwrap();
         prop_assert!(found.sessions.len() >= 2);
         prop_assert!(!found.skipped.concat().contains(char::is_control));
     }

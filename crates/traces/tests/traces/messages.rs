@@ -26,7 +26,7 @@ fn chat() -> Vec<Value> {
         result("1", r#"{"error":null,"note":"0 errors"}"#),
         calling(&[("1", "heat")]),
         result("1", "Error: no gas"),
-        json!({"role": "assistant", "tool_calls": [{"id": "3", "type": "custom", "custom": {"name": "jot"}}]}),
+        json!({"role": "assistant", "tool_calls": [{"id": "3", "custom": {"name": "jot"}}]}),
     ]
 }
 
@@ -96,7 +96,8 @@ fn anthropic_results_start_no_turn_and_server_calls_stand_alone() {
         {"role": "user", "content": "fire it"},
         {"role": "assistant", "content": [
             {"type": "server_tool_use", "id": "s", "name": "web_fetch"},
-            {"type": "web_fetch_tool_result", "tool_use_id": "s", "content": {"type": "web_fetch_tool_result_error"}},
+            {"type": "web_fetch_tool_result", "tool_use_id": "s",
+             "content": {"type": "web_fetch_tool_result_error"}},
             {"type": "mcp_tool_use", "id": "m", "server_name": "gas", "name": "open"},
             {"type": "mcp_tool_result", "tool_use_id": "m", "is_error": false},
             {"type": "tool_use", "id": "1", "name": "load"},
@@ -111,6 +112,19 @@ fn anthropic_results_start_no_turn_and_server_calls_stand_alone() {
         {"role": "user", "content": [{"type": "image"}]},
     ]);
     assert_eq!(sketched(messages), "fire it: web_fetch! gas__open load+seal! seal | :");
+}
+
+#[test]
+fn roles_may_be_spelt_freely() {
+    let mut call = calling(&[("1", "load")]);
+    call["role"] = "planner".into();
+    assert_eq!(sketched(json!([{"role": " User", "content": "fire it"}, call])), "fire it: load");
+}
+
+#[test]
+fn numbers_that_only_python_writes_cost_no_line() {
+    let log = r#"{"loss": [NaN, -Infinity], "messages": [{"role": "user", "content": "\" NaN"}]}"#;
+    assert_eq!(read(log).sketches(), ["\" NaN:"]);
 }
 
 #[test]

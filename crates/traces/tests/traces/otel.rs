@@ -8,7 +8,8 @@ fn span(path: &str, during: std::ops::Range<u64>, attributes: &[(&str, &str)]) -
     let nanos = |offset| MAY_4 as u64 * 1_000 + offset;
     let attributes =
         attributes.iter().map(|(key, value)| json!({"key": key, "value": {"stringValue": value}}));
-    json!({"traceId": trace, "parentSpanId": parent, "spanId": id, "attributes": attributes.collect::<Value>(),
+    json!({"traceId": trace, "parentSpanId": parent, "spanId": id,
+           "attributes": attributes.collect::<Value>(),
            "startTimeUnixNano": nanos(during.start), "endTimeUnixNano": nanos(during.end).to_string()})
 }
 
@@ -80,6 +81,15 @@ fn an_agent_under_a_tool_makes_calls_of_its_own() {
         read(batches(&[tool("t//a", 1..9, "delegate", &[]), agent, inner])).sketches(),
         [": delegate grep"]
     );
+}
+
+#[test]
+fn an_error_status_is_read_in_each_spelling() {
+    for code in [json!(2), json!(2.0), json!("2"), json!("STATUS_CODE_ERROR")] {
+        let mut span = tool("t//a", 1..2, "load", &[]);
+        span["status"] = json!({"code": code});
+        assert_eq!(read(batches(&[span])).sketches(), [": load!"]);
+    }
 }
 
 #[test]

@@ -66,12 +66,28 @@ fn a_later_row_settles_day_and_month_or_the_file_is_refused() {
 
 #[test]
 fn damaged_rows_are_reported_with_their_lines() {
-    let table = "title\nsession,tool,status,time\n1,a,ok\n\n1,,ok\n,b,ok\n1,c,fine?\n1,d,ok,noon\n1,e,ok,,x\n1,f\n1,\"g\n1,h";
+    let table = "title\nsession,tool,status,time\n1,a,ok\n\n1,,ok\n,b,ok\n1,c,fine?\n\
+                 1,d,ok,noon\n1,e,ok,,x\n1,f\n1,\"g\n1,h";
     for table in [table.to_owned(), table.replace('\n', "\r\n")] {
         let found = try_read(table).unwrap();
         assert_eq!(found.sketches(), [": a f"]);
         let lines: Vec<_> = found.skipped.iter().map(|notice| notice.split(':').nth(1).unwrap()).collect();
         assert_eq!(lines, ["5", "6", "7", "8", "9", "11"]);
+    }
+}
+
+#[test]
+fn outcomes_are_read_in_their_usual_spellings() {
+    for (column, worked, failed) in [
+        ("status", "OK.", "tool_error"),
+        ("status", "200 OK", "503 Service Unavailable"),
+        ("status", "0", "1"),
+        ("success", "1.0", "0.0"),
+        ("result", "0 errors", "Error: jammed"),
+        ("error", "N/A", "jammed"),
+    ] {
+        let table = format!("session,tool,{column}\n1,a,{worked}\n1,b,{failed}");
+        assert_eq!(read(table).sketches(), [": a b!"], "{column} {worked}");
     }
 }
 
@@ -84,7 +100,7 @@ fn a_missing_column_is_named() {
 fn chainweaver_traces_are_read_in_both_dialects() {
     let found = read(jsonl(&[
         json!({"session_id": "s", "event": "model_call", "input_tokens": 9}),
-        json!({"session_id": "s", "event": "tool_call", "tool": "load", "result_status": "error", "args": {}}),
+        json!({"session_id": "s", "event": "tool_call", "tool": "load", "result_status": "error"}),
         json!({"trace_id": 7, "tool_name": "mix", "inputs": {}, "outputs": {"error": 1}}),
         json!({"session_id": "s", "trace_id": "other", "tool": "seal", "status": "ok"}),
         json!({"tool": "sweep"}),
