@@ -13,40 +13,63 @@ const FRAME: [f64; 4] = [58.0, 520.0, 14.0, 256.0];
 const TICKS: u32 = 4;
 const NAMED_DOTS: usize = 5;
 
-/// Axes that run from zero to a round number.
+/// A count across, and a share from zero upward.
 struct Plot {
-    x_end: f64,
+    /// Evenly spaced on the page.
+    x_ticks: Vec<f64>,
+    x_scale: fn(f64) -> f64,
     y_end: f64,
 }
 
 impl Plot {
-    /// `x` is a count and `y` a share.
-    fn around(points: impl Iterator<Item = (f64, f64)>) -> Self {
+    fn linear(points: impl Iterator<Item = (f64, f64)>) -> Self {
         let (x, y) = points.fold((0.0, 0.0), |(x, y), point| (point.0.max(x), point.1.max(y)));
-        Self { x_end: round_end(x), y_end: round_end(100.0 * y).min(100.0) / 100.0 }
+        let x_ticks = tick_shares().map(|share| share * round_end(x)).collect();
+        Self { x_ticks, x_scale: |x| x, y_end: round_end(100.0 * y).min(100.0) / 100.0 }
+    }
+
+    /// A few huge definitions would otherwise press all the others against the axis.
+    fn logarithmic(points: impl Iterator<Item = (f64, f64)> + Clone) -> Self {
+        let powers = || points.clone().map(|point| point.0.max(1.0).log10());
+        let low = powers().fold(f64::MAX, f64::min).floor() as i32;
+        let high = powers().fold(f64::from(low) + 1.0, f64::max).ceil() as i32;
+        let x_ticks = (low..=high).map(|power| 10f64.powi(power)).collect();
+        Self { x_ticks, x_scale: |x| x.max(1.0).log10(), ..Self::linear(points) }
     }
 
     fn at(&self, x: f64, y: f64) -> (f64, f64) {
         let [left, right, top, bottom] = FRAME;
-        ((left + (right - left) * x / self.x_end).round(), (bottom - (bottom - top) * y / self.y_end).round())
+        let [start, x, end] = [self.x_ticks[0], x, self.x_ticks[self.x_ticks.len() - 1]].map(self.x_scale);
+        let across = (x - start) / (end - start);
+        ((left + (right - left) * across).round(), (bottom - (bottom - top) * y / self.y_end).round())
     }
 
     fn draw(&self, x_title: &str, y_title: &str, marks: Markup) -> Markup {
         let [left, right, top, bottom] = FRAME;
+        let upright = format!("translate(12 {}) rotate(-90)", (top + bottom) / 2.0);
+        let (canvas, label) =
+            (format!("0 0 {} {}", SIZE[0], SIZE[1]), format!("{y_title} against {x_title}"));
         html! {
-            svg.chart viewBox={ "0 0 " (SIZE[0]) " " (SIZE[1]) } role="img" aria-label={ (y_title) " against " (x_title) } {
-                @for share in (0..=TICKS).map(|tick| f64::from(tick) / f64::from(TICKS)) {
-                    @let (x, y) = self.at(share * self.x_end, share * self.y_end);
+            svg.chart viewBox=(canvas) role="img" aria-label=(label) {
+                @for tick in tick_shares().map(|share| share * self.y_end) {
+                    @let y = self.at(0.0, tick).1;
                     line.rule x1=(left) x2=(right) y1=(y) y2=(y) {}
-                    text x=(left - 8.0) y=(y + 4.0) text-anchor="end" { (percent(share * self.y_end)) }
-                    text x=(x) y=(bottom + 18.0) text-anchor="middle" { (number((share * self.x_end) as u64)) }
+                    text x=(left - 8.0) y=(y + 4.0) text-anchor="end" { (percent(tick)) }
+                }
+                @for &tick in &self.x_ticks {
+                    @let x = self.at(tick, 0.0).0;
+                    text x=(x) y=(bottom + 18.0) text-anchor="middle" { (number(tick as u64)) }
                 }
                 text x=((left + right) / 2.0) y=(SIZE[1] - 4.0) text-anchor="middle" { (x_title) }
-                text transform={ "translate(12 " ((top + bottom) / 2.0) ") rotate(-90)" } text-anchor="middle" { (y_title) }
+                text transform=(upright) text-anchor="middle" { (y_title) }
                 (marks)
             }
         }
     }
+}
+
+fn tick_shares() -> impl Iterator<Item = f64> {
+    (0..=TICKS).map(|tick| f64::from(tick) / f64::from(TICKS))
 }
 
 /// The least end of an axis that holds `most` and has whole, round ticks.
@@ -61,7 +84,7 @@ fn round_end(most: f64) -> f64 {
 }
 
 pub(crate) fn cost_against_use(costs: &[Cost]) -> Markup {
-    let plot = Plot::around(costs.iter().map(|cost| (cost.tokens as f64, cost.session_share)));
+    let plot = Plot::logarithmic(costs.iter().map(|cost| (cost.tokens as f64, cost.session_share)));
     let at = |cost: &Cost| plot.at(cost.tokens as f64, cost.session_share);
     let tokens = |costs: &mut dyn Iterator<Item = &Cost>| costs.map(|cost| cost.tokens as u64).sum::<u64>();
     let unused = || costs.iter().filter(|cost| cost.session_share == 0.0);
@@ -79,7 +102,10 @@ pub(crate) fn cost_against_use(costs: &[Cost]) -> Markup {
     let marks = html! {
         @for cost in costs {
             circle.dot.unused[cost.session_share == 0.0] cx=(at(cost).0) cy=(at(cost).1) r="4" {
-                title { (printable(&cost.tool)) ": " (cost.tokens) " tokens, " (percent(cost.session_share)) " of sessions" }
+                title {
+                    (printable(&cost.tool)) ": " (cost.tokens) " tokens, "
+                    (percent(cost.session_share)) " of sessions"
+                }
             }
         }
         @for (label, x, y) in &named { text.named x=(x.round()) y=(y + 4.0) { (label) } }
@@ -90,17 +116,17 @@ pub(crate) fn cost_against_use(costs: &[Cost]) -> Markup {
             b { (number(tokens(&mut unused()))) } " go to tools that were never called ("
             (number(unused().count() as u64)) " of " (number(costs.len() as u64)) ")."
         }
-        (plot.draw("Tokens in the definition", "Sessions that used it", marks))
+        (plot.draw("Tokens in the definition (log scale)", "Sessions that used it", marks))
     }
 }
 
 pub(crate) fn learning(curves: &[Curve], caption: &str) -> Markup {
-    let plot = Plot::around(curves.iter().flat_map(|curve| &curve.points).map(|&(x, y)| (x as f64, y)));
+    let plot = Plot::linear(curves.iter().flat_map(|curve| &curve.points).map(|&(x, y)| (x as f64, y)));
     let at = |&(calls, rate): &(u64, f64)| plot.at(calls as f64, rate);
     let marks = html! {
         @for (series, curve) in curves.iter().enumerate() {
             g class={ "series s" (series % 3) } {
-                polyline points=(curve.points.iter().map(at).map(|(x, y)| format!("{x},{y} ")).collect::<String>()) {}
+                polyline points={ @for (x, y) in curve.points.iter().map(at) { (x) "," (y) " " } } {}
                 @for point in &curve.points {
                     circle cx=(at(point).0) cy=(at(point).1) r="3.5" {
                         title { (curve.ranker) ": " (percent(point.1)) " at " (number(point.0)) " calls" }
@@ -112,7 +138,9 @@ pub(crate) fn learning(curves: &[Curve], caption: &str) -> Markup {
     html! {
         p.note {
             (caption)
-            @for (series, curve) in curves.iter().enumerate() { " " span class={ "key s" (series % 3) } { (curve.ranker) } }
+            @for (series, curve) in curves.iter().enumerate() {
+                " " span class={ "key s" (series % 3) } { (curve.ranker) }
+            }
         }
         (plot.draw("Calls learned", "Hit rate", marks))
     }
@@ -120,12 +148,12 @@ pub(crate) fn learning(curves: &[Curve], caption: &str) -> Markup {
 
 pub(crate) fn hit_rates(usage: &Usage) -> Markup {
     html! {
-        p.note { "Where the tool was, for the " (number(usage.shortlisted)) " calls made while a shortlist was shown." }
+        p.note { "Where the tool was on the shortlist, over " (number(usage.shortlisted)) " calls." }
         table { tbody {
             @for (cutoff, hits) in CUTOFFS.into_iter().zip(usage.hits) {
                 @let share = hits as f64 / usage.shortlisted as f64;
                 tr {
-                    td { @match cutoff { 1 => "First", u32::MAX => "Anywhere on it", _ => { "In the first " (cutoff) } } }
+                    td { @match cutoff { 1 => "First", u32::MAX => "Anywhere", _ => { "Top " (cutoff) } } }
                     td.long { (bar(share)) }
                     td.figure { (percent(share)) }
                 }

@@ -59,12 +59,17 @@ pub(crate) fn section(usage: &Usage) -> Markup {
             h2 { "What follows what" }
             p.note {
                 "The " (edges.len()) " strongest of " (number(usage.edges.len() as u64))
-                " pairs. Click a tool, or search all " (number(usage.tools.len() as u64)) ", for its neighbours."
+                " pairs. Click a tool, or search all " (number(usage.tools.len() as u64))
+                ", for its neighbours."
             }
             div.controls {
-                input #search type="search" placeholder="Search tools" aria-label="Search tools" autocomplete="off";
+                input #search type="search" placeholder="Search tools" aria-label="Search tools"
+                    autocomplete="off";
                 @if edges.len() > 1 {
-                    label { "Pairs drawn " input #strength type="range" min="1" max=(edges.len()) value=(edges.len()); }
+                    label {
+                        "Pairs drawn "
+                        input #strength type="range" min="1" max=(edges.len()) value=(edges.len());
+                    }
                 }
             }
             div #matches aria-live="polite" {}
@@ -94,7 +99,8 @@ fn picture(usage: &Usage, tools: &[usize], edges: &[Edge]) -> Markup {
                 }
             }
             @for Label { tool, server, text, centre: [x, y], size: [width, height] } in &labels {
-                g.node data-tool=(tool) tabindex="0" role="button" transform=(format!("translate({x:.0} {y:.0})")) {
+                g.node data-tool=(tool) tabindex="0" role="button"
+                    transform=(format!("translate({x:.0} {y:.0})")) {
                     title { (name(*tool)) }
                     rect x=(-width / 2.0) y=(-height / 2.0) width=(width) height=(height) rx="7" {}
                     @if let Some(server) = server { text.server y="-4" { (server) } }

@@ -28,7 +28,7 @@ pub(crate) fn page(report: &Report, usage: &Usage, patterns: &Patterns) -> Marku
             body {
                 header { p.brand { "toolcue report" (period(usage)) } h1 { (title) } }
                 @if usage.tools.is_empty() {
-                    section { p.note { "No calls are recorded yet. Add some with " code { "toolcue learn" } "." } }
+                    section { p.note { "No calls yet. Add some with " code { "toolcue learn" } "." } }
                 } @else {
                     (sections(report, usage, patterns))
                     script { (PreEscaped(include_str!("page.js"))) }

@@ -42,7 +42,10 @@ pub(crate) fn chains(chains: &[Chain]) -> Markup {
         }
     };
     html! {
-        p.note { "Sequences that could become one fixed flow. Determinism is how often the first step led to the whole." }
+        p.note {
+            "Sequences that could become one fixed flow. "
+            "Determinism is how often the first step led to the whole."
+        }
         (table("Chain", &["Sessions", "Determinism", "Success", "Round trips saved"], rows))
     }
 }

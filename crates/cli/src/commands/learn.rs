@@ -177,9 +177,7 @@ impl Intake<'_> {
         }
         unmatched.into_iter().for_each(note);
         if summary.files == 0 {
-            note(
-                "No log was found. In a folder, toolcue reads .json, .jsonl, .ndjson, .csv, .tsv and .log files.",
-            );
+            note("No log was found. In a folder, logs end in .json, .jsonl, .ndjson, .csv, .tsv or .log.");
         }
         Ok(())
     }

@@ -11,8 +11,8 @@ use crate::options::{CatalogOptions, open_store};
 use crate::output::{note, progress};
 
 const DEFAULT_FILE: &str = "toolcue-report.html";
-/// A curve has flattened long before this, and replaying is the slow part of a report.
-const MOST_REPLAYED_CALLS: usize = 20_000;
+/// Replaying is the slow part of a report. `toolcue eval` replays everything.
+const MOST_REPLAYED_CALLS: usize = 5_000;
 
 /// Write one HTML page about the history, which needs no network
 ///
