@@ -1,0 +1,175 @@
+//! The router.
+
+use std::sync::Arc;
+
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use toolcue::{Tool, Transcript, Turn};
+use toolcue_traces::{parse_session, read_messages};
+
+use crate::callbacks::{PythonCounter, PythonSignal};
+use crate::catalog::Catalog;
+use crate::failure::Failure;
+use crate::gate::{inside, inside_on_all_cores};
+use crate::limits::Settings;
+use crate::session::Session;
+use crate::shortlist::Shortlist;
+use crate::tracker::Tracker;
+use crate::values::{Names, Text, count, parsed, plain};
+
+type Keywords<'py> = Bound<'py, PyDict>;
+
+#[pyclass(frozen, module = "toolcue._native")]
+pub(crate) struct Router {
+    inner: toolcue::Router,
+    settings: Arc<Settings>,
+}
+
+/// Reads a session so far: a JSON object is a session line, and an array is a list of messages.
+pub(crate) fn transcript(json: &Text) -> Result<Transcript, Failure> {
+    match json.0.starts_with('[') {
+        true => Ok(read_messages(&json.json("LogError")?)?),
+        false => Ok(parse_session(&json.0)?),
+    }
+}
+
+#[pymethods]
+impl Router {
+    #[new]
+    fn new(
+        py: Python<'_>,
+        catalog: &Catalog,
+        tracker: &Tracker,
+        weight: &str,
+        settings: &Settings,
+        signals: Vec<(String, Py<PyAny>)>,
+        counter: Option<Py<PyAny>>,
+    ) -> PyResult<Self> {
+        inside(py, || {
+            let mut builder = toolcue::Router::builder(settings.annotate(catalog.0.clone()))
+                .tracker(tracker.0.clone())
+                .co_occurrence_weight(parsed(weight)?);
+            for (name, function) in signals {
+                builder = builder.signal(PythonSignal { name, function });
+            }
+            if let Some(counter) = counter {
+                builder = builder.token_counter(PythonCounter(counter));
+            }
+            Ok(Self { inner: builder.build()?, settings: Arc::new(settings.clone()) })
+        })
+    }
+
+    /// `request` is the words of a request, or with `is_json` a whole session so far.
+    fn route(
+        &self,
+        py: Python<'_>,
+        request: Text,
+        is_json: bool,
+        after: Names,
+        limits: &Keywords<'_>,
+    ) -> PyResult<Shortlist> {
+        let limits = self.settings.limits(limits)?;
+        inside(py, || {
+            let mut so_far =
+                if is_json { transcript(&request)? } else { Transcript::new([Turn::new(request.0)]) };
+            let current = so_far.turns.pop().unwrap_or_default();
+            so_far.turns.push(current.with_calls(after.0));
+            Ok(self.inner.route(&so_far, &limits)?.into())
+        })
+    }
+
+    fn route_batch(
+        &self,
+        py: Python<'_>,
+        requests: Vec<(Text, bool)>,
+        limits: &Keywords<'_>,
+    ) -> PyResult<Vec<Shortlist>> {
+        let limits = self.settings.limits(limits)?;
+        let read = |(request, is_json): (Text, bool)| match is_json {
+            true => transcript(&request),
+            false => Ok(Transcript::new([Turn::new(request.0)])),
+        };
+        inside_on_all_cores(py, || {
+            let transcripts = requests.into_iter().map(read).collect::<Result<Vec<_>, _>>()?;
+            self.inner.route_batch(&transcripts, &limits).into_iter().map(|reply| Ok(reply?.into())).collect()
+        })
+    }
+
+    fn session(&self, py: Python<'_>, name: Option<Text>) -> PyResult<Session> {
+        inside(py, || Ok(Session::new(self.inner.clone(), name.map(|name| name.0), self.settings.clone())))
+    }
+
+    fn catalog(&self, py: Python<'_>) -> PyResult<Catalog> {
+        inside(py, || Ok(Catalog(self.inner.catalog())))
+    }
+
+    fn set_catalog(&self, py: Python<'_>, catalog: &Catalog) -> PyResult<()> {
+        inside(py, || {
+            self.inner.set_catalog(self.settings.annotate(catalog.0.clone()));
+            Ok(())
+        })
+    }
+
+    fn insert(&self, py: Python<'_>, definition: Text) -> PyResult<bool> {
+        inside(py, || {
+            let tool = Tool::from_definition(&definition.json("CatalogError")?)?;
+            let annotated = self.settings.annotate(toolcue::Catalog::new([tool]));
+            Ok(annotated.tools().iter().any(|tool| self.inner.insert(tool.clone()).is_some()))
+        })
+    }
+
+    fn remove(&self, py: Python<'_>, name: Text) -> PyResult<bool> {
+        inside(py, || Ok(self.inner.remove(&name.0).is_some()))
+    }
+
+    fn allows(&self, py: Python<'_>, name: Text, limits: &Keywords<'_>) -> PyResult<bool> {
+        let limits = self.settings.limits(limits)?;
+        inside(py, || Ok(self.inner.allows(&name.0, &limits)?))
+    }
+
+    fn suggest(&self, py: Python<'_>, name: Text, limits: &Keywords<'_>) -> PyResult<Vec<String>> {
+        let limits = self.settings.limits(limits)?;
+        inside(py, || Ok(self.inner.suggest(&name.0, &limits)?))
+    }
+
+    fn refit(&self, py: Python<'_>) -> PyResult<()> {
+        inside(py, || {
+            self.inner.refit();
+            Ok(())
+        })
+    }
+
+    fn digest(
+        &self,
+        py: Python<'_>,
+        max_chars: &Bound<'_, PyAny>,
+        limits: &Keywords<'_>,
+    ) -> PyResult<String> {
+        let (max_chars, limits) = (count("max_chars", max_chars)?, self.settings.limits(limits)?);
+        inside(py, || Ok(self.inner.digest(max_chars, &limits)?))
+    }
+
+    fn audit<'py>(&self, py: Python<'py>, limits: &Keywords<'_>) -> PyResult<Bound<'py, PyAny>> {
+        let limits = self.settings.limits(limits)?;
+        plain(py, &inside(py, || Ok(self.inner.audit(&limits)?))?)
+    }
+
+    fn deferred_tools<'py>(&self, py: Python<'py>, limits: &Keywords<'_>) -> PyResult<Bound<'py, PyAny>> {
+        let limits = self.settings.limits(limits)?;
+        plain(py, &inside(py, || Ok(self.inner.deferred_tools(&limits)?))?)
+    }
+
+    /// The mean seconds of a route in Rust alone, which `benches/binding.py` takes from those in Python.
+    fn seconds_per_route(&self, py: Python<'_>, requests: Names, limits: &Keywords<'_>) -> PyResult<f64> {
+        let limits = self.settings.limits(limits)?;
+        let transcripts: Vec<_> =
+            requests.0.iter().map(|words| Transcript::new([Turn::new(words)])).collect();
+        inside(py, || {
+            let start = std::time::Instant::now();
+            for so_far in &transcripts {
+                std::hint::black_box(self.inner.route(so_far, &limits)?);
+            }
+            Ok(start.elapsed().as_secs_f64() / transcripts.len() as f64)
+        })
+    }
+}

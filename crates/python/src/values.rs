@@ -1,0 +1,86 @@
+//! Plain values on their way in and out.
+
+use std::str::FromStr;
+use std::time::{Duration, SystemTime};
+
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::PyString;
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::failure::Failure;
+
+/// The start of the year 10000, where Python's dates end.
+const LATEST_TIME: f64 = 253_402_300_800.0;
+
+/// A `str` whose lone surrogates are replaced, since text from a model or a user may hold some.
+pub(crate) struct Text(pub(crate) String);
+
+impl<'a, 'py> FromPyObject<'a, 'py> for Text {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'a, 'py, PyAny>) -> PyResult<Self> {
+        Ok(Self(object.cast::<PyString>()?.to_string_lossy().into_owned()))
+    }
+}
+
+impl Text {
+    /// `class` is the exception for JSON that Python wrote and that cannot be read, such as too deep a tree.
+    pub(crate) fn json(&self, class: &'static str) -> Result<Value, Failure> {
+        serde_json::from_str(&self.0)
+            .map_err(|error| Failure::new(class, format!("not usable as JSON: {error}")))
+    }
+}
+
+/// Any iterable of names. A bare `str` is one name, and not its letters.
+pub(crate) struct Names(pub(crate) Vec<String>);
+
+impl<'a, 'py> FromPyObject<'a, 'py> for Names {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'a, 'py, PyAny>) -> PyResult<Self> {
+        if object.is_instance_of::<PyString>() {
+            return Ok(Self(vec![object.extract::<Text>()?.0]));
+        }
+        object.try_iter()?.map(|name| Ok(name?.extract::<Text>()?.0)).collect::<PyResult<_>>().map(Self)
+    }
+}
+
+/// A whole number from 0 up. `key` names it in messages.
+pub(crate) fn count(key: &str, value: &Bound<'_, PyAny>) -> PyResult<usize> {
+    value.extract().map_err(|error: PyErr| match error.is_instance_of::<PyTypeError>(value.py()) {
+        true => PyTypeError::new_err(format!("{key} must be a whole number, not {value:?}")),
+        false => Failure::setting(format!("{key}: {value} is out of range; use a number from 0 up")).into(),
+    })
+}
+
+pub(crate) fn parsed<T: FromStr<Err: Into<Failure>>>(text: &str) -> Result<T, Failure> {
+    text.parse().map_err(Into::into)
+}
+
+pub(crate) fn duration(key: &str, seconds: f64) -> Result<Duration, Failure> {
+    Duration::try_from_secs_f64(seconds)
+        .map_err(|_| Failure::setting(format!("{key}: {seconds:?} seconds is not a length of time")))
+}
+
+/// From a POSIX timestamp. No history is older than 1970.
+pub(crate) fn time(key: &str, timestamp: f64) -> Result<SystemTime, Failure> {
+    Ok(SystemTime::UNIX_EPOCH + duration(key, timestamp.clamp(0.0, LATEST_TIME))?)
+}
+
+pub(crate) fn timestamp(time: SystemTime) -> f64 {
+    time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs_f64().min(LATEST_TIME - 1.0)
+}
+
+/// As the dicts and lists that `json.loads` would give.
+pub(crate) fn plain<'py>(py: Python<'py>, value: &impl Serialize) -> PyResult<Bound<'py, PyAny>> {
+    let json = serde_json::to_string(value).map_err(|error| Failure::new("ToolcueError", error))?;
+    loads(py, &json)
+}
+
+pub(crate) fn loads<'py>(py: Python<'py>, json: &str) -> PyResult<Bound<'py, PyAny>> {
+    static LOADS: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    LOADS.import(py, "json", "loads")?.call1((json,))
+}

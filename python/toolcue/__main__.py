@@ -1,0 +1,20 @@
+"""The `toolcue` command."""
+
+import signal
+import sys
+
+from . import _native
+
+__all__ = ["main"]
+
+
+def main() -> int:
+    """Run the command line and return its exit code."""
+    # Python's own handler would hold Ctrl-C back until the command has ended.
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    return _native.run_command(["toolcue", *sys.argv[1:]])
+
+
+if __name__ == "__main__":
+    sys.exit(main())

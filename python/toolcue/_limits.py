@@ -1,0 +1,61 @@
+"""The keyword arguments that say what a shortlist may hold."""
+
+from collections.abc import Iterable, Sequence
+from typing import Literal, TypeAlias, TypedDict
+
+Provider: TypeAlias = Literal["mcp", "openai", "openai-responses", "anthropic", "gemini"]
+
+
+class TaskBudget(TypedDict, total=False):
+    """A `budget` that is worked out for each step: a base by complexity, then raises that compound.
+
+    The keys are those of `[task_budget]` in toolcue.toml, which gives the ones left out.
+    """
+
+    complexity: int
+    base: Sequence[int]
+    new_percent: int
+    rare_percent: int
+    rare_below: int
+    likeness: float
+    retry_percent: int
+    later_turn_percent: int
+    has_calls_percent: int
+    floor_easing: float
+
+
+class Limits(TypedDict, total=False):
+    """The keyword arguments of every call that takes `**limits`. `None` leaves one unset.
+
+    A pattern is a name with or without its server, with `*` and `?` as wildcards, or `server:NAME`,
+    or `tag:NAME`.
+
+    Attributes:
+        k: The most tools, pins aside. By default 5, or as many as fit the budget.
+        budget: The most tokens, pins included: a number, "auto" to fit the task, or a `TaskBudget`.
+        pins: Patterns of tools that are always listed, first.
+        allow: Patterns of the only tools that may be listed. An empty list allows nothing.
+        deny: Patterns of tools that are never listed or named.
+        read_only: Allow only tools that are marked read-only.
+        shares: For each pattern, the share of the budget, from 0 to 1, set aside for its tools.
+        provider: The shape that definitions are counted and given in. By default "mcp".
+        brief: Count and give only each tool's name and first sentence.
+        distinct: Leave out a tool whose words are nearly those of a better one.
+        floor: Leave out tools that score below this share of the best score.
+        stable: In a session, keep the tools shown so far in place, so that the prompt cache holds.
+        profile: Start from this profile of the router's `settings`. `pins`, `deny` and `shares` add to it.
+    """
+
+    k: int | None
+    budget: int | Literal["auto"] | TaskBudget | None
+    pins: Iterable[str] | None
+    allow: Iterable[str] | None
+    deny: Iterable[str] | None
+    read_only: bool | None
+    shares: dict[str, float] | None
+    provider: Provider | None
+    brief: bool | None
+    distinct: bool | None
+    floor: float | None
+    stable: bool | None
+    profile: str | None

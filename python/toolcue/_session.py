@@ -1,0 +1,62 @@
+"""One conversation."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from . import _native
+from ._limits import Limits
+from ._native import Shortlist
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class Session:
+    """Routes each step of one conversation, and records its calls. Made by `Router.session`.
+
+    Threads may share one. In a forked child it goes on as a new session, from its current request.
+    """
+
+    def __init__(self, inner: _native.Session, name: str | None, /) -> None:
+        self._inner = inner
+        self._name = name
+
+    def ask(self, request: str) -> None:
+        """Start a turn with what the user asked."""
+        self._inner.ask(request)
+
+    def route(self, **limits: Unpack[Limits]) -> Shortlist:
+        """The shortlist for the next step, within `k`, `budget` and the other `Limits`."""
+        return self._inner.route(limits)
+
+    def search(self, query: str, **limits: Unpack[Limits]) -> Shortlist:
+        """Search for a model that lacks the tool it needs, with its own words in place of the request.
+
+        What it finds is on every shortlist for the rest of the turn, and a call to such a tool is
+        recorded as a miss of the shortlist.
+        """
+        return self._inner.search(query, limits)
+
+    def record(self, tool: str, *, failed: bool = False, together: bool = False) -> None:
+        """Record a call. The next route knows of it.
+
+        Args:
+            tool: The tool's name.
+            failed: It returned an error. Such a call is tallied, and skipped in the chain.
+            together: The model made it in the same step as the call before.
+
+        Raises:
+            StoreError: The call was not stored. This session still goes by it.
+        """
+        self._inner.record(tool, failed, together)
+
+    @property
+    def transcript(self) -> dict[str, Any]:
+        """The latest turns and calls, as `{"turns": [{"query": "text", "calls": ["a"]}]}`."""
+        return self._inner.transcript()
+
+    def __repr__(self) -> str:
+        turns = self.transcript["turns"]
+        name = "" if self._name is None else f" {self._name!r}"
+        return f"<Session{name}: {len(turns)} turns, {sum(len(turn['calls']) for turn in turns)} calls>"

@@ -1,0 +1,61 @@
+"""Python's values in the forms that the compiled module takes."""
+
+import dataclasses
+import json
+import os
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime, timedelta
+from typing import Any, Literal, TypeAlias
+
+from ._errors import ToolcueError, ToolcueWarning
+
+StrPath: TypeAlias = str | os.PathLike[str]
+Seconds: TypeAlias = float | timedelta
+Weight: TypeAlias = float | Literal["auto"]
+# A session such as {"turns": [{"query": "text", "calls": ["a"]}]}, or a list of messages.
+Transcript: TypeAlias = Mapping[str, Any] | Sequence[Any]
+
+_MOST_NOTICES = 5
+
+
+def to_json(value: object, error: type[ToolcueError]) -> str:
+    try:
+        return json.dumps(value, ensure_ascii=False, default=_plain)
+    except (TypeError, ValueError, RecursionError) as cause:
+        raise error(f"not usable as JSON: {cause}") from cause
+
+
+def _plain(value: Any) -> object:
+    """The providers' SDKs, MCP and LangChain all hand out pydantic models."""
+    if not isinstance(value, type):
+        if hasattr(value, "model_dump"):
+            return value.model_dump(by_alias=True, exclude_none=True)
+        if dataclasses.is_dataclass(value):
+            return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, datetime):
+        return value.astimezone().isoformat()
+    if isinstance(value, bytes):
+        return None  # An image or a file in a message, which routing does not read.
+    if isinstance(value, Iterable):
+        return list(value)
+    raise TypeError(f"found a {type(value).__name__} where plain data was expected")
+
+
+def seconds(length: Seconds) -> float:
+    return length.total_seconds() if isinstance(length, timedelta) else length
+
+
+def timestamp(time: datetime | None) -> float | None:
+    if time is not None and not isinstance(time, datetime):
+        raise TypeError(f"expected a datetime, not {time!r}")
+    return None if time is None else time.timestamp()
+
+
+def warn_of(notices: Sequence[str], stacklevel: int = 3) -> None:
+    """One warning for them all, blamed on the caller's caller."""
+    if notices:
+        more = [f"and {len(notices) - _MOST_NOTICES} more"] if len(notices) > _MOST_NOTICES else []
+        warnings.warn("; ".join([*notices[:_MOST_NOTICES], *more]), ToolcueWarning, stacklevel=stacklevel)

@@ -1,0 +1,244 @@
+"""toolcue for LangChain and LangGraph agents: `pip install "toolcue[langchain]"`.
+
+agent = create_agent(model, tools, middleware=[ToolcueMiddleware(store=".toolcue")])
+"""
+
+from __future__ import annotations
+
+import asyncio
+import uuid
+import weakref
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from typing import Annotated, Any
+
+from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse
+from langchain.agents.middleware.tool_search import SearchHit
+from langchain.agents.middleware.types import PrivateStateAttr, ToolCallRequest
+from langchain.tools import ToolRuntime
+from langchain_core.messages import HumanMessage, ToolMessage
+from langchain_core.tools import BaseTool, StructuredTool
+from langchain_core.utils.function_calling import convert_to_openai_tool
+from langgraph.config import get_config
+from langgraph.errors import GraphBubbleUp, ParentCommand
+from langgraph.runtime import Runtime
+from langgraph.types import Command
+from typing_extensions import NotRequired, Unpack
+
+from ._guide import (
+    SEARCH_DESCRIPTION,
+    SEARCH_TOOL,
+    Conversation,
+    Definitions,
+    Guide,
+    Options,
+    define,
+    refusal,
+)
+from ._router import Router
+
+__all__ = ["ToolcueMiddleware", "ToolcueRetriever"]
+
+_Result = ToolMessage | Command[Any]
+
+# LangChain marks its own search tools with this key.
+_LANGCHAIN_SEARCH = "langchain_tool_search"
+
+
+class _State(AgentState[Any]):
+    # A thread id would not do: a run may have none, and a subagent shares its parent's.
+    toolcue_conversation: NotRequired[Annotated[str, PrivateStateAttr]]
+
+
+class ToolcueMiddleware(AgentMiddleware[_State, Any, Any]):
+    """Shows the model a shortlist of the agent's tools at each step, and records the calls that it makes.
+
+    It works with `invoke` and `ainvoke`. List it after any middleware that adds tools.
+
+    Args:
+        narrow: With `False`, show every allowed tool and only record.
+        search_tool: The name of the tool that the model finds more tools with.
+        **options: `store`, `co_occurrence_weight` (here "auto" by default), `settings`, `signals` and
+            `token_counter` as for `toolcue.Router`, and the `toolcue.Limits` of each step.
+    """
+
+    state_schema = _State
+
+    def __init__(
+        self, *, narrow: bool = True, search_tool: str = SEARCH_TOOL, **options: Unpack[Options]
+    ) -> None:
+        super().__init__()
+        self._guide = Guide(options)
+        self._narrow = narrow
+
+        def search(
+            query: Annotated[str, "What the tool should do, or its name"], runtime: ToolRuntime
+        ) -> str:
+            return self._conversation(runtime.state).search(query)
+
+        tool = StructuredTool.from_function(search, name=search_tool, description=SEARCH_DESCRIPTION)
+        self.tools = [tool] if narrow else []
+
+    @property
+    def router(self) -> Router:
+        """The router behind it, whose `tracker` has the history."""
+        return self._guide.router
+
+    def before_agent(self, state: _State, runtime: Runtime[Any]) -> dict[str, Any] | None:
+        """Give a new conversation an id, which a checkpointer then keeps."""
+        return None if state.get("toolcue_conversation") else {"toolcue_conversation": uuid.uuid4().hex}
+
+    def wrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
+    ) -> ModelResponse[Any]:
+        """Narrow the tools."""
+        return handler(self._narrowed(request))
+
+    async def awrap_model_call(
+        self,
+        request: ModelRequest[Any],
+        handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
+    ) -> ModelResponse[Any]:
+        """Narrow the tools, off the event loop."""
+        return await handler(await asyncio.to_thread(self._narrowed, request))
+
+    def wrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Result]
+    ) -> _Result:
+        """Refuse a denied tool, and record any other call."""
+        if refused := self._refusal(request):
+            return refused
+        try:
+            result = handler(request)
+        except Exception as error:
+            self._record(request, error)
+            raise
+        self._record(request, result)
+        return result
+
+    async def awrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[_Result]]
+    ) -> _Result:
+        """Refuse a denied tool, and record any other call, off the event loop."""
+        if refused := await asyncio.to_thread(self._refusal, request):
+            return refused
+        try:
+            result = await handler(request)
+        except Exception as error:
+            await asyncio.to_thread(self._record, request, error)
+            raise
+        await asyncio.to_thread(self._record, request, result)
+        return result
+
+    def _conversation(self, state: Mapping[str, Any]) -> Conversation:
+        thread = get_config().get("configurable", {}).get("thread_id")
+        name = None if thread is None else str(thread)
+        return self._guide.conversation(state.get("toolcue_conversation") or name, name)
+
+    def _is_routed(self, tool: object) -> bool:
+        """Not a provider's built-in, which comes as a dict, and not a search tool."""
+        is_own = any(getattr(tool, "name", None) == own.name for own in self.tools)
+        return isinstance(tool, BaseTool) and not is_own and not (tool.metadata or {}).get(_LANGCHAIN_SEARCH)
+
+    def _routed(self, tools: Iterable[Any]) -> dict[str, BaseTool]:
+        return {tool.name: tool for tool in tools if self._is_routed(tool)}
+
+    def _narrowed(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
+        tools, conversation = self._routed(request.tools), self._conversation(request.state)
+        asked = [message for message in request.messages if isinstance(message, HumanMessage)]
+        turn = (asked[-1].id, asked[-1].text) if asked else None
+        conversation.begin_step(_definitions(tools.values()), [message.text for message in asked], turn)
+        if self._narrow:
+            deferred = [name for name, tool in tools.items() if (tool.extras or {}).get("defer_loading")]
+            shown = conversation.narrow(passed=deferred, required=_forced(request.tool_choice))
+        else:
+            allowed = self._guide.allowed(conversation.tools, tools)
+            shown = [name for name in tools if name in allowed]
+        others = [tool for tool in request.tools if not self._is_routed(tool)]
+        return request.override(tools=[*others, *(tools[name] for name in shown)])
+
+    def _refusal(self, request: ToolCallRequest) -> ToolMessage | None:
+        if request.tool is not None and not self._is_routed(request.tool):
+            return None
+        name, conversation = request.tool_call["name"], self._conversation(request.state)
+        if not conversation.tools:
+            # The run was resumed, and this process has not seen its model call.
+            conversation.tools = _definitions(self._routed(request.runtime.tools).values())
+        tools = conversation.tools
+        if name not in tools:
+            # Other middleware hid the tool, or will supply it. The filters hold all the same.
+            tools = tools | (_definitions([request.tool]) if request.tool else {name: {"name": name}})
+        if self._guide.allowed(tools, [name]):
+            return None
+        return ToolMessage(refusal(name), tool_call_id=request.tool_call["id"], name=name, status="error")
+
+    def _record(self, request: ToolCallRequest, outcome: _Result | Exception) -> None:
+        # An interrupt pauses the call, which is made again on resuming.
+        if isinstance(outcome, GraphBubbleUp) and not isinstance(outcome, ParentCommand):
+            return
+        name, conversation = request.tool_call["name"], self._conversation(request.state)
+        failed = _has_failed(outcome, request.tool_call["id"])
+        is_made_up = request.tool is None and name not in conversation.tools and failed
+        if not is_made_up and (request.tool is None or self._is_routed(request.tool)):
+            conversation.record(name, failed=failed)
+
+
+class ToolcueRetriever:
+    """A ranker for LangChain's own search: `ToolSearchMiddleware(retriever=ToolcueRetriever(store=...))`.
+
+    It reads history and does not write any. To learn, add `ToolcueMiddleware(store=..., narrow=False)`.
+    The options are those of `ToolcueMiddleware`.
+    """
+
+    def __init__(self, **options: Unpack[Options]) -> None:
+        self._guide = Guide(options)
+
+    def retrieve(self, query: str, tools: Sequence[BaseTool], runtime: ToolRuntime) -> list[SearchHit]:
+        """The best of `tools` for the model's `query`, given the calls that the run has made."""
+        by_name = {tool.name: tool for tool in tools}
+        messages = runtime.state.get("messages", ())
+        results = [each for each in messages if isinstance(each, ToolMessage) and each.status != "error"]
+        searched_with = {tool.name for tool in runtime.tools if (tool.metadata or {}).get(_LANGCHAIN_SEARCH)}
+        calls = [result.name for result in results if result.name and result.name not in searched_with]
+        hits = self._guide.search(_definitions(tools), query, calls)
+        return [SearchHit(by_name[hit.name], hit.score) for hit in hits]
+
+    async def aretrieve(self, query: str, tools: Sequence[BaseTool], runtime: ToolRuntime) -> list[SearchHit]:
+        """The same, off the event loop."""
+        return await asyncio.to_thread(self.retrieve, query, tools, runtime)
+
+
+def _has_failed(outcome: object, call_id: str | None) -> bool:
+    if isinstance(outcome, Command):
+        outcome = outcome.update.get("messages") if isinstance(outcome.update, Mapping) else None
+    if isinstance(outcome, list):
+        return any(_has_failed(item, call_id) for item in outcome)
+    if isinstance(outcome, ToolMessage):
+        return outcome.tool_call_id == call_id and outcome.status == "error"
+    return isinstance(outcome, Exception) and not isinstance(outcome, ParentCommand)
+
+
+def _forced(tool_choice: object) -> list[str]:
+    if isinstance(tool_choice, Mapping):
+        tool_choice = tool_choice.get("function", tool_choice).get("name")
+    return [tool_choice] if isinstance(tool_choice, str) else []
+
+
+# Working out a tool's schema takes about a millisecond, and tools cannot be hashed.
+_known: dict[int, tuple[tuple[str, str, int], dict[str, Any]]] = {}
+
+
+def _definitions(tools: Iterable[BaseTool]) -> Definitions:
+    return {tool.name: _definition(tool) for tool in tools}
+
+
+def _definition(tool: BaseTool) -> dict[str, Any]:
+    version, known = (tool.name, tool.description, id(tool.args_schema)), _known.get(id(tool))
+    if known is None:
+        weakref.finalize(tool, _known.pop, id(tool), None)
+    if known is None or known[0] != version:
+        metadata = tool.metadata or {}
+        hints = (metadata.get("mcp") or {}).get("tool", {}).get("annotations", {})
+        read_only = hints.get("read_only_hint") or metadata.get("readOnlyHint")
+        schema = convert_to_openai_tool(tool).get("function", {}).get("parameters", {})
+        known = _known[id(tool)] = (version, define(tool.name, tool.description, schema, read_only=read_only))
+    return known[1]

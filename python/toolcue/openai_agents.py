@@ -1,0 +1,232 @@
+"""toolcue for the OpenAI Agents SDK: `pip install "toolcue[openai-agents]"`.
+
+result = await ToolcueRunner(store=".toolcue").run(agent, "summarise my unread mail")
+"""
+
+from __future__ import annotations
+
+import asyncio
+import copy
+import dataclasses
+import inspect
+import json
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, TypeVar
+
+from agents import (
+    Agent,
+    FunctionTool,
+    RunConfig,
+    RunContextWrapper,
+    Runner,
+    RunResult,
+    RunResultStreaming,
+    RunState,
+    Tool,
+    TResponseInputItem,
+)
+from agents.run_config import ToolErrorFormatterArgs
+from typing_extensions import Unpack
+
+from ._agents_outcomes import is_inside_call, watch_server, watched
+from ._guide import SEARCH_DESCRIPTION, SEARCH_SCHEMA, SEARCH_TOOL, Conversation, Guide, Options, define
+from ._router import Router
+
+__all__ = ["ToolcueRunner"]
+
+_AgentT = TypeVar("_AgentT", bound=Agent[Any])
+_Input = str | list[TResponseInputItem] | RunState[Any]
+
+
+@dataclasses.dataclass(eq=False)
+class _Run:
+    """What an agent cannot learn from its run context."""
+
+    conversation_id: str | None = None
+    # Set on resuming: the tools that wait for approval.
+    pending: list[str] | None = None
+    # By agent, for a run that belongs to no longer conversation.
+    conversations: dict[str, Conversation] = dataclasses.field(default_factory=dict)
+    current: Conversation | None = None
+
+
+_current_run: ContextVar[_Run | None] = ContextVar("toolcue_run", default=None)
+
+
+class ToolcueRunner:
+    """Takes the place of `agents.Runner`: shows the model a shortlist at each step, and records its calls.
+
+    Runs with the same `session` or `conversation_id` are one conversation.
+
+    Args:
+        narrow: With `False`, show every allowed tool and only record.
+        search_tool: The name of the tool that the model finds more tools with.
+        **options: `store`, `co_occurrence_weight` (here "auto" by default), `settings`, `signals` and
+            `token_counter` as for `toolcue.Router`, and the `toolcue.Limits` of each step.
+    """
+
+    def __init__(
+        self, *, narrow: bool = True, search_tool: str = SEARCH_TOOL, **options: Unpack[Options]
+    ) -> None:
+        self._guide = Guide(options)
+        self._search_tool = search_tool if narrow else None
+        self._classes: dict[type, type] = {}
+        self._runs: weakref.WeakKeyDictionary[RunContextWrapper[Any], _Run] = weakref.WeakKeyDictionary()
+
+    @property
+    def router(self) -> Router:
+        """The router behind it, whose `tracker` has the history."""
+        return self._guide.router
+
+    async def run(self, starting_agent: Agent[Any], input: _Input, **arguments: Any) -> RunResult:
+        """`Runner.run`, with the same arguments."""
+        with self._running(input, arguments):
+            return await Runner.run(self.wrap(starting_agent), input, **arguments)
+
+    def run_sync(self, starting_agent: Agent[Any], input: _Input, **arguments: Any) -> RunResult:
+        """`Runner.run_sync`, with the same arguments."""
+        with self._running(input, arguments):
+            return Runner.run_sync(self.wrap(starting_agent), input, **arguments)
+
+    def run_streamed(self, starting_agent: Agent[Any], input: _Input, **arguments: Any) -> RunResultStreaming:
+        """`Runner.run_streamed`, with the same arguments."""
+        with self._running(input, arguments):
+            return Runner.run_streamed(self.wrap(starting_agent), input, **arguments)
+
+    def wrap(self, agent: _AgentT) -> _AgentT:
+        """A copy of `agent` whose tools are routed. A run does this to its starting agent.
+
+        Do it yourself for the target of a handoff, and for the agent that you give `RunState.from_json`.
+        """
+        if self._is_wrapped(agent):
+            return agent
+        base: Any = type(agent)
+        if base not in self._classes:
+
+            async def get_all_tools(agent: Agent[Any], run_context: RunContextWrapper[Any]) -> list[Tool]:
+                tools = await base.get_all_tools(agent, run_context)
+                return await asyncio.to_thread(self._narrowed, agent, run_context, tools)
+
+            self._classes.setdefault(base, type(base.__name__, (base,), {"get_all_tools": get_all_tools}))
+        routed = copy.copy(agent)
+        routed.__class__ = self._classes[base]
+        return routed
+
+    def _is_wrapped(self, agent: object) -> bool:
+        return type(agent) in list(self._classes.values())
+
+    @contextmanager
+    def _running(self, input: _Input, arguments: dict[str, Any]) -> Iterator[None]:
+        session = arguments.get("session")
+        run = _Run(arguments.get("conversation_id") or getattr(session, "session_id", None))
+        if isinstance(input, RunState):
+            run.pending = [item.tool_name for item in input.get_interruptions() if item.tool_name]
+        arguments["run_config"] = _forgiving(arguments.get("run_config"), run)
+        token = _current_run.set(run)
+        try:
+            yield
+        finally:
+            _current_run.reset(token)
+
+    def _run_of(self, context: RunContextWrapper[Any]) -> _Run:
+        # An agent that is used as a tool has a run of its own, inside its parent's.
+        run, earlier = None if is_inside_call() else _current_run.get(), self._runs.get(context)
+        if run is not None and earlier is not None:
+            run.conversations = earlier.conversations
+        run = self._runs[context] = run or earlier or _Run()
+        return run
+
+    def _narrowed(
+        self, agent: Agent[Any], context: RunContextWrapper[Any], all_tools: list[Tool]
+    ) -> list[Tool]:
+        for server in agent.mcp_servers:
+            watch_server(server)
+        tools = {_name(tool): tool for tool in all_tools if isinstance(tool, FunctionTool)}
+        shown: list[Tool] = [tool for tool in all_tools if not isinstance(tool, FunctionTool)]
+        run, requests = self._run_of(context), _requests(context.turn_input)
+        conversation = run.current = self._conversation(run, agent)
+        # A resumed run goes on with the turn that it was in.
+        turn = conversation.turn if run.pending is not None and conversation.turn else weakref.ref(run)
+        conversation.begin_step(
+            {name: _definition(name, tool) for name, tool in tools.items()}, requests, turn
+        )
+
+        if self._search_tool is not None:
+            shown.append(_search_tool(self._search_tool, conversation))
+        # Without input there is no model call to come: a saved state is looking its tools up.
+        if self._search_tool is None or not context.turn_input:
+            allowed = self._guide.allowed(conversation.tools, tools)
+            names = [name for name in tools if name in allowed]
+        else:
+            needed = [agent.model_settings.tool_choice, *(run.pending or ())]
+            names = conversation.narrow(
+                passed=[name for name, tool in tools.items() if tool.defer_loading],
+                required=[name for name, tool in tools.items() if tool.name in needed],
+            )
+        return [*shown, *(_recorded(tools[name], conversation) for name in names)]
+
+    def _conversation(self, run: _Run, agent: Agent[Any]) -> Conversation:
+        if run.conversation_id is not None:
+            return self._guide.conversation((run.conversation_id, agent.name), run.conversation_id)
+        if agent.name not in run.conversations:
+            run.conversations[agent.name] = Conversation(self._guide, None)
+        return run.conversations[agent.name]
+
+
+def _forgiving(config: RunConfig | dict[str, Any] | None, run: _Run) -> RunConfig:
+    """By default the SDK ends the run when the model names a tool that it was not shown."""
+    config = config if isinstance(config, RunConfig) else RunConfig(**(config or {}))
+    own_formatter = config.tool_error_formatter
+
+    async def explain(error: ToolErrorFormatterArgs[Any]) -> str | None:
+        conversation, name = run.current, error.tool_name.replace(".", "__")
+        if (
+            error.kind == "tool_not_found"
+            and conversation
+            and await asyncio.to_thread(conversation.reveal, name)
+        ):
+            return f"The tool {error.tool_name!r} was not loaded, and is now. Call it again."
+        message = own_formatter(error) if own_formatter else None
+        return await message if inspect.isawaitable(message) else message
+
+    config = copy.copy(config)
+    config.tool_not_found_behavior, config.tool_error_formatter = "return_error_to_model", explain
+    return config
+
+
+def _search_tool(name: str, conversation: Conversation) -> FunctionTool:
+    async def search(_: object, arguments: str) -> str:
+        try:
+            query = str(json.loads(arguments)["query"])
+        except (ValueError, KeyError, TypeError):
+            query = arguments
+        return await asyncio.to_thread(conversation.search, query)
+
+    return FunctionTool(name, SEARCH_DESCRIPTION, SEARCH_SCHEMA, search)
+
+
+def _recorded(tool: FunctionTool, conversation: Conversation) -> FunctionTool:
+    return watched(tool, lambda failed: asyncio.to_thread(conversation.record, _name(tool), failed=failed))
+
+
+def _name(tool: FunctionTool) -> str:
+    """A namespace counts as a server."""
+    return tool.name if tool.qualified_name == tool.name else tool.qualified_name.replace(".", "__")
+
+
+def _definition(name: str, tool: FunctionTool) -> dict[str, Any]:
+    read_only = getattr(tool.mcp_annotations, "read_only_hint", None)
+    return define(name, tool.description, tool.params_json_schema, read_only=read_only)
+
+
+def _requests(items: list[Any]) -> list[str]:
+    contents = [
+        item.get("content") for item in items if isinstance(item, dict) and item.get("role") == "user"
+    ]
+    return [
+        content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content or ())
+        for content in contents
+    ]
