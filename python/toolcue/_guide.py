@@ -30,6 +30,8 @@ SEARCH_SCHEMA = {
     "additionalProperties": False,
 }
 
+# Stands for an empty catalog. No words find it, and it is never shown.
+_NO_TOOLS = [{"name": "_"}]
 _MOST_CONVERSATIONS = 10_000
 _MOST_FOUND = 5
 _LONGEST_SUMMARY = 200
@@ -65,7 +67,7 @@ class Guide:
         rest: dict[str, Any] = dict(options)
         self._warned: set[str] = set()
         self.router = Router(
-            [{"name": SEARCH_TOOL}],  # Replaced before the first route.
+            _NO_TOOLS,
             store=self._open(rest.pop("store", None)),
             co_occurrence_weight=rest.pop("co_occurrence_weight", "auto"),
             **{key: rest.pop(key, None) for key in ("settings", "signals", "token_counter")},
@@ -97,7 +99,7 @@ class Guide:
         with self._catalog_lock:
             if self._served is None or self._served[0] != tools:
                 self._served = None
-                self.router.set_catalog(list(tools.values()))
+                self.router.set_catalog(list(tools.values()) or _NO_TOOLS)
                 limits = self._limits.copy()
                 limits["pins"] = [pin for pin in self._pins if self._can_pin(pin)]
                 self._served = (tools, limits)
@@ -194,7 +196,8 @@ class Conversation:
         with self._guide.serving(self.tools) as limits:
             limits = limits.copy()
             limits["k"] = _MOST_FOUND
-            found = [hit for hit in self._session.search(query, **limits) if not hit.pinned]
+            hits = self._session.search(query, **limits)
+        found = [hit for hit in hits if not hit.pinned and hit.name in self.tools]
         if not found:
             return "No tool matches. Try other words."
         lines = [f"- {hit.name}: {' '.join(hit.description.split())[:_LONGEST_SUMMARY]}" for hit in found]

@@ -200,7 +200,7 @@ class ToolcueRetriever:
         searched_with = {tool.name for tool in runtime.tools if (tool.metadata or {}).get(_LANGCHAIN_SEARCH)}
         calls = [result.name for result in results if result.name and result.name not in searched_with]
         hits = self._guide.search(_definitions(tools), query, calls)
-        return [SearchHit(by_name[hit.name], hit.score) for hit in hits]
+        return [SearchHit(by_name[hit.name], hit.score) for hit in hits if hit.name in by_name]
 
     async def aretrieve(self, query: str, tools: Sequence[BaseTool], runtime: ToolRuntime) -> list[SearchHit]:
         """The same, off the event loop."""

@@ -1,0 +1,50 @@
+"""What several test files use."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import toolcue
+
+ROOT = Path(__file__).parents[2]
+STARTER = ROOT / "datasets" / "starter"
+
+
+def python(*arguments, cwd=None, env=None, check=True):
+    """Runs another interpreter, which imports the same toolcue as this one."""
+    path = os.pathsep.join([str(Path(toolcue.__file__).parents[1]), str(Path(__file__).parent)])
+    done = subprocess.run(
+        [sys.executable, *map(str, arguments)],
+        cwd=cwd,
+        env={**os.environ, "PYTHONPATH": path, **(env or {})},
+        capture_output=True,
+        text=True,
+        timeout=300,
+        check=False,
+    )
+    assert not check or done.returncode == 0, done.stdout + done.stderr
+    return done
+
+
+def script(source, **options):
+    return python("-c", textwrap.dedent(source), **options)
+
+
+def stored(tracker):
+    return [json.loads(line) for line in tracker.export("sessions").splitlines()]
+
+
+def stored_turns(tracker):
+    return [turn for session in stored(tracker) for turn in session["turns"]]
+
+
+def many_tools():
+    """Descriptions by name: the starter catalog, and enough more to pass a hundred."""
+    starter = json.loads((STARTER / "tools.json").read_text())["tools"]
+    things = ["pallet", "forklift", "crate", "dock", "shelf", "barcode", "carrier", "manifest", "gate", "bay"]
+    verbs = ["weigh", "inspect", "label", "move", "retire"]
+    more = {f"{verb}_{thing}": f"{verb.title()} a warehouse {thing}." for verb in verbs for thing in things}
+    return {tool["name"]: tool["description"] for tool in starter} | more

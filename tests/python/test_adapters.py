@@ -1,0 +1,160 @@
+"""What every adapter promises, in each real framework, over more than a hundred tools."""
+
+import asyncio
+import shutil
+import threading
+import warnings
+from itertools import pairwise
+
+import pytest
+
+import toolcue
+from rigs import RIGS
+from support import stored, stored_turns
+
+pytestmark = pytest.mark.parametrize("make", RIGS)
+
+MAIL = "search my emails for the invoice"
+
+
+def test_the_model_sees_only_the_shortlist_and_the_search_tool(make):
+    rig = make(k=4)
+    run = rig.run(MAIL, ["search_emails"])
+    assert len(rig.tools) > 100
+    assert run.shown[0][:2] == ["search_tools", "search_emails"]
+    assert [len(shown) for shown in run.shown] == [5, 5]
+    [turn] = stored_turns(rig.tracker)
+    assert (turn["query"], turn["calls"], turn["ranks"]) == (MAIL, ["search_emails"], [1])
+
+
+def test_a_later_run_ranks_better_for_what_an_earlier_one_did(make, tmp_path):
+    search = [("search_tools", {"query": "weigh a pallet"})]
+    earlier = make(store=tmp_path).run(MAIL, ["search_emails"], search, ["weigh_pallet"])
+    later = make(store=tmp_path).run(MAIL, ["search_emails"])
+    assert "weigh_pallet" not in earlier.shown[1]
+    assert "weigh_pallet" in later.shown[1][:3]
+
+
+def test_a_failed_call_is_recorded_as_failed(make):
+    rig = make(pins=["read_email", "send_email"])
+    rig.failing.add("read_email")
+    rig.run(MAIL, ["search_emails"], ["read_email"], ["send_email"])
+    [turn] = stored_turns(rig.tracker)
+    assert (turn["calls"], turn["failed"]) == (["search_emails", "read_email", "send_email"], [1])
+    assert rig.tracker.export() == {"search_emails": {"send_email": 1}}
+
+
+def test_calls_made_together_are_one_step(make):
+    rig = make(pins=["read_email", "send_email"])
+    rig.run(MAIL, ["search_emails", "read_email"], ["send_email"])
+    assert rig.tracker.export() == {"search_emails": {"send_email": 1}, "read_email": {"send_email": 1}}
+
+
+@pytest.mark.parametrize("names", [("ann", "bob"), (None, None)])
+def test_concurrent_conversations_stay_apart(make, names):
+    rig = make(pins=["*_pallet", "*_email*"])
+    in_step = threading.Barrier(2, timeout=60).wait
+
+    async def both():
+        await asyncio.gather(
+            rig.arun("hello", ["search_emails"], ["read_email"], conversation=names[0], pace=in_step),
+            rig.arun("hello", ["weigh_pallet"], ["move_pallet"], conversation=names[1], pace=in_step),
+        )
+
+    asyncio.run(both())
+    assert rig.tracker.export() == {"search_emails": {"read_email": 1}, "weigh_pallet": {"move_pallet": 1}}
+    if names[0]:
+        firsts = {session["session"]: session["turns"][0]["calls"][0] for session in stored(rig.tracker)}
+        assert firsts == {"ann": "search_emails", "bob": "weigh_pallet"}
+
+
+def test_a_conversation_goes_on_across_runs(make):
+    rig = make()
+    rig.run(MAIL, ["search_emails"], conversation="ann")
+    rig.run("weigh the pallet", ["weigh_pallet"], conversation="ann")
+    rig.run("weigh the pallet", ["weigh_pallet"], conversation="ann")
+    [session] = stored(rig.tracker)
+    assert [turn["query"] for turn in session["turns"]] == [MAIL, "weigh the pallet", "weigh the pallet"]
+    assert rig.tracker.export()["search_emails"] == {"weigh_pallet": 1}
+
+
+def test_a_miss_costs_one_step_and_is_recorded(make):
+    rig = make()
+    run = rig.run(MAIL, [("search_tools", {"query": "inspect a forklift"})], ["inspect_forklift"])
+    assert "inspect_forklift" not in run.shown[0]
+    assert "inspect_forklift" in run.results[0] and "inspect_forklift" in run.shown[1]
+    assert rig.ran == ["inspect_forklift"]
+    [turn] = stored_turns(rig.tracker)
+    assert (turn["calls"], turn["ranks"]) == (["inspect_forklift"], [0])
+
+
+def test_naming_a_hidden_tool_does_not_end_the_run(make):
+    rig = make()
+    run = rig.run(MAIL, ["inspect_forklift"], ["inspect_forklift"])
+    assert "inspect_forklift" not in run.shown[0]
+    assert "inspect_forklift" in rig.ran
+    assert stored_turns(rig.tracker)[0]["ranks"][0] == 0
+
+
+def test_a_made_up_tool_is_not_recorded(make):
+    rig = make()
+    rig.run(MAIL, ["summon_dragon"], ["search_emails"])
+    assert stored_turns(rig.tracker)[0]["calls"] == ["search_emails"]
+
+
+@pytest.mark.parametrize("narrow", [True, False])
+def test_a_denied_tool_is_not_shown_and_does_not_run(make, narrow):
+    rig = make(deny=["retire_*"], narrow=narrow)
+    run = rig.run("retire the forklift", ["retire_forklift"], ["inspect_forklift"])
+    assert rig.ran == ["inspect_forklift"]
+    assert not [name for shown in run.shown for name in shown if name.startswith("retire_")]
+    assert stored_turns(rig.tracker)[0]["calls"] == ["inspect_forklift"]
+    assert narrow or len(run.shown[0]) == len(rig.tools) - 10
+
+
+def test_the_search_tool_does_not_name_a_denied_tool(make):
+    run = make(deny=["retire_*"]).run(MAIL, [("search_tools", {"query": "retire forklift"})])
+    assert "_forklift" in run.results[0] and "retire_" not in run.results[0]
+
+
+def test_it_follows_a_tool_list_that_changes(make):
+    rig = make(k=2, pins=["search_emails"])
+    assert "tune_piano" not in rig.run("tune the piano", conversation="ann").shown[0]
+    rig.tools["tune_piano"] = "Tune a piano."
+    del rig.tools["search_emails"]
+    with pytest.warns(toolcue.ToolcueWarning, match="without a pin"):
+        run = rig.run("tune the piano", ["tune_piano"], conversation="ann")
+    assert run.shown[0][1] == "tune_piano" and "search_emails" not in run.shown[0]
+
+
+def test_a_stable_list_only_grows(make):
+    search = [("search_tools", {"query": "inspect a forklift"})]
+    run = make(stable=True).run(MAIL, ["search_emails"], search, ["inspect_forklift"])
+    assert all(after[: len(before)] == before for before, after in pairwise(run.shown))
+    assert "inspect_forklift" in run.shown[2]
+
+
+@pytest.mark.parametrize("breaks_before_opening", [True, False])
+def test_a_store_that_cannot_be_written_costs_one_warning(make, tmp_path, breaks_before_opening):
+    store = tmp_path / "folder" / "store"
+
+    def put_a_file_in_the_way():
+        shutil.rmtree(store.parent, ignore_errors=True)
+        store.parent.write_text("")
+
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        if breaks_before_opening:
+            put_a_file_in_the_way()
+        rig = make(store=store)
+        put_a_file_in_the_way()
+        rig.run(MAIL, ["search_emails"], ["search_emails"], ["search_emails"])
+    assert rig.ran == ["search_emails"] * 3
+    assert [warning.category for warning in caught].count(toolcue.ToolcueWarning) == 1
+
+
+def test_bad_options_are_refused_at_once(make):
+    with pytest.raises(toolcue.SettingError, match="floor"):
+        make(floor=2)
+    with pytest.raises(TypeError, match="topk"):
+        make(topk=3)

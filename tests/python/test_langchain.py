@@ -1,0 +1,96 @@
+"""What is particular to LangChain."""
+
+import asyncio
+
+import pytest
+from langchain.agents import create_agent
+from langchain.agents.middleware import ToolSearchMiddleware
+from langchain.tools import ToolRuntime, tool
+from langchain_core.messages import ToolMessage
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import Command, interrupt
+
+from rigs import LangChain, Run, chat_model
+from support import stored_turns
+from toolcue.langchain import ToolcueMiddleware, ToolcueRetriever
+
+ASK = {"messages": [("user", "weigh the pallet")]}
+
+
+def agent_with(rig, run, *more_tools, **options):
+    options.setdefault("middleware", [rig.adapter])
+    return create_agent(chat_model(run), [*rig.framework_tools(), *more_tools], **options)
+
+
+def test_a_providers_built_in_passes_through():
+    rig, run = LangChain(k=2), Run([])
+    result = agent_with(rig, run, {"type": "web_search"}).invoke(ASK)
+    assert sorted(run.shown[0][:2]) == ["search_tools", "web_search"] and len(run.shown[0]) == 4
+    assert "toolcue_conversation" not in result
+
+
+def test_an_exception_that_ends_the_run_is_recorded():
+    @tool
+    def explode() -> str:
+        """Go bang."""
+        raise RuntimeError("bang")
+
+    rig = LangChain()
+    with pytest.raises(RuntimeError, match="bang"):
+        agent_with(rig, Run([["explode"]]), explode).invoke(ASK)
+    assert stored_turns(rig.tracker)[0]["failed"] == [0]
+
+
+def test_an_error_inside_a_command_is_recorded():
+    @tool
+    def report(fails: bool, runtime: ToolRuntime) -> Command:
+        """Answer with a command."""
+        result = ToolMessage("", tool_call_id=runtime.tool_call_id, status="error" if fails else "success")
+        return Command(update={"messages": [result]})
+
+    rig = LangChain()
+    agent_with(rig, Run([[("report", {"fails": fails})] for fails in (False, True)]), report).invoke(ASK)
+    assert stored_turns(rig.tracker)[0]["failed"] == [1]
+
+
+def test_an_interrupted_call_is_recorded_once_when_another_process_resumes_it(tmp_path):
+    @tool
+    def ask_first() -> str:
+        """Wait for a person."""
+        return interrupt("may I?")
+
+    saver, config = InMemorySaver(), {"configurable": {"thread_id": "ann"}}
+    first, second = LangChain(store=tmp_path), LangChain(store=tmp_path)
+    paused = agent_with(first, Run([["ask_first"]]), ask_first, checkpointer=saver).invoke(ASK, config)
+    assert "__interrupt__" in paused and first.tracker.stats()["calls"] == 0
+    agent_with(second, Run([]), ask_first, checkpointer=saver).invoke(Command(resume="yes"), config)
+    assert (second.tracker.stats()["calls"], second.tracker.stats()["failed"]) == (1, 0)
+
+
+def test_read_only_goes_by_mcp_annotations():
+    @tool
+    def view_pallet() -> str:
+        """Look at a pallet."""
+        return "ok"
+
+    view_pallet.metadata = {"mcp": {"tool": {"annotations": {"read_only_hint": True}}}}
+    rig, run = LangChain(read_only=True), Run([])
+    agent_with(rig, run, view_pallet).invoke(ASK)
+    assert run.shown == [["search_tools", "view_pallet"]]
+
+
+@pytest.mark.filterwarnings("ignore:.*is in beta")
+@pytest.mark.parametrize("is_async", [False, True])
+def test_the_retriever_ranks_for_langchains_search_and_learns_from_the_middleware(tmp_path, is_async):
+    def found(*then):
+        rig, run = LangChain(), Run([[("tool_search", {"query": "forklift"})], *then])
+        retriever = ToolcueRetriever(store=tmp_path, k=1)
+        search = ToolSearchMiddleware(retriever=retriever, searchable_tools=list(rig.tools))
+        agent = agent_with(rig, run, middleware=[search, ToolcueMiddleware(store=tmp_path, narrow=False)])
+        asyncio.run(agent.ainvoke(ASK)) if is_async else agent.invoke(ASK)
+        assert run.shown[0] == ["tool_search"]
+        return run.shown[1][1:]
+
+    [at_first] = found(["weigh_forklift"])
+    assert at_first.endswith("_forklift") and at_first != "weigh_forklift"
+    assert found() == ["weigh_forklift"]

@@ -1,0 +1,119 @@
+"""What is particular to the OpenAI Agents SDK."""
+
+import asyncio
+
+import pytest
+from agents import (
+    Agent,
+    FunctionTool,
+    RunConfig,
+    RunState,
+    SQLiteSession,
+    UserError,
+    WebSearchTool,
+    function_tool,
+)
+from agents.mcp import MCPServer
+from mcp import types
+
+from rigs import NO_PARAMETERS, OpenAIAgents, Run, scripted_model
+from support import stored, stored_turns
+
+ASK = "weigh the pallet"
+
+
+def agent_with(rig, run, *more_tools, name="clerk", **options):
+    return Agent(name, model=scripted_model(run), tools=[*rig.framework_tools(), *more_tools], **options)
+
+
+def test_a_providers_built_in_passes_through_and_the_agent_is_left_as_it_was():
+    rig, run = OpenAIAgents(k=2), Run([])
+    agent, config = agent_with(rig, run, WebSearchTool()), RunConfig()
+    rig.adapter.run_sync(agent, ASK, run_config=config)
+    assert run.shown[0][:2] == ["web_search", "search_tools"] and len(run.shown[0]) == 4
+    assert type(agent) is Agent and config.tool_error_formatter is None
+
+
+def test_every_kind_of_failure_is_recorded():
+    @function_tool(failure_error_function=lambda context, error: "in my own words")
+    def handled() -> str:
+        raise ValueError
+
+    @function_tool(timeout=0.01)
+    async def endless() -> str:
+        return await asyncio.Future()
+
+    async def unhandled(context, arguments):
+        raise ValueError
+
+    rig = OpenAIAgents(pins=["handled", "endless", "fatal"])
+    run = Run([["handled"], ["endless"], ["weigh_pallet"], ["fatal"]])
+    agent = agent_with(rig, run, handled, endless, FunctionTool("fatal", "", NO_PARAMETERS, unhandled))
+    with pytest.raises(UserError):
+        rig.adapter.run_sync(agent, ASK)
+    assert run.results[0] == "in my own words"
+    assert stored_turns(rig.tracker)[0]["failed"] == [0, 1, 3]
+
+
+class Piano(MCPServer):
+    name = "piano"
+
+    async def list_tools(self, run_context=None, agent=None):
+        return [
+            types.Tool(name=f"{verb}_piano", input_schema=NO_PARAMETERS) for verb in ("tune", "lift", "sell")
+        ]
+
+    async def call_tool(self, tool_name, arguments, meta=None):
+        content = [types.TextContent(type="text", text="answer")]
+        return types.CallToolResult(content=content, is_error=tool_name == "lift_piano")
+
+    connect = cleanup = list_prompts = get_prompt = None
+
+
+def test_mcp_tools_are_narrowed_and_their_error_results_recorded():
+    rig, run = OpenAIAgents(k=2), Run([["lift_piano"], ["tune_piano"]])
+    rig.adapter.run_sync(agent_with(rig, run, mcp_servers=[Piano()]), "lift and tune the piano")
+    assert sorted(run.shown[0]) == ["lift_piano", "search_tools", "tune_piano"]
+    [turn] = stored_turns(rig.tracker)
+    assert (turn["calls"], turn["failed"]) == (["lift_piano", "tune_piano"], [0])
+
+
+@pytest.mark.parametrize("is_saved", [False, True])
+def test_a_call_that_waited_for_approval_runs_on_resuming(is_saved):
+    rig, run = OpenAIAgents(k=1), Run([[("search_tools", {"query": "scrap"})], ["scrap"]])
+    scrap = function_tool(rig.function("scrap", ValueError), name_override="scrap", needs_approval=True)
+    agent = agent_with(rig, run, scrap)
+
+    async def pause_and_resume():
+        state = (await rig.adapter.run(agent, ASK)).to_state()
+        if is_saved:
+            state = await RunState.from_json(rig.adapter.wrap(agent), state.to_json())
+        state.approve(*state.get_interruptions())
+        return await rig.adapter.run(agent, state)
+
+    assert asyncio.run(pause_and_resume()).final_output == "done"
+    assert rig.ran == ["scrap"] and max(map(len, run.shown)) < 10
+    assert [(turn["query"], turn["calls"]) for turn in stored_turns(rig.tracker)] == [(ASK, ["scrap"])]
+
+
+def test_the_wrapped_target_of_a_handoff_is_narrowed():
+    rig, first, second = OpenAIAgents(k=2), Run([["transfer_to_porter"]]), Run([["weigh_pallet"]])
+    porter = rig.adapter.wrap(agent_with(rig, second, name="porter"))
+    rig.adapter.run_sync(agent_with(rig, first, handoffs=[porter]), ASK)
+    assert len(second.shown[0]) == 3 and stored_turns(rig.tracker)[0]["calls"] == ["weigh_pallet"]
+
+
+def test_an_agent_used_as_a_tool_has_its_own_conversation():
+    rig, inner = OpenAIAgents(pins=["search_emails"]), Run([["search_emails"]])
+    helper = rig.adapter.wrap(agent_with(rig, inner)).as_tool("delegate", "Weigh the pallet.")
+    outer = Run([[("delegate", {"input": "find the order"})], ["weigh_pallet"]])
+    rig.adapter.run_sync(agent_with(rig, outer, helper), ASK, session=SQLiteSession("ann"))
+    calls = {session.get("session"): session["turns"][0]["calls"] for session in stored(rig.tracker)}
+    assert calls == {"ann": ["delegate", "weigh_pallet"], None: ["search_emails"]}
+
+
+def test_the_users_error_formatter_still_speaks():
+    rig, run = OpenAIAgents(), Run([["summon_dragon"]])
+    config = RunConfig(tool_error_formatter=lambda error: f"no {error.tool_name} here")
+    rig.adapter.run_sync(agent_with(rig, run), ASK, run_config=config)
+    assert run.results == ["no summon_dragon here"]

@@ -1,0 +1,85 @@
+"""What is particular to pydantic-ai."""
+
+from pydantic_ai import Agent, DeferredToolRequests, Tool
+from pydantic_ai.capabilities import NativeTool, ToolSearch
+from pydantic_ai.exceptions import ToolFailed
+from pydantic_ai.native_tools import WebSearchTool
+
+from rigs import PydanticAI, Run, function_model
+from support import stored_turns
+from toolcue.pydantic_ai import Toolcue, ToolcueSearch
+
+ASK = "weigh the pallet"
+
+
+def agent_with(rig, run, *more_tools, capabilities=(), **options):
+    tools = [*rig.framework_tools(), *more_tools]
+    return Agent(function_model(run), tools=tools, capabilities=[rig.adapter, *capabilities], **options)
+
+
+def test_a_providers_built_in_passes_through():
+    rig, run = PydanticAI(k=2), Run([])
+    agent_with(rig, run, capabilities=[NativeTool(WebSearchTool())]).run_sync(ASK)
+    assert [tool.kind for tool in run.parameters.native_tools] == ["web_search"]
+    assert len(run.shown[0]) == 3
+
+
+def test_bad_arguments_and_a_declared_failure_are_recorded():
+    def count(items: int) -> int:
+        """Count items."""
+        if items < 0:
+            raise ToolFailed("no such count")
+        return items
+
+    rig = PydanticAI()
+    run = Run([[("count", {"items": items})] for items in ("many", -1, 3)])
+    agent_with(rig, run, count).run_sync(ASK)
+    [turn] = stored_turns(rig.tracker)
+    assert (turn["calls"], turn["failed"]) == (["count"] * 3, [0, 1])
+
+
+def test_an_approved_call_is_recorded_once_in_its_own_turn():
+    rig, run = PydanticAI(), Run([["scrap"]])
+    scrap = Tool(
+        rig.function("scrap", ValueError), name="scrap", description="Scrap it.", requires_approval=True
+    )
+    agent = agent_with(rig, run, scrap, output_type=[str, DeferredToolRequests])
+    paused = agent.run_sync(ASK)
+    assert rig.ran == [] and stored_turns(rig.tracker) == []
+    approvals = paused.output.build_results(approve_all=True)
+    agent.run_sync(message_history=paused.all_messages(), deferred_tool_results=approvals)
+    assert [(turn["query"], turn["calls"]) for turn in stored_turns(rig.tracker)] == [(ASK, ["scrap"])]
+
+
+def test_a_tool_that_the_settings_force_is_shown():
+    rig, run = PydanticAI(), Run([])
+    agent_with(rig, run, model_settings=lambda _: {"tool_choice": ["send_email"]}).run_sync(ASK)
+    assert "send_email" in run.shown[0]
+
+
+def test_deferred_tools_are_left_to_the_frameworks_search():
+    rig = PydanticAI(k=2, search_tool="more_tools")
+    run = Run([[("search_tools", {"queries": ["piano"]})], ["tune"]])
+    tune = Tool(
+        rig.function("tune", ValueError), name="tune", description="Tune a piano.", defer_loading=True
+    )
+    agent_with(rig, run, tune).run_sync(ASK)
+    assert run.shown[0][0] == "more_tools" and "tune" not in run.shown[0] and "tune" in run.shown[1]
+    assert stored_turns(rig.tracker)[0]["calls"] == ["tune"]
+
+
+def test_the_strategy_ranks_for_tool_search_and_learns_from_the_capability(tmp_path):
+    def found(k, *then):
+        rig, run = PydanticAI(), Run([[("search_tools", {"queries": ["forklift"]})], *then])
+        search = ToolSearch(strategy=ToolcueSearch(store=tmp_path, k=k))
+        capabilities = [search, Toolcue(store=tmp_path, narrow=False)]
+        agent = Agent(
+            function_model(run), tools=rig.framework_tools(defer_loading=True), capabilities=capabilities
+        )
+        agent.run_sync(ASK)
+        return [name for name in rig.tools if repr(name) in run.results[0]]
+
+    [at_first] = found(1)
+    assert at_first.endswith("_forklift") and at_first != "weigh_forklift"
+    assert "weigh_forklift" in found(5, ["weigh_forklift"])
+    assert found(1) == ["weigh_forklift"]
