@@ -98,6 +98,7 @@ impl<'a> Rewrite<'a> {
         self.flush()?;
         // Always synced: without it, a loss of power could leave the name on an empty file.
         self.copy.sync().map_err(log.failure("sync", SCRATCH))?;
+        self.writer.retire()?;
         log.disk.rename(SCRATCH, LOG).map_err(log.failure("replace", LOG))?;
         log.disk.sync_folder().map_err(log.failure("sync", ""))?;
         if let Some(view) = log.view()? {

@@ -38,6 +38,10 @@ pub(crate) trait Disk: Send + Sync {
 
 pub(crate) trait DiskFile: Send + Sync {
     fn stat(&self) -> io::Result<Stat>;
+    /// The length alone, which may be much cheaper.
+    fn end(&self) -> io::Result<u64> {
+        Ok(self.stat()?.len)
+    }
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize>;
     /// May take only some of the bytes.
     fn append(&self, bytes: &[u8]) -> io::Result<usize>;

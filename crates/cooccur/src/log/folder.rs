@@ -1,7 +1,7 @@
 //! A store in a folder of the file system.
 
 use std::fs::{self, DirBuilder, File, Metadata, OpenOptions, TryLockError};
-use std::io::{self, Write};
+use std::io::{self, Seek, SeekFrom, Write};
 #[cfg(unix)]
 use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt};
 #[cfg(windows)]
@@ -78,6 +78,12 @@ impl DiskFile for File {
     fn stat(&self) -> io::Result<Stat> {
         let metadata = self.metadata()?;
         if metadata.is_dir() { Err(io::ErrorKind::IsADirectory.into()) } else { Ok(stat(metadata)) }
+    }
+
+    // Once a file's times have been asked for, Linux journals new ones on the next write, which
+    // doubles its cost.
+    fn end(&self) -> io::Result<u64> {
+        Seek::seek(&mut &*self, SeekFrom::End(0))
     }
 
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {

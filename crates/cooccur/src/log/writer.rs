@@ -13,6 +13,9 @@ use super::view::View;
 use crate::error::StoreError;
 use crate::ids::{fresh_id, key_of};
 
+/// Looking up the path costs more than a write, and only finds a folder that was deleted or moved.
+const PATH_TRUSTED_FOR: Duration = Duration::from_micros(100);
+
 /// What stays open between writes.
 #[derive(Default)]
 pub(super) struct Handles {
@@ -20,6 +23,16 @@ pub(super) struct Handles {
     lock: Option<Arc<dyn DiskFile>>,
     /// Its length is where the next frame goes.
     log: Option<View>,
+    /// When the log's path was last seen to lead to that file.
+    path_checked: Option<Instant>,
+}
+
+impl Handles {
+    /// Whether no one else has written since this writer last did.
+    fn is_undisturbed(&self) -> bool {
+        self.path_checked.is_some_and(|checked| checked.elapsed() < PATH_TRUSTED_FOR)
+            && self.log.as_ref().is_some_and(|view| view.file.end().is_ok_and(|end| end == view.stat.len))
+    }
 }
 
 /// The right to change the store's files, until it is dropped.
@@ -72,6 +85,10 @@ impl Log {
     pub(crate) fn writer(&self) -> Result<Writer<'_>, StoreError> {
         loop {
             let mut lock = self.lock()?;
+            if lock.handles.is_undisturbed() {
+                return Ok(Writer { lock });
+            }
+            lock.handles.path_checked = Some(Instant::now());
             let stat = if_present(self.disk.stat_log()).map_err(self.failure("read", LOG))?;
             let view = match (lock.handles.log.take(), stat) {
                 (Some(view), Some(stat)) if view.stat == stat => view,
@@ -175,6 +192,11 @@ impl From<StoreError> for FailedAppend {
 impl Writer<'_> {
     pub(crate) fn view(&self) -> &View {
         self.lock.handles.log.as_ref().expect("a writer is only made with the log open")
+    }
+
+    /// Leaves a torn byte in a log that is about to be replaced, so that every writer looks again.
+    pub(crate) fn retire(&self) -> Result<(), StoreError> {
+        self.view().file.append_all(&mut &[0][..]).map_err(self.view().failure("write"))
     }
 
     /// Appends whole frames and frees the lock.

@@ -92,6 +92,7 @@ fn a_folder_that_is_deleted_starts_again_empty() {
     assert_eq!(counts(&tracker), "a>b:1");
     fs::remove_dir_all(&folder).unwrap();
     assert_eq!(counts(&tracker), "");
+    std::thread::sleep(Duration::from_millis(1));
     tracker.record("c", "d").unwrap();
     assert_eq!((counts(&tracker).as_str(), folder.join("lock").exists()), ("c>d:1", true));
 }
