@@ -74,3 +74,19 @@ pub(crate) fn fresh_id() -> Id {
     }
     id
 }
+
+/// Counting on from a random start is as unique as drawing each id, without the system call.
+pub(crate) struct FreshIds(u128);
+
+impl Default for FreshIds {
+    fn default() -> Self {
+        Self(u128::from_be_bytes(fresh_id()))
+    }
+}
+
+impl FreshIds {
+    pub(crate) fn take(&mut self) -> Id {
+        self.0 = self.0.wrapping_add(1);
+        self.0.to_be_bytes()
+    }
+}

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::fmt;
 
 use crate::error::StoreError;
-use crate::ids::{Id, Key, SessionKey, fresh_id, key_of};
+use crate::ids::{FreshIds, Key, SessionKey, fresh_id, key_of};
 use crate::log::record::{CallRecord, Record, TurnRecord, encode_placement};
 use crate::log::scan::Batch;
 use crate::log::writer::FailedAppend;
@@ -18,6 +18,8 @@ use crate::transcript::Call;
 const MAX_WAITING_TURNS: usize = 64;
 
 /// Writes one session. Its calls never mix with those of another, however they interleave.
+///
+/// After a fork, only one of the two processes may go on with a recorder. The other starts its own.
 pub struct Recorder {
     tracker: CoOccurrenceTracker,
     key: Key,
@@ -25,7 +27,7 @@ pub struct Recorder {
     numbering: Numbering,
     /// Asked, and not yet written.
     waiting: VecDeque<(Micros, String)>,
-    last_id: u128,
+    ids: FreshIds,
     frames: Vec<u8>,
 }
 
@@ -38,7 +40,7 @@ impl CoOccurrenceTracker {
             name: None,
             numbering: Numbering::default(),
             waiting: VecDeque::new(),
-            last_id: u128::from_be_bytes(fresh_id()),
+            ids: FreshIds::default(),
             frames: Vec::new(),
         }
     }
@@ -77,14 +79,14 @@ impl Recorder {
         }
         // Turns keep their frames, and so their ids, until they are known to be in the log.
         while let Some((at, request)) = self.waiting.pop_front() {
-            let (id, turn) = (self.next_id(), self.numbering.next_turn().turn);
+            let (id, turn) = (self.ids.take(), self.numbering.next_turn().turn);
             let name = self.name.as_deref().filter(|_| turn == 0);
             Record::Turn(TurnRecord { id, at, session: self.key, turn, name, request: &request })
                 .encode(&mut self.frames);
         }
         let turns_len = self.frames.len();
         Record::Call(CallRecord {
-            id: self.next_id(),
+            id: self.ids.take(),
             at,
             session: self.key,
             place: self.numbering.next_call(call.link),
@@ -108,12 +110,6 @@ impl Recorder {
         let unwritten: Vec<&[u8]> =
             turns.frames().filter(|frame| frame.end() > written as u64).map(|frame| frame.bytes).collect();
         self.frames = unwritten[unwritten.len().saturating_sub(MAX_WAITING_TURNS)..].concat();
-    }
-
-    /// Counting on from a random start is as unique as drawing each id, without the system call.
-    fn next_id(&mut self) -> Id {
-        self.last_id = self.last_id.wrapping_add(1);
-        self.last_id.to_be_bytes()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::codec::{Decode, Encode};
 use crate::error::StoreError;
-use crate::ids::{Id, fresh_id};
+use crate::ids::Id;
 use crate::log::record::{Record, RenameRecord};
 use crate::replay::follower::Occasion;
 use crate::text::stored_name;
@@ -74,7 +74,7 @@ impl CoOccurrenceTracker {
         // Other hosts' clocks may be ahead of this one.
         let earliest = last_call.max(last_rename.map(|at| at.saturating_add(1)));
         let at = micros(self.now()).max(earliest.unwrap_or(Micros::MIN));
-        self.append(&Record::Rename(RenameRecord { id: fresh_id(), at, old: &old, new: &new }))?;
+        self.append(|id| Record::Rename(RenameRecord { id, at, old: &old, new: &new }))?;
         self.catch_up(Occasion::Pause)?;
         Ok(tally.ok + tally.failed)
     }

@@ -42,6 +42,8 @@ impl<'a> Rewrite<'a> {
         }
         log.disk.sync_folder().map_err(log.failure("sync", ""))?;
         let copy = log.disk.open(SCRATCH, Access::Append).map_err(log.failure("create", SCRATCH))?;
+        // Otherwise a forget run by root would lock the store's owner out.
+        log.disk.make_like_log(SCRATCH);
         let pending = Header::encode(key_of(fresh_id()));
         Ok(Self { writer, copy, pending, written: 0, bookmarks, moved: BTreeMap::new() })
     }

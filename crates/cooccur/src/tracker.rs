@@ -11,7 +11,7 @@ use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 use crate::builder::TrackerBuilder;
 use crate::error::{Damage, StoreError};
 use crate::history::History;
-use crate::ids::fresh_id;
+use crate::ids::Id;
 use crate::log::Log;
 use crate::log::disk::{Disk, Stat};
 use crate::log::memory::Memory;
@@ -101,18 +101,15 @@ impl CoOccurrenceTracker {
     /// If the store cannot be written.
     pub fn record(&self, before: impl AsRef<str>, after: impl AsRef<str>) -> Result<(), StoreError> {
         let (before, after) = (stored_name(before.as_ref()), stored_name(after.as_ref()));
-        self.append(&Record::Pair(PairRecord {
-            id: fresh_id(),
-            at: micros(self.now()),
-            before: &before,
-            after: &after,
-        }))
+        let at = micros(self.now());
+        self.append(|id| Record::Pair(PairRecord { id, at, before: &before, after: &after }))
     }
 
-    pub(crate) fn append(&self, record: &Record<'_>) -> Result<(), StoreError> {
-        let mut frame = Vec::with_capacity(128);
-        record.encode(&mut frame);
-        Ok(self.shared.log.writer()?.append(&frame)?)
+    /// Appends the record that is made from a fresh id.
+    pub(crate) fn append<'a>(&self, record: impl FnOnce(Id) -> Record<'a>) -> Result<(), StoreError> {
+        let (mut writer, mut frame) = (self.shared.log.writer()?, Vec::with_capacity(128));
+        record(writer.fresh_id()).encode(&mut frame);
+        Ok(writer.append(&frame)?)
     }
 
     /// The share of `before`'s successors that were `after`, from 0 to 1.

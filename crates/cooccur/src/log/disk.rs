@@ -29,6 +29,8 @@ pub(crate) trait Disk: Send + Sync {
     fn stat_log(&self) -> io::Result<Stat>;
     fn open(&self, name: &str, access: Access) -> io::Result<Arc<dyn DiskFile>>;
     fn rename(&self, from: &str, to: &str) -> io::Result<()>;
+    /// Gives a file the log's owner and permissions, as far as this process may.
+    fn make_like_log(&self, _name: &str) {}
     fn remove(&self, name: &str) -> io::Result<()>;
     fn list(&self) -> io::Result<Vec<String>>;
     fn create_folder(&self) -> io::Result<()>;

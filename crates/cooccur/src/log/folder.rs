@@ -46,6 +46,14 @@ impl Disk for Folder {
         fs::rename(self.path(from), self.path(to))
     }
 
+    fn make_like_log(&self, name: &str) {
+        if let Ok(log) = fs::metadata(&self.log) {
+            #[cfg(unix)]
+            let _ = std::os::unix::fs::chown(self.path(name), Some(log.uid()), Some(log.gid()));
+            let _ = fs::set_permissions(self.path(name), log.permissions());
+        }
+    }
+
     fn remove(&self, name: &str) -> io::Result<()> {
         fs::remove_file(self.path(name))
     }

@@ -11,7 +11,7 @@ use super::disk::{Access, DiskFile, LOCK, LOG, if_present};
 use super::frame::{HEADER_LEN, Header};
 use super::view::View;
 use crate::error::StoreError;
-use crate::ids::{fresh_id, key_of};
+use crate::ids::{FreshIds, Id, fresh_id, key_of};
 
 /// Looking up the path costs more than a write, and only finds a folder that was deleted or moved.
 const PATH_TRUSTED_FOR: Duration = Duration::from_micros(100);
@@ -20,6 +20,7 @@ const PATH_TRUSTED_FOR: Duration = Duration::from_micros(100);
 #[derive(Default)]
 pub(super) struct Handles {
     process: u32,
+    ids: FreshIds,
     lock: Option<Arc<dyn DiskFile>>,
     /// Its length is where the next frame goes.
     log: Option<View>,
@@ -192,6 +193,10 @@ impl From<StoreError> for FailedAppend {
 impl Writer<'_> {
     pub(crate) fn view(&self) -> &View {
         self.lock.handles.log.as_ref().expect("a writer is only made with the log open")
+    }
+
+    pub(crate) fn fresh_id(&mut self) -> Id {
+        self.lock.handles.ids.take()
     }
 
     /// Leaves a torn byte in a log that is about to be replaced, so that every writer looks again.

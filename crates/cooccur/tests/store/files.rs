@@ -27,6 +27,16 @@ fn a_store_is_readable_by_its_owner_alone() {
 }
 
 #[test]
+fn forgetting_keeps_the_permissions_that_the_log_was_given() {
+    let folder = tempfile::tempdir().unwrap();
+    let (tracker, log) = (CoOccurrenceTracker::open(&folder).unwrap(), folder.path().join("events.log"));
+    tracker.record("a", "b").unwrap();
+    fs::set_permissions(&log, Permissions::from_mode(0o640)).unwrap();
+    assert_eq!(tracker.forget(&Forget::tool("a")).unwrap().pairs, 1);
+    assert_eq!(log.metadata().unwrap().mode() & 0o777, 0o640);
+}
+
+#[test]
 fn a_read_only_store_can_be_routed_from() {
     if let Some(store) = child_store() {
         let tracker = CoOccurrenceTracker::open(store).unwrap();
