@@ -1,7 +1,185 @@
-/// Not available in this build
-#[derive(clap::Args)]
-pub(crate) struct Args {}
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-pub(crate) fn run(_: Args) -> anyhow::Result<()> {
-    anyhow::bail!("this command is not available in this build")
+use toolcue::{CoOccurrenceTracker, Limits, RequestStorage, Weight};
+use toolcue_mcp::{Gateway, Servers};
+use toolcue_postgres::Fleet;
+
+use crate::options::{duration, open_store};
+use crate::output::note;
+
+const EXAMPLES: &str = "\
+Examples:
+  toolcue serve --config servers.json
+  toolcue serve --config .vscode/servers.json --pin git__git_status --deny 'delete_*'
+  toolcue serve --config servers.toml --store ~/.toolcue --no-predict
+
+An MCP client runs this command; docs/gateway.md has the lines to add to each.";
+
+const DEFAULT_SETTINGS: &str = "toolcue.toml";
+/// The gateway relays nothing while it waits for another writer.
+const LOCK_TIMEOUT: Duration = Duration::from_secs(1);
+/// A client kills a server that is slow to leave. What was not pushed goes with the next sync.
+const LAST_SYNC_WAIT: Duration = Duration::from_secs(2);
+
+/// Serve many MCP servers as one, behind a search that learns what comes next
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    servers: ServerOptions,
+
+    /// Where history is kept. Several gateways can share one store
+    #[arg(long, value_name = "DIR", default_value = ".toolcue")]
+    store: PathBuf,
+
+    /// auto, or from 0 (text alone) to 1 (only what followed the last tool)
+    #[arg(long, value_name = "W|auto", default_value = "auto", allow_negative_numbers = true)]
+    weight: Weight,
+
+    /// How much of each search's words the store keeps: redacted, off or full
+    #[arg(long, value_name = "HOW", default_value = "redacted")]
+    requests: RequestStorage,
+
+    /// List this tool or server beside the gateway's own tools
+    #[arg(long, value_name = "TOOL")]
+    pin: Vec<String>,
+
+    /// The most tools that one query finds [default: 5]
+    #[arg(short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    k: Option<u16>,
+
+    /// The most tokens that the tools of one search may take [default: 4000]
+    #[arg(long, value_name = "TOKENS")]
+    budget: Option<usize>,
+
+    /// Add the next tool's schema to a result when its probability is at least this [default: 0.3]
+    #[arg(long, value_name = "P", value_parser = probability)]
+    confidence: Option<f32>,
+
+    /// Add nothing to results
+    #[arg(long, conflicts_with = "confidence")]
+    no_predict: bool,
+
+    /// Calls without a handle start a new conversation after a pause this long [default: 30m]
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    pause: Option<Duration>,
+
+    /// Give up on a call after this long without a result or progress [default: 10m]
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    call_timeout: Option<Duration>,
+
+    #[command(flatten)]
+    fleet: FleetOptions,
+}
+
+/// Which servers there are, and which of their tools are allowed.
+#[derive(clap::Args)]
+pub(crate) struct ServerOptions {
+    /// An MCP configuration of Claude Code, Cursor, VS Code or Codex
+    #[arg(long, value_name = "FILE")]
+    config: PathBuf,
+
+    /// How long a server may take to start and list its tools [default: 30s]
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    start_timeout: Option<Duration>,
+
+    /// Start from this profile of toolcue.toml
+    #[arg(long, value_name = "NAME", help_heading = "Filters")]
+    profile: Option<String>,
+
+    /// Read profiles, aliases and tags from this file [default: toolcue.toml, if there is one]
+    #[arg(long, value_name = "FILE", help_heading = "Filters")]
+    settings: Option<PathBuf>,
+
+    /// Allow only these tools: a name with * and ?, server:NAME or tag:NAME
+    #[arg(long, value_name = "PATTERN", help_heading = "Filters")]
+    allow: Vec<String>,
+
+    /// Never show or run these tools
+    #[arg(long, value_name = "PATTERN", help_heading = "Filters")]
+    deny: Vec<String>,
+
+    /// Allow only tools that are marked read-only
+    #[arg(long, help_heading = "Filters")]
+    read_only: bool,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Sharing")]
+struct FleetOptions {
+    /// Share history with other hosts through this PostgreSQL database, in the background
+    #[arg(long, value_name = "POSTGRES_URL", env = Fleet::URL_VARIABLE, hide_env_values = true)]
+    sync: Option<String>,
+
+    /// Share only with hosts that name the same scope
+    #[arg(long, value_name = "NAME", default_value = Fleet::DEFAULT_SCOPE)]
+    scope: String,
+
+    /// How often to sync
+    #[arg(long, value_name = "TIME", default_value = "30s", value_parser = duration)]
+    sync_every: Duration,
+}
+
+impl ServerOptions {
+    pub(crate) fn gateway(&self) -> anyhow::Result<Gateway> {
+        let mut gateway = Gateway::new(Servers::from_path(&self.config)?);
+        let default = Path::new(DEFAULT_SETTINGS);
+        let wanted = self.profile.is_some() || default.exists();
+        if let Some(path) = self.settings.as_deref().or(wanted.then_some(default)) {
+            gateway = gateway.settings(path, self.profile.as_deref())?;
+        }
+        gateway = gateway.filter(|limits| {
+            let limits = self.deny.iter().fold(limits, Limits::deny);
+            let limits = if self.allow.is_empty() { limits } else { limits.allow(&self.allow) };
+            if self.read_only { limits.read_only(true) } else { limits }
+        });
+        Ok(self.start_timeout.into_iter().fold(gateway, Gateway::start_timeout))
+    }
+}
+
+pub(crate) fn run(args: Args) -> anyhow::Result<()> {
+    let mut gateway = args.pin.iter().fold(args.servers.gateway()?, Gateway::pin);
+    gateway = args.k.into_iter().map(usize::from).fold(gateway, Gateway::k);
+    gateway = args.budget.into_iter().fold(gateway, Gateway::budget);
+    gateway = args.pause.into_iter().fold(gateway, Gateway::pause);
+    gateway = args.call_timeout.into_iter().fold(gateway, Gateway::call_timeout);
+    if args.no_predict || args.confidence.is_some() {
+        gateway = gateway.predict(args.confidence);
+    }
+    let fleet = args.fleet.sync.as_deref().filter(|url| !url.is_empty()).map(Fleet::new).transpose()?;
+    let builder = CoOccurrenceTracker::builder().requests(args.requests).lock_timeout(LOCK_TIMEOUT);
+    let tracker = open_store(builder, Some(&args.store))?;
+    let Some(fleet) = fleet else { return Ok(gateway.serve(tracker, args.weight)?) };
+    let task = fleet.scope(args.fleet.scope).spawn(tracker.clone(), args.fleet.sync_every);
+    Ok(while_syncing(task, || gateway.serve(tracker, args.weight))?)
+}
+
+/// Reports each new failure of the sync on stderr, and syncs once more when `work` is done.
+fn while_syncing<T>(task: toolcue_postgres::SyncTask, work: impl FnOnce() -> T) -> T {
+    use std::sync::mpsc::{RecvTimeoutError, channel};
+
+    let ((working, worked), (syncing, synced)) = (channel::<()>(), channel::<()>());
+    std::thread::spawn(move || {
+        let mut reported = None;
+        let mut report = |error: Option<String>| {
+            if let Some(error) = error.as_ref().filter(|_| error != reported) {
+                note(format_args!("toolcue: history is not being shared: {error}"));
+            }
+            reported = error;
+        };
+        while worked.recv_timeout(Duration::from_secs(1)) == Err(RecvTimeoutError::Timeout) {
+            report(task.last_error().map(|error| error.to_string()));
+        }
+        report(task.stop().err().map(|error| error.to_string()));
+        drop(syncing);
+    });
+    let result = work();
+    drop(working);
+    _ = synced.recv_timeout(LAST_SYNC_WAIT);
+    result
+}
+
+fn probability(text: &str) -> Result<f32, &'static str> {
+    text.parse().ok().filter(|share| (0.0..=1.0).contains(share)).ok_or("use a number from 0 to 1")
 }

@@ -1,0 +1,221 @@
+//! One server's settings, in the spelling of any client. Keys that mean nothing here are passed over.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use reqwest::Url;
+use reqwest::header::{AUTHORIZATION, HeaderName, HeaderValue};
+use serde_json::Value;
+
+use super::variables::Variables;
+use crate::gateway::LONGEST_TIMEOUT;
+
+#[derive(Default)]
+pub(crate) struct Server {
+    /// What its tools' names start with.
+    pub(crate) name: String,
+    pub(crate) endpoint: Endpoint,
+    pub(crate) start_timeout: Option<Duration>,
+    pub(crate) call_timeout: Option<Duration>,
+    enabled_tools: Option<Vec<String>>,
+    disabled_tools: Vec<String>,
+}
+
+pub(crate) enum Endpoint {
+    Program(Program),
+    Remote(Remote),
+    /// With the place in the file, and the cure.
+    Unusable(String),
+}
+
+pub(crate) struct Program {
+    pub(crate) command: String,
+    pub(crate) arguments: Vec<String>,
+    pub(crate) environment: Vec<(String, String)>,
+    pub(crate) folder: Option<PathBuf>,
+}
+
+pub(crate) struct Remote {
+    pub(crate) url: Url,
+    pub(crate) headers: HashMap<HeaderName, HeaderValue>,
+}
+
+impl Default for Endpoint {
+    fn default() -> Self {
+        Self::Unusable(String::new())
+    }
+}
+
+impl Server {
+    /// Whether the configuration lets this tool through, by its name on the server.
+    pub(crate) fn offers(&self, tool: &str) -> bool {
+        let among = |names: &Vec<String>| names.iter().any(|name| name == tool);
+        self.enabled_tools.as_ref().is_none_or(among) && !among(&self.disabled_tools)
+    }
+}
+
+/// `None` for an entry that is turned off, or is a gateway's own.
+pub(super) fn read(name: String, fields: &Value, place: &str, variables: &mut Variables) -> Option<Server> {
+    let is = |key: &str, flag: bool| fields[key] == flag || fields[key] == flag.to_string();
+    if is("disabled", true) || is("enabled", false) || is_gateway(fields) {
+        return None;
+    }
+    let server = Entry { fields, variables }.server().unwrap_or_else(|reason| Server {
+        endpoint: Endpoint::Unusable(format!("{place}: {reason}")),
+        ..Server::default()
+    });
+    Some(Server { name, ..server })
+}
+
+/// `toolcue serve`, also behind `uvx`, `python -m` and the like.
+fn is_gateway(fields: &Value) -> bool {
+    let arguments = fields["args"].as_array().into_iter().flatten();
+    let words: Vec<_> = [&fields["command"]].into_iter().chain(arguments).filter_map(Value::as_str).collect();
+    let is_toolcue = |word: &str| {
+        let file = word.rsplit(['/', '\\']).next().unwrap_or(word);
+        file.split(['@', '=']).next().is_some_and(|name| ["toolcue", "toolcue.exe"].contains(&name))
+    };
+    words.windows(2).any(|pair| is_toolcue(pair[0]) && pair[1] == "serve")
+}
+
+struct Entry<'a> {
+    fields: &'a Value,
+    variables: &'a mut Variables,
+}
+
+impl Entry<'_> {
+    fn server(&mut self) -> Result<Server, String> {
+        let start_milliseconds = self.timeout("startup_timeout_ms", 0.001)?;
+        Ok(Server {
+            name: String::new(),
+            endpoint: self.endpoint()?,
+            start_timeout: self.timeout("startup_timeout_sec", 1.0)?.or(start_milliseconds),
+            call_timeout: self.timeout("tool_timeout_sec", 1.0)?,
+            enabled_tools: self.list("enabled_tools")?,
+            disabled_tools: [self.list("disabled_tools")?, self.list("disabledTools")?]
+                .into_iter()
+                .flatten()
+                .flatten()
+                .collect(),
+        })
+    }
+
+    fn endpoint(&mut self) -> Result<Endpoint, String> {
+        let url = self.text("url")?.or(self.text("serverUrl")?).or(self.text("httpUrl")?);
+        match (self.text("command")?.filter(|command| !command.is_empty()), url, self.fields["type"].as_str())
+        {
+            (.., Some(kind @ ("sse" | "ws"))) => Err(format!(
+                "the {kind} transport is not supported; give the server's streamable HTTP url, with type http"
+            )),
+            (Some(command), None, _) | (Some(command), _, Some("stdio")) => {
+                self.program(command).map(Endpoint::Program)
+            }
+            (None, Some(url), _) | (_, Some(url), Some(_)) => self.remote(&url).map(Endpoint::Remote),
+            (Some(_), Some(_), None) => Err("it has both a command and a url; keep one".to_owned()),
+            (None, None, _) => Err("it has neither a command nor a url; add one".to_owned()),
+        }
+    }
+
+    fn program(&mut self, command: String) -> Result<Program, String> {
+        let arguments = self.list("args")?.unwrap_or_default();
+        let mut environment = self.text("envFile")?.map_or(Ok(Vec::new()), |file| self.env_file(&file))?;
+        environment.extend(self.table("env")?);
+        environment.iter().for_each(|(name, value)| self.variables.secrets.add(name, value));
+        self.variables.secrets.add_arguments(&arguments);
+        // Codex's list of what a server inherits. It inherits everything here, but these are secrets too.
+        for name in self.fields["env_vars"].as_array().into_iter().flatten().filter_map(Value::as_str) {
+            self.variables.optional(name);
+        }
+        let folder = self.text("cwd")?.map(|folder| self.variables.workspace.join(at_home(&folder)));
+        Ok(Program { command: at_home(&command).display().to_string(), arguments, environment, folder })
+    }
+
+    fn env_file(&self, file: &str) -> Result<Vec<(String, String)>, String> {
+        let path = self.variables.workspace.join(at_home(file));
+        let unreadable = |error| format!("envFile: cannot read {}: {error}; check the path", path.display());
+        let source = std::fs::File::open(&path).and_then(toolcue_catalog::internal::decoded);
+        // The parser's own message quotes the line.
+        dotenvy::from_read_iter(source.map_err(unreadable)?)
+            .collect::<Result<_, _>>()
+            .map_err(|_| format!("envFile: {} is malformed; write one NAME=value to a line", path.display()))
+    }
+
+    fn remote(&mut self, url: &str) -> Result<Remote, String> {
+        self.variables.secrets.add_url(url);
+        let url = Url::parse(url).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
+        let url = url.ok_or("url must be a whole address that starts with http:// or https://")?;
+        let mut texts = [self.table("headers")?, self.table("http_headers")?].concat();
+        for (header, variable) in self.table("env_http_headers")? {
+            texts.extend(self.variables.optional(&variable).map(|value| (header, value)));
+        }
+        let token = match self.text("bearer_token_env_var")? {
+            Some(variable) => Some(self.variables.required(&variable)?),
+            None => self.text("bearer_token")?,
+        };
+        texts.extend(token.map(|token| (AUTHORIZATION.to_string(), format!("Bearer {token}"))));
+        if texts.is_empty() && ["oauth", "auth"].iter().any(|&key| self.fields[key].is_object()) {
+            return Err(crate::upstream::NO_OAUTH.to_owned());
+        }
+        let mut headers = HashMap::new();
+        for (name, value) in texts {
+            self.variables.secrets.add(&name, &value);
+            let header = HeaderName::try_from(&name).ok().zip(HeaderValue::try_from(value.trim()).ok());
+            let (name, mut value) = header
+                .ok_or("a header has a character that HTTP forbids; look for a line break or a colon")?;
+            value.set_sensitive(true);
+            headers.insert(name, value);
+        }
+        Ok(Remote { url, headers })
+    }
+
+    fn scalar(&mut self, key: &str, value: &Value) -> Result<String, String> {
+        match value {
+            Value::String(text) => self.variables.expand(text).map_err(|reason| format!("{key}: {reason}")),
+            Value::Number(_) | Value::Bool(_) => Ok(value.to_string()),
+            _ => Err(format!("{key} must be a string")),
+        }
+    }
+
+    fn text(&mut self, key: &str) -> Result<Option<String>, String> {
+        let value = Some(&self.fields[key]).filter(|value| !value.is_null());
+        value.map(|value| self.scalar(key, value)).transpose()
+    }
+
+    fn list(&mut self, key: &str) -> Result<Option<Vec<String>>, String> {
+        match &self.fields[key] {
+            Value::Null => Ok(None),
+            Value::Array(items) => {
+                let items = items.iter().enumerate();
+                items.map(|(at, item)| self.scalar(&format!("{key}[{at}]"), item).map(Some)).collect()
+            }
+            _ => Err(format!("{key} must be a list of strings")),
+        }
+    }
+
+    fn table(&mut self, key: &str) -> Result<Vec<(String, String)>, String> {
+        match &self.fields[key] {
+            Value::Null => Ok(Vec::new()),
+            Value::Object(pairs) => pairs
+                .iter()
+                .filter(|(_, value)| !value.is_null())
+                .map(|(name, value)| Ok((name.clone(), self.scalar(&format!("{key}.{name}"), value)?)))
+                .collect(),
+            _ => Err(format!("{key} must map names to strings")),
+        }
+    }
+
+    fn timeout(&mut self, key: &str, unit_seconds: f64) -> Result<Option<Duration>, String> {
+        let Some(text) = self.text(key)? else { return Ok(None) };
+        let number = text.trim().parse::<f64>().ok().filter(|&number| number > 0.0);
+        let seconds = number.ok_or(format!("{key} must be a number above 0"))? * unit_seconds;
+        Ok(Some(Duration::from_secs_f64(seconds.min(LONGEST_TIMEOUT.as_secs_f64()))))
+    }
+}
+
+fn at_home(path: &str) -> PathBuf {
+    match (path.strip_prefix("~/"), std::env::home_dir()) {
+        (Some(rest), Some(home)) => home.join(rest),
+        _ => Path::new(path).to_owned(),
+    }
+}

@@ -1,0 +1,35 @@
+use std::io;
+use std::path::PathBuf;
+
+/// Why a gateway could not start. A single server's trouble is no such reason.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message shows what its fields hold")]
+pub enum Error {
+    /// The configuration could not be opened or read.
+    #[error("{}: cannot read the configuration: {source}; check the path and its permissions", path.display())]
+    #[non_exhaustive]
+    ConfigIo { path: PathBuf, source: io::Error },
+
+    /// The configuration is malformed, or lists no servers.
+    #[error("{}: {reason}", path.display())]
+    #[non_exhaustive]
+    Config { path: PathBuf, reason: String },
+
+    /// A filter, a pin or the store cannot be used.
+    #[error(transparent)]
+    Router(#[from] toolcue::Error),
+
+    /// The client did not open the conversation as MCP prescribes.
+    #[error("the client's handshake failed: {reason}; stdin must carry MCP messages, one to a line")]
+    #[non_exhaustive]
+    Handshake { reason: String },
+
+    /// The system refused a thread or a signal handler.
+    #[error("cannot start the gateway: {0}")]
+    System(io::Error),
+
+    /// A signal came before every server had answered.
+    #[error("interrupted")]
+    Interrupted,
+}

@@ -1,0 +1,79 @@
+//! The transport to the client. Unlike rmcp's own it answers a line that it cannot read, and lets
+//! through arguments that a model wrote as a JSON string.
+
+use std::io;
+
+use rmcp::model::{
+    CallToolRequest, ClientJsonRpcMessage, ClientRequest, ErrorData, JsonRpcMessage, RequestId,
+    ServerJsonRpcMessage,
+};
+use rmcp::service::RoleServer;
+use rmcp::transport::{StdioReader, StdioWriter, Transport, stdio_pipes};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
+
+use crate::lines::{self, Line, LineReader, LineWriter, MAX_MESSAGE_BYTES};
+
+/// rmcp takes only an object as arguments, so anything else travels under this key, to be parsed or
+/// refused once the tool's schema is at hand.
+pub(crate) const UNPARSED: &str = "toolcue/unparsed";
+
+pub(crate) struct Stdio {
+    reader: LineReader<StdioReader>,
+    writer: LineWriter<StdioWriter>,
+    closed: CancellationToken,
+}
+
+impl Stdio {
+    pub(crate) fn new(closed: CancellationToken) -> Self {
+        let (stdin, stdout) = stdio_pipes();
+        Self { reader: LineReader::new(stdin, MAX_MESSAGE_BYTES), writer: LineWriter::new(stdout), closed }
+    }
+}
+
+fn message(line: &Line) -> Result<ClientJsonRpcMessage, (ErrorData, Option<RequestId>)> {
+    if line.cut {
+        let reason = format!("the message is longer than the limit of {} MiB", MAX_MESSAGE_BYTES >> 20);
+        return Err((ErrorData::invalid_request(reason, None), None));
+    }
+    let mut message =
+        lines::parse(&line.bytes).map_err(|error| (ErrorData::parse_error(error.to_string(), None), None))?;
+    let id = RequestId::deserialize(&message["id"]).ok().filter(|_| !message["method"].is_null());
+    if let Some(id) = id.clone().filter(|_| message["method"] == "tools/call") {
+        if let Some(arguments) = message.pointer_mut("/params/arguments").filter(|given| !given.is_object()) {
+            *arguments = json!({UNPARSED: arguments.take()});
+        }
+        return match serde_json::from_value::<CallToolRequest>(message) {
+            Ok(call) => Ok(JsonRpcMessage::request(ClientRequest::CallToolRequest(call), id)),
+            Err(error) => Err((ErrorData::invalid_params(error.to_string(), None), Some(id))),
+        };
+    }
+    let invalid = |_| (ErrorData::invalid_request("not a JSON-RPC 2.0 message", None), id);
+    serde_json::from_value::<ClientJsonRpcMessage>(Value::take(&mut message)).map_err(invalid)
+}
+
+impl Transport<RoleServer> for Stdio {
+    type Error = io::Error;
+
+    fn send(&mut self, item: ServerJsonRpcMessage) -> impl Future<Output = io::Result<()>> + Send + 'static {
+        self.writer.send(&item)
+    }
+
+    async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
+        while let Some(line) = self.reader.next().await {
+            match message(&line) {
+                Ok(message) => return Some(message),
+                // The write goes on without its future.
+                Err((error, id)) => drop(self.writer.send(&ServerJsonRpcMessage::error(error, id))),
+            }
+        }
+        self.closed.cancel();
+        None
+    }
+
+    async fn close(&mut self) -> io::Result<()> {
+        self.writer.close().await;
+        Ok(())
+    }
+}

@@ -1,0 +1,148 @@
+//! `search_tools`: schemas within a budget, and how far to trust them.
+
+use serde_json::{Value, json};
+use toolcue::internal::route_as_session;
+use toolcue::{Limits, MAX_QUERY_BYTES, Transcript, Turn, Verdict};
+
+use super::{HANDLE, failure, handle_in};
+use crate::conversations::{Shared, Whose};
+use crate::hub::Hub;
+use crate::shelf::Shelf;
+use crate::upstream::Upstream;
+
+const MOST_QUERIES: usize = 10;
+
+#[derive(Default)]
+struct Found {
+    /// One for each query.
+    verdicts: Vec<Verdict>,
+    names: Vec<String>,
+    definitions: Vec<Value>,
+    /// Better tools than some that are listed, for which the budget had no room.
+    too_large: Vec<String>,
+}
+
+/// `Err` says what is wrong with the arguments.
+pub(super) async fn search(hub: &Hub, given: &Value) -> Result<Value, String> {
+    let queries = queries_in(given)?;
+    let searched: Vec<&Upstream> = match &given["server"] {
+        Value::String(name) if !name.is_empty() => vec![server_named(hub, name)?],
+        Value::String(_) | Value::Null => hub.upstreams.iter().map(AsRef::as_ref).collect(),
+        _ => return Err("server must be one server's name".to_owned()),
+    };
+    futures::future::join_all(searched.iter().map(|upstream| upstream.settled())).await;
+
+    // Denying the others keeps the user's own allow list, which allowing this one would replace.
+    let others = hub.upstreams.iter().filter(|other| searched.iter().all(|it| it.name() != other.name()));
+    let limits = hub.shelf.settings.selection.limits(&hub.shelf.settings.filters);
+    let limits = others.fold(limits, |limits, other| limits.deny(format!("server:{}", other.name())));
+    let handle = handle_in(given);
+    let conversation = hub.conversations.find(handle.map_or(Whose::Connection, Whose::Handle));
+    let asked = queries.clone();
+    let found = match hub.aside(move |shelf| find(shelf, &conversation, &asked, &limits)).await {
+        Some(Ok(found)) => found,
+        Some(Err(error)) => return Ok(failure(format!("The search failed: {error}"))),
+        None => return Ok(failure("The search failed.".to_owned())),
+    };
+    let handle = hub.conversations.searched(handle, &queries.join("\n"), found.names.clone());
+    Ok(json!({"content": [{"type": "text", "text": reply(found, &queries, &searched, &handle).to_string()}]}))
+}
+
+fn queries_in(given: &Value) -> Result<Vec<String>, String> {
+    let mut queries = Vec::new();
+    for key in ["query", "queries"] {
+        let list = given[key].as_str().filter(|_| key == "queries");
+        let parsed = list.and_then(|text| serde_json::from_str(text).ok()).filter(Value::is_array);
+        let value = parsed.as_ref().unwrap_or(&given[key]);
+        let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+        for item in items.iter().filter(|item| !item.is_null()) {
+            let text = item.as_str().ok_or_else(|| format!("{key} must be text"))?.trim();
+            if text.len() > MAX_QUERY_BYTES {
+                return Err(format!("a query may be {MAX_QUERY_BYTES} bytes long; say it in a sentence"));
+            }
+            if !text.is_empty() && !queries.iter().any(|known| known == text) {
+                queries.push(text.to_owned());
+            }
+            if queries.len() > MOST_QUERIES {
+                return Err(format!("one search takes at most {MOST_QUERIES} queries"));
+            }
+        }
+    }
+    if queries.is_empty() {
+        Err("give a query that says what you want to do".to_owned())
+    } else {
+        Ok(queries)
+    }
+}
+
+fn server_named<'a>(hub: &'a Hub, name: &str) -> Result<&'a Upstream, String> {
+    let alike = || hub.upstreams.iter().find(|upstream| upstream.name().eq_ignore_ascii_case(name));
+    hub.upstream(name).or_else(alike).map(AsRef::as_ref).ok_or_else(|| {
+        let names: Vec<_> = hub.upstreams.iter().map(|upstream| upstream.name()).collect();
+        format!("there is no server {name:?}; the servers are {}", names.join(", "))
+    })
+}
+
+fn find(
+    shelf: &Shelf,
+    conversation: &Shared,
+    queries: &[String],
+    limits: &Limits,
+) -> Result<Found, toolcue::Error> {
+    let (mut found, mut tokens_left) = (Found::default(), shelf.settings.selection.tokens());
+    for (done, query) in queries.iter().enumerate() {
+        // Earlier calls always suggest something, so whether the words match is judged without them.
+        let alone = shelf.router.route(&Transcript::new([Turn::new(query)]), limits)?;
+        found.verdicts.push(alone.verdict());
+        if alone.verdict() == Verdict::None {
+            continue;
+        }
+        let route = |limits: &Limits| {
+            let open = conversation.lock();
+            route_as_session(&shelf.router, &open.asking(query), limits, Some(&open.recorder), None)
+        };
+        let shortlist = route(&limits.clone().tokens(tokens_left / (queries.len() - done)))?;
+        for hit in &shortlist {
+            if !found.names.iter().any(|name| name == hit.name()) {
+                tokens_left -= hit.tokens().unwrap_or_default();
+                found.names.push(hit.name().to_owned());
+                found.definitions.push(hit.definition());
+            }
+        }
+        found.too_large.extend(route(limits)?.names().into_iter().map(str::to_owned));
+    }
+    let mut listed = found.names.iter().cloned().collect::<std::collections::HashSet<_>>();
+    found.too_large.retain(|name| listed.insert(name.clone()));
+    Ok(found)
+}
+
+fn reply(found: Found, queries: &[String], searched: &[&Upstream], handle: &str) -> Value {
+    let down = |upstream: &&Upstream| Some(json!({"server": upstream.name(), "reason": upstream.trouble()?}));
+    let down: Vec<_> = searched.iter().filter_map(down).collect();
+    let best = [Verdict::Good, Verdict::Weak].into_iter().find(|verdict| found.verdicts.contains(verdict));
+    let (verdict, note) = match best {
+        _ if !down.is_empty() && down.len() == searched.len() => ("unavailable", None),
+        Some(Verdict::Good) => ("good", None),
+        Some(_) => ("weak", Some("These match only weakly: try other words before relying on one.")),
+        None => ("none", Some("No tool matches: try other words.")),
+    };
+    let mut reply = json!({"match": verdict, HANDLE: handle, "tools": found.definitions});
+    let mut notes = Vec::from_iter(note);
+    if queries.len() > 1 {
+        let each = queries.iter().zip(&found.verdicts);
+        reply["queries"] =
+            each.map(|(query, verdict)| json!({"query": query, "match": verdict.as_str()})).collect();
+    }
+    if !found.too_large.is_empty() {
+        reply["overBudget"] = json!(found.too_large);
+        notes.push("The tools under overBudget match too. Search for one by name to get its schema.");
+    }
+    if !down.is_empty() {
+        reply["down"] = json!(down);
+        notes.push("The servers under down cannot be used now, and may have the tool that you need.");
+    }
+    if !notes.is_empty() {
+        reply["note"] = json!(notes.join(" "));
+    }
+    reply
+}
