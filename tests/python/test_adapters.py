@@ -158,3 +158,32 @@ def test_bad_options_are_refused_at_once(make):
         make(floor=2)
     with pytest.raises(TypeError, match="topk"):
         make(topk=3)
+
+
+def test_a_profile_sets_the_limits(make, tmp_path):
+    (tmp_path / "toolcue.toml").write_text('[profiles.porter]\nk = 1\npins = ["move_gate"]')
+    run = make(settings=tmp_path / "toolcue.toml", profile="porter").run(MAIL)
+    assert run.shown == [["search_tools", "move_gate", "search_emails"]]
+
+
+def test_concurrent_conversations_may_have_different_tools(make):
+    mail, warehouse = make(), make()
+    warehouse.adapter = mail.adapter
+    mail.tools = {name: about for name, about in mail.tools.items() if "warehouse" not in about}
+    warehouse.tools = {name: about for name, about in warehouse.tools.items() if "warehouse" in about}
+    in_step = threading.Barrier(2, timeout=60).wait
+    search = [("search_tools", {"query": "send an email or move a gate"})]
+
+    async def both():
+        return await asyncio.gather(*(rig.arun("hello", search, pace=in_step) for rig in (mail, warehouse)))
+
+    in_mail, in_warehouse = asyncio.run(both())
+    assert "send_email" in in_mail.shown[1] and "move_gate" not in in_mail.results[0]
+    assert "move_gate" in in_warehouse.shown[1] and "send_email" not in in_warehouse.results[0]
+
+
+def test_an_agent_without_tools_runs(make):
+    rig = make()
+    rig.tools = {}
+    run = rig.run(MAIL, [("search_tools", {"query": "mail"})])
+    assert run.shown == [["search_tools"]] * 2 and "No tool matches" in run.results[0]
