@@ -1,0 +1,173 @@
+//! toolcue as a hook for [rig](https://docs.rs/rig-agent) agents.
+//!
+//! Make one [`Toolcue`] for an agent. Then give each conversation its own hook, and add a clone of
+//! that hook to each of its prompts: `agent.prompt(request).add_hook(toolcue.conversation())`.
+
+use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
+
+use rig_agent::agent::hook::{
+    AgentHook, CompletionCallAction, CompletionCallEvent, DispatchAction, DispatchEvent, HookContext,
+    InvalidToolCallAction, InvalidToolCallContext, InvalidToolCallReason, OutcomeAction, OutcomeEvent,
+    RequestPatch, RunStart, RunStartAction,
+};
+use rig_agent::core::completion::ToolDefinition;
+use rig_agent::core::effect::EffectKind;
+use rig_agent::core::message::ToolName;
+use rig_agent::tool::server::ToolServerHandle;
+use rig_agent::tool::{DynamicTool, ToolOutput};
+use serde_json::{Value, json};
+use toolcue::{Call, Limits, Outcome, Router, Session, Tool};
+
+const SEARCH: &str = "search_tools";
+const MOST_FOUND: usize = 5;
+
+/// A router behind one agent's tools.
+#[derive(Clone)]
+pub struct Toolcue(Arc<Shared>);
+
+struct Shared {
+    router: Router,
+    limits: Limits,
+    server: ToolServerHandle,
+    indexed: Mutex<Vec<ToolDefinition>>,
+    store_warning: Once,
+}
+
+/// The hook for one conversation. Clones belong to the same one.
+#[derive(Clone)]
+pub struct Conversation {
+    shared: Arc<Shared>,
+    state: Arc<Mutex<State>>,
+}
+
+struct State {
+    session: Session,
+    shown: Vec<String>,
+    step_has_calls: bool,
+}
+
+impl Toolcue {
+    /// Adds `search_tools` to the tools of `agent.tool_server_handle()`, which become the router's catalog.
+    pub fn new(server: &ToolServerHandle, router: Router, limits: Limits) -> Self {
+        server.add_dynamic_tool(DynamicTool::new(
+            ToolName::new(SEARCH).expect("the name is not empty"),
+            "Find more tools when none of the listed ones fits.",
+            json!({"type": "object", "properties": {"query": {"type": "string"}}, "required": ["query"]}),
+            // A tool cannot tell which conversation calls it, so the hook fills the answer in.
+            |_| Box::pin(async { Ok(ToolOutput::text("")) }),
+        ));
+        let (server, indexed) = (server.clone(), Mutex::default());
+        let shared = Shared { router, limits, server, indexed, store_warning: Once::new() };
+        shared.follow_tool_list();
+        Self(Arc::new(shared))
+    }
+
+    /// Starts a conversation.
+    pub fn conversation(&self) -> Conversation {
+        let state = State { session: self.0.router.session(), shown: Vec::new(), step_has_calls: false };
+        Conversation { shared: Arc::clone(&self.0), state: Arc::new(Mutex::new(state)) }
+    }
+}
+
+impl Shared {
+    fn follow_tool_list(&self) {
+        let mut indexed = lock(&self.indexed);
+        let tools = self.server.static_tool_defs();
+        if *indexed != tools {
+            let routed = tools.iter().filter(|tool| tool.name.as_str() != SEARCH);
+            let convert = |tool: &ToolDefinition| {
+                Tool::with_schema(tool.name.as_str(), &tool.description, tool.parameters.clone())
+            };
+            self.router.set_catalog(routed.map(convert).collect());
+            *indexed = tools;
+        }
+    }
+}
+
+impl Conversation {
+    /// What it finds is shown for the rest of the turn, and a call to it is recorded as a miss.
+    fn search(&self, query: &str) -> String {
+        match lock(&self.state).session.search(query, &self.shared.limits.clone().k(MOST_FOUND)) {
+            Ok(found) if found.hits().is_empty() => "No tool matches. Try other words.".to_owned(),
+            Ok(found) => format!("These tools can now be called: {}", found.names().join(", ")),
+            Err(error) => error.to_string(),
+        }
+    }
+
+    fn record(&self, tool: &str, outcome: Outcome) {
+        let (mut state, call) = (lock(&self.state), Call::new(tool, outcome));
+        let call = if std::mem::replace(&mut state.step_has_calls, true) { call.together() } else { call };
+        if let Err(error) = state.session.record_call(call) {
+            self.shared.store_warning.call_once(|| eprintln!("warning: calls are not being stored: {error}"));
+        }
+    }
+}
+
+impl AgentHook for Conversation {
+    async fn on_run_start(&self, _: &HookContext, event: RunStart<'_>) -> RunStartAction {
+        if let Some(request) = event.prompt.rag_text() {
+            lock(&self.state).session.ask(&request);
+        }
+        RunStartAction::continue_run()
+    }
+
+    async fn on_completion_call(&self, _: &HookContext, _: CompletionCallEvent<'_>) -> CompletionCallAction {
+        self.shared.follow_tool_list();
+        let mut state = lock(&self.state);
+        state.step_has_calls = false;
+        match state.session.route(&self.shared.limits) {
+            Ok(shortlist) => {
+                state.shown = [SEARCH].into_iter().chain(shortlist.names()).map(str::to_owned).collect();
+                CompletionCallAction::patch(RequestPatch::default().active_tools(state.shown.clone()))
+            }
+            Err(error) => CompletionCallAction::stop(error.to_string()),
+        }
+    }
+
+    /// rig lists tools in the order of their registration, and a stable list needs its own.
+    async fn on_dispatch(&self, _: &HookContext, event: DispatchEvent<'_>) -> DispatchAction {
+        if event.completion_request().is_none() {
+            return DispatchAction::proceed();
+        }
+        let (mut effect, state) = (event.kind.clone(), lock(&self.state));
+        if let EffectKind::Completion { request, .. } = &mut effect {
+            request.tools.sort_by_key(|tool| state.shown.iter().position(|name| name == tool.name.as_str()));
+        }
+        DispatchAction::patch(effect)
+    }
+
+    /// By default rig ends the run when the model names a tool that it was not shown.
+    async fn on_invalid_tool_call(
+        &self,
+        _: &HookContext,
+        call: &InvalidToolCallContext,
+    ) -> Option<InvalidToolCallAction> {
+        let (name, Shared { router, limits, .. }) = (&call.tool_name, &*self.shared);
+        (call.reason == InvalidToolCallReason::UnknownTool).then(|| {
+            InvalidToolCallAction::skip(match router.allows(name, limits) {
+                Ok(true) => format!("{name} was not loaded. {}", self.search(name)),
+                _ => format!("{name} is not available."),
+            })
+        })
+    }
+
+    async fn on_outcome(&self, _: &HookContext, event: OutcomeEvent<'_>) -> OutcomeAction {
+        match (event.tool_name(), event.tool_result()) {
+            (Some(SEARCH), _) => {
+                let arguments: Value =
+                    serde_json::from_str(event.tool_args().unwrap_or("")).unwrap_or_default();
+                let answer = self.search(arguments["query"].as_str().unwrap_or(""));
+                return OutcomeAction::rewrite_tool_result(&event, answer);
+            }
+            (Some(_), Some(result)) if result.is_skipped() => {}
+            (Some(tool), Some(result)) if result.is_success() => self.record(tool, Outcome::Ok),
+            (Some(tool), _) => self.record(tool, Outcome::Failed),
+            (None, _) => {}
+        }
+        OutcomeAction::proceed()
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

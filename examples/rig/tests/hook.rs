@@ -1,0 +1,164 @@
+//! The hook in rig's own agent loop, with its scripted model, over more than a hundred tools.
+
+use std::ops::ControlFlow;
+use std::sync::{Arc, Mutex};
+
+use rig_agent::agent::AgentBuilder;
+use rig_agent::core::message::ToolName;
+use rig_agent::test_utils::{MockCompletionModel, MockTurn};
+use rig_agent::tool::server::{ToolServer, ToolServerHandle};
+use rig_agent::tool::{DynamicTool, ToolErrorKind, ToolExecutionError, ToolOutput};
+use serde_json::json;
+use toolcue::{Call, Catalog, Entry, Limits, Placement, Router, Tool, Weight};
+use toolcue_rig_example::Toolcue;
+
+const MAIL: &str = "search my emails for the invoice";
+const BROKEN: &str = "read_email";
+
+type Ran = Arc<Mutex<Vec<String>>>;
+
+struct Office {
+    server: ToolServerHandle,
+    router: Router,
+    toolcue: Toolcue,
+    ran: Ran,
+}
+
+fn tool(name: &str, description: &str, ran: &Ran) -> DynamicTool {
+    let (own_name, ran) = (name.to_owned(), ran.clone());
+    DynamicTool::new(ToolName::new(name).unwrap(), description, json!({"type": "object"}), move |_| {
+        ran.lock().unwrap().push(own_name.clone());
+        let fails = own_name == BROKEN;
+        Box::pin(async move {
+            // Lets another conversation take a step.
+            tokio::task::yield_now().await;
+            if fails {
+                Err(ToolExecutionError::new(ToolErrorKind::Other, "it broke"))
+            } else {
+                Ok(ToolOutput::text("ok"))
+            }
+        })
+    })
+}
+
+impl Office {
+    fn new(limits: Limits) -> Self {
+        Self::with(limits, toolcue::CoOccurrenceTracker::new())
+    }
+
+    fn with(limits: Limits, tracker: toolcue::CoOccurrenceTracker) -> Self {
+        let mut catalog = Catalog::from_path("../../datasets/starter/tools.json").unwrap();
+        for verb in ["weigh", "inspect", "label", "move", "retire"] {
+            for thing in "pallet forklift crate dock shelf barcode carrier manifest gate bay".split(' ') {
+                catalog.insert(Tool::new(&format!("{verb}_{thing}"), &format!("{verb} a warehouse {thing}")));
+            }
+        }
+        assert!(catalog.len() > 100);
+        let ran = Ran::default();
+        let tools = catalog.tools().iter().map(|each| tool(each.name(), each.description(), &ran));
+        let server = ToolServer::new().dynamic_tools(tools.collect()).run();
+        let router =
+            Router::builder(catalog).tracker(tracker).co_occurrence_weight(Weight::Auto).build().unwrap();
+        Self { toolcue: Toolcue::new(&server, router.clone(), limits), server, router, ran }
+    }
+
+    /// Each step is a tool's name, or `?words` for a search. Returns the tools shown at each step.
+    async fn run(&self, request: &str, script: &[&str]) -> Vec<Vec<String>> {
+        let turns = script.iter().enumerate().map(|(id, step)| match step.strip_prefix('?') {
+            Some(query) => MockTurn::tool_call(id.to_string(), "search_tools", json!({"query": query})),
+            None => MockTurn::tool_call(id.to_string(), *step, json!({})),
+        });
+        let model = MockCompletionModel::from_turns(turns.chain([MockTurn::text("done")]));
+        let agent = AgentBuilder::new(model.clone()).tool_server_handle(self.server.clone()).build();
+        let reply = agent.prompt(request).max_turns(10).add_hook(self.toolcue.conversation()).await.unwrap();
+        assert_eq!(reply.output(), "done");
+        let requests = model.requests().into_iter();
+        requests
+            .map(|request| request.tools.iter().map(|tool| tool.name.as_str().to_owned()).collect())
+            .collect()
+    }
+
+    fn recorded(&self) -> Vec<Call> {
+        let mut calls = Vec::new();
+        let visit = |entry| {
+            if let Entry::Session(session) = entry {
+                calls.extend(session.calls().cloned());
+            }
+            ControlFlow::Continue(())
+        };
+        self.router.tracker().for_each_entry(visit).unwrap();
+        calls
+    }
+}
+
+fn has(shown: &[String], name: &str) -> bool {
+    shown.iter().any(|tool| tool == name)
+}
+
+#[tokio::test]
+async fn the_model_sees_only_the_shortlist() {
+    let shown = Office::new(Limits::tools(4)).run(MAIL, &["search_emails"]).await;
+    assert_eq!(shown[0][..2], ["search_tools", "search_emails"]);
+    assert_eq!((shown[0].len(), shown[1].len()), (5, 5));
+}
+
+#[tokio::test]
+async fn a_miss_recovers_and_a_later_run_ranks_better() {
+    let office = Office::new(Limits::new());
+    let earlier = office.run(MAIL, &["search_emails", "?weigh a pallet", "weigh_pallet"]).await;
+    assert!(!has(&earlier[1], "weigh_pallet") && has(&earlier[2], "weigh_pallet"));
+    assert_eq!(office.recorded()[1].placement, Placement::Missed);
+    assert!(has(&office.run(MAIL, &["search_emails"]).await[1], "weigh_pallet"));
+}
+
+#[tokio::test]
+async fn a_failed_call_is_recorded_as_failed() {
+    let office = Office::new(Limits::new().pin(BROKEN));
+    office.run(MAIL, &["search_emails", BROKEN]).await;
+    assert_eq!(office.recorded().iter().map(Call::succeeded).collect::<Vec<_>>(), [true, false]);
+}
+
+#[tokio::test]
+async fn concurrent_conversations_stay_apart() {
+    let office = Office::new(Limits::new().pin("*_pallet").pin("*_email*"));
+    tokio::join!(
+        office.run("hello", &["search_emails", "send_email"]),
+        office.run("hello", &["weigh_pallet", "move_pallet"])
+    );
+    assert!(has(&office.ran.lock().unwrap()[..2], "weigh_pallet"), "the runs did not interleave");
+    let counts = json!(office.router.tracker().export());
+    assert_eq!(counts, json!({"search_emails": {"send_email": 1}, "weigh_pallet": {"move_pallet": 1}}));
+}
+
+#[tokio::test]
+async fn a_hidden_tool_is_revealed_when_named_and_a_denied_one_never_runs() {
+    let office = Office::new(Limits::new().deny("retire_*"));
+    office.run(MAIL, &["retire_gate", "retire_gate", "move_gate", "move_gate"]).await;
+    assert_eq!(*office.ran.lock().unwrap(), ["move_gate"]);
+    assert_eq!(office.recorded().len(), 1);
+}
+
+#[tokio::test]
+async fn it_follows_a_tool_list_that_changes() {
+    let office = Office::new(Limits::new());
+    office.server.add_dynamic_tool(tool("tune_piano", "Tune a piano", &office.ran));
+    assert_eq!(office.run("tune the piano", &[]).await[0][1], "tune_piano");
+    office.server.remove_tool("tune_piano");
+    assert!(!has(&office.run("tune the piano", &[]).await[0], "tune_piano"));
+}
+
+#[tokio::test]
+async fn a_stable_list_only_grows() {
+    let shown = Office::new(Limits::new().stable(true)).run(MAIL, &["?inspect a bay", "inspect_bay"]).await;
+    assert!(shown.windows(2).all(|pair| pair[1].starts_with(&pair[0])) && has(&shown[1], "inspect_bay"));
+}
+
+#[tokio::test]
+async fn the_agent_goes_on_when_the_store_cannot_be_written() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = folder.path().join("store");
+    let office = Office::with(Limits::new(), toolcue::CoOccurrenceTracker::open(&store).unwrap());
+    std::fs::write(&store, "a file in the folder's place").unwrap();
+    office.run(MAIL, &["search_emails", "search_emails"]).await;
+    assert_eq!(office.ran.lock().unwrap().len(), 2);
+}
