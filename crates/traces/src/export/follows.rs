@@ -48,20 +48,27 @@ impl Follows {
 
 impl Tally {
     fn add(&mut self, session: &Transcript) {
+        // Each distinct tool with its number of calls, so that a wide step of few tools stays cheap.
         let (mut previous, mut current) = (Vec::new(), Vec::new());
+        let mut tools = Vec::new();
         for step in session.turns.iter().flat_map(Turn::steps) {
             if step[0].link == Link::AfterGap {
                 self.end(&mut previous);
             }
-            current.clear();
-            current.extend(
+            tools.clear();
+            tools.extend(
                 step.iter().filter(|call| call.succeeded()).map(|call| self.names.number(&call.tool)),
             );
-            for &after in &current {
+            tools.sort_unstable();
+            current.clear();
+            current.extend(tools.chunk_by(u32::eq).map(|same| (same[0], same.len() as u64)));
+            for &(after, calls) in &current {
                 if previous.is_empty() {
-                    *self.starts.entry(after).or_default() += 1;
+                    *self.starts.entry(after).or_default() += calls;
                 }
-                previous.iter().for_each(|&before| *self.edges.entry((before, after)).or_default() += 1);
+                for &(before, earlier_calls) in &previous {
+                    *self.edges.entry((before, after)).or_default() += earlier_calls * calls;
+                }
             }
             if !current.is_empty() {
                 std::mem::swap(&mut previous, &mut current);
@@ -70,8 +77,8 @@ impl Tally {
         self.end(&mut previous);
     }
 
-    fn end(&mut self, last_step: &mut Vec<u32>) {
-        last_step.drain(..).for_each(|tool| *self.ends.entry(tool).or_default() += 1);
+    fn end(&mut self, last_step: &mut Vec<(u32, u64)>) {
+        last_step.drain(..).for_each(|(tool, calls)| *self.ends.entry(tool).or_default() += calls);
     }
 
     fn sorted(mut self, filter: &Filter) -> Follows {

@@ -94,6 +94,13 @@ fn filters_break_the_chain_where_they_leave_a_call_out() {
 }
 
 #[test]
+fn each_call_of_a_wide_step_follows_each_call_of_the_step_before() {
+    let tracker = history([run(&["a", "b"].map(|tool| [tool; 1_000].join("+")).join(" "))]);
+    assert_eq!(whole(&tracker, Format::Counts), "{\"a\":{\"b\":1000000}}\n");
+    assert!(whole(&tracker, Format::Dfg).ends_with("1x1000\n0>1x1000000\n"));
+}
+
+#[test]
 fn names_stay_text() {
     let names = ["=1+1", "'@x", "a\"b,\nc", "<b>&amp;\\N", "\u{1b}[2J\u{2028}", "_x_", "git__log"];
     let tracker = history([Transcript::new([Turn::new("").with_calls(names)]).named("+cmd")]);
