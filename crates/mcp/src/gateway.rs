@@ -6,12 +6,11 @@ use std::time::Duration;
 
 use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
-use toolcue::{Catalog, CoOccurrenceTracker, Config, Limits, Router, Weight};
+use toolcue::{Catalog, CoOccurrenceTracker, Config, Limits, Weight};
 
 use crate::hub::Hub;
 use crate::profile::Selection;
 use crate::service::Front;
-use crate::shelf::indexable;
 use crate::stdio::Stdio;
 use crate::{Error, Servers, lifetime};
 
@@ -121,7 +120,7 @@ impl Gateway {
     ///
     /// Calls are recorded in `history`, which searches and predictions weigh by `weight`.
     pub fn serve(self, history: CoOccurrenceTracker, weight: Weight) -> Result<(), Error> {
-        let hub = self.hub(history, weight)?;
+        let hub = Arc::new(Hub::new(self.servers, self.settings, history, weight)?);
         let served = lifetime::run(&hub, async {
             let stdio = Stdio::new(hub.client.gone.clone());
             let serve = async {
@@ -147,7 +146,7 @@ impl Gateway {
     /// Starts the servers, reads their allowed tools and stops them. Also returns the names of the
     /// servers that are down; stderr has the reasons.
     pub fn catalog(self) -> Result<(Catalog, Vec<String>), Error> {
-        let hub = self.hub(CoOccurrenceTracker::new(), Weight::default())?;
+        let hub = Hub::new(self.servers, self.settings, CoOccurrenceTracker::new(), Weight::default())?;
         let read = lifetime::run(&hub, async {
             hub.start();
             hub.settled().await;
@@ -155,11 +154,6 @@ impl Gateway {
             (hub.shelf.allowed(), down.map(|upstream| upstream.name().to_owned()).collect())
         });
         read?.ok_or(Error::Interrupted)
-    }
-
-    fn hub(self, history: CoOccurrenceTracker, weight: Weight) -> Result<Arc<Hub>, Error> {
-        let router = Router::builder(indexable(Catalog::default())).tracker(history);
-        Ok(Arc::new(Hub::new(self.servers, self.settings, router.co_occurrence_weight(weight).build()?)?))
     }
 }
 

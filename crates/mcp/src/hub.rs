@@ -2,9 +2,8 @@
 
 use std::sync::{Arc, Once};
 
-use tokio::sync::Semaphore;
 use tokio_util::task::TaskTracker;
-use toolcue::Router;
+use toolcue::{CoOccurrenceTracker, Weight};
 
 use crate::client::Client;
 use crate::conversations::Conversations;
@@ -14,10 +13,8 @@ use crate::relay::Relay;
 use crate::secrets::Secrets;
 use crate::shelf::Shelf;
 use crate::upstream::{Supervisor, Surroundings, Upstream};
+use crate::worker::Worker;
 use crate::{Error, Servers};
-
-/// More threads would rank no faster beside the servers, and each keeps memory of its own.
-const RANKING_THREADS: usize = 2;
 
 pub(crate) struct Hub {
     /// Sorted by name.
@@ -28,23 +25,33 @@ pub(crate) struct Hub {
     pub(crate) conversations: Conversations,
     pub(crate) library: Library,
     pub(crate) relay: Relay,
+    /// Searches and indexes.
+    pub(crate) searcher: Worker,
+    /// Apart from the other, since a result waits for it.
+    pub(crate) predictor: Worker,
     around: Surroundings,
     started: Once,
     supervisors: TaskTracker,
-    ranking: Arc<Semaphore>,
 }
 
 impl Hub {
-    pub(crate) fn new(servers: Servers, settings: Settings, router: Router) -> Result<Self, Error> {
+    pub(crate) fn new(
+        servers: Servers,
+        settings: Settings,
+        history: CoOccurrenceTracker,
+        weight: Weight,
+    ) -> Result<Self, Error> {
         let (secrets, client) = (Arc::new(servers.secrets), Arc::new(Client::default()));
-        let conversations = Conversations::new(router.tracker().clone(), settings.pause, secrets.clone());
+        let conversations = Conversations::new(history.clone(), settings.pause, secrets.clone());
         let timeouts = settings.timeouts;
-        let shelf = Arc::new(Shelf::new(router, settings, &servers.entries, secrets.clone())?);
+        let shelf = Arc::new(Shelf::new(history, weight, settings, &servers.entries, secrets.clone())?);
+        let searcher = Worker::start("toolcue-search", shelf.clone()).map_err(Error::System)?;
+        let predictor = Worker::start("toolcue-predict", shelf.clone()).map_err(Error::System)?;
         let upstreams = servers.entries.into_iter().map(|server| Arc::new(Upstream::new(server, timeouts)));
         Ok(Self {
             upstreams: upstreams.collect(),
             around: Surroundings {
-                shelf: shelf.clone(),
+                indexer: searcher.clone(),
                 client: client.clone(),
                 secrets: secrets.clone(),
                 mark: servers.mark,
@@ -58,7 +65,8 @@ impl Hub {
             library: Library::default(),
             started: Once::new(),
             supervisors: TaskTracker::new(),
-            ranking: Arc::new(Semaphore::new(RANKING_THREADS)),
+            searcher,
+            predictor,
         })
     }
 
@@ -92,14 +100,5 @@ impl Hub {
     pub(crate) fn owner<'a>(&self, name: &'a str) -> Option<(&Arc<Upstream>, &'a str)> {
         let (server, own) = name.split_once("__")?;
         Some((self.upstream(server)?, own))
-    }
-
-    /// Does work that would hold up the relaying on another thread. `None` if it panicked.
-    pub(crate) async fn aside<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&Shelf) -> T + Send + 'static,
-    ) -> Option<T> {
-        let (shelf, permit) = (self.shelf.clone(), self.ranking.clone().acquire_owned().await);
-        tokio::task::spawn_blocking(move || (work(&shelf), drop(permit)).0).await.ok()
     }
 }

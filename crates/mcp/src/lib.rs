@@ -29,8 +29,10 @@ mod secrets;
 mod service;
 mod shelf;
 mod stdio;
+mod tokens;
 mod tools;
 mod upstream;
+mod worker;
 
 pub use config::Servers;
 pub use error::Error;

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::hub::Hub;
 use crate::relay::Request;
-use crate::upstream::{Failure, Upstream};
+use crate::upstream::{Failure, LIBRARY_WAIT, Upstream};
 
 /// Goes before `server/uri` where an earlier server has listed the same URI.
 const ALIAS_SCHEME: &str = "toolcue://";
@@ -52,7 +52,7 @@ impl Library {
 /// One list from every server that has it. A server that fails is logged and left out.
 async fn gather<'a>(hub: &'a Hub, capability: &str, method: &str, field: &str) -> Vec<(&'a str, Value)> {
     let read = |upstream: &'a Arc<Upstream>| async move {
-        upstream.settled().await;
+        _ = tokio::time::timeout(LIBRARY_WAIT, upstream.settled()).await;
         let link = upstream.link().filter(|link| link.offers(capability))?;
         let listing = tokio::time::timeout(upstream.timeouts.start, link.list(method, field)).await;
         match listing.unwrap_or(Err(Failure::Silent(upstream.timeouts.start))) {
@@ -144,6 +144,7 @@ async fn resource_owner<'a>(hub: &'a Hub, uri: &mut Value) -> Result<&'a Upstrea
     if let Some((server, own)) = text.strip_prefix(ALIAS_SCHEME).and_then(|rest| rest.split_once('/')) {
         (owner, *uri) = (Some(server.to_owned()), json!(own));
     } else if owner.is_none() {
+        hub.settled().await;
         tokio::join!(list_resources(hub), list_templates(hub));
         let mut possible =
             hub.upstreams.iter().filter(|it| it.link().is_some_and(|it| it.offers("resources")));

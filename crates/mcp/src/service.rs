@@ -9,10 +9,11 @@ use rmcp::model::{
 };
 use rmcp::service::{NotificationContext, RequestContext, RoleServer, Service, SubscriptionContext};
 use serde_json::{Value, json};
-use toolcue::{O200k, TokenCounter};
+use toolcue::TokenCounter;
 
 use crate::hub::Hub;
 use crate::relay::{Request, is_modern};
+use crate::shelf::Shelf;
 use crate::{library, tools};
 
 const CACHEABLE: [&str; 5] =
@@ -38,12 +39,12 @@ impl Front {
             hub.client.meet(&context.client_capabilities().unwrap_or_default(), None);
         }
         if is_first {
-            // Loads the tokenizer while the servers start, and not during the first search.
-            std::thread::Builder::new().spawn(|| O200k::new().count(" ")).ok();
             let hub = Arc::clone(hub);
             tokio::spawn(async move {
+                // Loads the tokenizer while the servers start, and not during the first search.
+                hub.searcher.run(|shelf| shelf.tokens.count(" ")).await;
                 hub.settled().await;
-                hub.aside(|shelf| shelf.warn_of_idle_pins()).await
+                hub.searcher.run(Shelf::finish_start).await
             });
         }
     }

@@ -6,16 +6,18 @@ use std::sync::Arc;
 use parking_lot::{Mutex, RwLock};
 use serde_json::{Value, json};
 use toolcue::internal::filters_only;
-use toolcue::{Catalog, Provider, Router, Tool, Transcript};
+use toolcue::{Catalog, CoOccurrenceTracker, Provider, Router, Tool, Transcript, Weight};
 
 use crate::Error;
 use crate::config::Server;
 use crate::gateway::Settings;
 use crate::pins::PinMemory;
 use crate::secrets::Secrets;
+use crate::tokens::Tokens;
 
 pub(crate) struct Shelf {
     pub(crate) router: Router,
+    pub(crate) tokens: Tokens,
     pub(crate) settings: Settings,
     pub(crate) memory: PinMemory,
     /// By server. One that has not answered yet has its remembered pins, and one that is down its last list.
@@ -32,17 +34,21 @@ struct View {
 }
 
 /// The index needs a tool. Until a server has one, it gets one with no server and no words to find it by.
-pub(crate) fn indexable(catalog: Catalog) -> Catalog {
+fn indexable(catalog: Catalog) -> Catalog {
     if catalog.is_empty() { Catalog::new([Tool::new("_", "")]) } else { catalog }
 }
 
 impl Shelf {
     pub(crate) fn new(
-        router: Router,
+        history: CoOccurrenceTracker,
+        weight: Weight,
         mut settings: Settings,
         servers: &[Server],
         secrets: Arc<Secrets>,
     ) -> Result<Self, Error> {
+        let tokens = Tokens::default();
+        let builder = Router::builder(indexable(Catalog::default())).token_counter(tokens.clone());
+        let router = builder.tracker(history).co_occurrence_weight(weight).build()?;
         settings.filters = filters_only(&settings.filters, 1).provider(Provider::Mcp).brief(false);
         // A bad pattern stops the gateway now, before a deny rule could fail to apply.
         router.allows("", &settings.filters)?;
@@ -53,8 +59,15 @@ impl Shelf {
             }
         }
         let memory = PinMemory::new(router.tracker().path(), &settings.selection.pins);
-        let shelf =
-            Self { router, settings, memory, stock: Mutex::default(), view: RwLock::default(), secrets };
+        let shelf = Self {
+            router,
+            tokens,
+            settings,
+            memory,
+            stock: Mutex::default(),
+            view: RwLock::default(),
+            secrets,
+        };
         let recalled =
             |server: &Server| Some((server.name.clone(), shelf.read(server, shelf.memory.recall(server)?)));
         let mut stock = shelf.stock.lock();
@@ -123,7 +136,10 @@ impl Shelf {
             .collect())
     }
 
-    pub(crate) fn warn_of_idle_pins(&self) {
+    /// Once every server has answered or failed: counts all tools' tokens, and warns of idle pins.
+    pub(crate) fn finish_start(&self) {
+        _ = self.router.route(&Transcript::default(), &self.settings.filters.clone().tokens(0));
+        self.tokens.release();
         let errors = self.settings.selection.pins.iter().filter_map(|pin| self.pinned_by(pin).err());
         errors.for_each(|error| self.secrets.log(error));
     }

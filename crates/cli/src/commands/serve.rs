@@ -1,3 +1,4 @@
+use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -150,6 +151,9 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     let fleet = args.fleet.sync.as_deref().filter(|url| !url.is_empty()).map(Fleet::new).transpose()?;
     let builder = CoOccurrenceTracker::builder().requests(args.requests).lock_timeout(LOCK_TIMEOUT);
     let tracker = open_store(builder, Some(&args.store))?;
+    if std::io::stdin().is_terminal() {
+        note("Waiting for an MCP client on stdin. To try the configuration, use toolcue catalog.");
+    }
     let Some(fleet) = fleet else { return Ok(gateway.serve(tracker, args.weight)?) };
     let task = fleet.scope(args.fleet.scope).spawn(tracker.clone(), args.fleet.sync_every);
     Ok(while_syncing(task, || gateway.serve(tracker, args.weight))?)

@@ -2,14 +2,19 @@
 
 use serde_json::{Value, json};
 use toolcue::internal::route_as_session;
-use toolcue::{Provider, Tool};
+use toolcue::{Provider, Shortlist, Tool};
 
 use super::append_text;
 use crate::conversations::Shared;
 use crate::hub::Hub;
+use crate::shelf::Shelf;
 
 /// Chosen on training sessions; docs/gateway.md has the figures.
 pub(crate) const DEFAULT_CONFIDENCE: f32 = 0.3;
+/// The least share of what followed a tool, with one unseen run added, that counts as a habit.
+const HABIT: f32 = 0.5;
+/// Deep enough to hold a tool that one run alone speaks for.
+const CANDIDATES: usize = 64;
 const META_KEY: &str = "toolcue/next";
 
 pub(super) struct Prediction {
@@ -27,21 +32,38 @@ pub(super) fn after<'a>(
     async move {
         let confidence = hub.shelf.settings.confidence?;
         let transcript = conversation.lock().after(&called);
-        let rank = hub.aside(move |shelf| {
-            let limits = shelf.settings.filters.clone().k(2);
+        let rank = hub.predictor.run(move |shelf| {
+            let limits = shelf.settings.filters.clone().k(CANDIDATES);
             let open = conversation.lock();
             let shortlist = route_as_session(&shelf.router, &transcript, &limits, Some(&open.recorder), None);
             drop(open);
-            let shortlist = shortlist.ok()?;
-            let hit =
-                shortlist.hits().iter().find(|hit| hit.name() != called && !shelf.is_pinned(hit.tool()))?;
-            (hit.score() >= confidence && !hit.explanation().follows.is_empty())
-                .then(|| Prediction { tool: hit.tool().clone(), score: hit.score() })
+            choose(shelf, &shortlist.ok()?, &called).filter(|next| next.score >= confidence)
         });
         let is_up =
             |next: &Prediction| hub.owner(next.tool.name()).is_some_and(|(it, _)| it.link().is_some());
         rank.await.flatten().filter(is_up)
     }
+}
+
+/// The router's first choice, or the tool that has followed this one more often than not.
+///
+/// The router needs several runs to trust a chain over the words of the last search, which in a gateway
+/// describe only the tool that was just called. The plain count lets a job's second run gain already.
+fn choose(shelf: &Shelf, shortlist: &Shortlist, called: &str) -> Option<Prediction> {
+    // The model has the schemas of the tool that it has just called, and of the pinned ones.
+    let mut fresh =
+        shortlist.hits().iter().filter(|hit| hit.name() != called && !shelf.is_pinned(hit.tool()));
+    let first = fresh.next();
+    let usual = shelf.router.tracker().top_k(called, 1).pop().filter(|&(_, share)| share > 0.5);
+    let usual = usual.and_then(|(name, _)| fresh.find(|hit| hit.name() == name));
+    let judged = first.into_iter().chain(usual).filter_map(|hit| {
+        // Words alone make a tool likely too, but the search has answered those.
+        let follows = hit.explanation().follows.pop()?;
+        let habit = follows.count / (follows.total + 1.0);
+        let score = if habit >= HABIT { habit.max(hit.score()) } else { hit.score() };
+        Some(Prediction { tool: hit.tool().clone(), score })
+    });
+    judged.max_by(|a, b| a.score.total_cmp(&b.score))
 }
 
 impl Prediction {

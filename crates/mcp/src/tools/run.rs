@@ -1,5 +1,7 @@
 //! Runs a server's tool: checks the order, sends it once, records it, and adds the prediction.
 
+use std::time::Duration;
+
 use futures::future::{Either, select};
 use rmcp::model::{ErrorCode, ErrorData};
 use serde_json::{Value, json};
@@ -10,6 +12,9 @@ use crate::conversations::Whose;
 use crate::hub::Hub;
 use crate::relay::{Request, needs_input};
 use crate::upstream::Failure;
+
+/// A result goes without a prediction rather than wait longer, as behind a large search.
+const PREDICTION_WAIT: Duration = Duration::from_secs(2);
 
 /// What the model asked to have run.
 pub(super) struct Order {
@@ -110,7 +115,7 @@ pub(super) async fn run(hub: &Hub, order: Order, mut request: Request<'_>) -> Re
         attempt.suspend();
     } else if result["isError"] != true {
         attempt.succeed();
-        if let Some(next) = next.await {
+        if let Ok(Some(next)) = tokio::time::timeout(PREDICTION_WAIT, next).await {
             next.attach(&mut result, &conversation);
         }
     } else if blames_arguments(&result) {
@@ -131,7 +136,8 @@ fn blames_arguments(result: &Value) -> bool {
 
 async fn unknown(hub: &Hub, name: &str) -> Value {
     let wanted = name.to_owned();
-    let near = hub.aside(move |shelf| shelf.router.suggest(&wanted, &shelf.settings.filters).ok()).await;
+    let near =
+        hub.searcher.run(move |shelf| shelf.router.suggest(&wanted, &shelf.settings.filters).ok()).await;
     let advice = match near.flatten().unwrap_or_default() {
         near if near.is_empty() => format!("Find one with {SEARCH}."),
         near => format!("Did you mean {}? {SEARCH} gives their schemas.", near.join(", or ")),

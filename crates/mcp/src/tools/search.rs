@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use toolcue::internal::route_as_session;
-use toolcue::{Limits, MAX_QUERY_BYTES, Transcript, Turn, Verdict};
+use toolcue::{Hit, Limits, MAX_QUERY_BYTES, Transcript, Turn, Verdict};
 
 use super::{HANDLE, failure, handle_in};
 use crate::conversations::{Shared, Whose};
@@ -11,6 +11,7 @@ use crate::shelf::Shelf;
 use crate::upstream::Upstream;
 
 const MOST_QUERIES: usize = 10;
+const LEAST_WORDLESS_SCORE: f32 = 0.1;
 
 #[derive(Default)]
 struct Found {
@@ -39,7 +40,12 @@ pub(super) async fn search(hub: &Hub, given: &Value) -> Result<Value, String> {
     let handle = handle_in(given);
     let conversation = hub.conversations.find(handle.map_or(Whose::Connection, Whose::Handle));
     let asked = queries.clone();
-    let found = match hub.aside(move |shelf| find(shelf, &conversation, &asked, &limits)).await {
+    let search = hub.searcher.run(move |shelf| {
+        let found = find(shelf, &conversation, &asked, &limits);
+        shelf.tokens.release();
+        found
+    });
+    let found = match search.await {
         Some(Ok(found)) => found,
         Some(Err(error)) => return Ok(failure(format!("The search failed: {error}"))),
         None => return Ok(failure("The search failed.".to_owned())),
@@ -93,8 +99,14 @@ fn find(
     for (done, query) in queries.iter().enumerate() {
         // Earlier calls always suggest something, so whether the words match is judged without them.
         let alone = shelf.router.route(&Transcript::new([Turn::new(query)]), limits)?;
-        found.verdicts.push(alone.verdict());
-        if alone.verdict() == Verdict::None {
+        let verdict = match alone.verdict() {
+            Verdict::Weak if alone.hits().iter().all(|hit| hit.explanation().words.is_empty()) => {
+                Verdict::None
+            }
+            verdict => verdict,
+        };
+        found.verdicts.push(verdict);
+        if verdict == Verdict::None {
             continue;
         }
         let route = |limits: &Limits| {
@@ -102,18 +114,24 @@ fn find(
             route_as_session(&shelf.router, &open.asking(query), limits, Some(&open.recorder), None)
         };
         let shortlist = route(&limits.clone().tokens(tokens_left / (queries.len() - done)))?;
-        for hit in &shortlist {
+        for hit in shortlist.hits().iter().filter(is_worth_listing) {
             if !found.names.iter().any(|name| name == hit.name()) {
                 tokens_left -= hit.tokens().unwrap_or_default();
                 found.names.push(hit.name().to_owned());
                 found.definitions.push(hit.definition());
             }
         }
-        found.too_large.extend(route(limits)?.names().into_iter().map(str::to_owned));
+        let unbounded = route(limits)?;
+        found.too_large.extend(unbounded.hits().iter().filter(is_worth_listing).map(|hit| hit.name().into()));
     }
     let mut listed = found.names.iter().cloned().collect::<std::collections::HashSet<_>>();
     found.too_large.retain(|name| listed.insert(name.clone()));
     Ok(found)
+}
+
+/// The router fills its list with whatever is popular, and the model would pay for each schema.
+fn is_worth_listing(hit: &&Hit) -> bool {
+    hit.score() >= LEAST_WORDLESS_SCORE || !hit.explanation().words.is_empty()
 }
 
 fn reply(found: Found, queries: &[String], searched: &[&Upstream], handle: &str) -> Value {

@@ -21,6 +21,9 @@ pub(crate) use self::supervisor::{Supervisor, Surroundings};
 use crate::config::Server;
 use crate::gateway::Timeouts;
 
+/// Clients ask for prompts and resources as they start, so those lists wait only this long for a server.
+/// One that takes longer announces a change.
+pub(crate) const LIBRARY_WAIT: Duration = Duration::from_secs(5);
 /// How long a request waits for a changed tool list to be read.
 const RELIST_WAIT: Duration = Duration::from_secs(2);
 

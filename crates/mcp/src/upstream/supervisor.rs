@@ -9,18 +9,18 @@ use rmcp::service::{
     ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RoleClient, RunningService,
 };
 use serde_json::json;
-use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::handler::Handler;
 use super::http::{self, NO_OAUTH};
 use super::link::{Failure, Link, Listing};
 use super::process::{Output, Process};
-use super::{Phase, Upstream};
+use super::{LIBRARY_WAIT, Phase, Upstream};
 use crate::client::{Change, Client};
 use crate::config::Endpoint;
 use crate::secrets::Secrets;
-use crate::shelf::Shelf;
+use crate::worker::Worker;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
@@ -37,7 +37,7 @@ const MOST_REASON_CHARS: usize = 700;
 /// What all supervisors share.
 #[derive(Clone)]
 pub(crate) struct Surroundings {
-    pub(crate) shelf: Arc<Shelf>,
+    pub(crate) indexer: Worker,
     pub(crate) client: Arc<Client>,
     pub(crate) secrets: Arc<Secrets>,
     /// The value of [`PARENT_VARIABLE`](crate::config::PARENT_VARIABLE).
@@ -73,8 +73,7 @@ impl Supervisor {
 
     pub(crate) async fn run(mut self) {
         let closing = self.around.closing.clone();
-        closing.run_until_cancelled(self.keep_up()).await;
-        if self.upstream.trouble().is_none() {
+        if closing.run_until_cancelled(self.keep_up()).await.is_none() {
             self.upstream.enter(Phase::Down("the gateway is closing".to_owned()));
         }
         self.stop_process().await;
@@ -125,7 +124,8 @@ impl Supervisor {
     /// One life of the server.
     async fn attempt(&mut self) -> Ending {
         let (patience, announced) = (self.upstream.timeouts.start, self.upstream.status.borrow().announced);
-        let (connection, listing) = match timeout_at(Instant::now() + patience, self.start()).await {
+        let began = Instant::now();
+        let (connection, listing) = match timeout(patience, self.start()).await {
             Ok(Ok(started)) => started,
             Ok(Err(ending)) => return ending,
             Err(_) => {
@@ -136,7 +136,7 @@ impl Supervisor {
         };
         let Connection { service, link } = connection;
         let lifetime = self.index(listing, announced).await;
-        let is_late = self.upstream.trouble().is_some();
+        let is_late = self.upstream.trouble().is_some() || began.elapsed() >= LIBRARY_WAIT;
         self.upstream.enter(Phase::Up(Arc::clone(&link)));
         self.up_since = Some(Instant::now());
         if is_late {
@@ -209,9 +209,9 @@ impl Supervisor {
 
     /// Returns how long the list holds.
     async fn index(&self, listing: Listing, announced: u64) -> Option<Duration> {
-        let (shelf, upstream) = (Arc::clone(&self.around.shelf), Arc::clone(&self.upstream));
-        let stocked = tokio::task::spawn_blocking(move || shelf.stock(&upstream.server, listing.items));
-        if stocked.await.is_ok_and(|pins_changed| pins_changed) {
+        let upstream = Arc::clone(&self.upstream);
+        let pins_changed = self.around.indexer.run(move |shelf| shelf.stock(&upstream.server, listing.items));
+        if pins_changed.await == Some(true) {
             self.around.client.announce(Change::Tools);
         }
         self.upstream.status.send_modify(|status| status.indexed = announced);
