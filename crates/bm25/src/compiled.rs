@@ -6,6 +6,7 @@ use hashbrown::HashMap;
 use toolcue_catalog::internal::position;
 use toolcue_catalog::{Catalog, Tool};
 
+use crate::covered::Covers;
 use crate::impacts::{Formula, Impacts, Occurrence, idf};
 use crate::lexicon::{Lexicon, Term};
 use crate::named::Names;
@@ -14,6 +15,8 @@ use crate::segment;
 
 /// What naming a tool in a sentence multiplies its score by.
 const MENTION_BOOST: f32 = 1.5;
+/// What having every word of a tool's name adds, and adds again if the request has no other.
+const COVER_BOOST: f32 = 0.22;
 
 #[derive(Debug)]
 pub struct Compiled {
@@ -22,6 +25,7 @@ pub struct Compiled {
     /// Each tool's terms, in the catalog's order.
     rows: Vec<Arc<[Occurrence]>>,
     impacts: Impacts,
+    covers: Covers,
     names: OnceLock<Names>,
     /// The terms of each server name of several words, by its first term.
     servers: OnceLock<HashMap<Term, Vec<Vec<Term>>>>,
@@ -40,7 +44,8 @@ impl Compiled {
 
     fn compile(catalog: Catalog, lexicon: Lexicon, rows: Vec<Arc<[Occurrence]>>, formula: Formula) -> Self {
         let impacts = Impacts::compile(&rows, lexicon.term_count(), formula);
-        Self { catalog, lexicon, rows, impacts, names: OnceLock::new(), servers: OnceLock::new() }
+        let covers = Covers::new(&rows, lexicon.term_count(), |term| impacts.postings(term).0.len());
+        Self { catalog, lexicon, rows, impacts, covers, names: OnceLock::new(), servers: OnceLock::new() }
     }
 
     /// An index of `catalog` that scores exactly as a new one would, and analyses only the tools that
@@ -72,6 +77,9 @@ impl Compiled {
     pub fn scores(&self, query: &Query) -> Vec<f32> {
         let mut scores = vec![0.0; self.catalog.len()];
         self.add_scores(&query.words, &mut scores);
+        self.covers.for_each(&query.words, |tool, words| {
+            scores[tool as usize] *= 1.0 + COVER_BOOST * (1.0 + words as f32 / query.words.len() as f32);
+        });
         query.mentioned.iter().for_each(|&tool| scores[tool as usize] *= MENTION_BOOST);
         let mut raised = hashbrown::HashSet::new();
         let groups =

@@ -12,6 +12,8 @@ pub(crate) const FIELDS: usize = 3;
 pub struct Occurrence {
     pub term: Term,
     pub counts: [u8; FIELDS],
+    /// Whether it is a word of the name apart from the server.
+    pub(crate) own_name: bool,
 }
 
 impl Occurrence {
@@ -25,8 +27,7 @@ pub(crate) struct Formula {
     pub(crate) k1: f32,
     pub(crate) b: f32,
     pub(crate) field_weights: [f32; FIELDS],
-    /// A bonus shared among the words of a name. BM25 saturates, so by itself it lets
-    /// `event_seat_maps_create` tie with `events_create` on "create an event".
+    /// A bonus shared among the words of a name, so that a word counts for more in a short one.
     pub(crate) name_share: f32,
 }
 

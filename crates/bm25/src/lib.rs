@@ -14,6 +14,7 @@
 
 #[doc(hidden)]
 mod compiled;
+mod covered;
 #[doc(hidden)]
 mod impacts;
 mod index;

@@ -1,6 +1,5 @@
 //! Requests that name tools instead of describing them.
 
-use hashbrown::HashMap;
 use toolcue_catalog::Catalog;
 use toolcue_catalog::internal::split_server;
 use xxhash_rust::xxh3::xxh3_64;
@@ -10,22 +9,25 @@ const LONGEST_NAME: usize = 160;
 
 /// Tools by their names with case and separators ignored, with and without the server.
 #[derive(Debug)]
-pub(crate) struct Names(HashMap<u64, Vec<u32>>);
+pub(crate) struct Names(Vec<(u64, u32)>);
 
 impl Names {
     pub(crate) fn new(catalog: &Catalog) -> Self {
-        let mut tools: HashMap<u64, Vec<u32>> = HashMap::with_capacity(catalog.len());
+        let mut names = Vec::with_capacity(catalog.len());
         for (at, tool) in (0..).zip(catalog.tools()) {
-            let own = [tool.name(), split_server(tool.name()).1];
-            for name in own.into_iter().chain(tool.aliases().iter().map(String::as_str)) {
-                let Some(key) = key(name) else { continue };
-                let same = tools.entry(key).or_default();
-                if same.last() != Some(&at) {
-                    same.push(at);
-                }
-            }
+            let bare = Some(split_server(tool.name()).1).filter(|bare| bare.len() < tool.name().len());
+            let own = [tool.name()].into_iter().chain(bare).chain(tool.aliases().iter().map(String::as_str));
+            names.extend(own.filter_map(key).map(|key| (key, at)));
         }
-        Self(tools)
+        names.sort_unstable();
+        names.dedup();
+        Self(names)
+    }
+
+    fn tools_called(&self, name: &str) -> impl Iterator<Item = u32> + use<'_> {
+        let wanted = key(name);
+        let start = wanted.map_or(self.0.len(), |wanted| self.0.partition_point(|&(key, _)| key < wanted));
+        self.0[start..].iter().take_while(move |&&(key, _)| Some(key) == wanted).map(|&(_, tool)| tool)
     }
 
     /// The tools, if the request is one name or a list of names. Of tools whose names differ only in
@@ -58,8 +60,7 @@ impl Names {
 
     /// The tools whose names stand in a sentence, as in "use track_parcel for this".
     pub(crate) fn mentioned(&self, request: &str) -> Vec<u32> {
-        let found = identifiers(request).filter_map(|piece| self.0.get(&key(piece)?));
-        let mut tools: Vec<u32> = found.flatten().copied().collect();
+        let mut tools: Vec<u32> = identifiers(request).flat_map(|piece| self.tools_called(piece)).collect();
         tools.sort_unstable();
         tools.dedup();
         tools
@@ -68,13 +69,9 @@ impl Names {
     /// The tools of this name, grouped from the closest spelling to the loosest.
     fn find(&self, name: &str, catalog: &Catalog) -> Vec<Vec<u32>> {
         let exact = toolcue_catalog::internal::position(catalog, name).map(|at| at as u32);
-        let loose = key(name).and_then(|key| self.0.get(&key)).map_or(&[][..], Vec::as_slice);
-        if exact.is_none() && loose.is_empty() {
-            return Vec::new();
-        }
-        let others = loose.iter().filter(|&&at| Some(at) != exact);
+        let others = self.tools_called(name).filter(|&at| Some(at) != exact);
         let (bare, rest) =
-            others.partition(|&&at| split_server(catalog.tools()[at as usize].name()).1 == name);
+            others.partition(|&at| split_server(catalog.tools()[at as usize].name()).1 == name);
         [Vec::from_iter(exact), bare, rest].into_iter().filter(|tools| !tools.is_empty()).collect()
     }
 }
@@ -102,6 +99,14 @@ fn key(name: &str) -> Option<u64> {
         return None;
     }
     let name = name.strip_prefix("mcp__").unwrap_or(name);
+    if name.is_ascii() {
+        let (mut letters, mut length) = ([0; LONGEST_NAME], 0);
+        for byte in name.bytes() {
+            letters[length] = byte.to_ascii_lowercase();
+            length += usize::from(byte.is_ascii_alphanumeric());
+        }
+        return (length > 0).then(|| xxh3_64(&letters[..length]));
+    }
     let mut letters = name.to_lowercase();
     letters.retain(char::is_alphanumeric);
     (!letters.is_empty()).then(|| xxh3_64(letters.as_bytes()))

@@ -48,7 +48,8 @@ fn scores_equal_tantivys_at_equal_parameters() {
             expected[address.doc_id as usize] = score;
             compared += 1;
         }
-        let scores = ours.scores(&Query::words_of(&request, &ours));
+        let mut scores = vec![0.0; ours.catalog().len()];
+        ours.add_scores(&Query::words_of(&request, &ours).words, &mut scores);
         for (ours, theirs) in scores.iter().zip(expected) {
             assert!((ours - theirs).abs() < 1e-4, "{request:?}: {ours} against {theirs}");
         }

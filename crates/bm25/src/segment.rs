@@ -13,6 +13,7 @@ use tantivy::{DocSet, IndexSettings, SegmentReader, TERMINATED, TantivyDocument}
 use toolcue_catalog::Tool;
 use toolcue_catalog::internal::parameter_text;
 
+use crate::covered::mark_own_name;
 use crate::impacts::{FIELDS, Occurrence};
 use crate::lexicon::Lexicon;
 use crate::tokenizer::{for_each_word, normalized};
@@ -30,7 +31,12 @@ pub(crate) fn occurrences(tools: &[Tool], lexicon: &mut Lexicon) -> Vec<Arc<[Occ
             .and_then(|index| read_postings(&index, lexicon, &mut rows))
             .expect("an index in memory with a fixed schema has no way to fail");
     }
-    rows.into_iter().map(merge_same_terms).collect()
+    let finish = |(mut row, tool)| {
+        merge_same_terms(&mut row);
+        mark_own_name(tool, lexicon, &mut row);
+        Arc::from(row)
+    };
+    rows.into_iter().zip(tools).map(finish).collect()
 }
 
 fn field_texts(tool: &Tool) -> [String; FIELDS] {
@@ -86,7 +92,7 @@ fn read_postings(
                 while postings.doc() != TERMINATED {
                     let mut counts = [0; FIELDS];
                     counts[field] = u8::try_from(postings.term_freq()).unwrap_or(u8::MAX);
-                    rows[postings.doc() as usize].push(Occurrence { term, counts });
+                    rows[postings.doc() as usize].push(Occurrence { term, counts, own_name: false });
                     postings.advance();
                 }
             }
@@ -95,7 +101,7 @@ fn read_postings(
     Ok(())
 }
 
-fn merge_same_terms(mut row: Vec<Occurrence>) -> Arc<[Occurrence]> {
+fn merge_same_terms(row: &mut Vec<Occurrence>) {
     row.sort_unstable_by_key(|occurrence| occurrence.term);
     row.dedup_by(|later, first| {
         if later.term == first.term {
@@ -104,7 +110,6 @@ fn merge_same_terms(mut row: Vec<Occurrence>) -> Arc<[Occurrence]> {
         }
         later.term == first.term
     });
-    row.into()
 }
 
 /// The whole English analysis as one tantivy analyzer, for comparisons with plain tantivy.
