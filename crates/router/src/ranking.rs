@@ -31,7 +31,23 @@ pub(crate) struct Ranking {
     pub(crate) evidence: Evidence,
     /// For each tool. Zero for one that is no candidate or is not allowed.
     pub(crate) scores: Vec<f32>,
+    pub(crate) scale: Scale,
     pub(crate) allowance: Option<Allowance>,
+}
+
+/// Brings scores into the range from 0 to 1, which only the few that are listed need.
+#[derive(Clone, Copy)]
+pub(crate) struct Scale {
+    best_text: f32,
+    text_weight: f32,
+}
+
+impl Scale {
+    const NONE: Self = Self { best_text: 1.0, text_weight: 1.0 };
+
+    pub(crate) fn apply(self, score: f32) -> f32 {
+        (score / self.best_text * self.text_weight).min(1.0)
+    }
 }
 
 impl Router {
@@ -93,8 +109,9 @@ impl Router {
                 judgement = auto::judge(sources, self.0.refitter.network());
             }
         }
+        let mut scale = Scale::NONE;
         match (weight, &judgement) {
-            (Weight::Fixed(weight), _) => blend(weight as f32, &follows, &plan, &mut scores),
+            (Weight::Fixed(weight), _) => scale = blend(weight as f32, &follows, &plan, &mut scores),
             (_, Some(judgement)) => {
                 let history = history();
                 let failing = |tool: ToolId| Failing::of(tool, binding, history.as_ref()?);
@@ -116,19 +133,20 @@ impl Router {
             Budget::Task(budget) => budget.allowance(transcript, &query, &likenesses),
         });
         let evidence = Evidence { router: self.clone(), shelf, plan, query, follows, judgement };
-        Ok(Ranking { evidence, scores, allowance })
+        Ok(Ranking { evidence, scores, scale, allowance })
     }
 }
 
-/// Turns text scores into `(1 - weight) * text / best text + weight * follows`.
-fn blend(weight: f32, follows: &Follows, plan: &Plan, scores: &mut [f32]) {
-    let best = highest(scores);
-    if best > 0.0 {
-        // Rounded so that the best comes out as exactly `1 - weight`.
-        let scale = f64::from(1.0 - weight) / f64::from(best);
-        scores.iter_mut().for_each(|score| *score = (f64::from(*score) * scale) as f32);
+/// Adds to the text scores what makes them `(1 - weight) * text / best text + weight * follows`, once scaled.
+fn blend(weight: f32, follows: &Follows, plan: &Plan, scores: &mut [f32]) -> Scale {
+    let mut scale = Scale { best_text: highest(scores), text_weight: 1.0 - weight };
+    if scale.best_text == 0.0 || scale.text_weight == 0.0 {
+        scores.fill(0.0);
+        scale = Scale::NONE;
     }
+    let whole_share = weight / scale.text_weight * scale.best_text;
     for (tool, share) in follows.parts().filter(|&(tool, _)| plan.admits(tool)) {
-        scores[tool as usize] += weight * share;
+        scores[tool as usize] += whole_share * share;
     }
+    scale
 }

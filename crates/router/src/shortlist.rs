@@ -66,7 +66,7 @@ impl Ranking {
         let hit = |(place, &(id, score)): (usize, &Scored)| Hit {
             evidence: Arc::clone(&evidence),
             id,
-            score,
+            score: self.scale.apply(score),
             pinned: place < evidence.plan.pins.len(),
             tokens: costs.map(|costs| costs.each[id as usize]),
             failing: None,

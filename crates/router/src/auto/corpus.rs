@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use toolcue_bm25::internal::Compiled;
-use toolcue_catalog::Catalog;
-use toolcue_cooccur::internal::{Episode, history, refresh};
+use toolcue_bm25::internal::{Compiled, Query};
+use toolcue_catalog::{Catalog, Tool};
+use toolcue_cooccur::internal::{Episode, PastCall, PastTurn, history, refresh};
 use toolcue_cooccur::{CoOccurrenceTracker, Link};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -40,7 +40,8 @@ impl Corpus {
     pub fn add(&mut self, catalog: Catalog, tracker: &CoOccurrenceTracker) {
         refresh(tracker);
         let history = history(tracker);
-        let names: Vec<_> = crate::state::names(&history, 0).map(str::to_owned).collect();
+        let unused = catalog.tools().iter().map(Tool::name).filter(|name| history.name_id(name).is_none());
+        let names: Vec<_> = crate::state::names(&history, 0).chain(unused).map(str::to_owned).collect();
         let (index, all): (_, Vec<_>) = (Compiled::new(catalog), history.episodes().collect());
         let predict = |steps: &[Arc<Episode>], from: &[Arc<Episode>], most| {
             Replay::new(&index, &names, from).sample(steps, most, &|_| Vec::new())
@@ -54,7 +55,10 @@ impl Corpus {
             wordless.extend(predict(&held, &changed(&rest, drop_requests), 150));
         }
         let batched = changed(&all, call_together);
+        let searches = searches(&index, &names);
         let situations = vec![
+            (1, predict(&searches, &all, 300)),
+            (1, predict(&searches, &[], 300)),
             (4, folds.iter().flat_map(|[held, _]| held.clone()).collect()),
             (3, predict(&all, &all, 1_200)),
             (4, sparse),
@@ -172,6 +176,24 @@ fn fold_of(episode: &Episode) -> usize {
         episode.session.to_le_bytes().to_vec()
     };
     (xxh3_64(&key) % FOLDS as u64) as usize
+}
+
+/// Models search with a few of a tool's own words, which the datasets' requests seldom are.
+fn searches(index: &Compiled, names: &[String]) -> Vec<Arc<Episode>> {
+    let mut random = fastrand::Rng::with_seed(2);
+    let search = |name: usize| {
+        let tool = index.catalog().get(&names[name])?;
+        let mut words = Vec::new();
+        for (text, most) in [(tool.name(), random.usize(1..4)), (tool.description(), random.usize(1..5))] {
+            let query = Query::words_of(text, index);
+            let chosen = random.choose_multiple(query.words.iter().take(12), most);
+            words.extend(chosen.into_iter().map(|word| query.spelling(word).to_owned()));
+        }
+        let calls = vec![PastCall { tool: name as u32, failed: false, link: Link::Next }];
+        let turns = vec![PastTurn { request: words.join(" ").into(), calls }];
+        Some(Arc::new(Episode { session: random.u64(..), part: 0, turns }))
+    };
+    (0..names.len()).cycle().take(names.len().max(300)).filter_map(search).collect()
 }
 
 fn changed(episodes: &[Arc<Episode>], change: fn(&mut Episode)) -> Vec<Arc<Episode>> {

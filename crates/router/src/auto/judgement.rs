@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use toolcue_bm25::internal::{Query, highest};
+use toolcue_bm25::internal::{Query, best_first, highest};
 
 use super::network::Network;
 use super::scene::{Scene, Sources};
@@ -13,6 +13,7 @@ use crate::signal::Signals;
 
 /// The odds that are left to all other tools when the request is a tool's name.
 const UNNAMED: f32 = 0.05;
+const FEW_WORDS: usize = 10;
 
 pub(crate) struct Judgement {
     sheet: Sheet,
@@ -25,12 +26,23 @@ pub(crate) struct Judgement {
 /// `None` if nothing speaks for any tool.
 pub(crate) fn judge(sources: Sources, network: Arc<Network>) -> Option<Judgement> {
     let sheet = Sheet::new(&Scene::new(sources)?);
-    Some(Judgement {
-        probabilities: network.probabilities(&sheet),
-        sheet,
-        network,
-        custom_signals: sources.custom.len(),
-    })
+    let mut probabilities = network.probabilities(&sheet);
+    if is_plain_search(&sources) {
+        let mut rows: Vec<usize> = (0..sheet.tools.len()).collect();
+        let scored = |row: &usize| (sheet.tools[*row], sources.text[sheet.tools[*row] as usize]);
+        rows.sort_unstable_by(|a, b| best_first(&scored(a), &scored(b)));
+        let mut falling = probabilities[..rows.len()].to_vec();
+        falling.sort_unstable_by(|a, b| b.total_cmp(a));
+        rows.into_iter().zip(falling).for_each(|(row, probability)| probabilities[row] = probability);
+    }
+    Some(Judgement { probabilities, sheet, network, custom_signals: sources.custom.len() })
+}
+
+/// With a few words and nothing else to go on, the text's order stands, and is only given probabilities.
+fn is_plain_search(Sources { moment, recall, custom, .. }: &Sources) -> bool {
+    let alone =
+        moment.earlier_turns == 0 && moment.calls.is_empty() && recall.cases() == 0 && custom.is_empty();
+    alone && moment.words.len() <= FEW_WORDS
 }
 
 impl Judgement {

@@ -18,7 +18,7 @@ use crate::binding::Binding;
 /// The scores of the user's own signals for a session so far.
 pub(crate) type CustomScores<'a> = &'a dyn Fn(&Transcript) -> Vec<Vec<Scored>>;
 
-/// A task that is done more often than this is routine, and will be again.
+/// A task that is done more often than this, or takes only two tools, is routine and will come again.
 const MOST_TWINS: usize = 24;
 
 pub(crate) struct Replay<'a> {
@@ -39,7 +39,7 @@ impl<'a> Replay<'a> {
         for episode in history {
             twins.entry(tool_set(episode)).or_default().push((episode.session, episode.part));
         }
-        twins.retain(|tools, episodes| tools.len() > 1 && episodes.len() <= MOST_TWINS);
+        twins.retain(|tools, episodes| tools.len() > 2 && episodes.len() <= MOST_TWINS);
         Self {
             index,
             names,

@@ -1,0 +1,14 @@
+//! The router, through its public interface.
+
+mod audit;
+mod auto;
+mod blend;
+mod budget;
+mod digest;
+mod filters;
+mod live;
+mod profiles;
+mod properties;
+mod requests;
+mod stable;
+mod support;
