@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use hashbrown::HashMap;
-use toolcue_catalog::internal::position;
+use toolcue_catalog::internal::{position, resolve};
 use toolcue_catalog::{Catalog, Tool};
 
 use crate::covered::Covers;
@@ -71,6 +71,13 @@ impl Compiled {
 
     pub fn position(&self, name: &str) -> Option<u32> {
         position(&self.catalog, name).map(|at| at as u32)
+    }
+
+    /// The tool that a logged name stands for.
+    pub fn resolve(&self, name: &str) -> Option<u32> {
+        self.names()
+            .position(name, &self.catalog)
+            .or_else(|| resolve(&self.catalog, name).map(|at| at as u32))
     }
 
     /// Every tool's score for the request. Tools that it names score above all that it describes.

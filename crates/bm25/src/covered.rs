@@ -26,20 +26,23 @@ pub(crate) fn mark_own_name(tool: &Tool, lexicon: &Lexicon, row: &mut [Occurrenc
     });
 }
 
+/// A longer name is too unlikely to be covered to be worth the room.
+const LONGEST_NAME: usize = 6;
+
 /// Each name is filed under its rarest word, so a request has few to check.
 #[derive(Debug)]
 pub(crate) struct Covers {
-    /// For each term, its first name in `names`, or past the end.
-    first: Vec<u32>,
+    /// Where each term's names begin.
+    starts: Vec<u32>,
     names: Vec<Name>,
-    terms: Vec<Term>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone, Copy, Default)]
 struct Name {
     tool: u32,
-    terms: std::ops::Range<u32>,
-    next: u32,
+    length: u32,
+    /// The rarest first.
+    terms: [Term; LONGEST_NAME],
 }
 
 impl Covers {
@@ -48,30 +51,42 @@ impl Covers {
         term_count: usize,
         tools_with: impl Fn(Term) -> usize,
     ) -> Self {
-        let mut covers = Self { first: vec![u32::MAX; term_count], names: Vec::new(), terms: Vec::new() };
-        for (tool, row) in (0..).zip(rows) {
-            let start = covers.terms.len();
-            covers.terms.extend(row.iter().filter(|own| own.own_name).map(|own| own.term));
-            let Some(&rarest) = covers.terms[start..].iter().min_by_key(|&&term| tools_with(term)) else {
-                continue;
-            };
-            let next = std::mem::replace(&mut covers.first[rarest as usize], covers.names.len() as u32);
-            covers.names.push(Name { tool, terms: start as u32..covers.terms.len() as u32, next });
+        let name = |(tool, row): (u32, &Arc<[Occurrence]>)| {
+            let mut name = Name { tool, ..Name::default() };
+            for own in row.iter().filter(|own| own.own_name) {
+                *name.terms.get_mut(name.length as usize)? = own.term;
+                name.length += 1;
+            }
+            name.terms[..name.length as usize].sort_unstable_by_key(|&term| tools_with(term));
+            (name.length > 0).then_some(name)
+        };
+        let unsorted: Vec<Name> = (0..).zip(rows).filter_map(name).collect();
+        let mut starts = vec![0; term_count + 1];
+        unsorted.iter().for_each(|name| starts[name.terms[0] as usize] += 1);
+        (0..term_count).for_each(|term| starts[term + 1] += starts[term]);
+        let mut names = vec![Name::default(); unsorted.len()];
+        for name in unsorted {
+            let place = &mut starts[name.terms[0] as usize];
+            *place -= 1;
+            names[*place as usize] = name;
         }
-        covers
+        Self { starts, names }
     }
 
     /// Calls `found` with each tool whose name is covered, and the number of words in that name.
     pub(crate) fn for_each(&self, words: &[Word], mut found: impl FnMut(u32, usize)) {
-        let asked: Vec<Term> = words.iter().filter_map(|word| word.term).collect();
-        for &term in &asked {
-            let mut at = self.first[term as usize];
-            while let Some(name) = self.names.get(at as usize) {
-                let terms = &self.terms[name.terms.start as usize..name.terms.end as usize];
-                if terms.iter().all(|own| *own == term || asked.contains(own)) {
-                    found(name.tool, terms.len());
+        let asked = || words.iter().filter_map(|word| word.term);
+        // One bit for each of 2,048 buckets rules out nearly every word that is not asked.
+        let mut buckets = [0_u64; 32];
+        asked().for_each(|term| buckets[term as usize / 64 % 32] |= 1 << (term % 64));
+        let is_asked = |&term: &Term| {
+            buckets[term as usize / 64 % 32] >> (term % 64) & 1 == 1 && asked().any(|other| other == term)
+        };
+        for term in asked().map(|term| term as usize) {
+            for name in &self.names[self.starts[term] as usize..self.starts[term + 1] as usize] {
+                if name.terms[1..name.length as usize].iter().all(is_asked) {
+                    found(name.tool, name.length as usize);
                 }
-                at = name.next;
             }
         }
     }

@@ -1,8 +1,9 @@
 //! BM25F, worked out ahead of time for every pair of a term and a tool that has it.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use crate::lexicon::Term;
+use crate::simd::add_scaled;
 
 /// Name, description and parameters.
 pub(crate) const FIELDS: usize = 3;
@@ -36,7 +37,7 @@ impl Formula {
 }
 
 /// A term that at least one tool in this many has is also kept as a full row, which adds up faster.
-const DENSE_FROM_ONE_IN: usize = 10;
+const DENSE_FROM_ONE_IN: usize = 12;
 
 #[derive(Debug)]
 pub(crate) struct Impacts {
@@ -44,7 +45,8 @@ pub(crate) struct Impacts {
     starts: Vec<u32>,
     tools: Vec<u32>,
     values: Vec<f32>,
-    dense: hashbrown::HashMap<Term, Box<[f32]>>,
+    /// Filled on first use.
+    dense: hashbrown::HashMap<Term, OnceLock<Box<[f32]>>>,
     idfs: Vec<f32>,
     tool_count: usize,
 }
@@ -93,13 +95,8 @@ impl Impacts {
         }
         let mut impacts =
             Self { starts, tools, values, dense: Default::default(), idfs, tool_count: rows.len() };
-        for term in 0..term_count as Term {
-            if impacts.is_common(term) {
-                let mut row = vec![0.0; rows.len()];
-                impacts.add_sparse(term, 1.0, &mut row);
-                impacts.dense.insert(term, row.into());
-            }
-        }
+        let common = (0..term_count as Term).filter(|&term| impacts.is_common(term));
+        impacts.dense = common.map(|term| (term, OnceLock::new())).collect();
         impacts
     }
 
@@ -115,7 +112,7 @@ impl Impacts {
 
     pub(crate) fn add(&self, term: Term, weight: f32, scores: &mut [f32]) {
         if self.is_common(term) {
-            scores.iter_mut().zip(&self.dense[&term]).for_each(|(score, value)| *score += weight * value);
+            add_scaled(scores, self.dense_row(term), weight);
         } else {
             self.add_sparse(term, weight, scores);
         }
@@ -128,7 +125,7 @@ impl Impacts {
 
     pub(crate) fn gather(&self, term: Term, tools: &[u32], slots: &[u16], row: &mut [f32]) {
         if self.is_common(term) {
-            let dense = &self.dense[&term];
+            let dense = self.dense_row(term);
             return row.iter_mut().zip(tools).for_each(|(value, &tool)| *value = dense[tool as usize]);
         }
         let (holders, values) = self.postings(term);
@@ -137,6 +134,14 @@ impl Impacts {
                 *place = value;
             }
         }
+    }
+
+    fn dense_row(&self, term: Term) -> &[f32] {
+        self.dense[&term].get_or_init(|| {
+            let mut row = vec![0.0; self.tool_count];
+            self.add_sparse(term, 1.0, &mut row);
+            row.into()
+        })
     }
 
     fn add_sparse(&self, term: Term, weight: f32, scores: &mut [f32]) {

@@ -24,6 +24,7 @@ mod named;
 mod query;
 mod segment;
 mod select;
+mod simd;
 mod stem;
 mod tokenizer;
 mod typos;
@@ -42,5 +43,6 @@ pub mod internal {
     pub use crate::impacts::Occurrence;
     pub use crate::query::{Query, Word};
     pub use crate::segment::analyzer;
-    pub use crate::select::{Scored, best_first, highest, top};
+    pub use crate::select::{Scored, best_first, top};
+    pub use crate::simd::{add_scaled, highest, vectorized};
 }

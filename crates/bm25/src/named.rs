@@ -30,6 +30,11 @@ impl Names {
         self.0[start..].iter().take_while(move |&&(key, _)| Some(key) == wanted).map(|&(_, tool)| tool)
     }
 
+    /// The tool of exactly this name. Quicker than the catalog's search, which follows a pointer at each step.
+    pub(crate) fn position(&self, name: &str, catalog: &Catalog) -> Option<u32> {
+        self.tools_called(name).find(|&at| catalog.tools()[at as usize].name() == name)
+    }
+
     /// The tools, if the request is one name or a list of names. Of tools whose names differ only in
     /// spelling or server, those spelt as in the request come first.
     pub(crate) fn listed(&self, request: &str, catalog: &Catalog) -> Vec<Vec<u32>> {
@@ -68,7 +73,7 @@ impl Names {
 
     /// The tools of this name, grouped from the closest spelling to the loosest.
     fn find(&self, name: &str, catalog: &Catalog) -> Vec<Vec<u32>> {
-        let exact = toolcue_catalog::internal::position(catalog, name).map(|at| at as u32);
+        let exact = self.position(name, catalog);
         let others = self.tools_called(name).filter(|&at| Some(at) != exact);
         let (bare, rest) =
             others.partition(|&at| split_server(catalog.tools()[at as usize].name()).1 == name);

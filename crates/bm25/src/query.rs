@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use crate::compiled::Compiled;
 use crate::lexicon::Term;
-use crate::tokenizer::{for_each_word, normalized};
+use crate::tokenizer::{for_each_word, is_unspaced, normalized};
 use crate::wordlists::LIGHT_WEIGHT;
 
 /// A longer request is cut to its first and last 8 KiB.
@@ -88,6 +88,11 @@ impl Query {
 
     pub fn spelling(&self, word: &Word) -> &str {
         &self.text[word.span.clone()]
+    }
+
+    /// Whether the word is a piece of text without spaces that no tool has. Most such pieces are no words.
+    pub fn is_stray_piece(&self, word: &Word) -> bool {
+        word.term.is_none() && self.spelling(word).starts_with(is_unspaced)
     }
 
     fn correct_typos(&mut self, index: &Compiled) {

@@ -2,6 +2,8 @@
 
 use std::cmp::Ordering;
 
+use crate::simd::highest;
+
 /// A tool's position in the catalog, and its score.
 pub type Scored = (u32, f32);
 
@@ -10,48 +12,43 @@ pub fn best_first(a: &Scored, b: &Scored) -> Ordering {
     b.1.total_cmp(&a.1).then(a.0.cmp(&b.0))
 }
 
-const BLOCK: usize = 16;
-
 /// The `k` best scores above zero among the tools that `admits` accepts, best first.
 pub fn top(scores: &[f32], k: usize, mut admits: impl FnMut(u32) -> bool) -> Vec<Scored> {
     let k = k.min(scores.len());
     if k == 0 {
         return Vec::new();
     }
-    // Each entry sorts as one integer: positive floats order as their bits do.
-    let mut kept: Vec<u64> = Vec::with_capacity(2 * k + BLOCK);
-    let mut threshold = 0.0;
-    let mut consider = |first: usize, block: &[f32], threshold: &mut f32| {
-        for (tool, &score) in (first as u32..).zip(block) {
-            if score > *threshold && admits(tool) {
-                kept.push(u64::from(!score.to_bits()) << 32 | u64::from(tool));
+    // The k highest peaks of some blocks are k scores, so nothing below the last of them is wanted.
+    let block = (scores.len() / (6 * k)).next_multiple_of(32).clamp(8, 512);
+    let peaks: Vec<f32> = scores.chunks(block).map(highest).collect();
+    let mut bits: Vec<u32> = peaks.iter().map(|peak| !peak.to_bits()).collect();
+    let bound = if k <= bits.len() { f32::from_bits(!*bits.select_nth_unstable(k - 1).1) } else { 0.0 };
+    let mut best_from = |mut least: f32| {
+        // Each entry sorts as one integer: floats above zero order as their bits do.
+        let mut kept: Vec<u64> = Vec::with_capacity(4 * k);
+        for ((first, scores), &peak) in (0..).step_by(block).zip(scores.chunks(block)).zip(&peaks) {
+            if peak < least {
+                continue;
+            }
+            for (tool, &score) in (first..).zip(scores) {
+                if score >= least && admits(tool) {
+                    kept.push(u64::from(!score.to_bits()) << 32 | u64::from(tool));
+                }
+            }
+            if kept.len() >= 3 * k {
+                least = unpack(*kept.select_nth_unstable(k - 1).1).1.next_up();
+                kept.truncate(k);
             }
         }
-        if kept.len() >= 2 * k {
-            *threshold = unpack(*kept.select_nth_unstable(k - 1).1).1;
-            kept.truncate(k);
-        }
+        kept
     };
-    let (blocks, rest) = scores.as_chunks::<BLOCK>();
-    for (at, block) in blocks.iter().enumerate() {
-        // No early exit, so that the test compiles to a few vector instructions.
-        if block.iter().fold(false, |any, &score| any | (score > threshold)) {
-            consider(at * BLOCK, block, &mut threshold);
-        }
+    let mut kept = best_from(bound.max(0.0_f32.next_up()));
+    if kept.len() < k && bound > 0.0 {
+        // Some of those peaks were not admitted.
+        kept = best_from(0.0_f32.next_up());
     }
-    consider(blocks.len() * BLOCK, rest, &mut threshold);
     kept.sort_unstable();
     kept.into_iter().take(k).map(unpack).collect()
-}
-
-/// The highest value, or zero if none is above it.
-pub fn highest(values: &[f32]) -> f32 {
-    let higher = |a: f32, b: f32| if b > a { b } else { a };
-    let (blocks, rest) = values.as_chunks::<BLOCK>();
-    let lanes = blocks
-        .iter()
-        .fold([0.0; BLOCK], |lanes, block| std::array::from_fn(|at| higher(lanes[at], block[at])));
-    lanes.iter().chain(rest).copied().fold(0.0, higher)
 }
 
 fn unpack(entry: u64) -> Scored {
@@ -66,7 +63,7 @@ mod tests {
     fn top_equals_a_full_sort() {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..500 {
-            let scores: Vec<f32> = (0..random.usize(0..300)).map(|_| f32::from(random.u8(0..9))).collect();
+            let scores: Vec<f32> = (0..random.usize(0..3_000)).map(|_| f32::from(random.u8(0..90))).collect();
             let (k, banned) = (random.usize(0..40), random.u32(2..6));
             let mut sorted: Vec<Scored> = (0..).zip(scores.iter().copied()).collect();
             sorted.retain(|&(tool, score)| score > 0.0 && tool % banned != 0);

@@ -85,6 +85,10 @@ fn kind_of(c: char) -> Kind {
     }
 }
 
+pub(crate) fn is_unspaced(c: char) -> bool {
+    kind_of(c) == Kind::Unspaced
+}
+
 fn is_ideograph(c: char) -> bool {
     matches!(c, '\u{3400}'..='\u{9fff}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{323af}')
 }

@@ -2,9 +2,7 @@
 
 use std::time::SystemTime;
 
-use toolcue_bm25::internal::Scored;
-use toolcue_catalog::Catalog;
-use toolcue_catalog::internal::resolve;
+use toolcue_bm25::internal::{Compiled, Scored};
 use toolcue_cooccur::Transcript;
 use toolcue_cooccur::internal::History;
 
@@ -29,7 +27,7 @@ pub(crate) struct Follows(pub(crate) Vec<Successors>);
 impl Follows {
     pub(crate) fn new(
         transcript: &Transcript,
-        catalog: &Catalog,
+        index: &Compiled,
         binding: &Binding,
         history: &History,
         now: SystemTime,
@@ -37,10 +35,10 @@ impl Follows {
         let mut steps = transcript.turns.iter().rev().flat_map(|turn| turn.steps().rev());
         let last_step = steps.find(|step| step.iter().any(|call| call.succeeded())).unwrap_or_default();
         let successors = last_step.iter().filter(|call| call.succeeded()).map(|call| {
-            let tool = resolve(catalog, &call.tool).map(|at| at as ToolId);
+            let tool = index.resolve(&call.tool);
             let unknown_name = if tool.is_none() { call.tool.clone() } else { String::new() };
             let as_logged = history.name_id(&unknown_name).filter(|_| tool.is_none());
-            let (mut counts, mut total) = (Vec::with_capacity(16), 0.0);
+            let (mut counts, mut total) = (Vec::with_capacity(64), 0.0);
             for name in tool.into_iter().flat_map(|tool| binding.names(tool)).chain(as_logged) {
                 total += history.followers(name, now, |next, count| {
                     counts.extend(binding.tool(next).map(|tool| (tool, count as f32)));

@@ -82,7 +82,7 @@ impl Router {
         let mut follows = Follows::default();
         if let Some(history) = (weight != Weight::default()).then(history).flatten() {
             let now = if history.is_timed() { tracker.now() } else { SystemTime::UNIX_EPOCH };
-            follows = Follows::new(transcript, shelf.catalog(), binding, &history, now);
+            follows = Follows::new(transcript, index, binding, &history, now);
         }
 
         let (mut judgement, mut likenesses) = (None, Vec::new());
@@ -145,8 +145,7 @@ fn blend(weight: f32, follows: &Follows, plan: &Plan, scores: &mut [f32]) -> Sca
         scale = Scale::NONE;
     }
     let whole_share = weight / scale.text_weight * scale.best_text;
-    for (tool, share) in follows.parts().filter(|&(tool, _)| plan.admits(tool)) {
-        scores[tool as usize] += whole_share * share;
-    }
+    let allowed = follows.parts().filter(|&(tool, _)| plan.admits(tool));
+    allowed.for_each(|(tool, share)| scores[tool as usize] += whole_share * share);
     scale
 }

@@ -56,7 +56,8 @@ fn matches_well(evidence: &Evidence, tool: ToolId) -> bool {
     if query.named.iter().flatten().chain(&query.mentioned).any(|&named| named == tool) {
         return true;
     }
-    let words: f32 = query.words.iter().map(|word| word.weight).sum();
+    let words: f32 =
+        query.words.iter().map(|word| word.weight * if query.is_stray_piece(word) { 0.4 } else { 1.0 }).sum();
     let (mut matched, mut score) = (0.0, 0.0);
     for (word, part) in index.matches(query, tool) {
         (matched, score) = (matched + word.weight, score + part);

@@ -3,14 +3,13 @@
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use toolcue_bm25::internal::{Compiled, Query};
-use toolcue_catalog::{Catalog, Tool};
-use toolcue_cooccur::internal::{Episode, PastCall, PastTurn, history, refresh};
+use toolcue_bm25::internal::Compiled;
+use toolcue_catalog::Catalog;
+use toolcue_cooccur::internal::{Episode, history, refresh};
 use toolcue_cooccur::{CoOccurrenceTracker, Link};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::network::{HIDDEN, LANES, Network};
-use super::refit::MOST_EXAMPLES;
 use super::replay::{Replay, tool_set};
 use super::signals::{UNITS, column_names};
 use super::train::{Example, Schedule, adapt, random_network, train};
@@ -40,8 +39,7 @@ impl Corpus {
     pub fn add(&mut self, catalog: Catalog, tracker: &CoOccurrenceTracker) {
         refresh(tracker);
         let history = history(tracker);
-        let unused = catalog.tools().iter().map(Tool::name).filter(|name| history.name_id(name).is_none());
-        let names: Vec<_> = crate::state::names(&history, 0).chain(unused).map(str::to_owned).collect();
+        let names: Vec<_> = crate::state::names(&history, 0).map(str::to_owned).collect();
         let (index, all): (_, Vec<_>) = (Compiled::new(catalog), history.episodes().collect());
         let predict = |steps: &[Arc<Episode>], from: &[Arc<Episode>], most| {
             Replay::new(&index, &names, from).sample(steps, most, &|_| Vec::new())
@@ -50,15 +48,28 @@ impl Corpus {
         for fold in 0..FOLDS {
             let (held, rest): (Vec<_>, Vec<_>) =
                 all.iter().cloned().partition(|episode| fold_of(episode) == fold);
-            folds.push([predict(&held, &rest, 600), predict(&rest, &rest, MOST_EXAMPLES)]);
+            folds.push([
+                predict(&held, &rest, 600),
+                Replay::new(&index, &names, &rest).lessons(&rest, &|_| Vec::new()),
+            ]);
             sparse.extend(predict(&held, &rest[..rest.len().div_ceil(2 << (2 * fold))], 300));
             wordless.extend(predict(&held, &changed(&rest, drop_requests), 150));
         }
         let batched = changed(&all, call_together);
-        let searches = searches(&index, &names);
+        let (mut random, mut routines, mut searches) = (fastrand::Rng::with_seed(3), Vec::new(), Vec::new());
+        for (tasks, runs) in [(2, 4), (3, 12), (3, 200), (8, 20), (8, 150), (30, 300)].repeat(4) {
+            let runs = routine(&all, tasks, runs, &mut random);
+            let runs = if random.u8(..3) == 0 { changed(&runs, drop_requests) } else { runs };
+            let replay = Replay::new(&index, &names, &runs);
+            routines.extend(replay.sample(&runs, 25, &|_| Vec::new()));
+            searches.extend(replay.searches(15, random.u64(..), &|_| Vec::new()));
+        }
+        for history in [&all[..], &[]] {
+            searches.extend(Replay::new(&index, &names, history).searches(250, 0, &|_| Vec::new()));
+        }
         let situations = vec![
-            (1, predict(&searches, &all, 300)),
-            (1, predict(&searches, &[], 300)),
+            (2, routines),
+            (2, searches),
             (4, folds.iter().flat_map(|[held, _]| held.clone()).collect()),
             (3, predict(&all, &all, 1_200)),
             (4, sparse),
@@ -178,22 +189,19 @@ fn fold_of(episode: &Episode) -> usize {
     (xxh3_64(&key) % FOLDS as u64) as usize
 }
 
-/// Models search with a few of a tool's own words, which the datasets' requests seldom are.
-fn searches(index: &Compiled, names: &[String]) -> Vec<Arc<Episode>> {
-    let mut random = fastrand::Rng::with_seed(2);
-    let search = |name: usize| {
-        let tool = index.catalog().get(&names[name])?;
-        let mut words = Vec::new();
-        for (text, most) in [(tool.name(), random.usize(1..4)), (tool.description(), random.usize(1..5))] {
-            let query = Query::words_of(text, index);
-            let chosen = random.choose_multiple(query.words.iter().take(12), most);
-            words.extend(chosen.into_iter().map(|word| query.spelling(word).to_owned()));
-        }
-        let calls = vec![PastCall { tool: name as u32, failed: false, link: Link::Next }];
-        let turns = vec![PastTurn { request: words.join(" ").into(), calls }];
-        Some(Arc::new(Episode { session: random.u64(..), part: 0, turns }))
+/// As if agents did a few of these tasks over and over, some far more than others.
+fn routine(
+    episodes: &[Arc<Episode>],
+    tasks: usize,
+    runs: usize,
+    random: &mut fastrand::Rng,
+) -> Vec<Arc<Episode>> {
+    let tasks = random.choose_multiple(episodes, tasks);
+    let run = |_| {
+        let task = tasks.get((random.f32().powi(2) * tasks.len() as f32) as usize)?;
+        Some(Arc::new(Episode { session: random.u64(..), ..Episode::clone(task) }))
     };
-    (0..names.len()).cycle().take(names.len().max(300)).filter_map(search).collect()
+    (0..runs).filter_map(run).collect()
 }
 
 fn changed(episodes: &[Arc<Episode>], change: fn(&mut Episode)) -> Vec<Arc<Episode>> {

@@ -1,5 +1,7 @@
 //! How strongly each word speaks for each candidate.
 
+use toolcue_bm25::internal::{add_scaled, highest};
+
 #[derive(Debug)]
 pub(crate) struct Grid {
     candidates: usize,
@@ -33,15 +35,11 @@ impl Grid {
         for word in (0..self.peaks.len()).filter(|&word| self.peaks[word] > 0.0) {
             let weight = weight(word);
             if weight > 0.01 {
-                sums.iter_mut().zip(self.row(word)).for_each(|(sum, value)| *sum += weight * value);
+                add_scaled(&mut sums, self.row(word), weight);
             }
         }
         sums
     }
-}
-
-pub(crate) fn highest(values: &[f32]) -> f32 {
-    toolcue_bm25::internal::highest(values)
 }
 
 /// The values as shares of the highest.

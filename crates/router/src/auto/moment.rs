@@ -1,7 +1,6 @@
 //! The session so far, in the catalog's and the history's terms.
 
 use toolcue_bm25::internal::{Compiled, Query};
-use toolcue_catalog::internal::resolve;
 use toolcue_cooccur::Transcript;
 use toolcue_cooccur::internal::NameId;
 
@@ -92,7 +91,7 @@ impl Moment {
         let latest = transcript.calls().rev().filter(|call| call.succeeded()).take(MOST_CALLS);
         let mut calls: Vec<Called> = latest
             .map(|call| {
-                let tool = resolve(index.catalog(), &call.tool).map(|at| at as ToolId);
+                let tool = index.resolve(&call.tool);
                 Called {
                     tool,
                     name: tool.map_or_else(|| name_id(&call.tool), |tool| binding.first_name(tool)),

@@ -3,6 +3,8 @@
 use std::fmt::Write;
 use std::sync::LazyLock;
 
+use toolcue_bm25::internal::vectorized;
+
 use super::sheet::{REST_COLUMNS, Sheet};
 use super::signals::column_names;
 
@@ -57,15 +59,21 @@ impl Network {
     }
 
     /// The hidden units and the linear sum for one candidate.
+    #[inline(always)]
     pub(crate) fn activate(&self, values: &[f32]) -> Lanes {
         let mut lanes = self.0[self.0.len() - 2];
         for (&value, weights) in values.iter().zip(&self.0) {
-            (0..LANES).for_each(|lane| lanes[lane] += value * weights[lane]);
+            add_lanes(&mut lanes, weights, value);
         }
-        lanes[..HIDDEN].iter_mut().for_each(|unit| *unit = unit.max(0.0));
+        let linear = lanes[HIDDEN];
+        for unit in &mut lanes {
+            *unit = if *unit > 0.0 { *unit } else { 0.0 };
+        }
+        lanes[HIDDEN] = linear;
         lanes
     }
 
+    #[inline(always)]
     pub(crate) fn output(&self, lanes: &Lanes) -> f32 {
         let mut sums = [0.0; 4];
         let weights = &self.0[self.0.len() - 1];
@@ -74,12 +82,22 @@ impl Network {
     }
 
     pub(crate) fn logit(&self, values: &[f32]) -> f32 {
-        self.output(&self.activate(values))
+        vectorized(
+            #[inline(always)]
+            || self.output(&self.activate(values)),
+        )
     }
 
     /// One for each row of the sheet. They sum to 1.
     pub(crate) fn probabilities(&self, sheet: &Sheet) -> Vec<f32> {
         softmax(sheet.rows().map(|values| self.logit(values)).collect())
+    }
+}
+
+#[inline(always)]
+pub(crate) fn add_lanes(sums: &mut Lanes, values: &Lanes, weight: f32) {
+    for lane in 0..LANES {
+        sums[lane] += weight * values[lane];
     }
 }
 

@@ -17,8 +17,6 @@ use crate::shelf::Shelf;
 use crate::signal::{self, Signals};
 use crate::state::names;
 
-/// Bounds the cost of a fit, however long the history.
-pub(crate) const MOST_EXAMPLES: usize = 1_500;
 /// Routers with different catalogs can share a store, and each keeps its weights in one of these files.
 const CACHE_FILES: u64 = 8;
 
@@ -157,11 +155,8 @@ impl Job {
                 self.signals.iter().map(|own| signal::ask(&**own, so_far, catalog).unwrap_or_default());
             scores.map(|scores| signal::bind(&scores, catalog)).collect()
         };
-        let examples = Replay::new(&self.shelf.index, &self.names, &self.episodes).sample(
-            &self.episodes,
-            MOST_EXAMPLES,
-            &custom,
-        );
+        let examples =
+            Replay::new(&self.shelf.index, &self.names, &self.episodes).lessons(&self.episodes, &custom);
         adapt(&Network::shipped(self.signals.len()), &examples)
     }
 }

@@ -21,6 +21,9 @@ pub(crate) type CustomScores<'a> = &'a dyn Fn(&Transcript) -> Vec<Vec<Scored>>;
 /// A task that is done more often than this, or takes only two tools, is routine and will come again.
 const MOST_TWINS: usize = 24;
 
+/// Bounds the cost of a fit, however long the history.
+const MOST_STEPS: usize = 1_350;
+
 pub(crate) struct Replay<'a> {
     index: &'a Compiled,
     names: &'a [String],
@@ -57,6 +60,34 @@ impl<'a> Replay<'a> {
         let as_new = xxhash_rust::xxh3::xxh3_64(&episode.session.to_le_bytes()) % 4 < 3;
         let twins = self.twins.get(&tool_set(episode)).filter(|twins| as_new && twins.contains(&key));
         twins.cloned().unwrap_or_else(|| vec![key])
+    }
+
+    /// What to fit to one history. Its steps may all be routine, so searches keep text from losing its weight.
+    pub(crate) fn lessons(&self, history: &[Arc<Episode>], custom: CustomScores) -> Vec<Example> {
+        let mut examples = self.sample(history, MOST_STEPS, custom);
+        examples.extend(self.searches(examples.len().div_ceil(9), 0, custom));
+        examples
+    }
+
+    /// Made-up steps that ask for any tool of the catalog with a few of its own words, as models search.
+    pub(crate) fn searches(&self, count: usize, seed: u64, custom: CustomScores) -> Vec<Example> {
+        let (mut random, recall) = (fastrand::Rng::with_seed(seed), self.memory.without(&[]));
+        let search = |_| {
+            let (wanted, tool) = random.choice(self.index.catalog().tools().iter().enumerate())?;
+            let mut words = Vec::new();
+            for (text, most) in [(tool.name(), random.usize(0..4)), (tool.description(), random.usize(2..6))]
+            {
+                let query = Query::words_of(text, self.index);
+                let chosen = random.choose_multiple(0..query.words.len().min(12), most);
+                words.extend(chosen.into_iter().map(|at| query.spelling(&query.words[at]).to_owned()));
+            }
+            let sheet = self.sheet(&Transcript::new([Turn::new(words.join(" "))]), &recall, custom)?;
+            Some(Example {
+                called: vec![sheet.tools.iter().position(|&tool| tool as usize == wanted)?],
+                sheet,
+            })
+        };
+        (0..count).filter_map(search).collect()
     }
 
     /// About `most` examples, drawn evenly from the steps of these episodes.

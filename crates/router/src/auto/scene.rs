@@ -86,9 +86,10 @@ impl<'a> Scene<'a> {
             spread_row(&recall.row(Context::Word(word.stem)), &names, &name_slots, row);
             let expected = SMOOTHING * (spread[at] + 1.0) / cases;
             known_words += 1.0;
+            let once = expected.recip().ln_1p();
             for ((value, sum), turns) in row.iter_mut().zip(&mut likelihood).zip(&turns) {
                 if *value > 0.0 {
-                    *sum += (*value / expected).ln_1p();
+                    *sum += if *value == 1.0 { once } else { (1.0 + *value / expected).ln() };
                     let gain = (*value - turns * spread[at] / cases).max(0.0);
                     *value = gain / ((spread[at] + 2.0) * (turns + 2.0)).sqrt();
                 }

@@ -1,6 +1,8 @@
 //! Fits a network to steps whose calls are known. Seeded, so equal steps give equal weights.
 
-use super::network::{HIDDEN, LANES, Lanes, Network, softmax};
+use toolcue_bm25::internal::vectorized;
+
+use super::network::{HIDDEN, LANES, Lanes, Network, add_lanes, softmax};
 use super::sheet::Sheet;
 
 #[derive(Debug, Clone)]
@@ -33,7 +35,12 @@ pub(crate) fn train<'a>(
     let (mut means, mut variances) = (zeros.concat(), zeros.concat());
     for update in 1..=schedule.updates {
         let mut gradient = zeros.clone();
-        (0..schedule.batch).for_each(|_| add_gradient(&network, next(), &mut gradient));
+        for example in std::iter::repeat_with(&mut next).take(schedule.batch) {
+            vectorized(
+                #[inline(always)]
+                || add_gradient(&network, example, &mut gradient),
+            );
+        }
         let rate = schedule.rate * (1.0 - (update - 1) as f32 / schedule.updates as f32);
         let corrections =
             [MOMENTUM, VARIANCE_MOMENTUM].map(|momentum| 1.0 - momentum.powi(update.min(10_000) as i32));
@@ -51,8 +58,12 @@ pub(crate) fn train<'a>(
     network
 }
 
+#[inline(always)]
 fn add_gradient(network: &Network, example: &Example, gradient: &mut [Lanes]) {
-    let activations: Vec<Lanes> = example.sheet.rows().map(|values| network.activate(values)).collect();
+    let mut activations = Vec::with_capacity(example.sheet.tools.len() + 1);
+    for values in example.sheet.rows() {
+        activations.push(network.activate(values));
+    }
     let mut errors = softmax(activations.iter().map(|lanes| network.output(lanes)).collect());
     example.called.iter().for_each(|&row| errors[row] -= 1.0 / example.called.len() as f32);
     let [inputs @ .., bias, output] = gradient else { return };
@@ -64,10 +75,11 @@ fn add_gradient(network: &Network, example: &Example, gradient: &mut [Lanes]) {
         let slopes: Lanes = std::array::from_fn(|lane| {
             if lane == HIDDEN || lanes[lane] > 0.0 { error * output_weights[lane] } else { 0.0 }
         });
-        for (row, value) in inputs.iter_mut().zip(values).chain([(&mut *bias, &1.0)]) {
-            (0..LANES).for_each(|lane| row[lane] += value * slopes[lane]);
+        for (row, &value) in inputs.iter_mut().zip(values) {
+            add_lanes(row, &slopes, value);
         }
-        (0..LANES).for_each(|lane| output[lane] += error * lanes[lane]);
+        add_lanes(bias, &slopes, 1.0);
+        add_lanes(output, lanes, error);
     }
 }
 

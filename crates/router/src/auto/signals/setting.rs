@@ -1,7 +1,8 @@
 //! What kind of step is this? These are the same for every candidate, and shift the weight of the rest.
 
+use toolcue_bm25::internal::highest;
+
 use super::{Unit, flag, saturated};
-use crate::auto::grid::highest;
 use crate::auto::tallies::Context;
 
 pub(super) const SETTING: Unit = Unit {

@@ -1,7 +1,9 @@
 //! Do the tool's words match the request, one of its sentences, or an earlier request?
 
+use toolcue_bm25::internal::highest;
+
 use super::{Unit, flag, saturated};
-use crate::auto::grid::{Grid, highest, relative};
+use crate::auto::grid::{Grid, relative};
 use crate::auto::scene::Scene;
 
 pub(super) const TEXT: Unit = Unit {

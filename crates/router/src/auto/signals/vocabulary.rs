@@ -1,9 +1,11 @@
 //! Do people use these words when they need this tool, whatever its description says?
 
+use toolcue_bm25::internal::highest;
+
 use super::progress::Progress;
 use super::text::{best_sentence, reciprocal_ranks};
 use super::{Unit, saturated};
-use crate::auto::grid::{highest, relative};
+use crate::auto::grid::relative;
 use crate::auto::moment::OPEN_WORD;
 use crate::auto::scene::Scene;
 use crate::auto::tallies::Context;
