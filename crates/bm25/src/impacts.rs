@@ -152,5 +152,5 @@ impl Impacts {
 
 /// Lucene's form, which stays above zero for a word that every tool has.
 pub(crate) fn idf(with_term: usize, tools: usize) -> f32 {
-    (1.0 + ((tools - with_term) as f32 + 0.5) / (with_term as f32 + 0.5)).ln()
+    (1.0 + (tools.saturating_sub(with_term) as f32 + 0.5) / (with_term as f32 + 0.5)).ln()
 }

@@ -10,7 +10,7 @@ pub use crate::history::History;
 pub use crate::history::tally::Tally;
 use crate::log::memory::Memory;
 use crate::log::side::CACHE;
-use crate::{CoOccurrenceTracker, StoreError};
+use crate::{CoOccurrenceTracker, Recorder, StoreError};
 
 /// Picks up all that has been written, by this process or another. Costs one `stat` when nothing
 /// has, and never fails. Do not call it while holding [`history`].
@@ -21,6 +21,11 @@ pub fn refresh(tracker: &CoOccurrenceTracker) {
 /// The history as of the last [`refresh`]. This is a read lock: do not take it twice on one thread.
 pub fn history(tracker: &CoOccurrenceTracker) -> impl Deref<Target = History> + '_ {
     tracker.shared.history.read()
+}
+
+/// Starts a session whose key is a number and not left to chance, so that a replay can be repeated.
+pub fn numbered_session(tracker: &CoOccurrenceTracker, number: u64) -> Recorder {
+    tracker.session_keyed(number.to_be_bytes())
 }
 
 /// What the tracker would store of this request.

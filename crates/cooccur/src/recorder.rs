@@ -34,9 +34,13 @@ pub struct Recorder {
 impl CoOccurrenceTracker {
     /// Starts a session.
     pub fn session(&self) -> Recorder {
+        self.session_keyed(key_of(fresh_id()))
+    }
+
+    pub(crate) fn session_keyed(&self, key: Key) -> Recorder {
         Recorder {
             tracker: self.clone(),
-            key: key_of(fresh_id()),
+            key,
             name: None,
             numbering: Numbering::default(),
             waiting: VecDeque::new(),

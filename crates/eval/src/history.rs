@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use hashbrown::HashMap;
 use toolcue::{Call, Catalog, CoOccurrenceTracker, Entry, Recorder, Tool, Transcript, Turn};
+use toolcue_cooccur::internal::numbered_session;
 
 use crate::evaluation::Contest;
 use crate::{EvalError, Evaluation, Report};
@@ -41,8 +42,8 @@ impl Evaluation {
                     .for_each(|router| router.refit());
                 next_fit += (done / 6).clamp(STEPS_BETWEEN_FITS.0, STEPS_BETWEEN_FITS.1);
             }
-            let (recorder, so_far) =
-                open.entry(moment.session).or_insert_with(|| (tracker.session(), Transcript::default()));
+            let start = || (numbered_session(&tracker, moment.session as u64), Transcript::default());
+            let (recorder, so_far) = open.entry(moment.session).or_insert_with(start);
             for turn in &sessions[moment.session].turns[so_far.turns.len()..=moment.turn] {
                 recorder.ask(&turn.request);
                 so_far.turns.push(Turn::new(&turn.request));

@@ -31,3 +31,7 @@ mod tls;
 pub use error::SyncError;
 pub use fleet::{Fleet, Synced};
 pub use task::SyncTask;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/fleet.md")]
+struct Guide;

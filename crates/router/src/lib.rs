@@ -79,3 +79,8 @@ pub use weight::Weight;
 /// Shared with the other toolcue crates. Not part of the stable interface.
 #[doc(hidden)]
 pub mod internal;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/routing.md")]
+#[doc = include_str!("../../../docs/budgets.md")]
+struct Guides;

@@ -142,7 +142,10 @@ fn on_history(args: &Args, settings: &Config, evaluation: Evaluation) -> anyhow:
     for path in &args.paths {
         LogReader::new().read_path(path, |item| match item {
             LogItem::Entry(entry) => keep(entry),
-            LogItem::Skipped(skipped) => ControlFlow::Continue(note(format_args!("warning: {skipped}"))),
+            LogItem::Skipped(skipped) => {
+                note(format_args!("warning: {skipped}"));
+                ControlFlow::Continue(())
+            }
             _ => ControlFlow::Continue(()),
         })?;
     }

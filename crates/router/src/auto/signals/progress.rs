@@ -94,9 +94,9 @@ impl Progress {
     pub(super) fn reading_from(&self, start: usize, keeps: f32, grid: &Grid) -> Vec<f32> {
         let mut weights = vec![0.0; self.unserved.len()];
         let mut attention = 1.0;
-        for word in start..self.telling.len() {
+        for (word, telling) in self.telling.iter().enumerate().skip(start) {
             weights[word] = attention * self.unserved[word];
-            attention *= 1.0 - (1.0 - keeps) * self.telling[word] * self.unserved[word];
+            attention *= 1.0 - (1.0 - keeps) * telling * self.unserved[word];
         }
         relative(grid.sum(|word| weights[word]))
     }

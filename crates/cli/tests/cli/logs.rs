@@ -1,66 +1,10 @@
-//! `learn`, `export`, `chains` and `report`, through the binary.
+//! `learn`, `export`, `chains` and `report`.
 
-use std::fs;
 use std::process::Command;
 
-use serde_json::{Value, json};
-use tempfile::TempDir;
+use serde_json::json;
 
-/// A scratch working directory.
-struct Desk(TempDir);
-
-#[derive(Debug)]
-struct Ran {
-    code: i32,
-    out: String,
-    err: String,
-}
-
-impl Desk {
-    fn with(files: &[(&str, &str)]) -> Self {
-        let desk = Self(tempfile::tempdir().unwrap());
-        files.iter().for_each(|(name, text)| desk.write(name, text));
-        desk
-    }
-
-    fn write(&self, name: &str, text: &str) {
-        let path = self.0.path().join(name);
-        fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(path, text).unwrap();
-    }
-
-    fn read(&self, name: &str) -> String {
-        fs::read_to_string(self.0.path().join(name)).unwrap()
-    }
-
-    fn files(&self) -> usize {
-        fs::read_dir(&self.0).unwrap().count()
-    }
-
-    fn execute(&self, command: &mut Command) -> Ran {
-        let done = command.current_dir(&self.0).output().unwrap();
-        let [out, err] = [done.stdout, done.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        Ran { code: done.status.code().unwrap(), out, err }
-    }
-
-    fn run(&self, arguments: &str) -> Ran {
-        self.execute(Command::new(env!("CARGO_BIN_EXE_toolcue")).args(arguments.split(' ')))
-    }
-
-    fn ok(&self, arguments: &str) -> Ran {
-        let ran = self.run(arguments);
-        assert_eq!(ran.code, 0, "{ran:?}");
-        ran
-    }
-
-    fn json(&self, arguments: &str) -> Value {
-        serde_json::from_str(&self.ok(arguments).out).unwrap()
-    }
-
-    fn counts(&self) -> Value {
-        self.json("export --store s --format counts")
-    }
-}
+use crate::desk::Desk;
 
 const RUN: &str =
     "{\"turns\":[{\"query\":\"mail ann@example.com\",\"calls\":[\"mcp__git__status\",\"b\"]}]}\n";
@@ -75,7 +19,7 @@ fn identical_runs_all_count_and_a_second_reading_counts_once() {
     assert!(first.err.contains("a.jsonl:3: skipped: not valid JSON"));
     let again = desk.json("learn --store s --json ./logs/../logs/a.jsonl");
     assert_eq!((&again["learned_calls"], &again["known_calls"]), (&json!(0), &json!(4)));
-    assert_eq!(desk.counts(), json!({"mcp__git__status": {"b": 2}}));
+    assert_eq!(desk.counts("s"), json!({"mcp__git__status": {"b": 2}}));
 }
 
 #[test]
@@ -83,7 +27,7 @@ fn strict_refuses_the_damaged_file_and_keeps_the_others() {
     let desk = Desk::with(&[("bad.jsonl", &format!("{RUN}oops\n")), ("good.csv", TABLE)]);
     let ran = desk.run("learn --store s --strict bad.jsonl good.csv");
     assert!(ran.code == 1 && ran.err.contains("error: bad.jsonl:2: "), "{ran:?}");
-    assert_eq!(desk.counts(), json!({"a": {"b": 1, "c": 1}}));
+    assert_eq!(desk.counts("s"), json!({"a": {"b": 1, "c": 1}}));
 }
 
 #[test]
@@ -91,9 +35,7 @@ fn a_dry_run_prints_unredacted_and_stores_nothing() {
     let desk = Desk::with(&[("a.jsonl", RUN)]);
     assert_eq!(desk.ok("learn --dry-run --store s a.jsonl").out, RUN);
     assert_eq!(desk.files(), 1);
-    let input = fs::File::open(desk.0.path().join("a.jsonl")).unwrap();
-    let mut piped = Command::new(env!("CARGO_BIN_EXE_toolcue"));
-    assert_eq!(desk.execute(piped.args(["learn", "--dry-run", "-"]).stdin(input)).out, RUN);
+    assert_eq!(desk.run_on("a.jsonl", "learn --dry-run -").out, RUN);
 }
 
 #[test]
@@ -114,7 +56,7 @@ fn a_catalog_drops_no_call_and_logged_names_help_its_tools() {
     let desk = Desk::with(&[("a.csv", log), ("tools.json", r#"[{"name":"git__add"},{"name":"status"}]"#)]);
     let ran = desk.ok("learn --store s --tools tools.json a.csv");
     assert!(ran.err.contains("50.0% of the calls (2 of 4) match no tool") && ran.err.contains("Bash (2)"));
-    assert_eq!(desk.counts()["Bash"]["Bash"], 1);
+    assert_eq!(desk.counts("s")["Bash"]["Bash"], 1);
     let reply = desk.json("route --store s --tools tools.json --weight 1 --after git__add --json x");
     assert_eq!(reply["tools"][0]["name"], "status");
 }

@@ -1,0 +1,9 @@
+//! The command, as its users run it. `serve` and `catalog` are tested in tests/gateway.
+
+mod desk;
+mod logs;
+mod routing;
+#[allow(dead_code, reason = "the sync crate's tests use more of it")]
+#[path = "../../../postgres/tests/fleet/server.rs"]
+mod server;
+mod store;

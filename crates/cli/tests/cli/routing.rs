@@ -1,0 +1,155 @@
+//! `route`, `next`, `eval`, `digest` and `audit`.
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Command, Stdio};
+
+use serde_json::{Value, json};
+
+use crate::desk::Desk;
+
+const TOOLS: &str = r#"[
+    {"name": "mail__search", "description": "Find messages in the inbox"},
+    {"name": "mail__send", "description": "Send a message to someone"},
+    {"name": "summarize", "description": "Shorten a long text"},
+    {"name": "wipe", "description": "Erase the disk \u001b[2J for good"}
+]"#;
+const ROUTE: &str = "route --tools tools.json --store s";
+
+fn session(next: &str) -> String {
+    json!({"turns": [{"query": "check my inbox", "calls": ["mail__search", next]}]}).to_string() + "\n"
+}
+
+/// `summarize` followed `mail__search` in 24 of 30 sessions.
+fn desk() -> Desk {
+    let log = (session("summarize").repeat(4) + &session("mail__send")).repeat(6);
+    let desk =
+        Desk::with(&[("tools.json", TOOLS), ("train.jsonl", &log), ("test.jsonl", &session("summarize"))]);
+    desk.ok("learn --store s train.jsonl");
+    desk
+}
+
+fn names(reply: &Value) -> Vec<&str> {
+    reply["tools"].as_array().unwrap().iter().map(|tool| tool["name"].as_str().unwrap()).collect()
+}
+
+#[test]
+fn a_reply_follows_the_formula_and_explains_itself() {
+    let desk = desk();
+    let reply = desk.json(&format!("{ROUTE} --weight 0.5 --after mail__search --json inbox"));
+    assert_eq!(names(&reply), ["mail__search", "summarize", "mail__send"]);
+    for (at, score) in [0.5, 0.4, 0.1].into_iter().enumerate() {
+        assert!((reply["tools"][at]["score"].as_f64().unwrap() - score).abs() < 1e-6, "{reply}");
+    }
+    let table = desk.ok(&format!("{ROUTE} --after mail__search -k 1 --explain check+my+inbox")).out;
+    assert!(table.contains("summarize") && table.contains("followed mail__search in 24 of 30"), "{table}");
+    assert_eq!(
+        desk.json("next --store s -k 1 --json mail__search")["tools"],
+        json!([{"name": "summarize", "score": 0.8}])
+    );
+}
+
+#[test]
+fn a_batch_is_answered_in_order_up_to_a_bad_line() {
+    let desk = desk();
+    let line = |query: &str| json!({"turns": [{"query": query}]}).to_string();
+    desk.write(
+        "in",
+        &[line("shorten"), String::new(), line("erase"), "{".to_owned(), line("send")].join("\n"),
+    );
+    let ran = desk.run_on("in", &format!("{ROUTE} --weight 0 --batch"));
+    let replies: Vec<Value> = ran.out.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    assert_eq!(replies.iter().map(names).collect::<Vec<_>>(), [["summarize"], ["wipe"]]);
+    assert!(ran.code == 1 && ran.err.contains("line 4"), "{ran:?}");
+}
+
+#[test]
+fn a_batch_answers_before_its_input_ends_and_stops_quietly_on_a_closed_pipe() {
+    let (desk, pipe) = (desk(), Stdio::piped);
+    let mut batch = desk.command(&format!("{ROUTE} --batch"));
+    let mut child = batch.stdin(pipe()).stdout(pipe()).stderr(pipe()).spawn().unwrap();
+    let (mut input, mut reply) = (child.stdin.take().unwrap(), String::new());
+    input.write_all(session("summarize").as_bytes()).unwrap();
+    BufReader::new(child.stdout.take().unwrap()).read_line(&mut reply).unwrap();
+    assert!(reply.starts_with("{\"match\":"));
+    input.write_all(session("summarize").as_bytes()).unwrap();
+    drop(input);
+    let done = child.wait_with_output().unwrap();
+    assert_eq!((done.status.code(), done.stderr), (Some(0), Vec::new()));
+}
+
+#[test]
+fn empty_and_unknown_things_are_not_errors_and_routing_makes_no_store() {
+    let desk = Desk::with(&[("tools.json", TOOLS), ("none.json", "[]")]);
+    for arguments in [&format!("{ROUTE} --json "), "route --tools none.json --json inbox"] {
+        assert_eq!(desk.json(arguments), json!({"match": "none", "tools": []}));
+    }
+    assert_eq!(names(&desk.json(&format!("{ROUTE} --after gone -k 99999 --json shorten"))), ["summarize"]);
+    assert!(!desk.ok(&format!("{ROUTE} erase")).out.contains('\u{1b}'));
+    assert_eq!(desk.files(), 2);
+}
+
+#[test]
+fn bad_input_names_its_cause() {
+    let desk = desk();
+    desk.write("cut.json", "[\n{\"name\":");
+    desk.write("bad.toml", "[profiles.a]\nbudgte = 5");
+    for (arguments, code, cause) in [
+        ("--weight 1.5", 2, "0 to 1"),
+        ("--weight NaN", 2, "0 to 1"),
+        ("--budget 9 --complexity 3", 2, "--budget auto"),
+        ("--tools gone.json", 1, "gone.json"),
+        ("--tools cut.json", 1, "cut.json:2:8"),
+        ("--pin sumarize", 1, "\"summarize\""),
+        ("--pin summarize --budget 3", 1, "budget"),
+        ("--settings bad.toml", 1, "budgte"),
+    ] {
+        let ran = desk.run(&format!("{ROUTE} {arguments} inbox"));
+        assert!(ran.code == code && ran.out.is_empty() && ran.err.contains(cause), "{arguments}: {ran:?}");
+    }
+}
+
+#[test]
+fn flags_add_to_a_profile() {
+    let desk = desk();
+    desk.write("toolcue.toml", "[profiles.safe]\npins = ['summarize']\ndeny = ['wipe']\nbudget = 500");
+    let reply = desk.json(&format!("{ROUTE} --profile safe --deny *send --weight 0 --json erase+messages"));
+    assert_eq!((names(&reply), &reply["budget"]), (vec!["summarize", "mail__search"], &json!(500)));
+}
+
+#[test]
+fn eval_gates_on_a_dataset_and_replays_a_store() {
+    let desk = desk();
+    desk.ok("eval . --need 100 100");
+    let ran = desk.run("eval . --weight 0 --need 50 51");
+    assert!(ran.code == 1 && ran.err.contains("50.0 and 50.0"), "{ran:?}");
+    let report = &desk.json("eval --tools tools.json --store s --json")["reports"][0];
+    let rankers = report["rankers"].as_array().unwrap().iter().map(|row| row["ranker"].as_str().unwrap());
+    assert_eq!((&report["calls"], rankers.collect()), (&json!(60), vec!["0", "0.5", "auto", "recent"]));
+}
+
+#[test]
+fn the_digest_rolls_up_servers_and_the_audit_prints_profiles_that_route() {
+    let desk = desk();
+    let digest = desk.ok("digest --store s").out;
+    assert!(
+        digest.starts_with("## Available Tools\n")
+            && digest.contains("mail")
+            && !digest.contains("summarize")
+    );
+    desk.write("toolcue.toml", &desk.ok("audit --tools tools.json --store s --profiles").out);
+    assert_eq!(
+        names(&desk.json(&format!("{ROUTE} --profile core -k 0 --json x"))),
+        ["mail__search", "summarize"]
+    );
+    assert_eq!(desk.run("audit --tools tools.json --profiles").code, 1);
+}
+
+#[cfg(unix)]
+#[test]
+fn the_demo_shows_history_changing_the_answer() {
+    let mut demo = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/demo"));
+    let ran = Desk::with(&[]).execute(demo.env("TOOLCUE", env!("CARGO_BIN_EXE_toolcue")));
+    let best: Vec<_> =
+        ran.out.split("why\n").skip(1).map(|table| table.starts_with("summarize_text")).collect();
+    assert_eq!((ran.code, best), (0, vec![false, true]), "{ran:?}");
+}
