@@ -76,7 +76,9 @@ def draw_budgets(root: Path) -> None:
             tools, total, points = curve(root, size, Path(scratch))
             for label, colour, line in (("auto", OURS, points["auto"]), ("text only", THEIRS, points["0"])):
                 panel.plot(*zip(*line, strict=True), "o-", color=colour, label=label)
-                print(tools, label, *(f"{rate:.1f}% at {used:.0f} ({total / used:.0f}x)" for used, rate in line))
+                print(
+                    tools, label, *(f"{rate:.1f}% at {used:.0f} ({total / used:.0f}x)" for used, rate in line)
+                )
             panel.set(title=f"{tools:,} tools, {total:,} tokens", xlabel="tokens shown", ylim=(0, 100))
             panel.grid(alpha=0.3)
     panels[0].set_ylabel("next tool shown, %")
@@ -92,7 +94,9 @@ def draw_headline() -> None:
     bars = sorted(zip(map(float, re.findall(r"/ ([\d.]+)", means)), names, strict=True))
     figure, panel = plt.subplots(figsize=(7, 2.6), layout="constrained")
     rates, labels = zip(*bars, strict=True)
-    panel.bar_label(panel.barh(labels, rates, color=[OURS if "toolcue" in name else THEIRS for name in labels]), padding=3)
+    panel.bar_label(
+        panel.barh(labels, rates, color=[OURS if "toolcue" in name else THEIRS for name in labels]), padding=3
+    )
     panel.set(xlim=(0, 100), xlabel="next tool in the top five, % (mean of seven multi-step datasets)")
     figure.savefig(DOCS / "headline.svg", metadata={"Date": None, "Creator": None})
 

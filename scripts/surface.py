@@ -53,11 +53,13 @@ def rust_items(crate: str) -> Iterator[str]:
     for file in re.findall(r'<li><a href="([^"#]+)">', (folder / "all.html").read_text(encoding="utf-8")):
         name = f"{crate}::{file.split('.')[-2]}"
         page = (folder / file).read_text(encoding="utf-8").split('id="blanket-implementations"')[0]
-        if crate == "toolcue" and any((folder.parent / f"toolcue_{own}" / file).exists() for own in LIBRARIES):
+        if crate == "toolcue" and any(
+            (folder.parent / f"toolcue_{own}" / file).exists() for own in LIBRARIES
+        ):
             yield f"{name} (re-export)"
             continue
-        yield from (f"{name}: {plain(code)}" for code in re.findall(r'item-decl">(.*?)</pre>', page, re.S))
-        for code in map(plain, re.findall(r'class="code-header">(.*?)</h[34]>', page, re.S)):
+        yield from (f"{name}: {plain(code)}" for code in re.findall(r'item-decl">(.*?)</pre>', page, re.DOTALL))
+        for code in map(plain, re.findall(r'class="code-header">(.*?)</h[34]>', page, re.DOTALL)):
             is_incidental = re.search(r"Freeze|Unpin|UnwindSafe|StructuralPartialEq", code)
             if (code.startswith("pub ") or re.match(r"impl.* for ", code)) and not is_incidental:
                 yield f"{name}: {code}"
@@ -89,11 +91,11 @@ def run(*arguments: str, cwd: Path = ROOT) -> subprocess.CompletedProcess[str]:
 
 def flags(*command: str) -> Iterator[str]:
     text = run(*command, "-h").stdout
-    for line in re.findall(r"^ {2,6}([-<\[]\S*(?: \S+)*?)(?: {2}|$)", text, re.M):
+    for line in re.findall(r"^ {2,6}([-<\[]\S*(?: \S+)*?)(?: {2}|$)", text, re.MULTILINE):
         if "--help" not in line:
             yield " ".join(["toolcue", *command, line])
     section = text.partition("Commands:\n")[2].partition("\n\n")[0]
-    for name in re.findall(r"^  ([a-z]+)", section, re.M):
+    for name in re.findall(r"^  ([a-z]+)", section, re.MULTILINE):
         if name != "help":
             yield from flags(*command, name)
 
@@ -109,7 +111,9 @@ def fields(value: Any, path: str) -> Iterator[str]:
 
 
 def json_fields_and_keys(scratch: Path) -> Iterator[str]:
-    sessions = "".join(json.dumps({**one, "session": str(at)}) + "\n" for at, one in enumerate([SESSION, FAILING] * 12))
+    sessions = "".join(
+        json.dumps({**one, "session": str(at)}) + "\n" for at, one in enumerate([SESSION, FAILING] * 12)
+    )
     (scratch / "d").mkdir()
     (scratch / "d/tools.json").write_text(json.dumps(TOOLS))
     (scratch / "d/test.jsonl").write_text(sessions + '{"pair":["b","c"]}\n')
