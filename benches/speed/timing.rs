@@ -20,16 +20,16 @@ pub(crate) fn quantile(mut values: Vec<f64>, share: f64) -> f64 {
     values[((values.len() - 1) as f64 * share).round() as usize]
 }
 
-/// Each ranker's p50 and p99 in microseconds. They take turns on blocks of requests, and a request's
-/// time is its median over the rounds, so that the machine's noise is not taken for a slow request.
+/// Each ranker's p50 and p99 in microseconds. They take turns on blocks of requests, shuffled for each
+/// round. A request's time is its median over the rounds, so that noise is not taken for a slow request.
 pub(crate) fn latencies<const N: usize>(requests: &[Transcript], rankers: [Ranker; N]) -> [[f64; 2]; N] {
     let mut times = [(); N].map(|()| vec![Vec::new(); requests.len()]);
+    let (mut order, mut random) = (Vec::from_iter(0..requests.len()), fastrand::Rng::with_seed(0));
     for _ in 0..ROUNDS {
-        for (number, block) in requests.chunks(BLOCK).enumerate() {
+        random.shuffle(&mut order);
+        for block in order.chunks(BLOCK) {
             for (ranker, times) in rankers.iter().zip(&mut times) {
-                for (request, times) in block.iter().zip(&mut times[number * BLOCK..]) {
-                    times.push(1e6 * seconds(|| ranker(request)).0);
-                }
+                block.iter().for_each(|&at| times[at].push(1e6 * seconds(|| ranker(&requests[at])).0));
             }
         }
     }

@@ -10,6 +10,7 @@ use crate::covered::Covers;
 use crate::impacts::{Formula, Impacts, Occurrence, idf};
 use crate::lexicon::{Lexicon, Term};
 use crate::named::Names;
+use crate::outline::Outline;
 use crate::query::{Query, Word};
 use crate::segment;
 
@@ -27,6 +28,7 @@ pub struct Compiled {
     impacts: Impacts,
     covers: Covers,
     names: OnceLock<Names>,
+    outlines: OnceLock<Vec<Outline>>,
     /// The terms of each server name of several words, by its first term.
     servers: OnceLock<HashMap<Term, Vec<Vec<Term>>>>,
 }
@@ -45,24 +47,28 @@ impl Compiled {
     fn compile(catalog: Catalog, lexicon: Lexicon, rows: Vec<Arc<[Occurrence]>>, formula: Formula) -> Self {
         let impacts = Impacts::compile(&rows, lexicon.term_count(), formula);
         let covers = Covers::new(&rows, lexicon.term_count(), |term| impacts.postings(term).0.len());
-        Self { catalog, lexicon, rows, impacts, covers, names: OnceLock::new(), servers: OnceLock::new() }
+        let (names, outlines, servers) = Default::default();
+        Self { catalog, lexicon, rows, impacts, covers, names, outlines, servers }
     }
 
     /// An index of `catalog` that scores exactly as a new one would, and analyses only the tools that
     /// this one lacks.
     pub fn for_catalog(&self, catalog: Catalog) -> Self {
-        let mut old = self.catalog.tools().iter().zip(&self.rows).peekable();
-        let mut kept_row = |tool: &Tool| {
-            while old.next_if(|(other, _)| *other != tool && other.name() <= tool.name()).is_some() {}
-            old.next_if(|(other, _)| *other == tool).map(|(_, row)| Arc::clone(row))
+        let mut old = self.catalog.tools().iter().enumerate().peekable();
+        let mut old_place = |tool: &Tool| {
+            while old.next_if(|(_, other)| *other != tool && other.name() <= tool.name()).is_some() {}
+            old.next_if(|(_, other)| *other == tool).map(|(at, _)| at)
         };
-        let kept: Vec<_> = catalog.tools().iter().map(&mut kept_row).collect();
-        let changed = catalog.tools().iter().zip(&kept).filter(|(_, row)| row.is_none());
+        let old_places: Vec<_> = catalog.tools().iter().map(&mut old_place).collect();
+        let changed = catalog.tools().iter().zip(&old_places).filter(|(_, place)| place.is_none());
         let changed: Vec<Tool> = changed.map(|(tool, _)| tool.clone()).collect();
         let mut lexicon = self.lexicon.clone();
         let mut fresh = segment::occurrences(&changed, &mut lexicon).into_iter();
-        let rows = kept.into_iter().filter_map(|row| row.or_else(|| fresh.next())).collect();
-        Self::compile(catalog, lexicon, rows, Formula::TUNED)
+        let kept_rows = old_places.iter().map(|place| place.map(|at| Arc::clone(&self.rows[at])));
+        let rows = kept_rows.filter_map(|row| row.or_else(|| fresh.next())).collect();
+        let mut index = Self::compile(catalog, lexicon, rows, Formula::TUNED);
+        index.names = self.names().moved(self.catalog.len(), &index.catalog, &old_places).into();
+        index
     }
 
     pub fn catalog(&self) -> &Catalog {
@@ -133,6 +139,18 @@ impl Compiled {
     /// The tool's terms, sorted by term.
     pub fn terms(&self, tool: u32) -> &[Occurrence] {
         &self.rows[tool as usize]
+    }
+
+    pub fn outline(&self, tool: u32) -> &Outline {
+        let outline = |(tool, row): (&Tool, &Arc<[Occurrence]>)| Outline::new(tool, row, |term| self.rarity(term));
+        let all = || self.catalog.tools().iter().zip(&self.rows).map(outline).collect();
+        &self.outlines.get_or_init(all)[tool as usize]
+    }
+
+    /// The idf as an integer, so that sums do not depend on how terms are numbered.
+    #[inline]
+    pub fn rarity(&self, term: Term) -> u32 {
+        (16.0 * self.impacts.idf(term)) as u32 + 1
     }
 
     pub fn term_count(&self) -> usize {

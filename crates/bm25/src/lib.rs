@@ -21,6 +21,8 @@ mod index;
 mod lexicon;
 mod named;
 #[doc(hidden)]
+mod outline;
+#[doc(hidden)]
 mod query;
 mod segment;
 mod select;
@@ -41,6 +43,7 @@ pub use query::MAX_QUERY_BYTES;
 pub mod internal {
     pub use crate::compiled::Compiled;
     pub use crate::impacts::Occurrence;
+    pub use crate::outline::Outline;
     pub use crate::query::{Query, Word};
     pub use crate::segment::analyzer;
     pub use crate::select::{Scored, best_first, top};

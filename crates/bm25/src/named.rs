@@ -13,13 +13,24 @@ pub(crate) struct Names(Vec<(u64, u32)>);
 
 impl Names {
     pub(crate) fn new(catalog: &Catalog) -> Self {
-        let mut names = Vec::with_capacity(catalog.len());
-        for (at, tool) in (0..).zip(catalog.tools()) {
+        Self(Vec::new()).moved(0, catalog, &vec![None; catalog.len()])
+    }
+
+    /// The names of another catalog, given where each of its tools was among the `old_count` of this one.
+    pub(crate) fn moved(&self, old_count: usize, catalog: &Catalog, old_places: &[Option<usize>]) -> Self {
+        let (mut new_places, mut names) = (vec![None; old_count], Vec::with_capacity(catalog.len()));
+        for ((at, tool), &old_place) in (0..).zip(catalog.tools()).zip(old_places) {
+            if let Some(old_place) = old_place {
+                new_places[old_place] = Some(at);
+                continue;
+            }
             let bare = Some(split_server(tool.name()).1).filter(|bare| bare.len() < tool.name().len());
             let own = [tool.name()].into_iter().chain(bare).chain(tool.aliases().iter().map(String::as_str));
             names.extend(own.filter_map(key).map(|key| (key, at)));
         }
-        names.sort_unstable();
+        names.extend(self.0.iter().filter_map(|&(key, at)| Some((key, new_places[at as usize]?))));
+        // The stable sort makes use of the kept names' being in order.
+        names.sort();
         names.dedup();
         Self(names)
     }

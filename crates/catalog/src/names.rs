@@ -9,7 +9,9 @@ pub(crate) fn without_mcp(name: &str) -> &str {
 /// Splits a name into its server, if it has one, and the tool's own name.
 pub fn split_server(name: &str) -> (Option<&str>, &str) {
     let name = without_mcp(name);
-    match name.split_once("__") {
+    // Several times quicker than `split_once` on text this short.
+    let joint = name.as_bytes().windows(2).position(|pair| pair == b"__");
+    match joint.map(|at| (&name[..at], &name[at + 2..])) {
         Some((server, tool)) if !server.is_empty() && !tool.is_empty() => (Some(server), tool),
         _ => (None, name),
     }

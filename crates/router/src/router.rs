@@ -1,7 +1,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use parking_lot::{Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use parking_lot::{Mutex, RwLock, RwLockReadGuard, RwLockUpgradableReadGuard, RwLockWriteGuard};
 use rayon::prelude::*;
 use toolcue_catalog::{Catalog, Tool};
 use toolcue_cooccur::internal::{history, refresh};
@@ -151,12 +151,16 @@ impl Router {
     /// The state, with every call recorded so far in it. Take the history's lock after this one.
     pub(crate) fn state(&self, needs_memory: bool) -> RwLockReadGuard<'_, State> {
         refresh(&self.0.tracker);
-        let state = self.0.state.read();
-        if state.is_current(&history(&self.0.tracker), needs_memory) {
+        let is_current = |state: &State| state.is_current(&history(&self.0.tracker), needs_memory);
+        if let Some(state) = Some(self.0.state.read()).filter(|state| is_current(state)) {
             return state;
         }
-        drop(state);
-        let mut state = self.0.state.write();
+        // If another thread has just caught up, a write lock would wait for the whole of its route.
+        let state = self.0.state.upgradable_read();
+        if is_current(&state) {
+            return RwLockUpgradableReadGuard::downgrade(state);
+        }
+        let mut state = RwLockUpgradableReadGuard::upgrade(state);
         state.catch_up(&self.0.tracker, needs_memory, &self.0.refitter);
         RwLockWriteGuard::downgrade(state)
     }

@@ -56,7 +56,9 @@ impl Outcomes {
     }
 
     pub(crate) fn tally(&self) -> Tally {
-        let recent = self.latest.iter().fold(0, |bits, call| bits << 1 | u16::from(call.failed));
+        // Every route asks, and most tools have never failed.
+        let latest = if self.failed == 0 { &[] } else { &self.latest[..] };
+        let recent = latest.iter().fold(0, |bits, call| bits << 1 | u16::from(call.failed));
         Tally { ok: self.ok, failed: self.failed, recent, recent_len: self.latest.len() as u8 }
     }
 }

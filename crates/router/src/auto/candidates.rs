@@ -51,13 +51,9 @@ impl Candidates {
         }
         if let Some(last) = moment.back(0).and_then(|call| call.tool) {
             // Names are sorted, so a tool's kin stand next to it.
-            let tools = index.catalog().tools();
             let near = (1..=5).flat_map(|by| [last.checked_sub(by), Some(last + by)]).flatten();
-            let is_kin = |&tool: &ToolId| {
-                tools
-                    .get(tool as usize)
-                    .is_some_and(|other| kinship(other.name(), tools[last as usize].name()) > 0.0)
-            };
+            let near = near.filter(|&tool| (tool as usize) < index.catalog().len());
+            let is_kin = |&tool: &ToolId| index.outline(tool).kinship(index.outline(last)) > 0.0;
             found.extend(near.filter(is_kin).filter(|&tool| admits(tool)), 10);
         }
         found
@@ -143,11 +139,4 @@ fn score_usual_words(sources: &Sources, scores: &mut [f32]) {
             }
         }
     }
-}
-
-/// How much of their start two names share, from 0 to 1. A few letters are chance, or a verb.
-pub(crate) fn kinship(a: &str, b: &str) -> f32 {
-    let [a, b] = [a, b].map(|name| name.strip_prefix("mcp__").unwrap_or(name));
-    let shared = a.bytes().zip(b.bytes()).take_while(|(a, b)| a == b).count();
-    if shared < 5 { 0.0 } else { (shared as f32 / 16.0).min(1.0) }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
+use std::time::Instant;
 
 use arc_swap::ArcSwap;
 use toolcue_cooccur::internal::{Episode, history, read_cache, write_cache};
@@ -19,6 +20,8 @@ use crate::state::names;
 
 /// Routers with different catalogs can share a store, and each keeps its weights in one of these files.
 const CACHE_FILES: u64 = 8;
+/// The pause after a fit, in multiples of its time. However fast history grows, fits take 5% of a core.
+const REST: u32 = 19;
 
 pub(crate) struct Refitter {
     current: ArcSwap<Fitted>,
@@ -76,13 +79,15 @@ impl Refitter {
         }
         let (number, job, refitter) = (self.begin(), job(), Arc::clone(self));
         let thread = std::thread::Builder::new().name("toolcue-refit".to_owned()).spawn(move || {
-            let fingerprint = job.fingerprint();
+            let (started, fingerprint) = (Instant::now(), job.fingerprint());
             // A user's signal that panics costs this fit, and not all later ones.
             if fingerprint != refitter.current.load().fingerprint
                 && let Ok(network) = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| job.fit()))
             {
                 refitter.install(network, fingerprint, number);
             }
+            drop(job);
+            std::thread::sleep(REST * started.elapsed());
             refitter.running_in.store(0, SeqCst);
         });
         if thread.is_err() {

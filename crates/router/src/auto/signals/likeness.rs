@@ -3,7 +3,6 @@
 use toolcue_bm25::internal::{Compiled, Query};
 
 use super::{Unit, flag};
-use crate::auto::candidates::kinship;
 use crate::auto::scene::Scene;
 use crate::binding::ToolId;
 
@@ -71,72 +70,70 @@ fn measure(scene: &Scene) -> Vec<Vec<f32>> {
             .for_each(|term| marks[term as usize] |= mark);
     }
 
-    let name = |tool: ToolId| index.catalog().tools()[tool as usize].name();
-    let [last_mass, goal_mass] =
-        [last, goal].map(|tool| tool.map_or(1.0, |tool| Overlap::new(index, tool, &marks).all[0] as f32));
-    let mut columns = vec![Vec::with_capacity(scene.len()); LIKENESS.columns.len()];
+    let [last_rarity, goal_rarity] = [last, goal].map(|tool| tool.map_or(1, |tool| index.outline(tool).rarity));
+    let mut columns: Vec<_> = LIKENESS.columns.iter().map(|_| Vec::with_capacity(scene.len())).collect();
     for &tool in &scene.candidates.tools {
-        let overlap = Overlap::new(index, tool, &marks);
+        let (outline, shared) = (index.outline(tool), Overlap::new(index, tool, &marks));
+        let [name, description, parameters] = outline.field_rarity;
         let share = |part: u32, whole: u32| part as f32 / whole.max(1) as f32;
         let cosine =
-            |shared: u32, other: f32| shared as f32 / (overlap.all[0] as f32 * other).max(1.0).sqrt();
+            |shared: u32, other: u32| shared as f32 / (outline.rarity as f32 * other as f32).max(1.0).sqrt();
         let kin = |other: Option<ToolId>| {
-            other.filter(|&other| other != tool).map_or(0.0, |other| kinship(name(tool), name(other)))
+            other.filter(|&other| other != tool).map_or(0.0, |other| outline.kinship(index.outline(other)))
         };
         let (not_last, not_goal) = (flag(last != Some(tool)), flag(goal != Some(tool)));
         let values = [
-            not_last * cosine(overlap.all[1], last_mass),
-            not_last * share(overlap.name[2], overlap.name[0]),
+            not_last * cosine(shared.in_last, last_rarity),
+            not_last * share(shared.name_in_last_name, name),
             kin(last),
             moment.calls.iter().rev().skip(1).take(4).map(|call| kin(call.tool)).fold(0.0, f32::max),
-            not_last * share(overlap.parameters[2], overlap.parameters[0]),
-            not_goal * cosine(overlap.all[2], goal_mass),
+            not_last * share(shared.parameters_in_last, parameters),
+            not_goal * cosine(shared.in_goal, goal_rarity),
             kin(goal),
-            not_goal * share(overlap.name[3], overlap.name[0]),
-            share(overlap.name[1], overlap.name[0]),
-            share(overlap.description[1], overlap.description[0]).sqrt(),
-            share(overlap.parameters[1], overlap.parameters[0]).sqrt(),
-            flag(overlap.name_marks & LOOKS_UP != 0),
-            flag(overlap.parameter_marks & IDENTIFIES != 0),
-            2.0 / (2 + overlap.name_words) as f32,
+            not_goal * share(shared.name_goal_needs, name),
+            share(shared.asked[0], name),
+            share(shared.asked[1], description).sqrt(),
+            share(shared.asked[2], parameters).sqrt(),
+            flag(shared.name_marks & LOOKS_UP != 0),
+            flag(shared.parameter_marks & IDENTIFIES != 0),
+            2.0 / (2 + outline.name_terms) as f32,
         ];
         columns.iter_mut().zip(values).for_each(|(column, value)| column.push(value));
     }
     columns
 }
 
-/// The rarity of a tool's words in each field: first of all of them, then of those with certain marks.
-/// Integers, so that the sums do not depend on how terms are numbered.
+/// The summed rarity of those of a tool's terms that have certain marks.
 #[derive(Default)]
 struct Overlap {
-    all: [u32; 3],
-    name: [u32; 4],
-    description: [u32; 2],
-    parameters: [u32; 3],
+    /// In the name, the description and the parameters.
+    asked: [u32; 3],
+    in_last: u32,
+    in_goal: u32,
+    name_in_last_name: u32,
+    name_goal_needs: u32,
+    parameters_in_last: u32,
     name_marks: u8,
     parameter_marks: u8,
-    name_words: u32,
 }
 
 impl Overlap {
     fn new(index: &Compiled, tool: ToolId, marks: &[u8]) -> Self {
         let mut sums = Self::default();
-        for own in index.terms(tool) {
-            let (rarity, mark) = ((16.0 * index.idf(Some(own.term))) as u32 + 1, marks[own.term as usize]);
-            let with = |wanted: u8| rarity * u32::from(mark & wanted != 0);
-            let [name, description, parameters] = own.counts.map(|count| u8::from(count > 0));
-            add(&mut sums.all, 1, [rarity, with(IN_LAST), with(IN_GOAL)]);
-            add(&mut sums.name, name, [rarity, with(ASKED), with(IN_LAST_NAME), with(GOAL_NEEDS)]);
-            add(&mut sums.description, description, [rarity, with(ASKED)]);
-            add(&mut sums.parameters, parameters, [rarity, with(ASKED), with(IN_LAST)]);
-            sums.name_marks |= name * mark;
-            sums.parameter_marks |= parameters * mark;
-            sums.name_words += u32::from(name);
+        for own in index.terms(tool).iter().filter(|own| marks[own.term as usize] != 0) {
+            let (rarity, mark) = (index.rarity(own.term), marks[own.term as usize]);
+            let fields = own.counts.map(|count| mark * u8::from(count > 0));
+            let [name, _, parameters] = fields;
+            let with = |marks: u8, wanted: u8| rarity * u32::from(marks & wanted != 0);
+            sums.asked.iter_mut().zip(fields).for_each(|(sum, marks)| *sum += with(marks, ASKED));
+            sums.in_last += with(mark, IN_LAST);
+            sums.in_goal += with(mark, IN_GOAL);
+            sums.name_in_last_name += with(name, IN_LAST_NAME);
+            sums.name_goal_needs += with(name, GOAL_NEEDS);
+            sums.parameters_in_last += with(parameters, IN_LAST);
+            sums.name_marks |= name;
+            sums.parameter_marks |= parameters;
         }
         sums
     }
-}
-
-fn add<const N: usize>(sums: &mut [u32; N], times: u8, values: [u32; N]) {
-    sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += u32::from(times) * value);
 }
