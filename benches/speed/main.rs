@@ -180,7 +180,7 @@ fn threads(corpus: &Corpus, catalog: &Catalog, history: &CoOccurrenceTracker) {
     let requests = requests(corpus, catalog, LONG);
     for weight in ["0.5", "auto"] {
         let router = router(catalog, history, weight);
-        let rounds: Vec<_> = (0..3)
+        let rounds: Vec<_> = (0..9)
             .map(|_| [1, 2].map(|threads| rate(&router, &requests, &corpus.history, threads)))
             .collect();
         let [one, two] =

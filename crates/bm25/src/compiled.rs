@@ -142,7 +142,8 @@ impl Compiled {
     }
 
     pub fn outline(&self, tool: u32) -> &Outline {
-        let outline = |(tool, row): (&Tool, &Arc<[Occurrence]>)| Outline::new(tool, row, |term| self.rarity(term));
+        let outline =
+            |(tool, row): (&Tool, &Arc<[Occurrence]>)| Outline::new(tool, row, |term| self.rarity(term));
         let all = || self.catalog.tools().iter().zip(&self.rows).map(outline).collect();
         &self.outlines.get_or_init(all)[tool as usize]
     }

@@ -23,6 +23,8 @@ pub(crate) struct Evidence {
     pub(crate) shelf: Arc<Shelf>,
     pub(crate) plan: Arc<Plan>,
     pub(crate) query: Query,
+    /// Whether the request has words, and no call has been made for it yet.
+    pub(crate) is_new_request: bool,
     pub(crate) follows: Follows,
     pub(crate) judgement: Option<Judgement>,
 }
@@ -132,7 +134,10 @@ impl Router {
             Budget::Tokens(tokens) => Allowance { tokens: *tokens, floor_factor: 1.0, working: None },
             Budget::Task(budget) => budget.allowance(transcript, &query, &likenesses),
         });
-        let evidence = Evidence { router: self.clone(), shelf, plan, query, follows, judgement };
+        let is_new_request =
+            !query.words.is_empty() && transcript.turns.last().is_some_and(|turn| turn.calls.is_empty());
+        let evidence =
+            Evidence { router: self.clone(), shelf, plan, query, is_new_request, follows, judgement };
         Ok(Ranking { evidence, scores, scale, allowance })
     }
 }

@@ -21,7 +21,8 @@ pub enum Verdict {
 const GOOD_SHARE: f32 = 0.3;
 /// So is one whose score, in rare words, reaches this times the root of the number of words.
 const GOOD_STRENGTH: f32 = 0.75;
-/// So is one that followed the last step this share of the time, and this often.
+/// So is one that followed the last step this share of the time, and this often, unless a new request
+/// has come since.
 const GOOD_FOLLOWS: (f32, f32) = (0.5, 3.0);
 
 impl Verdict {
@@ -30,8 +31,9 @@ impl Verdict {
         let mut verdict = Self::None;
         for tool in leading {
             let follows = evidence.follows.share_of(tool);
+            let times = follows * evidence.follows.seen();
             if matches_well(evidence, tool)
-                || (follows >= GOOD_FOLLOWS.0 && follows * evidence.follows.seen() >= GOOD_FOLLOWS.1)
+                || (follows >= GOOD_FOLLOWS.0 && times >= GOOD_FOLLOWS.1 && !evidence.is_new_request)
                 || evidence.judgement.as_ref().is_some_and(|judgement| judgement.vouches_for(tool))
             {
                 return Self::Good;

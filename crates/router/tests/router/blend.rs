@@ -1,7 +1,8 @@
 use std::time::{Duration, SystemTime};
 
 use toolcue::{
-    Catalog, CoOccurrenceTracker, Error, Limits, MAX_QUERY_BYTES, Pair, Router, Transcript, Verdict, Weight,
+    Catalog, CoOccurrenceTracker, Error, Limits, MAX_QUERY_BYTES, Pair, Router, Transcript, Turn, Verdict,
+    Weight,
 };
 
 use crate::support::*;
@@ -31,6 +32,13 @@ fn a_fixed_weight_follows_the_formula() {
     for (tool, follows) in [("summarize_text", 0.8), ("archive_emails", 0.1), ("send_email", 0.0)] {
         assert_close(score_of(&blended, tool), 0.7 * score_of(&text, tool) + 0.3 * follows);
     }
+}
+
+#[test]
+fn what_usually_follows_is_no_good_match_for_a_new_request() {
+    let so_far = Transcript::new([Turn::new("").with_calls(["search_emails"]), Turn::new("paint the fence")]);
+    let shortlist = taught("0.5").route(&so_far, &Limits::new()).unwrap();
+    assert_eq!((shortlist.verdict(), shortlist.names()[0]), (Verdict::Weak, "summarize_text"));
 }
 
 #[test]

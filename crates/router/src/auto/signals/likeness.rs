@@ -70,7 +70,8 @@ fn measure(scene: &Scene) -> Vec<Vec<f32>> {
             .for_each(|term| marks[term as usize] |= mark);
     }
 
-    let [last_rarity, goal_rarity] = [last, goal].map(|tool| tool.map_or(1, |tool| index.outline(tool).rarity));
+    let [last_rarity, goal_rarity] =
+        [last, goal].map(|tool| tool.map_or(1, |tool| index.outline(tool).rarity));
     let mut columns: Vec<_> = LIKENESS.columns.iter().map(|_| Vec::with_capacity(scene.len())).collect();
     for &tool in &scene.candidates.tools {
         let (outline, shared) = (index.outline(tool), Overlap::new(index, tool, &marks));

@@ -56,12 +56,12 @@ fn flag(holds: bool) -> f32 {
     f32::from(u8::from(holds))
 }
 
-/// Whether a candidate's values show that a request much like this one called it.
+/// Whether a candidate's values show that a request much like this one called it, and that it was
+/// called in another turn too.
 pub(crate) fn is_precedent(values: &[f32]) -> bool {
-    let start: usize = UNITS
-        .iter()
-        .take_while(|unit| unit.name != similar::SIMILAR.name)
-        .map(|unit| unit.columns.len())
-        .sum();
-    values[start + similar::NEAREST] >= 0.5
+    let value = |unit: &Unit, column: &str| {
+        let columns = UNITS.iter().flat_map(|unit| unit.columns.iter().map(|&column| (unit.name, column)));
+        columns.zip(values).find(|&(name, _)| name == (unit.name, column)).map_or(0.0, |(_, &value)| value)
+    };
+    value(&similar::SIMILAR, "nearest") >= 0.35 && value(&popularity::POPULARITY, "well_known") >= 0.25
 }

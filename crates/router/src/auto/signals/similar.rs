@@ -5,9 +5,6 @@ use toolcue_cooccur::internal::NameId;
 use super::{Unit, stretched};
 use crate::auto::scene::Scene;
 
-/// The column with the likeness of the nearest request that called the tool.
-pub(super) const NEAREST: usize = 1;
-
 pub(super) const SIMILAR: Unit = Unit {
     name: "similar_requests",
     columns: &["called", "nearest", "after_last", "nearest_after_last", "undone", "nearest_undone"],
