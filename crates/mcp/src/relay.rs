@@ -30,10 +30,13 @@ pub(crate) struct Request<'a> {
     pub(crate) context: &'a RequestContext<RoleServer>,
 }
 
+/// A call, and where the answer to its question goes.
+type Parked = (Flight, oneshot::Sender<Value>);
+
 pub(crate) struct Relay {
     client: Arc<Client>,
     /// Calls to old servers that wait for a new client's answer, by the `requestState` that it was given.
-    parked: Arc<Mutex<HashMap<String, (Flight, oneshot::Sender<Value>)>>>,
+    parked: Arc<Mutex<HashMap<String, Parked>>>,
 }
 
 pub(crate) fn is_modern(context: &RequestContext<RoleServer>) -> bool {

@@ -32,13 +32,15 @@ impl Stdio {
     }
 }
 
-fn message(line: &Line) -> Result<ClientJsonRpcMessage, (ErrorData, Option<RequestId>)> {
+/// `Err` is the reply to a line that is no message.
+fn message(line: &Line) -> Result<ClientJsonRpcMessage, Box<ServerJsonRpcMessage>> {
+    let refusal = |error, id| Box::new(ServerJsonRpcMessage::error(error, id));
     if line.cut {
         let reason = format!("the message is longer than the limit of {} MiB", MAX_MESSAGE_BYTES >> 20);
-        return Err((ErrorData::invalid_request(reason, None), None));
+        return Err(refusal(ErrorData::invalid_request(reason, None), None));
     }
-    let mut message =
-        lines::parse(&line.bytes).map_err(|error| (ErrorData::parse_error(error.to_string(), None), None))?;
+    let mut message = lines::parse(&line.bytes)
+        .map_err(|error| refusal(ErrorData::parse_error(error.to_string(), None), None))?;
     let id = RequestId::deserialize(&message["id"]).ok().filter(|_| !message["method"].is_null());
     if let Some(id) = id.clone().filter(|_| message["method"] == "tools/call") {
         if let Some(arguments) = message.pointer_mut("/params/arguments").filter(|given| !given.is_object()) {
@@ -46,10 +48,10 @@ fn message(line: &Line) -> Result<ClientJsonRpcMessage, (ErrorData, Option<Reque
         }
         return match serde_json::from_value::<CallToolRequest>(message) {
             Ok(call) => Ok(JsonRpcMessage::request(ClientRequest::CallToolRequest(call), id)),
-            Err(error) => Err((ErrorData::invalid_params(error.to_string(), None), Some(id))),
+            Err(error) => Err(refusal(ErrorData::invalid_params(error.to_string(), None), Some(id))),
         };
     }
-    let invalid = |_| (ErrorData::invalid_request("not a JSON-RPC 2.0 message", None), id);
+    let invalid = |_| refusal(ErrorData::invalid_request("not a JSON-RPC 2.0 message", None), id);
     serde_json::from_value::<ClientJsonRpcMessage>(Value::take(&mut message)).map_err(invalid)
 }
 
@@ -65,7 +67,7 @@ impl Transport<RoleServer> for Stdio {
             match message(&line) {
                 Ok(message) => return Some(message),
                 // The write goes on without its future.
-                Err((error, id)) => drop(self.writer.send(&ServerJsonRpcMessage::error(error, id))),
+                Err(refusal) => drop(self.writer.send(&*refusal)),
             }
         }
         self.closed.cancel();

@@ -57,7 +57,8 @@ impl Server {
 
 /// `None` for an entry that is turned off, or is a gateway's own.
 pub(super) fn read(name: String, fields: &Value, place: &str, variables: &mut Variables) -> Option<Server> {
-    let is = |key: &str, flag: bool| fields[key] == flag || fields[key] == flag.to_string();
+    let is =
+        |key: &str, flag: bool| fields[key] == flag || fields[key].as_str().map(str::parse) == Some(Ok(flag));
     if is("disabled", true) || is("enabled", false) || is_gateway(fields) {
         return None;
     }

@@ -29,7 +29,9 @@ impl Handler {
                 let flights = self.traffic.flights.lock();
                 let flight = flights.iter().find(|(token, _)| *token == notice.params.progress_token);
                 // Progress that the client is too slow for can be dropped: the next notice replaces it.
-                _ = flight.map(|(_, events)| events.try_send(Event::Progress(notice.params)));
+                if let Some((_, events)) = flight {
+                    _ = events.try_send(Event::Progress(notice.params));
+                }
             }
             ServerNotification::ToolListChangedNotification(_) => {
                 self.upstream.status.send_modify(|status| status.announced += 1);
@@ -48,7 +50,8 @@ impl Handler {
         // The old protocol does not say which call a question belongs to. The latest is the likeliest.
         let (reply, answer) = oneshot::channel();
         let latest = self.traffic.flights.lock().last().map(|(_, events)| events.clone());
-        _ = latest.map(|events| events.try_send(Event::Question(question, reply)));
+        // With no call to carry it, the question is dropped here, and so refused.
+        _ = latest.map(move |events| events.try_send(Event::Question(question, reply)).is_ok());
         answer
             .await
             .map_err(|_| ErrorData::new(ErrorCode::INVALID_REQUEST, "the client did not answer", None))
