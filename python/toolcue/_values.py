@@ -20,14 +20,31 @@ _MOST_NOTICES = 5
 
 
 def to_json(value: object, error: type[ToolcueError]) -> str:
+    """`value` and its items must be data. Deeper down, as in a default or an argument, anything goes."""
     try:
-        return json.dumps(value, ensure_ascii=False, default=_plain)
+        value = _plain(value)
+        if isinstance(value, (list, tuple)):
+            value = [_plain(item) for item in value]
+        text = json.dumps(value, ensure_ascii=False, skipkeys=True, default=_plain_or_text)
+        if "NaN" in text or "Infinity" in text:
+            # JSON has neither, and `dumps` has no hook for floats.
+            text = json.dumps(json.loads(text, parse_constant=lambda _: None), ensure_ascii=False)
     except (TypeError, ValueError, RecursionError) as cause:
         raise error(f"not usable as JSON: {cause}") from cause
+    return text
+
+
+def _plain_or_text(value: object) -> object:
+    try:
+        return _plain(value)
+    except (TypeError, ValueError, OverflowError):
+        return str(value)
 
 
 def _plain(value: Any) -> object:
     """The providers' SDKs, MCP and LangChain all hand out pydantic models."""
+    if value is None or isinstance(value, (dict, list, tuple, str, int, float)):
+        return value
     if not isinstance(value, type):
         if hasattr(value, "model_dump"):
             return value.model_dump(by_alias=True, exclude_none=True)

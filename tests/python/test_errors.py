@@ -4,8 +4,12 @@ import errno
 import fcntl
 import math
 import pickle
+import uuid
+from datetime import date, datetime
+from decimal import Decimal
 
 import pytest
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 
 import toolcue
 from support import script
@@ -29,6 +33,8 @@ CASES = {
     "no such file": (CatalogError, lambda: Router("no-such-file.json")),
     "no tools in it": (CatalogError, lambda: Router({"weather": "fine"})),
     "not data": (CatalogError, lambda: Router([object()])),
+    "object for tools": (CatalogError, lambda: Router(object())),
+    "function among tools": (CatalogError, lambda: Router([*TOOLS, nested])),
     "none for tools": (CatalogError, lambda: Router(None)),
     "deep tools": (CatalogError, lambda: Router(nested(500))),
     "very deep tools": (CatalogError, lambda: Router(nested(100_000))),
@@ -52,6 +58,8 @@ CASES = {
     "unknown provider": (SettingError, lambda: route(provider="acme")),
     "nan floor": (SettingError, lambda: route(floor=math.nan)),
     "none for a request": (LogError, lambda: route(None)),
+    "object for a request": (LogError, lambda: route(uuid.uuid4())),
+    "nan for a request": (LogError, lambda: route(math.nan)),
     "not messages": (LogError, lambda: route([1, 2])),
     "not a session": (LogError, lambda: CoOccurrenceTracker().learn([{"calls": 3}])),
     "one session for many": (TypeError, lambda: CoOccurrenceTracker().learn({"turns": []})),
@@ -131,3 +139,27 @@ def test_a_store_that_cannot_grow_is_full(tmp_path):
             print(error.errno)
     """
     assert int(script(source, cwd=tmp_path).stdout) == errno.EFBIG
+
+
+@pytest.mark.parametrize(
+    ("value", "plain"),
+    [
+        (math.nan, None),
+        ([-math.inf, "NaN or Infinity"], [None, "NaN or Infinity"]),
+        (date(2001, 2, 3), "2001-02-03"),
+        (datetime.min, "0001-01-01 00:00:00"),
+        ({Decimal("1.5")}, ["1.5"]),
+        (uuid.UUID(int=0), "00000000-0000-0000-0000-000000000000"),
+        ({(1, 2): 3}, {}),
+    ],
+)
+def test_values_that_json_lacks_do_no_harm_inside_tools_and_messages(value, plain):
+    router = Router({"name": name, "inputSchema": {"default": value}} for name in ["ping"])
+    assert router.catalog["ping"]["inputSchema"] == {"default": plain}
+    messages = [
+        HumanMessage("ping"),
+        AIMessage("", tool_calls=[{"name": "ping", "args": {"x": value}, "id": "1"}]),
+        ToolMessage("ok", tool_call_id="1", artifact={"x": value}),
+    ]
+    assert router.route(messages).names == ["ping"]
+    assert router.tracker.learn_messages(messages)["calls"] == 1
