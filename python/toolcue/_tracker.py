@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeAlias, overload
 
 from . import _native
-from ._errors import LogError
+from ._errors import LogError, SettingError
 from ._values import Seconds, StrPath, Transcript, seconds, timestamp, to_json, warn_of
 
 Format: TypeAlias = Literal["counts", "sessions", "chainweaver", "csv", "dfg", "dot", "mermaid"]
@@ -131,8 +131,10 @@ class CoOccurrenceTracker:
             since: Only calls at or after this time.
             until: Only calls before this time.
             tools: Only tools that match one of these patterns.
-            min_count: Only pairs that were seen this often.
+            min_count: Only pairs that were seen this often. Not for "sessions", "chainweaver" or "csv".
         """
+        if min_count is not None and format in ("sessions", "chainweaver", "csv"):
+            raise SettingError(f"min_count is for counts, dfg, dot and mermaid; {format} lists every call")
         if format is None and (since, until, tools, min_count) == (None, None, (), None):
             return self._inner.counts()
         picked = _native.Filter(timestamp(since), timestamp(until), tools, min_count)
@@ -142,7 +144,7 @@ class CoOccurrenceTracker:
     def chains(
         self,
         *,
-        top: int = 10,
+        top: int = 20,
         since: datetime | None = None,
         until: datetime | None = None,
         tools: Iterable[str] = (),

@@ -105,3 +105,16 @@ def test_damage_is_reported_and_passed_over(tmp_path):
     with pytest.warns(toolcue.ToolcueWarning, match="damaged bytes"):
         reopened = toolcue.CoOccurrenceTracker(tmp_path)
     assert reopened.export() == {"a": {"first": 1, "third": 1}} and len(reopened.verify()["damage"]) == 1
+
+
+def test_chains_are_those_of_the_command_line(tmp_path):
+    tracker = toolcue.CoOccurrenceTracker(tmp_path)
+    tracker.learn([session(f"a{n}", f"b{n}") for n in range(30)] * 2)
+    printed = python("-m", "toolcue", "chains", "--store", tmp_path, "--json").stdout
+    assert tracker.chains() == json.loads(printed) and len(tracker.chains()["chains"]) == 20
+
+
+@pytest.mark.parametrize("format", ["sessions", "chainweaver", "csv"])
+def test_min_count_is_refused_for_a_list_of_calls(format):
+    with pytest.raises(toolcue.SettingError, match="min_count"):
+        toolcue.CoOccurrenceTracker().export(format, min_count=2)
