@@ -1,6 +1,7 @@
 """Routing, through the binding."""
 
 import json
+import pickle
 
 import pytest
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
@@ -221,3 +222,10 @@ def test_evaluation_shows_that_history_helps(tools, sessions, tmp_path):
     for history in (sessions, tmp_path):
         rates = hit_rates(toolcue.evaluate_history(tools, history, weights=[0, 0.5], k=3))
         assert rates["0.5"] > rates["0"]
+
+
+def test_a_shortlist_crosses_processes_as_a_dict(tools):
+    shortlist = toolcue.Router(tools).route("send an email")
+    assert pickle.loads(pickle.dumps(shortlist.to_dict())) == shortlist.to_dict()
+    with pytest.raises(TypeError, match="pickle"):
+        pickle.dumps(shortlist)
