@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import threading
 import warnings
 import weakref
@@ -13,7 +14,7 @@ from typing import Any, cast
 
 from ._errors import SettingError, StoreError, ToolcueWarning
 from ._limits import Limits
-from ._native import Shortlist
+from ._native import Hit, Shortlist
 from ._router import Router, Signal
 from ._tracker import CoOccurrenceTracker, Store
 from ._values import StrPath, Weight
@@ -30,10 +31,11 @@ SEARCH_SCHEMA = {
     "additionalProperties": False,
 }
 
-# Stands for an empty catalog. No words find it, and it is never shown.
-_NO_TOOLS = [{"name": "_"}]
 _MOST_CONVERSATIONS = 10_000
 _MOST_FOUND = 5
+# A session keeps no more finds than this.
+_MOST_FOUND_IN_A_STEP = 20
+_ENDLESS_BUDGET = 2**40
 _LONGEST_SUMMARY = 200
 # A conversation that is met midway starts from its latest requests, since "yes, do it" says little alone.
 _REQUESTS_RECALLED = 3
@@ -60,6 +62,19 @@ def refusal(name: str) -> str:
     return f"The tool {name!r} is not available, and was not run."
 
 
+def search_name(name: str, *, narrow: bool) -> str | None:
+    """The name of an adapter's search tool, if it has one."""
+    if not isinstance(name, str):
+        raise TypeError(f"search_tool= must be a name, not {name!r}")
+    if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
+        raise SettingError(f"search_tool= must be 1 to 64 letters, digits, _ or -, not {name!r}")
+    return name if narrow else None
+
+
+def name_taken(name: str) -> SettingError:
+    return SettingError(f"the agent has its own tool {name!r}; give toolcue's another name with search_tool=")
+
+
 class Guide:
     """A router behind an agent. Its catalog is whatever the conversation being served has on offer."""
 
@@ -67,7 +82,6 @@ class Guide:
         rest: dict[str, Any] = dict(options)
         self._warned: set[str] = set()
         self.router = Router(
-            _NO_TOOLS,
             store=self._open(rest.pop("store", None)),
             co_occurrence_weight=rest.pop("co_occurrence_weight", "auto"),
             **{key: rest.pop(key, None) for key in ("settings", "signals", "token_counter")},
@@ -99,7 +113,7 @@ class Guide:
         with self._catalog_lock:
             if self._served is None or self._served[0] != tools:
                 self._served = None
-                self.router.set_catalog(list(tools.values()) or _NO_TOOLS)
+                self.router.set_catalog(list(tools.values()))
                 limits = self._limits.copy()
                 limits["pins"] = [pin for pin in self._pins if self._can_pin(pin)]
                 self._served = (tools, limits)
@@ -168,6 +182,9 @@ class Conversation:
         self._session = guide.router.session(name)
         self.turn: object = None
         self._step_has_calls = False
+        self._budget: int | None = None
+        # What this step's searches said that the next step will show, with the tokens of each.
+        self._promised: dict[str, int] = {}
         self._recording = (os.getpid(), threading.Lock())
 
     def begin_step(self, tools: Definitions, requests: Sequence[str], turn: object) -> None:
@@ -176,6 +193,7 @@ class Conversation:
         # Conversations with equal lists share one copy.
         self.tools = served[0] if served is not None and served[0] == tools else tools
         self._step_has_calls = False
+        self._promised = {}
         if requests and turn != self.turn:
             for request in requests[-_REQUESTS_RECALLED if self.turn is None else -1 :]:
                 self._session.ask(request)
@@ -188,27 +206,63 @@ class Conversation:
                 [name for name in names if self._guide.router.allows(name, **limits)]
                 for names in (passed, required)
             )
-            shortlist = self._session.route(**limits).names
-        return [name for name in dict.fromkeys([*passed, *shortlist, *required]) if name in self.tools]
+            shortlist = self._session.route(**limits)
+        self._budget = shortlist.budget
+        return [name for name in dict.fromkeys([*passed, *shortlist.names, *required]) if name in self.tools]
 
     def search(self, query: str) -> str:
-        """The answer of the search tool. What it names is shown for the rest of the turn."""
-        with self._guide.serving(self.tools) as limits:
-            limits = limits.copy()
-            limits["k"] = _MOST_FOUND
-            hits = self._session.search(query, **limits)
-        found = [hit for hit in hits if not hit.pinned and hit.name in self.tools]
-        if not found:
-            return "No tool matches. Try other words."
+        """The answer of the search tool."""
+        found, left_out = self._find(query)
         lines = [f"- {hit.name}: {' '.join(hit.description.split())[:_LONGEST_SUMMARY]}" for hit in found]
-        return "\n".join(["These tools can now be called:", *lines])
+        heading = ["These tools can now be called:"] if found else []
+        return "\n".join([*heading, *lines, *left_out.values()]) or "No tool matches. Try other words."
 
-    def reveal(self, name: str) -> bool:
-        """Shows a tool that the model named for the rest of the turn, if there is one and it is allowed."""
+    def reveal(self, name: str) -> str | None:
+        """Shows an allowed tool that the model named, as a search would, and says how that went."""
+        if not self._guide.allowed(self.tools, [name]):
+            return None
+        found, left_out = self._find(name)
+        if any(hit.name == name for hit in found):
+            return "The tool was not loaded, and is now. Call it again."
+        return left_out.get(name)
+
+    def suggest(self, name: str) -> list[str]:
+        """The allowed tools that `name` could be a slip for."""
         with self._guide.serving(self.tools) as limits:
-            limits = limits.copy()
-            limits["k"] = _MOST_FOUND
-            return self._guide.router.allows(name, **limits) and name in self._session.search(name, **limits)
+            return [other for other in self._guide.router.suggest(name, **limits) if other != name]
+
+    def _find(self, query: str) -> tuple[list[Hit], dict[str, str]]:
+        """The matches that the next step will show, and for each that it has no room for, why.
+
+        The latest finds come first on a shortlist, so a search may spend only what those before it left.
+        """
+        with self._guide.serving(self.tools) as served:
+            limits: Limits = {**served, "k": _MOST_FOUND}
+            best = self._guide.router.route(query, **limits)
+            room = left = _ENDLESS_BUDGET
+            if best.budget is not None:
+                limits["budget"] = _ENDLESS_BUDGET
+                budget = best.budget if self._budget is None else self._budget
+                best = self._guide.router.route(query, **limits)
+                pinned = sum(hit.tokens or 0 for hit in best if hit.pinned)
+                room = max(budget - pinned, 0)
+                left = max(room - sum(self._promised.values()), 0)
+                limits["budget"] = pinned + left
+            limits["k"] = min(_MOST_FOUND, _MOST_FOUND_IN_A_STEP - len(self._promised))
+            found = {hit.name: hit for hit in self._session.search(query, **limits) if not hit.pinned}
+            found |= {hit.name: hit for hit in best if hit.name in self._promised}
+            left -= sum(hit.tokens or 0 for hit in found.values() if hit.name not in self._promised)
+            self._promised |= {name: hit.tokens or 0 for name, hit in found.items()}
+            is_full = len(self._promised) >= _MOST_FOUND_IN_A_STEP
+        left_out = {}
+        for hit in (hit for hit in best if not hit.pinned and hit.name not in found):
+            if (hit.tokens or 0) > room:
+                left_out[hit.name] = f"{hit.name} is too large for the tool budget, and cannot be shown."
+            elif (hit.tokens or 0) > left or is_full:
+                left_out[hit.name] = (
+                    f"There is no room for {hit.name} now. Search for it by name in a later step."
+                )
+        return [hit for hit in found.values() if hit.name in self.tools], left_out
 
     def record(self, name: str, *, failed: bool) -> None:
         """Records a call. Those since the last model call count as one step."""

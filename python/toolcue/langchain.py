@@ -17,7 +17,7 @@ from langchain.agents.middleware.types import PrivateStateAttr, ToolCallRequest
 from langchain.tools import ToolRuntime
 from langchain_core.messages import HumanMessage, ToolMessage
 from langchain_core.tools import BaseTool, StructuredTool
-from langchain_core.utils.function_calling import convert_to_openai_tool
+from langchain_core.utils.function_calling import convert_to_openai_function, convert_to_openai_tool
 from langgraph.config import get_config
 from langgraph.errors import GraphBubbleUp, ParentCommand
 from langgraph.runtime import Runtime
@@ -32,16 +32,22 @@ from ._guide import (
     Guide,
     Options,
     define,
+    name_taken,
     refusal,
+    search_name,
 )
 from ._router import Router
 
 __all__ = ["ToolcueMiddleware", "ToolcueRetriever"]
 
 _Result = ToolMessage | Command[Any]
+_Tool = BaseTool | dict[str, Any]
 
 # LangChain marks its own search tools with this key.
 _LANGCHAIN_SEARCH = "langchain_tool_search"
+_OWN_SEARCH = "toolcue_search"
+# LangGraph's answer to an unknown name goes on to list every tool, denied ones too.
+_UNKNOWN_TOOL = " is not a valid tool, try one of ["
 
 
 class _State(AgentState[Any]):
@@ -67,15 +73,17 @@ class ToolcueMiddleware(AgentMiddleware[_State, Any, Any]):
         self, *, narrow: bool = True, search_tool: str = SEARCH_TOOL, **options: Unpack[Options]
     ) -> None:
         super().__init__()
+        self._search_tool = search_name(search_tool, narrow=narrow)
         self._guide = Guide(options)
-        self._narrow = narrow
 
         def search(
             query: Annotated[str, "What the tool should do, or its name"], runtime: ToolRuntime
         ) -> str:
             return self._conversation(runtime.state).search(query)
 
-        tool = StructuredTool.from_function(search, name=search_tool, description=SEARCH_DESCRIPTION)
+        tool = StructuredTool.from_function(
+            search, name=search_tool, description=SEARCH_DESCRIPTION, metadata={_OWN_SEARCH: True}
+        )
         self.tools = [tool] if narrow else []
 
     @property
@@ -112,8 +120,7 @@ class ToolcueMiddleware(AgentMiddleware[_State, Any, Any]):
         except Exception as error:
             self._record(request, error)
             raise
-        self._record(request, result)
-        return result
+        return self._finished(request, result)
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[_Result]]
@@ -126,43 +133,36 @@ class ToolcueMiddleware(AgentMiddleware[_State, Any, Any]):
         except Exception as error:
             await asyncio.to_thread(self._record, request, error)
             raise
-        await asyncio.to_thread(self._record, request, result)
-        return result
+        return await asyncio.to_thread(self._finished, request, result)
 
     def _conversation(self, state: Mapping[str, Any]) -> Conversation:
         thread = get_config().get("configurable", {}).get("thread_id")
         name = None if thread is None else str(thread)
         return self._guide.conversation(state.get("toolcue_conversation") or name, name)
 
-    def _is_routed(self, tool: object) -> bool:
-        """Not a provider's built-in, which comes as a dict, and not a search tool."""
-        is_own = any(getattr(tool, "name", None) == own.name for own in self.tools)
-        return isinstance(tool, BaseTool) and not is_own and not (tool.metadata or {}).get(_LANGCHAIN_SEARCH)
-
-    def _routed(self, tools: Iterable[Any]) -> dict[str, BaseTool]:
-        return {tool.name: tool for tool in tools if self._is_routed(tool)}
-
     def _narrowed(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
-        tools, conversation = self._routed(request.tools), self._conversation(request.state)
+        tools, conversation = _routed(request.tools), self._conversation(request.state)
+        if self._search_tool is not None and self._search_tool in tools:
+            raise name_taken(self._search_tool)
         asked = [message for message in request.messages if isinstance(message, HumanMessage)]
         turn = (asked[-1].id, asked[-1].text) if asked else None
         conversation.begin_step(_definitions(tools.values()), [message.text for message in asked], turn)
-        if self._narrow:
-            deferred = [name for name, tool in tools.items() if (tool.extras or {}).get("defer_loading")]
+        if self._search_tool is not None:
+            deferred = [name for name, tool in tools.items() if _is_deferred(tool)]
             shown = conversation.narrow(passed=deferred, required=_forced(request.tool_choice))
         else:
             allowed = self._guide.allowed(conversation.tools, tools)
             shown = [name for name in tools if name in allowed]
-        others = [tool for tool in request.tools if not self._is_routed(tool)]
+        others = [tool for tool in request.tools if not _is_routed(tool)]
         return request.override(tools=[*others, *(tools[name] for name in shown)])
 
     def _refusal(self, request: ToolCallRequest) -> ToolMessage | None:
-        if request.tool is not None and not self._is_routed(request.tool):
+        if request.tool is not None and not _is_routed(request.tool):
             return None
         name, conversation = request.tool_call["name"], self._conversation(request.state)
         if not conversation.tools:
             # The run was resumed, and this process has not seen its model call.
-            conversation.tools = _definitions(self._routed(request.runtime.tools).values())
+            conversation.tools = _definitions(_routed(request.runtime.tools).values())
         tools = conversation.tools
         if name not in tools:
             # Other middleware hid the tool, or will supply it. The filters hold all the same.
@@ -171,6 +171,22 @@ class ToolcueMiddleware(AgentMiddleware[_State, Any, Any]):
             return None
         return ToolMessage(refusal(name), tool_call_id=request.tool_call["id"], name=name, status="error")
 
+    def _finished(self, request: ToolCallRequest, result: _Result) -> _Result:
+        self._record(request, result)
+        if (
+            request.tool is not None
+            or not isinstance(result, ToolMessage)
+            or _UNKNOWN_TOOL not in result.text
+        ):
+            return result
+        name = request.tool_call["name"]
+        lines = [refusal(name)]
+        if similar := self._conversation(request.state).suggest(name):
+            lines.append(f"Did you mean {' or '.join(similar)}?")
+        if self._search_tool is not None:
+            lines.append(f"{self._search_tool} finds more tools.")
+        return result.model_copy(update={"content": " ".join(lines)})
+
     def _record(self, request: ToolCallRequest, outcome: _Result | Exception) -> None:
         # An interrupt pauses the call, which is made again on resuming.
         if isinstance(outcome, GraphBubbleUp) and not isinstance(outcome, ParentCommand):
@@ -178,7 +194,7 @@ class ToolcueMiddleware(AgentMiddleware[_State, Any, Any]):
         name, conversation = request.tool_call["name"], self._conversation(request.state)
         failed = _has_failed(outcome, request.tool_call["id"])
         is_made_up = request.tool is None and name not in conversation.tools and failed
-        if not is_made_up and (request.tool is None or self._is_routed(request.tool)):
+        if not is_made_up and (request.tool is None or _is_routed(request.tool)):
             conversation.record(name, failed=failed)
 
 
@@ -186,11 +202,19 @@ class ToolcueRetriever:
     """A ranker for LangChain's own search: `ToolSearchMiddleware(retriever=ToolcueRetriever(store=...))`.
 
     It reads history and does not write any. To learn, add `ToolcueMiddleware(store=..., narrow=False)`.
-    The options are those of `ToolcueMiddleware`.
+
+    Args:
+        **options: `store`, `co_occurrence_weight` (here "auto" by default), `settings`, `signals` and
+            `token_counter` as for `toolcue.Router`, and the `toolcue.Limits` of each search.
     """
 
     def __init__(self, **options: Unpack[Options]) -> None:
         self._guide = Guide(options)
+
+    @property
+    def router(self) -> Router:
+        """The router behind it, whose `tracker` has the history."""
+        return self._guide.router
 
     def retrieve(self, query: str, tools: Sequence[BaseTool], runtime: ToolRuntime) -> list[SearchHit]:
         """The best of `tools` for the model's `query`, given the calls that the run has made."""
@@ -205,6 +229,24 @@ class ToolcueRetriever:
     async def aretrieve(self, query: str, tools: Sequence[BaseTool], runtime: ToolRuntime) -> list[SearchHit]:
         """The same, off the event loop."""
         return await asyncio.to_thread(self.retrieve, query, tools, runtime)
+
+
+def _is_routed(tool: object) -> bool:
+    """Not a search tool, and not a provider's built-in, which is a dict with a type of its own or no name."""
+    if isinstance(tool, dict):
+        is_named = any(key in tool for key in ("function", "name", "toolSpec", "title"))
+        return is_named and tool.get("type") in (None, "function", "custom", "object")
+    return isinstance(tool, BaseTool) and not any(
+        map((tool.metadata or {}).get, (_OWN_SEARCH, _LANGCHAIN_SEARCH))
+    )
+
+
+def _routed(tools: Iterable[_Tool]) -> dict[str, _Tool]:
+    return {_definition(tool)["name"]: tool for tool in tools if _is_routed(tool)}
+
+
+def _is_deferred(tool: _Tool) -> bool:
+    return bool((tool if isinstance(tool, dict) else tool.extras or {}).get("defer_loading"))
 
 
 def _has_failed(outcome: object, call_id: str | None) -> bool:
@@ -227,11 +269,16 @@ def _forced(tool_choice: object) -> list[str]:
 _known: dict[int, tuple[tuple[str, str, int], dict[str, Any]]] = {}
 
 
-def _definitions(tools: Iterable[BaseTool]) -> Definitions:
-    return {tool.name: _definition(tool) for tool in tools}
+def _definitions(tools: Iterable[_Tool]) -> Definitions:
+    return {definition["name"]: definition for definition in map(_definition, tools)}
 
 
-def _definition(tool: BaseTool) -> dict[str, Any]:
+def _definition(tool: _Tool) -> dict[str, Any]:
+    if isinstance(tool, dict):
+        function = convert_to_openai_function(tool.get("function", tool))
+        return define(
+            function["name"], function.get("description"), function.get("parameters", {}), read_only=False
+        )
     version, known = (tool.name, tool.description, id(tool.args_schema)), _known.get(id(tool))
     if known is None:
         weakref.finalize(tool, _known.pop, id(tool), None)

@@ -19,6 +19,7 @@ from typing import Any, TypeVar
 from agents import (
     Agent,
     FunctionTool,
+    FunctionToolResult,
     RunConfig,
     RunContextWrapper,
     Runner,
@@ -26,13 +27,25 @@ from agents import (
     RunResultStreaming,
     RunState,
     Tool,
+    ToolsToFinalOutputFunction,
+    ToolsToFinalOutputResult,
     TResponseInputItem,
 )
 from agents.run_config import ToolErrorFormatterArgs
 from typing_extensions import Unpack
 
 from ._agents_outcomes import is_inside_call, watch_server, watched
-from ._guide import SEARCH_DESCRIPTION, SEARCH_SCHEMA, SEARCH_TOOL, Conversation, Guide, Options, define
+from ._guide import (
+    SEARCH_DESCRIPTION,
+    SEARCH_SCHEMA,
+    SEARCH_TOOL,
+    Conversation,
+    Guide,
+    Options,
+    define,
+    name_taken,
+    search_name,
+)
 from ._router import Router
 
 __all__ = ["ToolcueRunner"]
@@ -48,6 +61,8 @@ class _Run:
     conversation_id: str | None = None
     # Set on resuming: the tools that wait for approval.
     pending: list[str] | None = None
+    # That of the run's config, which overrides each agent's.
+    tool_choice: object = None
     # By agent, for a run that belongs to no longer conversation.
     conversations: dict[str, Conversation] = dataclasses.field(default_factory=dict)
     current: Conversation | None = None
@@ -71,8 +86,8 @@ class ToolcueRunner:
     def __init__(
         self, *, narrow: bool = True, search_tool: str = SEARCH_TOOL, **options: Unpack[Options]
     ) -> None:
+        self._search_tool = search_name(search_tool, narrow=narrow)
         self._guide = Guide(options)
-        self._search_tool = search_tool if narrow else None
         self._classes: dict[type, type] = {}
         self._runs: weakref.WeakKeyDictionary[RunContextWrapper[Any], _Run] = weakref.WeakKeyDictionary()
 
@@ -113,6 +128,9 @@ class ToolcueRunner:
             self._classes.setdefault(base, type(base.__name__, (base,), {"get_all_tools": get_all_tools}))
         routed = copy.copy(agent)
         routed.__class__ = self._classes[base]
+        behavior = agent.tool_use_behavior
+        if self._search_tool is not None and (behavior == "stop_on_first_tool" or callable(behavior)):
+            routed.tool_use_behavior = _past_searches(behavior, self._search_tool)
         return routed
 
     def _is_wrapped(self, agent: object) -> bool:
@@ -124,7 +142,8 @@ class ToolcueRunner:
         run = _Run(arguments.get("conversation_id") or getattr(session, "session_id", None))
         if isinstance(input, RunState):
             run.pending = [item.tool_name for item in input.get_interruptions() if item.tool_name]
-        arguments["run_config"] = _forgiving(arguments.get("run_config"), run)
+        config = arguments["run_config"] = _forgiving(arguments.get("run_config"), run)
+        run.tool_choice = getattr(config.model_settings, "tool_choice", None)
         token = _current_run.set(run)
         try:
             yield
@@ -136,7 +155,9 @@ class ToolcueRunner:
         run, earlier = None if is_inside_call() else _current_run.get(), self._runs.get(context)
         if run is not None and earlier is not None:
             run.conversations = earlier.conversations
-        run = self._runs[context] = run or earlier or _Run()
+        # Such a run inherits its parent's config.
+        inherited = getattr(_current_run.get(), "tool_choice", None)
+        run = self._runs[context] = run or earlier or _Run(tool_choice=inherited)
         return run
 
     def _narrowed(
@@ -155,13 +176,15 @@ class ToolcueRunner:
         )
 
         if self._search_tool is not None:
+            if self._search_tool in tools:
+                raise name_taken(self._search_tool)
             shown.append(_search_tool(self._search_tool, conversation))
         # Without input there is no model call to come: a saved state is looking its tools up.
         if self._search_tool is None or not context.turn_input:
             allowed = self._guide.allowed(conversation.tools, tools)
             names = [name for name in tools if name in allowed]
         else:
-            needed = [agent.model_settings.tool_choice, *(run.pending or ())]
+            needed = [run.tool_choice or agent.model_settings.tool_choice, *(run.pending or ())]
             names = conversation.narrow(
                 passed=[name for name, tool in tools.items() if tool.defer_loading],
                 required=[name for name, tool in tools.items() if tool.name in needed],
@@ -183,18 +206,29 @@ def _forgiving(config: RunConfig | dict[str, Any] | None, run: _Run) -> RunConfi
 
     async def explain(error: ToolErrorFormatterArgs[Any]) -> str | None:
         conversation, name = run.current, error.tool_name.replace(".", "__")
-        if (
-            error.kind == "tool_not_found"
-            and conversation
-            and await asyncio.to_thread(conversation.reveal, name)
-        ):
-            return f"The tool {error.tool_name!r} was not loaded, and is now. Call it again."
+        is_hidden = error.kind == "tool_not_found"
+        if is_hidden and conversation and (answer := await asyncio.to_thread(conversation.reveal, name)):
+            return answer
         message = own_formatter(error) if own_formatter else None
         return await message if inspect.isawaitable(message) else message
 
     config = copy.copy(config)
     config.tool_not_found_behavior, config.tool_error_formatter = "return_error_to_model", explain
     return config
+
+
+def _past_searches(behavior: Any, search_tool: str) -> ToolsToFinalOutputFunction:
+    """A `tool_use_behavior` that never takes the answer of the search tool for the run's output."""
+
+    def decide(context: RunContextWrapper[Any], results: list[FunctionToolResult]) -> Any:
+        results = [result for result in results if _name(result.tool) != search_tool]
+        if not results:
+            return ToolsToFinalOutputResult(is_final_output=False)
+        if callable(behavior):
+            return behavior(context, results)
+        return ToolsToFinalOutputResult(is_final_output=True, final_output=results[0].output)
+
+    return decide
 
 
 def _search_tool(name: str, conversation: Conversation) -> FunctionTool:

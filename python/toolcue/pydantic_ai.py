@@ -14,8 +14,8 @@ from anyio import to_thread
 from pydantic import ValidationError
 from pydantic_ai import FunctionToolset, RunContext, Tool
 from pydantic_ai.capabilities import AbstractCapability
-from pydantic_ai.exceptions import ApprovalRequired, CallDeferred, ModelRetry
-from pydantic_ai.messages import ModelRequest, ToolCallPart, ToolReturnPart, UserPromptPart
+from pydantic_ai.exceptions import ApprovalRequired, CallDeferred, ModelRetry, ToolFailed
+from pydantic_ai.messages import ModelRequest, ModelResponse, ToolCallPart, ToolReturnPart, UserPromptPart
 from pydantic_ai.models import ModelRequestContext
 from pydantic_ai.tools import ToolDefinition
 from typing_extensions import Unpack
@@ -29,10 +29,15 @@ from ._guide import (
     Guide,
     Options,
     define,
+    refusal,
+    search_name,
 )
 from ._router import Router
 
 __all__ = ["Toolcue", "ToolcueSearch"]
+
+# In the metadata of the stand-in for a denied tool.
+_DENIED = "toolcue_denied"
 
 
 class Toolcue(AbstractCapability[Any]):
@@ -49,8 +54,12 @@ class Toolcue(AbstractCapability[Any]):
     def __init__(
         self, *, narrow: bool = True, search_tool: str = SEARCH_TOOL, **options: Unpack[Options]
     ) -> None:
+        self._search_tool = search_name(search_tool, narrow=narrow)
         self._guide = Guide(options)
-        self._search_tool = search_tool if narrow else None
+
+    # The base is a dataclass, whose comparison sees none of this one's state.
+    __eq__ = object.__eq__
+    __hash__ = object.__hash__
 
     @property
     def router(self) -> Router:
@@ -101,6 +110,30 @@ class Toolcue(AbstractCapability[Any]):
         others = [tool for tool in parameters.function_tools if tool.name not in tools]
         narrowed = [*others, *(tools[name] for name in shown if name in tools)]
         return replace(request_context, model_request_parameters=replace(parameters, function_tools=narrowed))
+
+    async def after_model_request(
+        self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
+    ) -> ModelResponse:
+        """Give each denied tool that the model named a stand-in, as an unknown name uses up the retries."""
+        tools, known = self._conversation(ctx).tools, ctx.tool_manager.tools if ctx.tool_manager else None
+        if known is not None and (named := {call.tool_name for call in response.tool_calls} - known.keys()):
+            denied = (named & tools.keys()) - await to_thread.run_sync(self._guide.allowed, tools, named)
+            stand_ins = [Tool[Any](lambda: None, name=name, metadata={_DENIED: True}) for name in denied]
+            known.update(await FunctionToolset(stand_ins).get_tools(ctx))
+        return response
+
+    async def before_tool_validate(
+        self,
+        ctx: RunContext[Any],
+        *,
+        call: ToolCallPart,
+        tool_def: ToolDefinition,
+        args: str | dict[str, Any],
+    ) -> str | dict[str, Any]:
+        """Refuse a denied tool."""
+        if (tool_def.metadata or {}).get(_DENIED):
+            raise ToolFailed(refusal(tool_def.name))
+        return args
 
     async def on_tool_validate_error(
         self,
@@ -153,11 +186,19 @@ class ToolcueSearch:
     """A ranker for pydantic-ai's own search: `ToolSearch(strategy=ToolcueSearch(store=...))`.
 
     It reads history and does not write any. To learn, add `Toolcue(store=..., narrow=False)`.
-    The options are those of `Toolcue`.
+
+    Args:
+        **options: `store`, `co_occurrence_weight` (here "auto" by default), `settings`, `signals` and
+            `token_counter` as for `toolcue.Router`, and the `toolcue.Limits` of each search.
     """
 
     def __init__(self, **options: Unpack[Options]) -> None:
         self._guide = Guide(options)
+
+    @property
+    def router(self) -> Router:
+        """The router behind it, whose `tracker` has the history."""
+        return self._guide.router
 
     async def __call__(
         self, ctx: RunContext[Any], queries: Sequence[str], tools: Sequence[ToolDefinition]

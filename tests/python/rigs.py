@@ -48,6 +48,7 @@ class Rig:
         self.adapter = self.make_adapter(**options)
         self.tracker = self.adapter.router.tracker
         self.tools = many_tools()
+        self.more_tools = []  # Plain functions.
         self.failing = set()
         self.ran = []
         self.histories = defaultdict(list)
@@ -70,11 +71,16 @@ class Rig:
         return call
 
 
+def dict_name(tool):
+    inner = tool.get("function") or tool.get("toolSpec") or tool
+    return inner.get("name") or inner.get("title") or inner.get("type") or next(iter(inner))
+
+
 class ChatModel(GenericFakeChatModel):
     script: Run
 
     def bind_tools(self, tools, **_):
-        names = [tool["type"] if isinstance(tool, dict) else tool.name for tool in tools]
+        names = [dict_name(tool) if isinstance(tool, dict) else tool.name for tool in tools]
 
         def replies():
             calls = [{"name": n, "args": a, "id": i} for n, a, i in self.script.next_calls(names)]
@@ -109,7 +115,10 @@ class LangChain(Rig):
     async def drive(self, run, request, conversation):
         saver = self.saver if conversation else None
         agent = create_agent(
-            chat_model(run), self.framework_tools(), middleware=[self.adapter], checkpointer=saver
+            chat_model(run),
+            [*self.framework_tools(), *self.more_tools],
+            middleware=[self.adapter],
+            checkpointer=saver,
         )
         config = {"configurable": {"thread_id": conversation}} if conversation else {}
         messages = (await self.invoke(agent, {"messages": [("user", request)]}, config))["messages"]
@@ -150,7 +159,7 @@ class PydanticAI(Rig):
         ]
 
     async def drive(self, run, request, conversation):
-        tools = self.framework_tools()
+        tools = [*self.framework_tools(), *self.more_tools]
         agent = pydantic_ai.Agent(function_model(run), name="clerk", tools=tools, capabilities=[self.adapter])
         history = self.histories[conversation or object()]
         result = await agent.run(request, message_history=history, conversation_id=conversation)
@@ -186,7 +195,8 @@ class OpenAIAgents(Rig):
         ]
 
     async def drive(self, run, request, conversation):
-        agent = agents.Agent("clerk", model=scripted_model(run), tools=self.framework_tools())
+        tools = [*self.framework_tools(), *map(agents.function_tool, self.more_tools)]
+        agent = agents.Agent("clerk", model=scripted_model(run), tools=tools)
         if conversation and conversation not in self.sessions:
             self.sessions[conversation] = agents.SQLiteSession(conversation)
         return await self.output(agent, request, self.sessions.get(conversation))

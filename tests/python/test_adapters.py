@@ -1,20 +1,35 @@
 """What every adapter promises, in each real framework, over more than a hundred tools."""
 
 import asyncio
+import math
+import re
 import shutil
 import threading
 import warnings
 from itertools import pairwise
 
 import pytest
+from pydantic_ai import UserError
 
 import toolcue
-from rigs import RIGS
+from rigs import RIGS, PydanticAI
 from support import stored, stored_turns
 
 pytestmark = pytest.mark.parametrize("make", RIGS)
 
 MAIL = "search my emails for the invoice"
+
+
+def searching(*queries):
+    return [("search_tools", {"query": query}) for query in queries]
+
+
+def promised(answer):
+    return re.findall(r"^- (\w+):", answer, re.MULTILINE)
+
+
+def cost(rig, names):
+    return rig.adapter.router.route("", k=0, pins=set(names) - {"search_tools"}, budget=10**6).tokens
 
 
 def test_the_model_sees_only_the_shortlist_and_the_search_tool(make):
@@ -187,3 +202,97 @@ def test_an_agent_without_tools_runs(make):
     rig.tools = {}
     run = rig.run(MAIL, [("search_tools", {"query": "mail"})])
     assert run.shown == [["search_tools"]] * 2 and "No tool matches" in run.results[0]
+
+
+def test_the_catalog_holds_only_the_agents_tools(make):
+    rig = make()
+    assert list(rig.adapter.router.catalog) == []
+    rig.tools = {}
+    rig.run(MAIL)
+    assert list(rig.adapter.router.catalog) == []
+
+
+def test_an_adapter_equals_only_itself(make):
+    one, other = make().adapter, make().adapter
+    assert one != other and len({one, one, other}) == 2
+
+
+def test_a_default_that_json_lacks_does_not_end_the_run(make):
+    def cap_spending(most: float = math.inf, least: float = math.nan) -> str:
+        """Set a spending limit."""
+        return "capped"
+
+    rig = make()
+    rig.more_tools = [cap_spending]
+    assert rig.run("set a spending limit", ["cap_spending"]).results == ["capped"]
+
+
+@pytest.mark.xfail(raises=toolcue.SettingError, strict=True, reason="the binding hides a profile's pins")
+def test_a_profiles_pin_may_leave_the_list(make, tmp_path, recwarn):
+    (tmp_path / "toolcue.toml").write_text('[profiles.porter]\nk = 1\npins = ["move_gate", "move_dock"]')
+    rig = make(settings=tmp_path / "toolcue.toml", profile="porter")
+    del rig.tools["move_gate"]
+    assert rig.run(MAIL).shown == [["search_tools", "move_dock", "search_emails"]]
+    assert "without a pin" in str(recwarn.pop(toolcue.ToolcueWarning).message)
+
+
+@pytest.mark.parametrize("narrow", [True, False])
+def test_naming_a_denied_tool_again_and_again_does_not_end_the_run(make, narrow):
+    rig = make(deny=["retire_*"], narrow=narrow)
+    run = rig.run(MAIL, *[["retire_forklift"]] * 4)
+    assert len(run.results) == 4 and rig.ran == [] and stored_turns(rig.tracker) == []
+    assert not any("retire_forklift" in shown for shown in run.shown)
+
+
+@pytest.mark.parametrize("narrow", [True, False])
+def test_the_answer_to_a_made_up_tool_names_no_denied_one(make, narrow):
+    run = make(deny=["retire_*"], narrow=narrow).run(MAIL, ["retire_dock"], ["retyre_dock"])
+    assert "retire_" not in run.results[1]
+
+
+@pytest.mark.parametrize("pins", [[], ["move_gate"]])
+def test_a_search_says_that_a_tool_is_too_large_for_the_budget(make, pins):
+    rig = make(budget=500, pins=pins)
+    rig.tools["tune_piano"] = "Tune a piano. " + "lorem ipsum " * 900
+    run = rig.run(MAIL, searching("piano", "tune a piano and weigh a pallet"))
+    assert all("tune_piano is too large" in answer for answer in run.results)
+    assert "weigh_pallet" in promised(run.results[1]) and cost(rig, run.shown[1]) <= 500
+
+
+@pytest.mark.parametrize(
+    "limits",
+    [{"budget": 100}, {"budget": 150, "pins": ["move_gate"], "stable": True}, {"budget": "auto"}, {}],
+)
+def test_all_that_the_searches_of_one_step_promise_is_shown(make, limits):
+    rig = make(**limits)
+    run = rig.run(MAIL, searching("pallet", "forklift", "crate", "shelf", "barcode", "pallet"))
+    names = {name for answer in run.results for name in promised(answer)}
+    assert names and names <= set(run.shown[1])
+    assert all(promised(answer) or "no room" in answer for answer in run.results)
+    assert not isinstance(limits.get("budget"), int) or cost(rig, run.shown[1]) <= limits["budget"]
+
+
+def test_a_tool_that_found_no_room_is_found_in_the_next_step(make):
+    run = make(budget=100).run(MAIL, searching("pallet", "weigh a crate"), searching("weigh_crate"))
+    assert "weigh_crate" in run.shown[2]
+
+
+def test_a_tool_of_the_search_tools_name_is_refused(make):
+    rigs = make(), make(search_tool="more_tools"), make(narrow=False)
+    for rig in rigs:
+        rig.tools["search_tools"] = "Search the hardware shop."
+    # pydantic-ai sees the clash first.
+    error, text = (
+        (UserError, "search_tools") if make is PydanticAI else (toolcue.SettingError, "search_tool=")
+    )
+    with pytest.raises(error, match=text):
+        rigs[0].run(MAIL)
+    for rig in rigs[1:]:
+        rig.run("search the hardware shop", ["search_tools"])
+        assert stored_turns(rig.tracker)[0]["calls"] == ["search_tools"]
+
+
+@pytest.mark.parametrize("name", ["", "two words", "x" * 65])
+def test_the_search_tool_needs_a_name_that_providers_take(make, name):
+    with pytest.raises(toolcue.SettingError, match="search_tool="):
+        make(search_tool=name)

@@ -94,3 +94,31 @@ def test_the_retriever_ranks_for_langchains_search_and_learns_from_the_middlewar
     [at_first] = found(["weigh_forklift"])
     assert at_first.endswith("_forklift") and at_first != "weigh_forklift"
     assert found() == ["weigh_forklift"]
+
+
+def test_the_retriever_has_a_router(tmp_path):
+    assert ToolcueRetriever(store=tmp_path).router.tracker.path == tmp_path
+
+
+def test_a_slip_gets_the_nearest_names_and_not_the_catalog():
+    [answer] = LangChain().run("hello", ["weigh_palet"]).results
+    assert "weigh_pallet" in answer and "search_tools" in answer and "send_email" not in answer
+
+
+@pytest.mark.parametrize(
+    "shaped",
+    [
+        lambda name: {"type": "function", "function": {"name": name, "parameters": {}}},
+        lambda name: {"type": "function", "name": name, "parameters": {}},
+        lambda name: {"name": name, "input_schema": {}},
+        lambda name: {"toolSpec": {"name": name, "inputSchema": {"json": {}}}},
+        lambda name: {"type": "object", "title": name, "properties": {}},
+    ],
+)
+def test_a_function_that_comes_as_a_dict_is_narrowed_and_denied(shaped):
+    rig, run = LangChain(k=2, deny=["sell_*"]), Run([])
+    built_ins = {"type": "web_search_20250305", "name": "web_search"}, {"google_search": {}}
+    functions = map(shaped, ["tune_piano", "sell_piano", "feed_cat"])
+    agent_with(rig, run, *built_ins, *functions).invoke({"messages": [("user", "tune or sell the piano")]})
+    assert {"tune_piano", "web_search", "google_search"} <= set(run.shown[0])
+    assert not {"sell_piano", "feed_cat"} & set(run.shown[0])

@@ -6,9 +6,11 @@ import pytest
 from agents import (
     Agent,
     FunctionTool,
+    ModelSettings,
     RunConfig,
     RunState,
     SQLiteSession,
+    ToolsToFinalOutputResult,
     UserError,
     WebSearchTool,
     function_tool,
@@ -117,3 +119,40 @@ def test_the_users_error_formatter_still_speaks():
     config = RunConfig(tool_error_formatter=lambda error: f"no {error.tool_name} here")
     rig.adapter.run_sync(agent_with(rig, run), ASK, run_config=config)
     assert run.results == ["no summon_dragon here"]
+
+
+@pytest.mark.parametrize("by_the_run", [False, True])
+def test_a_tool_that_the_settings_force_is_shown(by_the_run):
+    rig, run = OpenAIAgents(k=1), Run([])
+    forcing = {"model_settings": ModelSettings(tool_choice="send_email")}
+    agent = agent_with(rig, run, **({} if by_the_run else forcing))
+    rig.adapter.run_sync(agent, ASK, run_config=RunConfig(**forcing) if by_the_run else None)
+    assert "send_email" in run.shown[0]
+
+
+async def stop_at_once(context, results):
+    return ToolsToFinalOutputResult(True, results[0].output)
+
+
+@pytest.mark.parametrize("behavior", ["stop_on_first_tool", stop_at_once])
+def test_a_search_is_never_the_output_of_the_run(behavior):
+    search = ("search_tools", {"query": "send an email"})
+    rig, run = OpenAIAgents(), Run([[search], [search, "send_email"]])
+    agent = agent_with(rig, run, tool_use_behavior=behavior)
+    assert rig.adapter.run_sync(agent, ASK).final_output == "ok"
+    assert rig.ran == ["send_email"] and agent.tool_use_behavior == behavior
+
+
+def test_naming_a_tool_that_is_too_large_for_the_budget_says_so():
+    rig = OpenAIAgents(budget=500)
+    rig.tools["tune_piano"] = "Tune a piano. " + "lorem ipsum " * 900
+    assert "too large" in rig.run(ASK, ["tune_piano"]).results[0]
+
+
+def test_a_tool_that_the_run_forces_is_shown_to_an_agent_used_as_a_tool():
+    rig, inner = OpenAIAgents(k=1), Run([])
+    helper = rig.adapter.wrap(agent_with(rig, inner)).as_tool("delegate", "Delegate.")
+    outer = Run([[("delegate", {"input": ASK})]])
+    config = RunConfig(model_settings=ModelSettings(tool_choice="send_email"))
+    rig.adapter.run_sync(agent_with(rig, outer, helper), "delegate", run_config=config)
+    assert "send_email" in inner.shown[0]

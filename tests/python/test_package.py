@@ -74,3 +74,12 @@ def test_the_python_in_the_documentation_runs(page, tmp_path, provider_api, requ
     env = {"TOOLCUE_POSTGRES_URL": request.getfixturevalue("postgres_url")} if "Fleet(" in source else {}
     done = python("page.py", cwd=tmp_path, env=provider_api.env | env)
     assert "ToolcueWarning" not in done.stderr
+
+
+def test_each_frameworks_first_example_shows_the_model_a_tool(tmp_path, provider_api):
+    setup, *blocks = BLOCK.findall((ROOT / "docs" / "frameworks.md").read_text())
+    for adapter in ("ToolcueMiddleware", "Toolcue", "ToolcueRunner"):
+        first = next(block for block in blocks if f"import {adapter}\n" in block)
+        python("-c", setup + first, cwd=tmp_path, env=provider_api.env)
+        shown = [tool.get("function", tool)["name"] for tool in provider_api.requests.pop()["tools"]]
+        assert "get_forecast" in shown

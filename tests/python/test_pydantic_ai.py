@@ -83,3 +83,13 @@ def test_the_strategy_ranks_for_tool_search_and_learns_from_the_capability(tmp_p
     assert at_first.endswith("_forklift") and at_first != "weigh_forklift"
     assert "weigh_forklift" in found(5, ["weigh_forklift"])
     assert found(1) == ["weigh_forklift"]
+
+
+def test_the_strategy_has_a_router(tmp_path):
+    assert ToolcueSearch(store=tmp_path).router.tracker.path == tmp_path
+
+
+def test_a_denied_tool_is_refused_without_spending_a_retry():
+    rig, run = PydanticAI(deny=["retire_*"]), Run([[("retire_dock", {"any": 1}), "move_dock"]])
+    assert agent_with(rig, run, retries=0).run_sync(ASK).output == "done"
+    assert "is not available" in run.results[0] and rig.ran == ["move_dock"]
