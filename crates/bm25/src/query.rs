@@ -6,7 +6,7 @@ use std::ops::Range;
 use crate::compiled::Compiled;
 use crate::lexicon::Term;
 use crate::tokenizer::{for_each_word, is_unspaced, normalized};
-use crate::wordlists::LIGHT_WEIGHT;
+use crate::wordlists::{ACTION_WORDS, LIGHT_WEIGHT};
 
 /// A longer request is cut to its first and last 8 KiB.
 pub const MAX_QUERY_BYTES: usize = 16 << 10;
@@ -93,6 +93,11 @@ impl Query {
     /// Whether the word is a piece of text without spaces that no tool has. Most such pieces are no words.
     pub fn is_stray_piece(&self, word: &Word) -> bool {
         word.term.is_none() && self.spelling(word).starts_with(is_unspaced)
+    }
+
+    /// Whether the word could be said of any tool, as `get` and `create` can.
+    pub fn is_generic(&self, word: &Word) -> bool {
+        word.light || ACTION_WORDS.split(' ').any(|action| action.eq_ignore_ascii_case(self.spelling(word)))
     }
 
     fn correct_typos(&mut self, index: &Compiled) {

@@ -32,7 +32,13 @@ pub(crate) fn for_each_word(text: &str, mut found: impl FnMut(&str, Range<usize>
         folded.clear();
         word.chars().for_each(|c| fold(c, &mut folded));
         if !folded.is_empty() {
-            found(&folded, span);
+            found(&folded, span.clone());
+        }
+        // `oauth2` is asked for as `oauth` too.
+        let letters = folded.trim_end_matches(|c: char| c.is_ascii_digit());
+        if (4..folded.len()).contains(&letters.len()) && letters.bytes().all(|byte| byte.is_ascii_lowercase())
+        {
+            found(letters, span);
         }
     };
     let bytes = text.as_bytes();
@@ -94,25 +100,25 @@ fn is_ideograph(c: char) -> bool {
 }
 
 /// `listSSHKeys` gives `list`, `ssh` and `keys`. Two parts are also given whole, since `GitHub` is
-/// as often spelt `github`.
+/// as often spelt `github`, and so is a lone capital with the next part, as in `listIPv6Routes`.
 fn split_identifier(text: &str, run: Range<usize>, emit: &mut impl FnMut(Range<usize>)) {
     let word = &text[run.clone()];
-    let (mut start, mut parts) = (0, 1);
     let mut previous = None;
-    for (at, c) in word.char_indices() {
-        let starts_part = c.is_uppercase()
-            && previous.is_some_and(|previous: char| {
-                !previous.is_uppercase() || starts_word_after_acronym(&word[at + c.len_utf8()..])
-            });
-        if starts_part {
-            emit(run.start + start..run.start + at);
-            (start, parts) = (at, parts + 1);
+    let mut starts_part = |&(at, c): &(usize, char)| {
+        previous.replace(c).is_some_and(|previous: char| {
+            c.is_uppercase()
+                && (!previous.is_uppercase() || starts_word_after_acronym(&word[at + c.len_utf8()..]))
+        })
+    };
+    let ends = word.char_indices().filter(|next| starts_part(next)).map(|(at, _)| run.start + at);
+    let mut last = run.start..run.start;
+    for (number, end) in ends.chain([run.end]).enumerate() {
+        emit(last.end..end);
+        let is_initial = last.len() == 1 && text.as_bytes()[last.start].is_ascii_uppercase();
+        if is_initial || (number == 1 && end == run.end) {
+            emit(last.start..end);
         }
-        previous = Some(c);
-    }
-    emit(run.start + start..run.end);
-    if parts == 2 {
-        emit(run);
+        last = last.end..end;
     }
 }
 
@@ -182,6 +188,8 @@ mod tests {
         assert_eq!(words("crm.note-add_v2"), "crm note add v2");
         assert_eq!(words("getUserIDs URLs HTTP"), "get user ids urls http");
         assert_eq!(words("GitHub"), "git hub github");
+        assert_eq!(words("listIPv6Routes"), "list i pv6 ipv6 routes");
+        assert_eq!(words("OAuth2 s3"), "o auth2 auth oauth2 oauth s3");
     }
 
     #[test]

@@ -18,5 +18,9 @@ pub(crate) const LIGHT_WORDS: &str = "\
     provide retrieve same see show something tell through tool tools try trying under until up use using \
     want wanted wants when where who";
 
+/// Verbs that tools of every kind have, so that matching one says nothing of the subject.
+pub(crate) const ACTION_WORDS: &str = "\
+    add change check create delete edit make new open read remove run search send set start stop update write";
+
 /// What a light word counts for beside any other.
 pub(crate) const LIGHT_WEIGHT: f32 = 0.25;

@@ -50,25 +50,31 @@ impl Corpus {
                 all.iter().cloned().partition(|episode| fold_of(episode) == fold);
             folds.push([
                 predict(&held, &rest, 600),
-                Replay::new(&index, &names, &rest).lessons(&rest, &|_| Vec::new()),
+                Replay::new(&index, &names, &rest).lessons(&|_| Vec::new()),
             ]);
             sparse.extend(predict(&held, &rest[..rest.len().div_ceil(2 << (2 * fold))], 300));
             wordless.extend(predict(&held, &changed(&rest, drop_requests), 150));
         }
         let batched = changed(&all, call_together);
         let (mut random, mut routines, mut searches) = (fastrand::Rng::with_seed(3), Vec::new(), Vec::new());
-        for (tasks, runs) in [(2, 4), (3, 12), (3, 200), (8, 20), (8, 150), (30, 300)].repeat(4) {
+        for (tasks, runs) in [(2, 4), (3, 12), (3, 200), (8, 20), (8, 150), (30, 300)].repeat(6) {
             let runs = routine(&all, tasks, runs, &mut random);
-            let runs = if random.u8(..3) == 0 { changed(&runs, drop_requests) } else { runs };
+            let runs = match random.u8(..4) {
+                0 => changed(&runs, drop_requests),
+                1 => with_one_opening(&runs),
+                _ => runs,
+            };
             let replay = Replay::new(&index, &names, &runs);
             routines.extend(replay.sample(&runs, 25, &|_| Vec::new()));
-            searches.extend(replay.searches(15, random.u64(..), &|_| Vec::new()));
+            let others = random.choose_multiple(all.iter().cloned(), 10);
+            routines.extend(replay.sample(&others, 10, &|_| Vec::new()));
+            searches.extend(replay.searches(25, random.u64(..), &|_| Vec::new()));
         }
         for history in [&all[..], &[]] {
             searches.extend(Replay::new(&index, &names, history).searches(250, 0, &|_| Vec::new()));
         }
         let situations = vec![
-            (2, routines),
+            (3, routines),
             (2, searches),
             (4, folds.iter().flat_map(|[held, _]| held.clone()).collect()),
             (3, predict(&all, &all, 1_200)),
@@ -204,7 +210,20 @@ fn routine(
     (0..runs).filter_map(run).collect()
 }
 
-fn changed(episodes: &[Arc<Episode>], change: fn(&mut Episode)) -> Vec<Arc<Episode>> {
+/// As if the tasks were branches of one: they begin alike, and only counts tell what comes next.
+fn with_one_opening(episodes: &[Arc<Episode>]) -> Vec<Arc<Episode>> {
+    let opening = episodes.iter().flat_map(|episode| &episode.turns).find(|turn| !turn.calls.is_empty());
+    changed(episodes, |episode| {
+        episode.turns.retain(|turn| !turn.calls.is_empty());
+        episode.turns.truncate(1);
+        if let Some((turn, opening)) = episode.turns.first_mut().zip(opening) {
+            turn.request = opening.request.clone();
+            turn.calls[0].tool = opening.calls[0].tool;
+        }
+    })
+}
+
+fn changed(episodes: &[Arc<Episode>], change: impl Fn(&mut Episode)) -> Vec<Arc<Episode>> {
     let mut episodes = episodes.to_vec();
     episodes.iter_mut().for_each(|episode| change(Arc::make_mut(episode)));
     episodes

@@ -14,6 +14,10 @@ use crate::signal::Signals;
 /// The odds that are left to all other tools when the request is a tool's name.
 const UNNAMED: f32 = 0.05;
 const FEW_WORDS: usize = 10;
+/// However sure history is, this much probability goes to the best matches for a request of few words.
+const FOR_TEXT: f32 = 0.05;
+/// And this much to the tools whose names stand in the request, until they are called.
+const FOR_MENTIONS: f32 = 0.5;
 
 pub(crate) struct Judgement {
     sheet: Sheet,
@@ -35,7 +39,25 @@ pub(crate) fn judge(sources: Sources, network: Arc<Network>) -> Option<Judgement
         falling.sort_unstable_by(|a, b| b.total_cmp(a));
         rows.into_iter().zip(falling).for_each(|(row, probability)| probabilities[row] = probability);
     }
+    let is_waiting = |tool: &ToolId| sources.moment.in_turn().iter().all(|call| call.tool != Some(*tool));
+    let text = |tool: ToolId| if is_waiting(&tool) { sources.text[tool as usize] } else { 0.0 };
+    if sources.moment.current_words <= FEW_WORDS {
+        let best = highest(sources.text).max(f32::MIN_POSITIVE);
+        let fits = sheet.tools.iter().map(|&tool| (text(tool) / best).powi(4));
+        set_aside(FOR_TEXT, fits.collect(), &mut probabilities);
+    }
+    let is_mentioned = |tool: &ToolId| sources.query.mentioned.contains(tool) && is_waiting(tool);
+    let mentioned = sheet.tools.iter().map(|tool| f32::from(u8::from(is_mentioned(tool))));
+    set_aside(FOR_MENTIONS, mentioned.collect(), &mut probabilities);
     Some(Judgement { probabilities, sheet, network, custom_signals: sources.custom.len() })
+}
+
+/// Gives up to `share` of the probability to the tools that have claims, each of which is from 0 to 1.
+fn set_aside(share: f32, claims: Vec<f32>, probabilities: &mut [f32]) {
+    let total: f32 = claims.iter().sum();
+    let each = share / total.max(1.0);
+    probabilities.iter_mut().for_each(|probability| *probability *= 1.0 - each * total);
+    probabilities.iter_mut().zip(claims).for_each(|(probability, claim)| *probability += each * claim);
 }
 
 /// With a few words and nothing else to go on, the text's order stands, and is only given probabilities.

@@ -17,6 +17,7 @@ mod network;
 mod refit;
 mod replay;
 mod scene;
+mod searches;
 mod sheet;
 mod signals;
 mod tallies;

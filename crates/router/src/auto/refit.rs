@@ -160,8 +160,7 @@ impl Job {
                 self.signals.iter().map(|own| signal::ask(&**own, so_far, catalog).unwrap_or_default());
             scores.map(|scores| signal::bind(&scores, catalog)).collect()
         };
-        let examples =
-            Replay::new(&self.shelf.index, &self.names, &self.episodes).lessons(&self.episodes, &custom);
+        let examples = Replay::new(&self.shelf.index, &self.names, &self.episodes).lessons(&custom);
         adapt(&Network::shipped(self.signals.len()), &examples)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use toolcue_bm25::internal::{Compiled, Query, Scored};
 use toolcue_cooccur::internal::{Episode, NameId};
 use toolcue_cooccur::{Call, Link, Outcome, Transcript, Turn};
@@ -10,6 +10,7 @@ use toolcue_cooccur::{Call, Link, Outcome, Transcript, Turn};
 use super::memory::{EpisodeKey, Memory, Recall};
 use super::moment::Moment;
 use super::scene::{Scene, Sources};
+use super::searches::Searches;
 use super::sheet::Sheet;
 use super::tallies::Context;
 use super::train::Example;
@@ -23,10 +24,15 @@ const MOST_TWINS: usize = 24;
 
 /// Bounds the cost of a fit, however long the history.
 const MOST_STEPS: usize = 1_350;
+/// A task that was done a thousand times says little more than one that was done this often.
+const MOST_RUNS: usize = 4;
+const FEWEST_STEPS: usize = 120;
+const FEWEST_SEARCHES: usize = 40;
 
 pub(crate) struct Replay<'a> {
     index: &'a Compiled,
     names: &'a [String],
+    history: &'a [Arc<Episode>],
     ids: HashMap<&'a str, NameId>,
     binding: Binding,
     memory: Memory,
@@ -35,7 +41,7 @@ pub(crate) struct Replay<'a> {
 }
 
 impl<'a> Replay<'a> {
-    pub(crate) fn new(index: &'a Compiled, names: &'a [String], history: &[Arc<Episode>]) -> Self {
+    pub(crate) fn new(index: &'a Compiled, names: &'a [String], history: &'a [Arc<Episode>]) -> Self {
         let binding = Binding::new(index.catalog(), names.iter().map(String::as_str));
         let memory = Memory::new(history, index, &binding);
         let mut twins: HashMap<_, Vec<_>> = HashMap::new();
@@ -46,6 +52,7 @@ impl<'a> Replay<'a> {
         Self {
             index,
             names,
+            history,
             ids: names.iter().map(String::as_str).zip(0..).collect(),
             binding,
             memory,
@@ -62,32 +69,29 @@ impl<'a> Replay<'a> {
         twins.cloned().unwrap_or_else(|| vec![key])
     }
 
-    /// What to fit to one history. Its steps may all be routine, so searches keep text from losing its weight.
-    pub(crate) fn lessons(&self, history: &[Arc<Episode>], custom: CustomScores) -> Vec<Example> {
-        let mut examples = self.sample(history, MOST_STEPS, custom);
-        examples.extend(self.searches(examples.len().div_ceil(9), 0, custom));
+    /// What to fit to this history.
+    pub(crate) fn lessons(&self, custom: CustomScores) -> Vec<Example> {
+        let turns = self.history.iter().flat_map(|episode| &episode.turns);
+        let distinct: HashSet<_> =
+            turns.flat_map(|turn| turn.calls.iter().map(|call| (&turn.request, call.tool))).collect();
+        let mut examples =
+            self.sample(self.history, (MOST_RUNS * distinct.len()).clamp(FEWEST_STEPS, MOST_STEPS), custom);
+        let searches = (examples.len() / 9).max(FEWEST_SEARCHES.min(examples.len() / 2));
+        examples.extend(self.searches(searches, 0, custom));
         examples
     }
 
-    /// Made-up steps that ask for any tool of the catalog with a few of its own words, as models search.
     pub(crate) fn searches(&self, count: usize, seed: u64, custom: CustomScores) -> Vec<Example> {
-        let (mut random, recall) = (fastrand::Rng::with_seed(seed), self.memory.without(&[]));
-        let search = |_| {
-            let (wanted, tool) = random.choice(self.index.catalog().tools().iter().enumerate())?;
-            let mut words = Vec::new();
-            for (text, most) in [(tool.name(), random.usize(0..4)), (tool.description(), random.usize(2..6))]
-            {
-                let query = Query::words_of(text, self.index);
-                let chosen = random.choose_multiple(0..query.words.len().min(12), most);
-                words.extend(chosen.into_iter().map(|at| query.spelling(&query.words[at]).to_owned()));
-            }
-            let sheet = self.sheet(&Transcript::new([Turn::new(words.join(" "))]), &recall, custom)?;
-            Some(Example {
-                called: vec![sheet.tools.iter().position(|&tool| tool as usize == wanted)?],
-                sheet,
-            })
+        let Self { index, binding, names, history, .. } = self;
+        let mut searches =
+            Searches { index, binding, names, history, random: fastrand::Rng::with_seed(seed) };
+        let recall = self.memory.without(&[]);
+        let example = |_| {
+            let (so_far, wanted) = searches.make()?;
+            let sheet = self.sheet(&so_far, &recall, custom)?;
+            Some(Example { called: vec![sheet.tools.iter().position(|&tool| tool == wanted)?], sheet })
         };
-        (0..count).filter_map(search).collect()
+        (0..count).filter_map(example).collect()
     }
 
     /// About `most` examples, drawn evenly from the steps of these episodes.

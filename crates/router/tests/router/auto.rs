@@ -142,6 +142,32 @@ fn a_new_tool_wins_on_its_text() {
 }
 
 #[test]
+fn a_routine_does_not_claim_the_requests_that_resemble_it() {
+    let tools = catalog(&[
+        ("kiln_heat", "Heats the kiln"),
+        ("kiln_cool", "Cools the kiln"),
+        ("east__drain_tank", "Drains the tank"),
+        ("west__drain_tank", "Drains the tank"),
+        ("weigh_clay", "Reads the scales"),
+    ]);
+    let router = router(tools, "auto");
+    for _ in 0..30 {
+        run(&router, 1, "heat the kiln", &["kiln_heat"]);
+        run(&router, 1, "drain the tank", &["east__drain_tank"]);
+    }
+    router.refit();
+    for (request, tool) in [
+        ("drain the tank", "east__drain_tank"),
+        ("drain the west tank", "west__drain_tank"),
+        ("cool the kiln", "kiln_cool"),
+        ("porcelain scales", "weigh_clay"),
+        ("heat the kiln, but use weigh_clay first", "weigh_clay"),
+    ] {
+        assert_eq!(route(&router, request, &[]).names()[0], tool, "{request}");
+    }
+}
+
+#[test]
 fn popularity_alone_is_a_weak_match() {
     let shortlist = route(&set_in_its_ways(), "juggle flaming torches", &[]);
     assert_eq!((shortlist.verdict(), shortlist.names()[0]), (Verdict::Weak, "search_emails"));
