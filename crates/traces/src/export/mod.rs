@@ -74,6 +74,7 @@ impl Format {
     }
 
     /// Whether it holds counts of pairs, to which [`Filter::min_count`] applies, and not single calls.
+    #[doc(hidden)]
     pub fn is_counted(self) -> bool {
         !matches!(self, Self::Sessions | Self::ChainWeaver | Self::Csv)
     }

@@ -52,6 +52,13 @@ impl Draft {
         self.end_step();
     }
 
+    /// Makes the latest call follow nothing.
+    pub(super) fn break_before_latest(&mut self) {
+        if let Some(call) = self.turns.last_mut().and_then(|turn| turn.calls.last_mut()) {
+            call.link = Link::AfterGap;
+        }
+    }
+
     pub(super) fn end_step(&mut self) {
         self.step_is_open = false;
     }

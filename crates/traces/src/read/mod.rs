@@ -95,6 +95,7 @@ impl LogReader {
     }
 
     /// The size of the files that [`LogReader::read_path`] would read. What cannot be read counts as 0.
+    #[doc(hidden)]
     pub fn total_bytes(path: impl AsRef<Path>) -> u64 {
         let size = |file: &Path| fs::metadata(file).map_or(0, |found| found.len());
         let path = path.as_ref();

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use hashbrown::HashSet;
 use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -18,6 +19,8 @@ use crate::times::{self, Micros, Readings};
 pub(super) struct Rows {
     rows: Vec<Row>,
     sessions: Names,
+    /// The sessions whose latest row could not be read.
+    broken: HashSet<u32>,
     /// Tool names and requests.
     texts: Names,
     /// The rows whose dates depend on the order of day and month, with their other reading.
@@ -37,6 +40,7 @@ struct Row {
     step: Option<u32>,
     at: Option<Micros>,
     failed: bool,
+    after_gap: bool,
 }
 
 pub(super) fn is_record(record: &Value) -> bool {
@@ -62,7 +66,12 @@ impl Rows {
             _ if column == Column::Session => field(record, "trace_id").unwrap_or_default().into(),
             _ => "".into(),
         };
-        self.add(&columns, cell, line)
+        self.add(&columns, cell, line).inspect_err(|_| self.lose(&cell(Column::Session)))
+    }
+
+    /// Notes that a row of this session is skipped, so that its neighbours do not become a pair.
+    pub(super) fn lose(&mut self, session: &str) {
+        self.broken.insert(self.sessions.number(session));
     }
 
     pub(super) fn add<'a>(
@@ -83,8 +92,10 @@ impl Rows {
             (None, None) => None,
         };
         let label = |text: Cow<str>| xxh3_64(text.as_bytes()) as u32;
+        let session = self.sessions.number(&cell(Column::Session));
         self.rows.push(Row {
-            session: self.sessions.number(&cell(Column::Session)),
+            session,
+            after_gap: self.broken.remove(&session),
             tool: self.texts.number(&qualified(server.as_deref(), &tool)),
             request: filled(Column::Request).map(|request| self.texts.number(&request)),
             turn: label(cell(Column::Turn)),
@@ -142,6 +153,9 @@ impl Rows {
                 }
                 step = row.step;
                 draft.call(self.texts.name(row.tool).to_owned(), None, row.failed);
+                if row.after_gap {
+                    draft.break_before_latest();
+                }
             }
             output.entry(draft.finish(), "rows")?;
         }

@@ -14,6 +14,7 @@ use crate::spreadsheet::unguarded;
 const SEPARATORS: [u8; 4] = *b",\t;|";
 /// How many lines of titles and notes may stand above the header.
 const MAX_TITLE_LINES: usize = 50;
+const UNCLOSED_QUOTE: &str = "a quote is opened and never closed";
 
 struct Header {
     /// How many bytes and lines end with it.
@@ -59,7 +60,10 @@ pub(super) fn read(head: &[u8], input: &mut dyn BufRead, output: &mut Output) ->
     output.recognised()?;
     let source = output.source;
     input.read_exact(&mut vec![0; header.bytes]).map_err(|error| source.io(error))?;
-    let mut table = reader(Lines { input: input.take(0), ended: 0, at_start: true }, header.separator);
+    let mut table = reader(
+        Lines { input: input.take(0), ended: 0, last_byte: b'\n', exhausted: false },
+        header.separator,
+    );
     let (mut rows, mut record) = (Rows::default(), ByteRecord::new());
     loop {
         // An unclosed quote would otherwise take the rest of the file into one cell.
@@ -76,7 +80,13 @@ pub(super) fn read(head: &[u8], input: &mut dyn BufRead, output: &mut Output) ->
         if !found {
             return rows.finish(output);
         }
-        if let Err(reason) = add(&record, &header, line, &mut rows) {
+        let lines = table.get_ref();
+        if ends_in_lines(&record) && lines.exhausted && lines.last_byte != b'"' {
+            let line = line + u64::from(lines.last_byte == b'\n');
+            output.damaged(line, UNCLOSED_QUOTE.to_owned())?;
+        } else if let Err(reason) = add(&record, &header, line, &mut rows) {
+            let session = header.columns.position(Column::Session).and_then(|at| record.get(at));
+            rows.lose(&cell_text(session.unwrap_or_default()));
             output.damaged(line, reason)?;
         }
     }
@@ -97,15 +107,17 @@ fn add(record: &ByteRecord, header: &Header, line: u64, rows: &mut Rows) -> Resu
     }
     let cell =
         |column| header.columns.position(column).and_then(|at| record.get(at)).map_or("".into(), cell_text);
-    if record.len() < header.titles.len()
-        && record.iter().next_back().is_some_and(|last| last.contains(&b'\n'))
-    {
-        return Err("a quote is opened and never closed".to_owned());
+    if record.len() < header.titles.len() && ends_in_lines(record) {
+        return Err(UNCLOSED_QUOTE.to_owned());
     }
     if cell(Column::Session).is_empty() {
         return Err("the session is missing".to_owned());
     }
     rows.add(&header.columns, cell, line)
+}
+
+fn ends_in_lines(record: &ByteRecord) -> bool {
+    record.iter().next_back().is_some_and(|last| last.contains(&b'\n'))
 }
 
 fn cell_text(bytes: &[u8]) -> Cow<'_, str> {
@@ -120,13 +132,14 @@ fn cell_text(bytes: &[u8]) -> Cow<'_, str> {
 struct Lines<R> {
     input: R,
     ended: u64,
-    at_start: bool,
+    last_byte: u8,
+    exhausted: bool,
 }
 
 impl<R> Lines<R> {
     /// The line that the latest byte was on.
     fn current(&self) -> u64 {
-        self.ended + u64::from(!self.at_start)
+        self.ended + u64::from(self.last_byte != b'\n')
     }
 }
 
@@ -138,10 +151,9 @@ impl<R: BufRead> Read for Lines<R> {
         let length = end.map_or(ready.len(), |end| end + 1);
         buffer[..length].copy_from_slice(&ready[..length]);
         self.input.consume(length);
-        if length > 0 {
-            self.at_start = end.is_some();
-            self.ended += u64::from(self.at_start);
-        }
+        self.last_byte = buffer[..length].last().copied().unwrap_or(self.last_byte);
+        self.ended += u64::from(end.is_some());
+        self.exhausted = length == 0;
         Ok(length)
     }
 }

@@ -108,3 +108,26 @@ fn chainweaver_traces_are_read_in_both_dialects() {
     assert_eq!(found.sketches(), [": load! seal", ": mix", ": sweep"]);
     assert_eq!(found.names(), ["s", "7", "-"]);
 }
+
+#[test]
+fn a_quote_that_is_never_closed_in_the_last_column_is_reported() {
+    for end in ["", "\n", "\r\n"] {
+        let found = try_read(format!("session,tool,request\n1,a,go\n1,b,\"read it\n1,c,x{end}")).unwrap();
+        assert!(found.skipped[0].contains(":3: ") && found.skipped[0].contains("quote"), "{found:?}");
+        assert_eq!(read(format!("session,tool,request\n1,a,\"x\ny\"{end}")).sketches(), ["x\ny: a"]);
+    }
+}
+
+#[test]
+fn the_neighbours_of_a_skipped_row_are_no_pair() {
+    let rows = [("a", "ok"), ("b", "perhaps"), ("c", "ok"), ("d", "ok")];
+    let table = rows
+        .iter()
+        .fold("session,tool,status".to_owned(), |all, (tool, status)| format!("{all}\n1,{tool},{status}"));
+    for log in
+        [table, jsonl(&rows.map(|(tool, status)| json!({"session": 1, "tool": tool, "status": status})))]
+    {
+        let tracker = crate::history(try_read(log).unwrap().sessions);
+        assert_eq!(json!(tracker.export()), json!({"c": {"d": 1}}));
+    }
+}
