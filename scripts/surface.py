@@ -23,12 +23,13 @@ import toolcue
 ROOT = Path(__file__).resolve().parent.parent
 LISTED = ROOT / "docs/surface.txt"
 TOOLCUE = os.environ.get("TOOLCUE", str(ROOT / "target/debug/toolcue"))
-LIBRARIES = ("catalog", "bm25", "cooccur", "traces", "eval", "report", "postgres", "mcp")
+LIBRARIES = ("catalog", "bm25", "cooccur", "traces", "eval", "report", "postgres")
 
 SESSION = {"turns": [{"query": "mail", "calls": ["a__x", "a__x", "b", "a__x", "c"], "failed": [2]}]}
 FAILING = {"turns": [{"query": "mail", "calls": ["b", "c"], "failed": [0], "steps": [0, 0], "ranks": [1, 0]}]}
 TOOLS = [{"name": name, "description": "mail"} for name in ("a__x", "b", "c")]
 REPLIES = {
+    "learn": ["--store", "s", "--tools", "d/tools.json", "--json", "d/test.jsonl"],
     "route": ["--tools", "d/tools.json", "--store", "s", "--json", "--explain", "--after", "a__x"]
     + ["--definitions", "--pin", "b", "-k", "1", "--budget", "auto", "mail " * 4000],
     "next": ["--store", "s", "--json", "a__x"],
@@ -117,7 +118,6 @@ def json_fields_and_keys(scratch: Path) -> Iterator[str]:
     (scratch / "d").mkdir()
     (scratch / "d/tools.json").write_text(json.dumps(TOOLS))
     (scratch / "d/test.jsonl").write_text(sessions + '{"pair":["b","c"]}\n')
-    run("learn", "--store", "s", "d/test.jsonl", cwd=scratch).check_returncode()
     for command, arguments in REPLIES.items():
         words = [word for word in command.split() if word.islower()]
         done = run(*words, *arguments, cwd=scratch)

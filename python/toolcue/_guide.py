@@ -89,9 +89,10 @@ class Guide:
         for key in ("pins", "allow", "deny"):
             if rest.get(key) is not None:
                 rest[key] = [rest[key]] if isinstance(rest[key], str) else list(rest[key])
-        self._pins: list[str] = rest.pop("pins", None) or []
-        self._limits = cast(Limits, rest)
-        self._check(self._limits)
+        self._pins = self.router._inner.pins(cast(Limits, rest))
+        self._limits = cast(Limits, {**rest, "pins": [], "_without_profile_pins": True})
+        # Bad limits are refused now, and not in the middle of a run.
+        self.router.route("", **self._limits)
         self._served: tuple[Definitions, Limits] | None = None
         self._is_fitted = False
         self._conversations: OrderedDict[Hashable, Conversation] = OrderedDict()
@@ -147,15 +148,6 @@ class Guide:
         except StoreError as error:
             self.warn_once("store", f"toolcue goes on with history in memory: {error}")
             return CoOccurrenceTracker()
-
-    def _check(self, limits: Limits) -> None:
-        """Refuses bad limits now, and not in the middle of a run."""
-        try:
-            self.router.route("", **limits)
-        except SettingError as error:
-            # A profile may pin tools, and there are none yet.
-            if not str(error).startswith("the pin "):
-                raise
 
     def _can_pin(self, pin: str) -> bool:
         """A pinned tool may leave the list, which must not end the run."""

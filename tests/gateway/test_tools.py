@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from harness import ERAS, names_in, text_of
+from harness import ERAS, eventually, names_in, text_of
 from mock_content import GREET_SCHEMA, TOOLS, tool
 
 OWN = ["search_tools", "call_tool", "call_read_only_tool"]
@@ -152,3 +152,16 @@ def test_a_deny_rule_that_is_no_pattern_stops_the_gateway(project):
     refused = project.run(*project.arguments("serve", "--deny", "^erase$"))
     assert refused.returncode == 1 and "is not a pattern" in refused.stderr
     assert not mock.journal("pids")
+
+
+def test_a_select_gets_every_tool_that_it_names(project):
+    project.mock()
+    found = project.serve("-k", "1").search("select:echo,greet")
+    assert sorted(names_in(found)) == ["mock__echo", "mock__greet"]
+
+
+def test_a_deny_rule_that_matches_nothing_is_logged(project):
+    project.mock()
+    client = project.serve("--deny", "mock__.*")
+    client.search("greet")
+    eventually(lambda: '"mock__.*" matches no tool' in client.log(), "the warning")

@@ -227,7 +227,6 @@ def test_a_default_that_json_lacks_does_not_end_the_run(make):
     assert rig.run("set a spending limit", ["cap_spending"]).results == ["capped"]
 
 
-@pytest.mark.xfail(raises=toolcue.SettingError, strict=True, reason="the binding hides a profile's pins")
 def test_a_profiles_pin_may_leave_the_list(make, tmp_path, recwarn):
     (tmp_path / "toolcue.toml").write_text('[profiles.porter]\nk = 1\npins = ["move_gate", "move_dock"]')
     rig = make(settings=tmp_path / "toolcue.toml", profile="porter")

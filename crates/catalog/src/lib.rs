@@ -34,6 +34,7 @@ pub use tool::Tool;
 pub mod internal {
     pub use crate::names::{nearest, split_server};
     pub use crate::text::{decoded, first_sentence, printable};
+    pub use crate::tokens::count_with;
 
     /// The searchable words of a tool's parameters.
     pub fn parameter_text(tool: &crate::Tool) -> &str {

@@ -26,16 +26,20 @@ impl O200k {
 const LONGEST_PIECE: usize = 100_000;
 
 impl TokenCounter for O200k {
-    fn count(&self, mut text: &str) -> usize {
-        let tokenizer = tiktoken_rs::o200k_base_singleton();
-        let mut tokens = 0;
-        while !text.is_empty() {
-            let (piece, rest) = text.split_at(piece_end(text));
-            tokens += tokenizer.encode_ordinary(piece).len();
-            text = rest;
-        }
-        tokens
+    fn count(&self, text: &str) -> usize {
+        count_with(tiktoken_rs::o200k_base_singleton(), text)
     }
+}
+
+/// Counts a text of any length.
+pub fn count_with(tokenizer: &tiktoken_rs::CoreBPE, mut text: &str) -> usize {
+    let mut tokens = 0;
+    while !text.is_empty() {
+        let (piece, rest) = text.split_at(piece_end(text));
+        tokens += tokenizer.encode_ordinary(piece).len();
+        text = rest;
+    }
+    tokens
 }
 
 /// Prefers to cut between a letter and a space, which no token spans.

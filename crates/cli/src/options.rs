@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
 
-use toolcue::{Catalog, CoOccurrenceTracker, Config, Limits, Provider, Source, TrackerBuilder};
+use toolcue::{Catalog, CoOccurrenceTracker, Limits, Provider, Settings, Source, TrackerBuilder};
 
 use crate::Usage;
 use crate::output::note;
@@ -22,7 +22,7 @@ pub(crate) struct CatalogOptions {
 
 impl CatalogOptions {
     /// Reads the files, and says what was skipped. With no files the catalog is empty.
-    pub(crate) fn load(&self, settings: &Config) -> anyhow::Result<Catalog> {
+    pub(crate) fn load(&self, settings: &Settings) -> anyhow::Result<Catalog> {
         let source = |path: &PathBuf| match path.to_str().and_then(|text| text.split_once('=')) {
             Some((server, file)) if !path.exists() && !server.is_empty() && !server.contains(['/', '\\']) => {
                 Source::new(file).server(server)
@@ -76,14 +76,14 @@ pub(crate) struct FilterOptions {
 }
 
 impl FilterOptions {
-    pub(crate) fn settings(&self) -> anyhow::Result<Config> {
+    pub(crate) fn settings(&self) -> anyhow::Result<Settings> {
         let default = Path::new(DEFAULT_SETTINGS);
         let path =
             self.settings.as_deref().or((self.profile.is_some() || default.exists()).then_some(default));
-        Ok(path.map(Config::from_path).transpose()?.unwrap_or_default())
+        Ok(path.map(Settings::from_path).transpose()?.unwrap_or_default())
     }
 
-    pub(crate) fn limits(&self, settings: &Config) -> anyhow::Result<Limits> {
+    pub(crate) fn limits(&self, settings: &Settings) -> anyhow::Result<Limits> {
         let mut limits =
             self.profile.as_ref().map(|name| settings.profile(name)).transpose()?.unwrap_or_default();
         limits = self.deny.iter().fold(limits, Limits::deny);
@@ -155,7 +155,7 @@ impl FromStr for Budget {
 }
 
 impl LimitOptions {
-    pub(crate) fn limits(&self, settings: &Config) -> anyhow::Result<Limits> {
+    pub(crate) fn limits(&self, settings: &Settings) -> anyhow::Result<Limits> {
         let mut limits = self.pin.iter().fold(self.filters.limits(settings)?, Limits::pin);
         limits = self.share.iter().fold(limits, |limits, (pattern, share)| limits.share(pattern, *share));
         limits = self.k.into_iter().fold(limits, Limits::k);

@@ -90,6 +90,7 @@ impl CoOccurrenceTracker {
     }
 
     /// The time by this tracker's clock.
+    #[doc(hidden)]
     pub fn now(&self) -> SystemTime {
         (self.shared.settings.clock)()
     }

@@ -32,6 +32,7 @@ impl Dataset {
     }
 
     /// Whether this folder has a `tools.json` and a `test.jsonl`.
+    #[doc(hidden)]
     pub fn is_at(folder: impl AsRef<Path>) -> bool {
         ["tools.json", "test.jsonl"].iter().all(|file| folder.as_ref().join(file).is_file())
     }

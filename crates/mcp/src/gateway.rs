@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
-use toolcue::{Catalog, CoOccurrenceTracker, Config, Limits, Weight};
+use toolcue::internal::Selection;
+use toolcue::{Catalog, CoOccurrenceTracker, Limits, Weight};
 
 use crate::hub::Hub;
-use crate::profile::Selection;
 use crate::service::Front;
 use crate::stdio::Stdio;
 use crate::{Error, Servers, lifetime};
@@ -29,7 +29,8 @@ pub struct Gateway {
 pub(crate) struct Settings {
     /// Which tools are allowed. Only its filters are set.
     pub(crate) filters: Limits,
-    pub(crate) words: Config,
+    pub(crate) words: toolcue::Settings,
+    /// Apart from the filters, since pins go on the tool list and not into searches.
     pub(crate) selection: Selection,
     pub(crate) confidence: Option<f32>,
     pub(crate) pause: Duration,
@@ -47,7 +48,7 @@ impl Gateway {
     pub fn new(servers: Servers) -> Self {
         let settings = Settings {
             filters: Limits::new(),
-            words: Config::default(),
+            words: toolcue::Settings::default(),
             selection: Selection::default(),
             confidence: Some(crate::tools::DEFAULT_CONFIDENCE),
             pause: Duration::from_secs(30 * 60),
@@ -59,10 +60,16 @@ impl Gateway {
     /// Takes aliases and tags from a `toolcue.toml`, and the filters, pins and limits of one of its
     /// profiles. Call it before the other settings, which add to the profile's or replace them.
     pub fn settings(mut self, path: impl AsRef<Path>, profile: Option<&str>) -> Result<Self, Error> {
-        self.settings.words = Config::from_path(&path)?;
+        self.settings.words = toolcue::Settings::from_path(&path)?;
         if let Some(name) = profile {
             self.settings.filters = self.settings.words.profile(name)?;
-            self.settings.selection = Selection::of_profile(path.as_ref(), name)?;
+            self.settings.selection = Selection::from(&self.settings.filters);
+            if self.settings.selection.fits_the_task {
+                let reason = format!(
+                    "profiles.{name}.budget: the gateway sees no task to fit; give a number of tokens"
+                );
+                return Err(Error::Config { path: path.as_ref().to_owned(), reason });
+            }
         }
         Ok(self)
     }

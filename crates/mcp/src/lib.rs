@@ -2,7 +2,8 @@
 //!
 //! A [`Gateway`] starts or connects to the [`Servers`] of a client's configuration, and presents them as
 //! one small stdio server: a search, a call tool, and the pinned tools. This crate is what
-//! `toolcue serve` and `toolcue catalog` run. It takes over the process's stdio, signals and children.
+//! `toolcue serve` and `toolcue catalog` run. It takes over the process's stdio, signals and children,
+//! so those commands are its stable interface, and its items are not.
 //!
 //! ```no_run
 //! use toolcue::{CoOccurrenceTracker, Weight};
@@ -23,7 +24,6 @@ mod library;
 mod lifetime;
 mod lines;
 mod pins;
-mod profile;
 mod relay;
 mod secrets;
 mod service;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::{Mutex, RwLock};
 use serde_json::{Value, json};
-use toolcue::internal::filters_only;
+use toolcue::internal::{filter_warnings, filters_only};
 use toolcue::{Catalog, CoOccurrenceTracker, Provider, Router, Tool, Transcript, Weight};
 
 use crate::Error;
@@ -33,11 +33,6 @@ struct View {
     pinned: BTreeMap<String, Tool>,
 }
 
-/// The index needs a tool. Until a server has one, it gets one with no server and no words to find it by.
-fn indexable(catalog: Catalog) -> Catalog {
-    if catalog.is_empty() { Catalog::new([Tool::new("_", "")]) } else { catalog }
-}
-
 impl Shelf {
     pub(crate) fn new(
         history: CoOccurrenceTracker,
@@ -47,7 +42,7 @@ impl Shelf {
         secrets: Arc<Secrets>,
     ) -> Result<Self, Error> {
         let tokens = Tokens::default();
-        let builder = Router::builder(indexable(Catalog::default())).token_counter(tokens.clone());
+        let builder = Router::builder(Catalog::default()).token_counter(tokens.clone());
         let router = builder.tracker(history).co_occurrence_weight(weight).build()?;
         settings.filters = filters_only(&settings.filters, 1).provider(Provider::Mcp).brief(false);
         // A bad pattern stops the gateway now, before a deny rule could fail to apply.
@@ -112,7 +107,7 @@ impl Shelf {
 
     fn arrange(&self, stock: &BTreeMap<String, Vec<Tool>>) -> bool {
         let catalog = self.settings.words.annotate(stock.values().flatten().cloned().collect());
-        self.router.set_catalog(indexable(catalog.clone()));
+        self.router.set_catalog(catalog.clone());
         let is_allowed =
             |tool: &&Tool| self.router.allows(tool.name(), &self.settings.filters).unwrap_or(false);
         let allowed =
@@ -128,20 +123,18 @@ impl Shelf {
     fn pinned_by(&self, pin: &str) -> Result<Vec<Tool>, toolcue::Error> {
         let shortlist =
             self.router.route(&Transcript::default(), &self.settings.filters.clone().k(0).pin(pin))?;
-        Ok(shortlist
-            .hits()
-            .iter()
-            .map(|hit| hit.tool().clone())
-            .filter(|tool| tool.server().is_some())
-            .collect())
+        Ok(shortlist.hits().iter().map(|hit| hit.tool().clone()).collect())
     }
 
-    /// Once every server has answered or failed: counts all tools' tokens, and warns of idle pins.
+    /// Once every server has answered or failed: counts all tools' tokens, and warns of idle pins and filters.
     pub(crate) fn finish_start(&self) {
         _ = self.router.route(&Transcript::default(), &self.settings.filters.clone().tokens(0));
         self.tokens.release();
         let errors = self.settings.selection.pins.iter().filter_map(|pin| self.pinned_by(pin).err());
         errors.for_each(|error| self.secrets.log(error));
+        filter_warnings(&self.router, &self.settings.filters)
+            .iter()
+            .for_each(|warning| self.secrets.log(warning));
     }
 
     /// The allowed tool of exactly this name.

@@ -9,11 +9,10 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tiktoken_rs::CoreBPE;
 use toolcue::TokenCounter;
+use toolcue_catalog::internal::count_with;
 use xxhash_rust::xxh3::xxh3_64;
 
 const MOST_COUNTS: usize = 200_000;
-/// The tokenizer's pattern overflows its stack on a very long run of like characters.
-const LONGEST_PIECE: usize = 100_000;
 
 #[derive(Clone, Default)]
 pub(crate) struct Tokens(Arc<Mutex<Counter>>);
@@ -31,7 +30,7 @@ impl Tokens {
 }
 
 impl TokenCounter for Tokens {
-    fn count(&self, mut text: &str) -> usize {
+    fn count(&self, text: &str) -> usize {
         let (key, mut counter) = (xxh3_64(text.as_bytes()), self.0.lock());
         if let Some(&count) = counter.counts.get(&key) {
             return count;
@@ -39,12 +38,7 @@ impl TokenCounter for Tokens {
         if counter.tokenizer.is_none() {
             counter.tokenizer = tiktoken_rs::o200k_base().ok();
         }
-        let mut count = 0;
-        while !text.is_empty() {
-            let (piece, rest) = text.split_at(text.floor_char_boundary(LONGEST_PIECE));
-            count += counter.tokenizer.as_ref().map_or(piece.len(), |it| it.encode_ordinary(piece).len());
-            text = rest;
-        }
+        let count = counter.tokenizer.as_ref().map_or(text.len(), |tokenizer| count_with(tokenizer, text));
         if counter.counts.len() >= MOST_COUNTS {
             counter.counts.clear();
         }

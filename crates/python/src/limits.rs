@@ -7,7 +7,8 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
 use pyo3::{FromPyObject, intern};
-use toolcue::{Config, Limits, TaskBudget};
+use toolcue::internal::take_pins;
+use toolcue::{Limits, TaskBudget};
 
 use crate::failure::Failure;
 use crate::gate::inside;
@@ -16,22 +17,25 @@ use crate::values::{Names, count, parsed};
 const KEYS: &str = "k, budget, pins, allow, deny, read_only, shares, provider, brief, distinct, floor, \
                     stable and profile";
 
+/// For the adapters, which pin a tool only while the agent has it.
+const WITHOUT_PROFILE_PINS: &str = "_without_profile_pins";
+
 /// The contents of a `toolcue.toml`, if one was named.
 #[pyclass(frozen, module = "toolcue._native")]
 #[derive(Clone)]
-pub(crate) struct Settings(Option<Config>);
+pub(crate) struct Settings(Option<toolcue::Settings>);
 
 #[pymethods]
 impl Settings {
     #[new]
     fn new(py: Python<'_>, path: Option<PathBuf>) -> PyResult<Self> {
-        inside(py, || Ok(Self(path.map(Config::from_path).transpose()?)))
+        inside(py, || Ok(Self(path.map(toolcue::Settings::from_path).transpose()?)))
     }
 }
 
 impl Settings {
     pub(crate) fn annotate(&self, catalog: toolcue::Catalog) -> toolcue::Catalog {
-        self.0.iter().fold(catalog, |catalog, config| config.annotate(catalog))
+        self.0.iter().fold(catalog, |catalog, file| file.annotate(catalog))
     }
 
     /// Starts from the profile, if one is named. A value of `None` is the same as leaving the key out.
@@ -41,6 +45,9 @@ impl Settings {
             Some(name) => self.profile(&typed::<String>("profile", "a name", &name)?)?,
             None => Limits::new(),
         };
+        if keywords.contains(intern!(keywords.py(), WITHOUT_PROFILE_PINS))? {
+            take_pins(&mut limits);
+        }
         for (key, value) in keywords {
             limits = self.set(limits, key.cast::<PyString>()?.to_str()?, &value)?;
         }
@@ -49,7 +56,7 @@ impl Settings {
 
     fn profile(&self, name: &str) -> Result<Limits, Failure> {
         match &self.0 {
-            Some(config) => Ok(config.profile(name)?),
+            Some(file) => Ok(file.profile(name)?),
             None => Err(Failure::setting("profile: no settings were read; pass settings=\"toolcue.toml\"")),
         }
     }
@@ -75,7 +82,7 @@ impl Settings {
             "distinct" => limits.distinct(flag()?),
             "floor" => limits.floor(typed(key, "a number", value)?),
             "stable" => limits.stable(flag()?),
-            "profile" => limits,
+            "profile" | WITHOUT_PROFILE_PINS => limits,
             _ => {
                 let message = format!("unexpected keyword argument '{key}'; the limits are {KEYS}");
                 return Err(PyTypeError::new_err(message));
@@ -84,7 +91,7 @@ impl Settings {
     }
 
     fn budget(&self, limits: Limits, value: &Bound<'_, PyAny>) -> PyResult<Limits> {
-        let configured = || self.0.as_ref().map(Config::task_budget).unwrap_or_default();
+        let configured = || self.0.as_ref().map(toolcue::Settings::task_budget).unwrap_or_default();
         if let Ok(word) = value.cast::<PyString>() {
             return match word == "auto" {
                 true => Ok(limits.task_budget(configured())),

@@ -127,6 +127,11 @@ impl Router {
         inside(py, || Ok(self.inner.allows(&name.0, &limits)?))
     }
 
+    /// The profile's, then those of the keywords.
+    fn pins(&self, limits: &Keywords<'_>) -> PyResult<Vec<String>> {
+        Ok(toolcue::internal::take_pins(&mut self.settings.limits(limits)?))
+    }
+
     fn suggest(&self, py: Python<'_>, name: Text, limits: &Keywords<'_>) -> PyResult<Vec<String>> {
         let limits = self.settings.limits(limits)?;
         inside(py, || Ok(self.inner.suggest(&name.0, &limits)?))

@@ -9,7 +9,7 @@ use pyo3::types::{PyDict, PyIterator, PyList, PySlice, PyString};
 use crate::gate::inside;
 use crate::values::plain;
 
-/// The tools for one step: a sequence of `Hit`, pins first and then the best first.
+/// The tools for one step: `Hit`s to index or iterate over, pins first and then the best first.
 ///
 /// A stable list is in the order of first showing instead. `"name" in shortlist` looks for a tool.
 #[pyclass(frozen, sequence, module = "toolcue")]

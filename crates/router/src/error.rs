@@ -42,18 +42,18 @@ pub enum Error {
     #[non_exhaustive]
     PinsOverBudget { tokens: usize, budget: usize },
 
-    /// A configuration file could not be opened or read.
-    #[error("{}: cannot read the configuration: {source}; check the path and its permissions", path.display())]
+    /// A settings file could not be opened or read.
+    #[error("{}: cannot read the settings: {source}; check the path and its permissions", path.display())]
     #[non_exhaustive]
-    ConfigIo { path: PathBuf, source: io::Error },
+    SettingsIo { path: PathBuf, source: io::Error },
 
-    /// A configuration file is malformed, or has a key or value that cannot be used.
+    /// A settings file is malformed, or has a key or value that cannot be used.
     #[error("{origin}: {reason}")]
     #[non_exhaustive]
-    Config { origin: String, reason: String },
+    Settings { origin: String, reason: String },
 
-    /// The configuration has no profile of this name.
-    #[error("there is no profile {name:?}; {}", suggestion(nearest, "add it to toolcue.toml"))]
+    /// The settings have no profile of this name.
+    #[error("there is no profile {name:?}; {}", suggestion(nearest, "add it to the settings file"))]
     #[non_exhaustive]
     UnknownProfile { name: String, nearest: Option<String> },
 

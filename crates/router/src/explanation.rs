@@ -107,7 +107,10 @@ impl fmt::Display for Explanation {
         };
         let reasons: Vec<_> =
             self.parts.iter().enumerate().filter(telling).map(|(_, part)| &*part.reason).collect();
-        f.pad(&reasons.join("; "))
+        match reasons.is_empty() {
+            true => f.pad("neither words nor history speak for it"),
+            false => f.pad(&reasons.join("; ")),
+        }
     }
 }
 

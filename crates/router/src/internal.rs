@@ -1,6 +1,10 @@
 //! Shared with the other toolcue crates. Not part of the stable interface.
 
+use toolcue_catalog::internal::nearest;
+
 pub use crate::auto::{Corpus, signal_names};
+use crate::limits::Budget;
+use crate::pattern::Pattern;
 use crate::session::session_number;
 use crate::{Error, Limits, Recorder, Router, Shortlist, Tool, Transcript};
 
@@ -30,4 +34,50 @@ pub fn filters_only(limits: &Limits, k: usize) -> Limits {
     plain.rules = limits.rules.clone();
     (plain.rules.pins, plain.rules.shares) = Default::default();
     plain
+}
+
+/// Removes the pins, and returns them.
+pub fn take_pins(limits: &mut Limits) -> Vec<String> {
+    std::mem::take(&mut limits.rules.pins)
+}
+
+/// What these limits set apart from their filters.
+#[derive(Debug, Default)]
+pub struct Selection {
+    pub k: Option<usize>,
+    pub budget: Option<usize>,
+    pub fits_the_task: bool,
+    pub pins: Vec<String>,
+    pub floor: Option<f64>,
+    pub distinct: bool,
+}
+
+impl From<&Limits> for Selection {
+    fn from(limits: &Limits) -> Self {
+        let (budget, fits_the_task) = match limits.budget {
+            Some(Budget::Tokens(tokens)) => (Some(tokens), false),
+            ref other => (None, other.is_some()),
+        };
+        let &Limits { k, floor, distinct, .. } = limits;
+        Self { k, budget, fits_the_task, pins: limits.rules.pins.clone(), floor, distinct }
+    }
+}
+
+/// Filters that are likely to be slips. They are no errors, since a catalog may yet get such tools.
+pub fn filter_warnings(router: &Router, limits: &Limits) -> Vec<String> {
+    let (shelf, rules) = (router.shelf(), &limits.rules);
+    let tools = shelf.catalog().tools();
+    let idle = |(key, text): (&str, &String)| {
+        Pattern::parse(text, key).ok().filter(|pattern| !tools.iter().any(|tool| pattern.matches(tool)))?;
+        let names = tools.iter().flat_map(|tool| [Some(tool.name()), tool.server()]).flatten();
+        let nearest = nearest(text.strip_prefix("server:").unwrap_or(text), names, 1);
+        let hint = nearest.first().map(|name| format!("; did you mean {name:?}?"));
+        Some(format!("{key}: {text:?} matches no tool{}", hint.unwrap_or_default()))
+    };
+    let allowed = rules.allow.iter().flatten().map(|text| ("allow", text));
+    let patterns = allowed.chain(rules.deny.iter().map(|text| ("deny", text)));
+    let allows_none = shelf.plan(rules).is_ok_and(|plan| plan.allowed(shelf.catalog()).next().is_none());
+    let none = (allows_none && !tools.is_empty())
+        .then(|| format!("the filters allow none of the {} tools", tools.len()));
+    patterns.filter_map(idle).chain(none).collect()
 }

@@ -8,7 +8,7 @@ pub(crate) const DEFAULT_TOOLS: usize = 5;
 /// What a shortlist may hold.
 ///
 /// Pins, filters and shares take patterns: a name with or without its server, with `*` and `?` as
-/// wildcards, or `server:NAME`, or `tag:NAME`.
+/// wildcards, or a server's name, or `server:NAME`, or `tag:NAME`.
 ///
 /// ```
 /// let limits = toolcue::Limits::tools(5).tokens(2_000).pin("read_file").deny("delete_*");

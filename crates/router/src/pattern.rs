@@ -1,4 +1,4 @@
-//! Ways to name some tools: `name`, `git__*`, `server:git` or `tag:billing`.
+//! Ways to name some tools: `name`, `git__*`, `git`, `server:git` or `tag:billing`.
 
 use toolcue_catalog::Tool;
 use toolcue_catalog::internal::split_server;
@@ -8,7 +8,8 @@ use crate::Error;
 
 #[derive(Debug)]
 pub(crate) enum Pattern {
-    Name(WildMatch),
+    /// With the text, which may also be a server's whole name.
+    Name(WildMatch, String),
     Server(WildMatch),
     Tag(WildMatch),
 }
@@ -16,10 +17,13 @@ pub(crate) enum Pattern {
 impl Pattern {
     /// `key` is the setting that the pattern came from.
     pub(crate) fn parse(text: &str, key: &str) -> Result<Self, Error> {
-        let (kind, glob): (fn(WildMatch) -> Self, _) = match text.split_once(':') {
-            Some(("server", glob)) => (Self::Server, glob),
-            Some(("tag", glob)) => (Self::Tag, glob),
-            _ => (Self::Name, text.strip_prefix("mcp__").unwrap_or(text)),
+        let (kind, glob): (fn(&str) -> Self, _) = match text.split_once(':') {
+            Some(("server", glob)) => (|glob| Self::Server(WildMatch::new(glob)), glob),
+            Some(("tag", glob)) => (|glob| Self::Tag(WildMatch::new(glob)), glob),
+            _ => (
+                |glob| Self::Name(WildMatch::new(glob), glob.to_owned()),
+                text.strip_prefix("mcp__").unwrap_or(text),
+            ),
         };
         if glob.trim().is_empty() {
             return Err(Error::setting(
@@ -40,7 +44,7 @@ impl Pattern {
                 format!("{text:?} is not a pattern; the only wildcards are * and ?"),
             ));
         }
-        Ok(kind(WildMatch::new(glob)))
+        Ok(kind(glob))
     }
 
     pub(crate) fn parse_all(texts: &[String], key: &str) -> Result<Vec<Self>, Error> {
@@ -50,9 +54,9 @@ impl Pattern {
     /// A name is tried with and without its server.
     pub(crate) fn matches(&self, tool: &Tool) -> bool {
         match self {
-            Self::Name(glob) => {
+            Self::Name(glob, text) => {
                 let name = tool.name().strip_prefix("mcp__").unwrap_or(tool.name());
-                glob.matches(name) || glob.matches(split_server(tool.name()).1)
+                glob.matches(name) || glob.matches(split_server(tool.name()).1) || tool.server() == Some(text)
             }
             Self::Server(glob) => tool.server().is_some_and(|server| glob.matches(server)),
             Self::Tag(glob) => tool.tags().iter().any(|tag| glob.matches(tag)),

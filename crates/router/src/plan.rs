@@ -107,13 +107,8 @@ impl Plan {
             return Ok(vec![tool]);
         }
         let pattern = Pattern::parse(pin, "pins")?;
-        let matching = |wanted: &dyn Fn(&Tool) -> bool| -> Vec<ToolId> {
-            self.allowed(catalog).filter(|(_, tool)| wanted(tool)).map(|(at, _)| at).collect()
-        };
-        let mut tools = matching(&|tool| pattern.matches(tool));
-        if tools.is_empty() {
-            tools = matching(&|tool| tool.server() == Some(pin));
-        }
+        let matching = self.allowed(catalog).filter(|(_, tool)| pattern.matches(tool));
+        let tools: Vec<ToolId> = matching.map(|(at, _)| at).collect();
         if tools.is_empty() {
             let names =
                 self.allowed(catalog).flat_map(|(_, tool)| [Some(tool.name()), tool.server()]).flatten();

@@ -18,16 +18,16 @@ const MAX_BYTES: u64 = 16 << 20;
 /// The contents of a `toolcue.toml`.
 ///
 /// ```
-/// let config: toolcue::Config = r#"
+/// let settings: toolcue::Settings = r#"
 ///     [profiles.reviewer]
 ///     deny = ["delete_*"]
 ///     budget = 2000
 /// "#.parse()?;
-/// assert_eq!(config.profile("reviewer")?, toolcue::Limits::new().deny("delete_*").tokens(2000));
+/// assert_eq!(settings.profile("reviewer")?, toolcue::Limits::new().deny("delete_*").tokens(2000));
 /// # Ok::<(), toolcue::Error>(())
 /// ```
 #[derive(Debug, Clone, Default)]
-pub struct Config {
+pub struct Settings {
     profiles: BTreeMap<String, Limits>,
     tools: BTreeMap<String, Words>,
     task_budget: TaskBudget,
@@ -65,13 +65,13 @@ struct Profile {
     stable: bool,
 }
 
-impl Config {
+impl Settings {
     /// Reads and checks a file.
     pub fn from_path(path: impl AsRef<Path>) -> Result<Self, Error> {
         let (path, mut text) = (path.as_ref(), String::new());
         std::fs::File::open(path)
             .and_then(|file| decoded(file)?.take(MAX_BYTES + 1).read_to_string(&mut text))
-            .map_err(|source| Error::ConfigIo { path: path.to_owned(), source })?;
+            .map_err(|source| Error::SettingsIo { path: path.to_owned(), source })?;
         Self::parse(&text, &path.display().to_string())
     }
 
@@ -106,7 +106,7 @@ impl Config {
     }
 
     fn parse(text: &str, origin: &str) -> Result<Self, Error> {
-        let refused = |reason: String| Error::Config { origin: origin.to_owned(), reason };
+        let refused = |reason: String| Error::Settings { origin: origin.to_owned(), reason };
         if text.len() as u64 > MAX_BYTES {
             return Err(refused(format!("larger than the limit of {} MiB", MAX_BYTES >> 20)));
         }
@@ -114,7 +114,12 @@ impl Config {
             let before = &text[..text.floor_char_boundary(error.span().map_or(0, |span| span.start))];
             let number = before.matches('\n').count();
             let line: String = text.lines().nth(number).unwrap_or_default().trim().chars().take(80).collect();
-            refused(format!("line {}, `{line}`: {}", number + 1, error.message()))
+            let cause = match () {
+                () if line.starts_with("```") => "remove the Markdown fence",
+                () if line.contains('\u{a0}') => "replace the no-break space with a plain one",
+                () => error.message(),
+            };
+            refused(format!("line {}, `{line}`: {cause}", number + 1))
         })?;
         file.task_budget.check().map_err(|error| refused(format!("task_budget.{error}")))?;
         for pattern in file.tools.keys() {
@@ -157,10 +162,10 @@ impl Profile {
     }
 }
 
-impl FromStr for Config {
+impl FromStr for Settings {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        Self::parse(text, "configuration")
+        Self::parse(text, "settings")
     }
 }

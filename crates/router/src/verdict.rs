@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use toolcue_bm25::internal::Word;
+
 use crate::binding::ToolId;
 use crate::ranking::Evidence;
 
@@ -60,6 +62,11 @@ fn matches_well(evidence: &Evidence, tool: ToolId) -> bool {
     }
     let words: f32 =
         query.words.iter().map(|word| word.weight * if query.is_stray_piece(word) { 0.4 } else { 1.0 }).sum();
+    // "send a fax" is not answered by every tool that sends something.
+    let is_subject = |word: &Word| !query.is_generic(word);
+    if query.words.iter().any(is_subject) && !index.matches(query, tool).any(|(word, _)| is_subject(word)) {
+        return false;
+    }
     let (mut matched, mut score) = (0.0, 0.0);
     for (word, part) in index.matches(query, tool) {
         (matched, score) = (matched + word.weight, score + part);

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use indicatif::ProgressBar;
 use toolcue::{
-    Catalog, CoOccurrenceTracker, Config, Entry, Importer, Learned, RequestStorage, Router, Weight,
+    Catalog, CoOccurrenceTracker, Entry, Importer, Learned, RequestStorage, Router, Settings, Weight,
 };
 use toolcue_traces::{LogError, LogItem, LogReader, session_line};
 
@@ -54,11 +54,12 @@ pub(crate) struct Args {
 struct Summary {
     files: u64,
     sessions: u64,
+    read_calls: u64,
+    /// This and the next three are those of [`Learned`].
     calls: u64,
-    learned_calls: u64,
-    known_calls: u64,
-    amended_calls: u64,
-    learned_pairs: u64,
+    known: u64,
+    amended: u64,
+    pairs: u64,
     skipped_lines: u64,
     skipped_files: u64,
     /// Only with a catalog.
@@ -78,7 +79,7 @@ struct Intake<'a> {
 
 pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     let catalog =
-        (!args.catalog.tools.is_empty()).then(|| args.catalog.load(&Config::default())).transpose()?;
+        (!args.catalog.tools.is_empty()).then(|| args.catalog.load(&Settings::default())).transpose()?;
     let store = args.store.as_deref().filter(|_| !args.dry_run);
     let tracker = open_store(CoOccurrenceTracker::builder().requests(args.requests), store)?;
     let bar = match args.dry_run {
@@ -135,7 +136,7 @@ impl Intake<'_> {
                 if let Entry::Session(session) = &entry {
                     summary.sessions += 1;
                     for call in session.calls() {
-                        summary.calls += 1;
+                        summary.read_calls += 1;
                         if self.catalog.is_some_and(|catalog| catalog.resolve(&call.tool).is_none()) {
                             *self.unmatched.entry(call.tool.clone()).or_default() += 1;
                         }
@@ -170,7 +171,8 @@ impl Intake<'_> {
             return Ok(());
         }
         summary.unmatched_calls = catalog.map(|_| unmatched.values().sum());
-        let unmatched = summary.unmatched_calls.map(|calls| unmatched_text(calls, summary.calls, unmatched));
+        let unmatched =
+            summary.unmatched_calls.map(|calls| unmatched_text(calls, summary.read_calls, unmatched));
         match learned {
             None => note(format_args!("{} Nothing was stored.", summary.read_text())),
             Some(learned) => summary.print(learned, as_json)?,
@@ -185,7 +187,7 @@ impl Intake<'_> {
 
 impl Summary {
     fn read_text(&self) -> String {
-        let (sessions, calls) = (counted(self.sessions, "session"), counted(self.calls, "call"));
+        let (sessions, calls) = (counted(self.sessions, "session"), counted(self.read_calls, "call"));
         let (lines, files) = (counted(self.skipped_lines, "line"), counted(self.skipped_files, "file"));
         format!(
             "Read {sessions} with {calls} from {}; skipped {lines} and {files}.",
@@ -194,8 +196,8 @@ impl Summary {
     }
 
     fn print(&mut self, learned: Learned, as_json: bool) -> io::Result<()> {
-        (self.learned_calls, self.known_calls) = (learned.calls, learned.known);
-        (self.amended_calls, self.learned_pairs) = (learned.amended, learned.pairs);
+        (self.calls, self.known) = (learned.calls, learned.known);
+        (self.amended, self.pairs) = (learned.amended, learned.pairs);
         if as_json {
             return print_json(self);
         }

@@ -2,7 +2,7 @@ use std::io::{self, IsTerminal};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
-use toolcue::{Catalog, CoOccurrenceTracker, Config, Entry, Limits, Router, Transcript, Weight};
+use toolcue::{Catalog, CoOccurrenceTracker, Entry, Limits, Router, Settings, Transcript, Weight};
 use toolcue_eval::Evaluation;
 use toolcue_report::Report;
 
@@ -41,7 +41,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<()> {
-    let catalog = args.catalog.load(&Config::default())?;
+    let catalog = args.catalog.load(&Settings::default())?;
     let tracker = open_store(CoOccurrenceTracker::builder(), Some(&args.store))?;
     let mut report = args.title.into_iter().fold(Report::new().requests(args.requests), Report::title);
     if !catalog.is_empty() {

@@ -18,7 +18,7 @@ fn identical_runs_all_count_and_a_second_reading_counts_once() {
     assert_eq!(first.out, format!("{summary}Learned 4 new calls; 0 already known.\n"));
     assert!(first.err.contains("a.jsonl:3: skipped: not valid JSON"));
     let again = desk.json("learn --store s --json ./logs/../logs/a.jsonl");
-    assert_eq!((&again["learned_calls"], &again["known_calls"]), (&json!(0), &json!(4)));
+    assert_eq!((&again["calls"], &again["known"]), (&json!(0), &json!(4)));
     assert_eq!(desk.counts("s"), json!({"mcp__git__status": {"b": 2}}));
 }
 

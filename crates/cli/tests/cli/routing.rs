@@ -109,6 +109,18 @@ fn bad_input_names_its_cause() {
 }
 
 #[test]
+fn a_filter_that_matches_nothing_or_leaves_nothing_gets_a_warning() {
+    let desk = desk();
+    assert!(
+        desk.ok(&format!("{ROUTE} --deny wippe inbox"))
+            .err
+            .contains(r#""wippe" matches no tool; did you mean "wipe""#)
+    );
+    assert!(desk.ok(&format!("{ROUTE} --read-only inbox")).err.contains("allow none of the 4 tools"));
+    assert_eq!(desk.ok(&format!("{ROUTE} --deny wipe inbox")).err, "");
+}
+
+#[test]
 fn flags_add_to_a_profile() {
     let desk = desk();
     desk.write("toolcue.toml", "[profiles.safe]\npins = ['summarize']\ndeny = ['wipe']\nbudget = 500");

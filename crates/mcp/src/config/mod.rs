@@ -51,6 +51,9 @@ impl Servers {
                 return Err(refused(format!("two servers' tools would be named {name}__*; rename {key:?}")));
             }
         }
+        if entries.is_empty() {
+            variables.secrets.log(format_args!("{} lists no server but the gateway itself", path.display()));
+        }
         Ok(Self { entries: entries.into_values().collect(), secrets: variables.secrets, mark })
     }
 }

@@ -26,6 +26,9 @@ fn parse(bytes: &[u8]) -> Result<Value, String> {
     let text = str::from_utf8(bytes).map_err(|error| {
         format!("line {}: not UTF-8; save the file as that", line_at(error.valid_up_to()))
     })?;
+    if text.trim_start().starts_with("```") {
+        return Err("it starts with a Markdown fence; remove the ``` lines".to_owned());
+    }
     if text.trim_start().starts_with(['{', '/']) {
         return jsonc_parser::parse_to_serde_value(text, &Default::default()).map_err(|error| {
             let (line, column) = (error.line_display(), error.column_display());

@@ -37,7 +37,9 @@ fn visit(value: &Value, schema: &Value, place: &str, faults: &mut Vec<String>) {
     if !types.is_empty() && !types.iter().any(|name| name.as_str().is_none_or(|name| has_type(value, name))) {
         return faults.push(format!("{place} must be of type {}, not {}", schema["type"], kind_of(value)));
     }
-    if let Some(choices) = schema["enum"].as_array().filter(|all| value.is_string() && !all.contains(value)) {
+    let is_value =
+        |choice: &Value| choice == value || (value.is_number() && choice.as_f64() == value.as_f64());
+    if let Some(choices) = schema["enum"].as_array().filter(|all| !all.iter().any(is_value)) {
         return faults.push(format!("{place} must be one of {}", json!(choices)));
     }
     match value {
@@ -47,12 +49,14 @@ fn visit(value: &Value, schema: &Value, place: &str, faults: &mut Vec<String>) {
             let is_missing = |name: &&str| {
                 !fields.contains_key(*name) && schema["properties"][name].get("default").is_none()
             };
-            faults.extend(required.filter(is_missing).map(|name| format!("{place}.{name} is required")));
+            faults.extend(
+                required.clone().filter(is_missing).map(|name| format!("{place}.{name} is required")),
+            );
             let closed = schema["additionalProperties"] == false && schema["patternProperties"].is_null();
             for (name, field) in fields {
                 match schema["properties"].get(name) {
                     // Models write null for what they mean to leave out, and many servers accept it.
-                    Some(_) if field.is_null() => {}
+                    Some(_) if field.is_null() && !required.clone().any(|needed| needed == name) => {}
                     Some(own) => visit(field, own, &format!("{place}.{name}"), faults),
                     None if closed => faults.push(format!("{place}.{name} is not a parameter")),
                     None => {}
@@ -101,6 +105,20 @@ mod tests {
         assert_eq!(object(json!(r#""{\"a\":1}""#)), Ok(json!({"a": 1})));
         for wrong in [json!(""), json!("null"), json!("[1]"), json!("{a"), json!(3)] {
             assert!(object(wrong).is_err());
+        }
+    }
+
+    #[test]
+    fn an_enum_of_any_type_is_checked_and_null_stands_only_for_what_is_optional() {
+        let properties = json!({"n": {"enum": [1, 2]}, "path": {"type": "string"}});
+        let schema = json!({"properties": properties, "required": ["path"]});
+        for (n, path, is_right) in [
+            (json!(2.0), json!(""), true),
+            (json!(null), json!(""), true),
+            (json!(7), json!(""), false),
+            (json!(1), json!(null), false),
+        ] {
+            assert_eq!(check(&json!({"n": n, "path": path}), &schema).is_ok(), is_right, "{n} {path}");
         }
     }
 

@@ -6,10 +6,13 @@ use toolcue::{Hit, Limits, MAX_QUERY_BYTES, Transcript, Turn, Verdict};
 
 use super::{HANDLE, failure, handle_in};
 use crate::conversations::{Shared, Whose};
+use crate::gateway::Settings;
 use crate::hub::Hub;
 use crate::shelf::Shelf;
 use crate::upstream::Upstream;
 
+const DEFAULT_TOOLS: usize = 5;
+const DEFAULT_BUDGET: usize = 4_000;
 const MOST_QUERIES: usize = 10;
 const LEAST_WORDLESS_SCORE: f32 = 0.1;
 
@@ -35,7 +38,7 @@ pub(super) async fn search(hub: &Hub, given: &Value) -> Result<Value, String> {
 
     // Denying the others keeps the user's own allow list, which allowing this one would replace.
     let others = hub.upstreams.iter().filter(|other| searched.iter().all(|it| it.name() != other.name()));
-    let limits = hub.shelf.settings.selection.limits(&hub.shelf.settings.filters);
+    let limits = limits_for(&hub.shelf.settings, &queries);
     let limits = others.fold(limits, |limits, other| limits.deny(format!("server:{}", other.name())));
     let handle = handle_in(given);
     let conversation = hub.conversations.find(handle.map_or(Whose::Connection, Whose::Handle));
@@ -52,6 +55,13 @@ pub(super) async fn search(hub: &Hub, given: &Value) -> Result<Value, String> {
     };
     let handle = hub.conversations.searched(handle, &queries.join("\n"), found.names.clone());
     Ok(json!({"content": [{"type": "text", "text": reply(found, &queries, &searched, &handle).to_string()}]}))
+}
+
+/// The limits of one query, but for its budget. A `select:` gets as many tools as it names.
+fn limits_for(Settings { filters, selection, .. }: &Settings, queries: &[String]) -> Limits {
+    let selected = queries.iter().filter_map(|query| Some(query.strip_prefix("select:")?.split(',').count()));
+    let k = selected.fold(selection.k.unwrap_or(DEFAULT_TOOLS), usize::max);
+    selection.floor.into_iter().fold(filters.clone().k(k).distinct(selection.distinct), Limits::floor)
 }
 
 fn queries_in(given: &Value) -> Result<Vec<String>, String> {
@@ -95,7 +105,8 @@ fn find(
     queries: &[String],
     limits: &Limits,
 ) -> Result<Found, toolcue::Error> {
-    let (mut found, mut tokens_left) = (Found::default(), shelf.settings.selection.tokens());
+    let (mut found, mut tokens_left) =
+        (Found::default(), shelf.settings.selection.budget.unwrap_or(DEFAULT_BUDGET));
     for (done, query) in queries.iter().enumerate() {
         // Earlier calls always suggest something, so whether the words match is judged without them.
         let alone = shelf.router.route(&Transcript::new([Turn::new(query)]), limits)?;

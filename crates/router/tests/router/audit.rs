@@ -1,4 +1,4 @@
-use toolcue::{Audit, AuditRow, Config, Limits, Tier};
+use toolcue::{Audit, AuditRow, Limits, Settings, Tier};
 
 use crate::support::*;
 
@@ -23,7 +23,7 @@ fn tiers_begin_above_their_shares() {
     assert_eq!((row(&audit, "git").session_share, row(&audit, "git__commit").failure_rate), (0.2, 0.5));
     assert_eq!(audit.tokens_saved, Some(audit.catalog_tokens - row(&audit, "search_emails").tokens));
 
-    let profiles: Config = audit.profiles().unwrap().parse().unwrap();
+    let profiles: Settings = audit.profiles().unwrap().parse().unwrap();
     assert_eq!(profiles.profile("extended").unwrap(), Limits::new().pin("search_emails").pin("send_email"));
 }
 

@@ -12,6 +12,7 @@ fn taught(weight: &str) -> Router {
     run(&router, 8, "morning", &["search_emails", "summarize_text"]);
     run(&router, 1, "morning", &["search_emails", "archive_emails"]);
     run(&router, 1, "morning", &["search_emails", "retired_tool"]);
+    router.refit();
     router
 }
 

@@ -105,3 +105,9 @@ fn a_floor_drops_the_faint_matches() {
     assert_eq!(names("archive messages", Limits::new().floor(0.5)), ["archive_emails"]);
     assert_eq!(names("archive messages", Limits::new()).len(), 3);
 }
+
+#[test]
+fn a_servers_name_is_a_pattern_for_its_tools() {
+    assert_eq!(names("changed files inbox", Limits::new().allow(["git"])), ["git__status", "git__commit"]);
+    assert_eq!(names("changed files", Limits::new().deny("git")), [""; 0]);
+}

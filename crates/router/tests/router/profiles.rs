@@ -1,10 +1,10 @@
-use toolcue::{Config, Limits, Provider, TaskBudget};
+use toolcue::{Limits, Provider, Settings, TaskBudget};
 
 use crate::support::*;
 
 #[test]
 fn a_profile_is_a_set_of_limits() {
-    let config: Config = r#"
+    let config: Settings = r#"
         task_budget.new_percent = 50
         [profiles.builder]
         k = 8
@@ -44,7 +44,7 @@ fn a_bad_profile_names_its_key() {
         ("[profiles.a]\n\nk = \"five\"", "line 3, `k = \"five\"`"),
         ("[task_budget]\ncomplexity = 0", "task_budget.complexity: "),
     ] {
-        let message = text.parse::<Config>().unwrap_err().to_string();
+        let message = text.parse::<Settings>().unwrap_err().to_string();
         assert!(message.contains(named), "{message}");
     }
 }
@@ -57,12 +57,12 @@ fn a_file_saved_as_utf_16_reads_the_same() {
         Vec::from_iter("\u{feff}[profiles.a]\r\nk = 2\r\n".encode_utf16().flat_map(u16::to_le_bytes)),
     )
     .unwrap();
-    assert_eq!(Config::from_path(&file).unwrap().profile("a").unwrap(), Limits::tools(2));
+    assert_eq!(Settings::from_path(&file).unwrap().profile("a").unwrap(), Limits::tools(2));
 }
 
 #[test]
 fn owners_words_are_searched_and_never_shown() {
-    let config: Config =
+    let config: Settings =
         "[tools.create_event]\naliases = [\"pencil\"]\n[tools.\"git__*\"]\ntags = [\"vcs\"]".parse().unwrap();
     let router = router(config.annotate(office()), "0");
     let shortlist = route(&router, "pencil me in", &[]);

@@ -236,3 +236,10 @@ fn a_word_is_found_behind_a_recursive_reference() {
         &["assemble"],
     );
 }
+
+#[test]
+fn a_common_verb_alone_is_a_weak_match_for_a_request_with_a_subject() {
+    let verdict = |request| route(&router(office(), "auto"), request, &[]).verdict();
+    assert_eq!(["send a fax", "Create a playlist"].map(verdict), [Verdict::Weak; 2]);
+    assert_eq!(["send", "send a message"].map(verdict), [Verdict::Good; 2]);
+}

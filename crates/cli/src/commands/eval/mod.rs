@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use anyhow::ensure;
-use toolcue::{CoOccurrenceTracker, Config, Entry, RequestStorage, Transcript, Weight};
+use toolcue::{CoOccurrenceTracker, Entry, RequestStorage, Settings, Transcript, Weight};
 use toolcue_eval::{Dataset, Evaluation, Report};
 use toolcue_traces::{LogItem, LogReader};
 
@@ -116,7 +116,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn on_datasets(args: &Args, settings: &Config, evaluation: &Evaluation) -> anyhow::Result<Vec<Report>> {
+fn on_datasets(args: &Args, settings: &Settings, evaluation: &Evaluation) -> anyhow::Result<Vec<Report>> {
     let mut datasets = args.paths.iter().map(Dataset::from_path).collect::<Result<Vec<_>, _>>()?;
     let catalog = (!args.catalog.tools.is_empty()).then(|| args.catalog.load(settings)).transpose()?;
     for dataset in &mut datasets {
@@ -129,7 +129,7 @@ fn on_datasets(args: &Args, settings: &Config, evaluation: &Evaluation) -> anyho
     Ok(datasets.iter().map(|dataset| evaluation.on_dataset(dataset)).collect::<Result<_, _>>()?)
 }
 
-fn on_history(args: &Args, settings: &Config, evaluation: Evaluation) -> anyhow::Result<Report> {
+fn on_history(args: &Args, settings: &Settings, evaluation: Evaluation) -> anyhow::Result<Report> {
     let catalog = args.catalog.load(settings)?;
     let mut sessions = Vec::new();
     let mut keep = |entry| {
