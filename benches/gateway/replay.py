@@ -33,12 +33,10 @@ class Replay:
     def __init__(self, dataset: Path, folder: Path) -> None:
         tools = json.loads((dataset / "tools.json").read_text())
         tools = tools["tools"] if isinstance(tools, dict) else tools
+        # The datasets keep no arguments, so none can be required.
+        for tool in tools:
+            tool.get("inputSchema", {}).pop("required", None)
         self.folder, self.config = folder, write_config(folder, {SERVER: tools})
-        # The datasets keep no arguments. The gateway lets null pass for any parameter.
-        self.arguments = {
-            f"{SERVER}__{tool['name']}": dict.fromkeys(tool.get("inputSchema", {}).get("required") or [])
-            for tool in tools
-        }
         listed = folder / "tools.json"
         listed.write_bytes(subprocess.check_output([TOOLCUE, "catalog", "--config", self.config]))
         everything = ["--pin", "*", "--budget", str(10**9), "--json", ""]
@@ -70,7 +68,7 @@ class Replay:
                 if name in unused:
                     unused.remove(name)
                     tally["useful"] += self.tokens[name]
-                order = {"name": name, "arguments": self.arguments[name], "conversation": handle}
+                order = {"name": name, "arguments": {}, "conversation": handle}
                 result = client.tool("call_tool", order)
                 tally["calls"] += 1
                 if "_meta" in result and "inputSchema" in result["content"][-1]["text"]:

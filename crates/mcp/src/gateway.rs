@@ -127,6 +127,7 @@ impl Gateway {
     ///
     /// Calls are recorded in `history`, which searches and predictions weigh by `weight`.
     pub fn serve(self, history: CoOccurrenceTracker, weight: Weight) -> Result<(), Error> {
+        lifetime::share_one_heap();
         let hub = Arc::new(Hub::new(self.servers, self.settings, history, weight)?);
         let served = lifetime::run(&hub, async {
             let stdio = Stdio::new(hub.client.gone.clone());

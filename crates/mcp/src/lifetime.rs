@@ -25,6 +25,16 @@ pub(crate) fn run<T>(hub: &Hub, work: impl Future<Output = T>) -> Result<Option<
     result
 }
 
+/// glibc keeps a heap for each thread, so what the tokenizer frees would be of no use to a refit.
+pub(crate) fn share_one_heap() {
+    // SAFETY: `mallopt` takes no pointer, and this option only limits the heaps that are made from now on.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    #[allow(unsafe_code)]
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1);
+    }
+}
+
 #[cfg(unix)]
 fn dismissal() -> std::io::Result<impl Future<Output = ()>> {
     use std::os::unix::process::parent_id;

@@ -1,6 +1,6 @@
 //! A thread for work that would hold up the relaying.
 //!
-//! Not tokio's blocking pool: that spreads the work over many threads, and the allocator keeps memory for each.
+//! Not tokio's blocking pool, which would start a thread for each request in flight.
 
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
