@@ -9,6 +9,7 @@ Peak memory is read from /proc, so this needs Linux.
 import asyncio
 import json
 import multiprocessing
+import random
 import statistics
 import subprocess
 import sys
@@ -34,7 +35,7 @@ RATEL_REQUESTS = 20
 
 def build_toolcue(workload: Workload) -> Search:
     router = toolcue.Router(workload["tools"], store=workload["store"], co_occurrence_weight=0.5)
-    return lambda request, last: [hit.name for hit in router.route(request, k=10, after=[last])]
+    return lambda request, last: router.route(request, k=10, after=[last]).names
 
 
 def build_bm25s(workload: Workload) -> Search:
@@ -96,13 +97,16 @@ def latencies(workload: Workload) -> list[tuple[float, float]]:
     searches = {name: build(workload) for name, build in BUILDERS.items()}
     requests = list(enumerate(workload["requests"]))
     times: dict[str, dict[int, list[float]]] = {name: {} for name in searches}
-    for first in [*range(0, len(requests), BLOCK)] * ROUNDS:
-        for name, search in searches.items():
-            block = requests[first : first + BLOCK]
-            for at, request in block[: max(RATEL_REQUESTS - first, 0)] if name == "Ratel" else block:
-                start = time.perf_counter()
-                search(*request)
-                times[name].setdefault(at, []).append(1e6 * (time.perf_counter() - start))
+    order = random.Random(0)
+    for _ in range(ROUNDS):
+        order.shuffle(requests)
+        for first in range(0, len(requests), BLOCK):
+            for name, search in searches.items():
+                for at, request in requests[first : first + BLOCK]:
+                    if name != "Ratel" or at < RATEL_REQUESTS:
+                        start = time.perf_counter()
+                        search(*request)
+                        times[name].setdefault(at, []).append(1e6 * (time.perf_counter() - start))
     medians = [sorted(map(statistics.median, each.values())) for each in times.values()]
     return [(statistics.median(each), each[round(0.99 * (len(each) - 1))]) for each in medians]
 

@@ -104,12 +104,8 @@ impl Compiled {
         scores
     }
 
-    pub fn add_scores<'a>(&self, words: impl IntoIterator<Item = &'a Word>, scores: &mut [f32]) {
-        for word in words {
-            if let Some(term) = word.term {
-                self.impacts.add(term, word.weight, scores);
-            }
-        }
+    pub(crate) fn add_scores(&self, words: &[Word], scores: &mut [f32]) {
+        self.impacts.add_all(words.iter().filter_map(|word| Some((word.term?, word.weight))), scores);
     }
 
     /// The tools that have a term, in order, and what it scores in each.

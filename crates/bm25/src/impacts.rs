@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use crate::lexicon::Term;
-use crate::simd::add_scaled;
+use crate::simd::{add_four_scaled, add_scaled};
 
 /// Name, description and parameters.
 pub(crate) const FIELDS: usize = 3;
@@ -116,6 +116,20 @@ impl Impacts {
         } else {
             self.add_sparse(term, weight, scores);
         }
+    }
+
+    /// Full rows are added four at a time, since the wait for memory is then shared.
+    pub(crate) fn add_all(&self, terms: impl Iterator<Item = (Term, f32)>, scores: &mut [f32]) {
+        let mut rows = Vec::with_capacity(16);
+        for (term, weight) in terms {
+            match self.is_common(term) {
+                true => rows.push((self.dense_row(term), weight)),
+                false => self.add_sparse(term, weight, scores),
+            }
+        }
+        let (fours, rest) = rows.as_chunks();
+        fours.iter().for_each(|&four| add_four_scaled(scores, four));
+        rest.iter().for_each(|&(row, weight)| add_scaled(scores, row, weight));
     }
 
     #[inline]

@@ -29,6 +29,20 @@ pub fn add_scaled(sums: &mut [f32], values: &[f32], weight: f32) {
     );
 }
 
+/// [`add_scaled`] for four rows in one pass.
+pub(crate) fn add_four_scaled(sums: &mut [f32], rows: [(&[f32], f32); 4]) {
+    let [a, b, c, d] = rows.map(|(row, _)| &row[..sums.len()]);
+    let weights = rows.map(|(_, weight)| weight);
+    vectorized(
+        #[inline(always)]
+        move || {
+            for ((((sum, a), b), c), d) in sums.iter_mut().zip(a).zip(b).zip(c).zip(d) {
+                *sum = *sum + weights[0] * a + weights[1] * b + weights[2] * c + weights[3] * d;
+            }
+        },
+    );
+}
+
 /// The highest value, or zero if none is above it. There must be no NaN.
 #[inline]
 pub fn highest(values: &[f32]) -> f32 {
