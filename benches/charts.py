@@ -87,12 +87,12 @@ def draw_budgets(root: Path) -> None:
 
 
 def draw_headline() -> None:
-    """From the mean row of the multi-step table in docs/ranking.md, where those figures stand."""
-    lines = (DOCS / "ranking.md").read_text(encoding="utf-8").splitlines()
-    head, means = (next(line for line in lines if line.startswith(start)) for start in ("| Steps", "| Mean"))
-    names = [cell.strip(" `") for cell in head.strip("|").split("|")[1:]]
-    bars = sorted(zip(map(float, re.findall(r"/ ([\d.]+)", means)), names, strict=True))
-    figure, panel = plt.subplots(figsize=(7, 2.6), layout="constrained")
+    """From the multi-step table in docs/ranking.md, where those figures stand."""
+    text = (DOCS / "ranking.md").read_text(encoding="utf-8")
+    table = text[text.index("| Ranker | Mean") :].partition("\n\n")[0]
+    rows = re.findall(r"^\| ([^|]+) \| [\d.]+ / ([\d.]+)", table, re.MULTILINE)
+    bars = sorted((float(rate), name) for name, rate in rows)
+    figure, panel = plt.subplots(figsize=(7, 3), layout="constrained")
     rates, labels = zip(*bars, strict=True)
     panel.bar_label(
         panel.barh(labels, rates, color=[OURS if "toolcue" in name else THEIRS for name in labels]), padding=3

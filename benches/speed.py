@@ -50,7 +50,7 @@ def build_bm25s(workload: Workload) -> Search:
     return search
 
 
-def build_ratel(workload: Workload) -> Search:
+def ratel_catalog(tools: list[dict[str, Any]]) -> Any:
     async def register() -> Any:
         catalog = ratel_ai.ToolCatalog()
         await catalog.register(
@@ -61,11 +61,15 @@ def build_ratel(workload: Workload) -> Search:
                 input_schema=tool.get("inputSchema") or {},
                 execute=lambda _: None,
             )
-            for tool in workload["tools"]
+            for tool in tools
         )
         return catalog
 
-    catalog = asyncio.run(register())
+    return asyncio.run(register())
+
+
+def build_ratel(workload: Workload) -> Search:
+    catalog = ratel_catalog(workload["tools"])
     return lambda request, _last: catalog.search(request, 10)
 
 

@@ -59,7 +59,9 @@ def rust_items(crate: str) -> Iterator[str]:
         ):
             yield f"{name} (re-export)"
             continue
-        yield from (f"{name}: {plain(code)}" for code in re.findall(r'item-decl">(.*?)</pre>', page, re.DOTALL))
+        yield from (
+            f"{name}: {plain(code)}" for code in re.findall(r'item-decl">(.*?)</pre>', page, re.DOTALL)
+        )
         for code in map(plain, re.findall(r'class="code-header">(.*?)</h[34]>', page, re.DOTALL)):
             is_incidental = re.search(r"Freeze|Unpin|UnwindSafe|StructuralPartialEq", code)
             if (code.startswith("pub ") or re.match(r"impl.* for ", code)) and not is_incidental:
