@@ -95,7 +95,9 @@ def draw_headline() -> None:
     figure, panel = plt.subplots(figsize=(7, 3), layout="constrained")
     rates, labels = zip(*bars, strict=True)
     panel.bar_label(
-        panel.barh(labels, rates, color=[OURS if "toolcue" in name else THEIRS for name in labels]), fmt="%.1f", padding=3
+        panel.barh(labels, rates, color=[OURS if "toolcue" in name else THEIRS for name in labels]),
+        fmt="%.1f",
+        padding=3,
     )
     panel.set(xlim=(0, 100), xlabel="next tool in the top five, % (mean of seven multi-step datasets)")
     figure.savefig(DOCS / "headline.svg", metadata={"Date": None, "Creator": None})
