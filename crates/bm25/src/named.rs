@@ -1,7 +1,7 @@
 //! Requests that name tools instead of describing them.
 
 use toolcue_catalog::Catalog;
-use toolcue_catalog::internal::split_server;
+use toolcue_catalog::internal::{position, split_server};
 use xxhash_rust::xxh3::xxh3_64;
 
 /// No name is longer, so a longer request is not tried as one.
@@ -43,6 +43,9 @@ impl Names {
 
     /// The tool of exactly this name. Quicker than the catalog's search, which follows a pointer at each step.
     pub(crate) fn position(&self, name: &str, catalog: &Catalog) -> Option<u32> {
+        if key(name).is_none() {
+            return position(catalog, name).map(|at| at as u32);
+        }
         self.tools_called(name).find(|&at| catalog.tools()[at as usize].name() == name)
     }
 

@@ -243,3 +243,11 @@ fn a_common_verb_alone_is_a_weak_match_for_a_request_with_a_subject() {
     assert_eq!(["send a fax", "Create a playlist"].map(verdict), [Verdict::Weak; 2]);
     assert_eq!(["send", "send a message"].map(verdict), [Verdict::Good; 2]);
 }
+
+#[test]
+fn an_exact_name_is_found_even_without_letters_or_at_great_length() {
+    let long = "sync_".repeat(40) + "x";
+    let tools = catalog(&[("+", "Adds"), (&long, ""), ("sync_x", "")]);
+    assert_finds(tools.clone(), "+", &["+"]);
+    assert_finds(tools, &long, &[&long]);
+}
