@@ -46,9 +46,11 @@ pub(crate) fn judge(sources: Sources, network: Arc<Network>) -> Option<Judgement
         let fits = sheet.tools.iter().map(|&tool| (text(tool) / best).powi(4));
         set_aside(FOR_TEXT, fits.collect(), &mut probabilities);
     }
-    let is_mentioned = |tool: &ToolId| sources.query.mentioned.contains(tool) && is_waiting(tool);
-    let mentioned = sheet.tools.iter().map(|tool| f32::from(u8::from(is_mentioned(tool))));
-    set_aside(FOR_MENTIONS, mentioned.collect(), &mut probabilities);
+    if !sources.query.mentioned.is_empty() {
+        let is_mentioned = |tool: &ToolId| sources.query.mentioned.contains(tool) && is_waiting(tool);
+        let mentioned = sheet.tools.iter().map(|tool| f32::from(u8::from(is_mentioned(tool))));
+        set_aside(FOR_MENTIONS, mentioned.collect(), &mut probabilities);
+    }
     Some(Judgement { probabilities, sheet, network, custom_signals: sources.custom.len() })
 }
 
