@@ -46,10 +46,22 @@ fn fill(store: &Path, calls: u64) -> Outcome {
     let sessions = (0..calls / CALLS_PER_SESSION).map(|number| {
         let mut tool = random.u32(..TOOLS);
         let calls = (0..CALLS_PER_SESSION).map(|_| {
-            tool = if random.bool() { (tool + 1) % TOOLS } else { random.u32(..TOOLS) };
-            let outcome = if random.u8(..20) == 0 { CallOutcome::Failed } else { CallOutcome::Ok };
+            tool = if random.bool() {
+                (tool + 1) % TOOLS
+            } else {
+                random.u32(..TOOLS)
+            };
+            let outcome = if random.u8(..20) == 0 {
+                CallOutcome::Failed
+            } else {
+                CallOutcome::Ok
+            };
             let call = Call::new(format!("shop__tool_{tool}"), outcome);
-            if random.u8(..10) == 0 { call.together() } else { call }
+            if random.u8(..10) == 0 {
+                call.together()
+            } else {
+                call
+            }
         });
         Transcript::new([Turn::new("check the stock").with_calls(calls)]).named(format!("session-{number}"))
     });

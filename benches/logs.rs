@@ -25,7 +25,10 @@ fn main() -> Outcome {
         for megabytes in support::sizes(&[100, 1_000]) {
             let file = tempfile::NamedTempFile::new()?;
             write_log(format, megabytes * 1_000_000, file.as_file())?;
-            support::in_child(&[&format!("{format} | {megabytes} MB"), &file.path().to_string_lossy()])?;
+            support::in_child(&[
+                &format!("{format} | {megabytes} MB"),
+                &file.path().to_string_lossy(),
+            ])?;
         }
     }
     Ok(())
@@ -62,7 +65,12 @@ fn write_log(format: &str, bytes: u64, file: &File) -> Outcome {
 fn session(format: &str, id: &str, tools: &[String]) -> String {
     let result = "twelve sacks in stock; ".repeat(20);
     let each = |joint: &str, call: &dyn Fn(usize, &str) -> String| {
-        tools.iter().enumerate().map(|(number, tool)| call(number, tool)).collect::<Vec<_>>().join(joint)
+        tools
+            .iter()
+            .enumerate()
+            .map(|(number, tool)| call(number, tool))
+            .collect::<Vec<_>>()
+            .join(joint)
     };
     let text = match format {
         "session lines" => {
@@ -100,7 +108,10 @@ fn session(format: &str, id: &str, tools: &[String]) -> String {
             format!(r#"{{"resourceSpans":[{{"scopeSpans":[{{"spans":[{spans}]}}]}}]}}"#)
         }
         _ => each("\n", &|number, tool| {
-            format!("{id},{tool},2026-05-04T10:30:0{number}Z,ok,{}", if number == 0 { REQUEST } else { "" })
+            format!(
+                "{id},{tool},2026-05-04T10:30:0{number}Z,ok,{}",
+                if number == 0 { REQUEST } else { "" }
+            )
         }),
     };
     text + "\n"

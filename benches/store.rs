@@ -20,7 +20,10 @@ const TURNS_PER_SESSION: usize = 3;
 const ROUNDS: usize = 9;
 
 fn main() {
-    let arguments: Vec<String> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
+    let arguments: Vec<String> = std::env::args()
+        .skip(1)
+        .filter(|argument| argument != "--bench")
+        .collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["once", task, store] => run_once(task, store.as_ref()),
         ["record"] => recording(),
@@ -71,12 +74,24 @@ fn recording() {
         let tracker = CoOccurrenceTracker::open(folder.path().join("pairs")).unwrap();
         let paired = seconds(|| (0..CALLS).for_each(|_| tracker.record(&tools[0], &tools[1]).unwrap()));
 
-        let bytes =
-            vec![1; fs::metadata(folder.path().join("calls/events.log")).unwrap().len() as usize / CALLS];
-        let mut file = File::options().create(true).append(true).open(folder.path().join("bare")).unwrap();
+        let bytes = vec![
+            1;
+            fs::metadata(folder.path().join("calls/events.log"))
+                .unwrap()
+                .len() as usize
+                / CALLS
+        ];
+        let mut file = File::options()
+            .create(true)
+            .append(true)
+            .open(folder.path().join("bare"))
+            .unwrap();
         let bare = seconds(|| {
             for _ in 0..CALLS {
-                file.lock().and_then(|()| file.write_all(&bytes)).and_then(|()| file.unlock()).unwrap();
+                file.lock()
+                    .and_then(|()| file.write_all(&bytes))
+                    .and_then(|()| file.unlock())
+                    .unwrap();
             }
         });
         for (rates, time) in rates.iter_mut().zip([bare, recorded, paired, counted]) {
@@ -84,7 +99,12 @@ fn recording() {
         }
     }
     let rates = rates.map(median);
-    let names = ["bare locked append", "record a call", "record a pair", "record a call, then read it back"];
+    let names = [
+        "bare locked append",
+        "record a call",
+        "record a pair",
+        "record a call, then read it back",
+    ];
     for (name, rate) in names.iter().zip(rates) {
         println!("{name:34} {rate:9.0} a second  {:.2} of bare", rate / rates[0]);
     }
@@ -126,12 +146,17 @@ fn run_once(task: &str, store: &Path) {
         }
     });
     let status = fs::read_to_string("/proc/self/status").unwrap();
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next());
+    let peak = status
+        .lines()
+        .find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next());
     println!("{time} {}", peak.unwrap().parse::<f64>().unwrap() / 1024.0);
 }
 
 fn in_new_process(task: &str, store: &Path) -> (f64, f64) {
-    let output = Command::new(std::env::current_exe().unwrap()).args(["once", task]).arg(store).output();
+    let output = Command::new(std::env::current_exe().unwrap())
+        .args(["once", task])
+        .arg(store)
+        .output();
     let text = String::from_utf8(output.unwrap().stdout).unwrap();
     let (time, megabytes) = text.trim().split_once(' ').unwrap();
     (time.parse().unwrap(), megabytes.parse().unwrap())
@@ -151,10 +176,20 @@ fn opening() {
             runs[2].push(in_new_process("open", &large));
         }
     }
-    for (name, runs) in ["1M from its snapshot", "10M from its snapshot", "10M by replay"].iter().zip(runs) {
+    for (name, runs) in ["1M from its snapshot", "10M from its snapshot", "10M by replay"]
+        .iter()
+        .zip(runs)
+    {
         let (times, megabytes) = runs.into_iter().unzip();
-        println!("open {name:22} {:8.1} ms  {:5.1} MB", median(times) * 1000.0, median(megabytes));
+        println!(
+            "open {name:22} {:8.1} ms  {:5.1} MB",
+            median(times) * 1000.0,
+            median(megabytes)
+        );
     }
     let (time, megabytes) = in_new_process("export", &large);
-    println!("read 10M back as sessions   {:8.1} ms  {megabytes:5.1} MB", time * 1000.0);
+    println!(
+        "read 10M back as sessions   {:8.1} ms  {megabytes:5.1} MB",
+        time * 1000.0
+    );
 }

@@ -29,8 +29,13 @@ type Column = Box<dyn ToSql + Sync>;
 fn main() {
     let server = Server::new();
     let fleet = Fleet::new(&server.url()).unwrap();
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    let (client, connection) = runtime.block_on(tokio_postgres::connect(&server.url(), NoTls)).unwrap();
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .unwrap();
+    let (client, connection) = runtime
+        .block_on(tokio_postgres::connect(&server.url(), NoTls))
+        .unwrap();
     runtime.spawn(connection);
 
     let mut rates = [const { Vec::new() }; 4];
@@ -38,7 +43,9 @@ fn main() {
         server.sql("DROP SCHEMA IF EXISTS toolcue CASCADE");
         fleet.sync(&CoOccurrenceTracker::new()).unwrap();
         let folders = [(); 2].map(|()| tempfile::tempdir().unwrap());
-        let [sender, receiver] = folders.each_ref().map(|folder| CoOccurrenceTracker::open(folder).unwrap());
+        let [sender, receiver] = folders
+            .each_ref()
+            .map(|folder| CoOccurrenceTracker::open(folder).unwrap());
         sender.learn((0..SESSIONS).map(session)).unwrap();
         let pushed = rate(|| fleet.sync(&sender).unwrap().pushed);
         let pulled = rate(|| fleet.sync(&receiver).unwrap().pulled);
@@ -47,30 +54,53 @@ fn main() {
         let rows = runtime.block_on(client.query(&select, &[])).unwrap();
         let batches: Vec<[Column; 12]> = rows.chunks(BATCH_ROWS).map(columns).collect();
         let [keyed, unkeyed] = [", PRIMARY KEY (scope, id)", ""].map(|key| {
-            server.sql(&format!("DROP TABLE IF EXISTS bare; CREATE TABLE bare (LIKE toolcue.events {key})"));
+            server.sql(&format!(
+                "DROP TABLE IF EXISTS bare; CREATE TABLE bare (LIKE toolcue.events {key})"
+            ));
             rate(|| runtime.block_on(insert(&client, &batches)))
         });
-        rates.iter_mut().zip([keyed, unkeyed, pushed, pulled]).for_each(|(rates, rate)| rates.push(rate));
+        rates
+            .iter_mut()
+            .zip([keyed, unkeyed, pushed, pulled])
+            .for_each(|(rates, rate)| rates.push(rate));
     }
     let rates = rates.map(|mut rates| {
         rates.sort_by(f64::total_cmp);
         rates[ROUNDS / 2]
     });
-    for (name, rate) in
-        ["bare insert, primary key", "bare insert, no index", "push", "pull"].iter().zip(rates)
+    for (name, rate) in [
+        "bare insert, primary key",
+        "bare insert, no index",
+        "push",
+        "pull",
+    ]
+    .iter()
+    .zip(rates)
     {
-        println!("{name:26} {rate:8.0} rows a second  {:.2} of the first", rate / rates[0]);
+        println!(
+            "{name:26} {rate:8.0} rows a second  {:.2} of the first",
+            rate / rates[0]
+        );
     }
     let size = "SELECT pg_total_relation_size('toolcue.events') / count(*) FROM toolcue.events";
-    println!("{} bytes a row in the database, indexes included", server.sql(size));
+    println!(
+        "{} bytes a row in the database, indexes included",
+        server.sql(size)
+    );
 }
 
 fn session(number: usize) -> Transcript {
     let turns = (0..3).map(|turn| {
-        let calls =
-            (0..3).map(|call| format!("mcp__server__do_thing_{:03}", (number * 7 + turn * 3 + call) % 500));
-        Turn::new(format!("find the open tickets of customer {number} and send a summary to the team"))
-            .with_calls(calls)
+        let calls = (0..3).map(|call| {
+            format!(
+                "mcp__server__do_thing_{:03}",
+                (number * 7 + turn * 3 + call) % 500
+            )
+        });
+        Turn::new(format!(
+            "find the open tickets of customer {number} and send a summary to the team"
+        ))
+        .with_calls(calls)
     });
     Transcript::new(turns).named(number.to_string())
 }
@@ -99,7 +129,10 @@ fn columns(rows: &[Row]) -> [Column; 12] {
 async fn insert(client: &Client, batches: &[[Column; 12]]) -> u64 {
     let (statement, mut rows) = (client.prepare(INSERT).await.unwrap(), 0);
     for batch in batches {
-        rows += client.execute(&statement, &batch.each_ref().map(|column| &**column)).await.unwrap();
+        rows += client
+            .execute(&statement, &batch.each_ref().map(|column| &**column))
+            .await
+            .unwrap();
     }
     rows
 }

@@ -50,10 +50,15 @@ fn main() {
 /// The training sessions, over and over under new names.
 fn store_of(corpus: &Corpus, calls: usize, folder: &Path) -> CoOccurrenceTracker {
     let mut learned = 0;
-    let sessions = corpus.history.iter().cycle().enumerate().map_while(|(number, session)| {
-        learned += session.calls().count();
-        (learned <= calls).then(|| session.clone().named(number.to_string()))
-    });
+    let sessions = corpus
+        .history
+        .iter()
+        .cycle()
+        .enumerate()
+        .map_while(|(number, session)| {
+            learned += session.calls().count();
+            (learned <= calls).then(|| session.clone().named(number.to_string()))
+        });
     let tracker = CoOccurrenceTracker::open(folder).unwrap();
     tracker.learn(sessions).unwrap();
     tracker
@@ -61,7 +66,11 @@ fn store_of(corpus: &Corpus, calls: usize, folder: &Path) -> CoOccurrenceTracker
 
 fn router(catalog: &Catalog, history: &CoOccurrenceTracker, weight: &str) -> Router {
     let weight: Weight = weight.parse().unwrap();
-    Router::builder(catalog.clone()).tracker(history.clone()).co_occurrence_weight(weight).build().unwrap()
+    Router::builder(catalog.clone())
+        .tracker(history.clone())
+        .co_occurrence_weight(weight)
+        .build()
+        .unwrap()
 }
 
 fn text(request: &Transcript) -> &str {
@@ -73,7 +82,13 @@ fn requests(corpus: &Corpus, catalog: &Catalog, fewest_words: usize) -> Vec<Tran
         text(request).split_whitespace().count() >= fewest_words
             && request.calls().all(|call| catalog.get(&call.tool).is_some())
     };
-    corpus.requests.iter().filter(fits).take(MAX_REQUESTS).cloned().collect()
+    corpus
+        .requests
+        .iter()
+        .filter(fits)
+        .take(MAX_REQUESTS)
+        .cloned()
+        .collect()
 }
 
 fn top_ten<'a>(router: &'a Router, limits: &'a Limits) -> impl Fn(&Transcript) -> usize + 'a {
@@ -88,16 +103,23 @@ fn latency(corpus: &Corpus, history: &CoOccurrenceTracker) {
     println!("|---|---|---|---|---|---|---|---|");
     for (size, fewest_words) in (0..SIZES).map(|size| (size, LONG)).chain([(2, 0)]) {
         let (catalog, limits) = (corpus.catalog(size), Limits::tools(10));
-        let (documents, requests) = (peers::documents(&catalog), requests(corpus, &catalog, fewest_words));
+        let (documents, requests) = (
+            peers::documents(&catalog),
+            requests(corpus, &catalog, fewest_words),
+        );
         let [fixed, auto] = ["0.5", "auto"].map(|weight| router(&catalog, history, weight));
         let (tantivy, bm25) = (Tantivy::new(&documents), peers::bm25_crate(&documents));
         let [fixed, auto, tantivy] = latencies(
             &requests,
-            [&top_ten(&fixed, &limits), &top_ten(&auto, &limits), &|request| tantivy.search(text(request))],
+            [&top_ten(&fixed, &limits), &top_ten(&auto, &limits), &|request| {
+                tantivy.search(text(request))
+            }],
         );
         // It is so much slower that a sample must do.
-        let [bm25] =
-            latencies(&requests[..requests.len().min(20)], [&|request| bm25.search(text(request), 10).len()]);
+        let [bm25] = latencies(
+            &requests[..requests.len().min(20)],
+            [&|request| bm25.search(text(request), 10).len()],
+        );
         let times = [fixed, auto, tantivy, bm25].map(|[p50, p99]| format!("{p50:.1} / {p99:.0}"));
         let ratios =
             [fixed, auto].map(|ours| format!("{:.1}x / {:.1}x", tantivy[0] / ours[0], tantivy[1] / ours[1]));
@@ -122,7 +144,9 @@ fn build_times(corpus: &Corpus) {
         let (documents, request) = (peers::documents(&catalog), &requests(corpus, &catalog, LONG)[0]);
         let round = |_| {
             let searched = |router: Router| {
-                top_ten(&router.clone(), &Limits::tools(10))(request).gt(&0).then_some(router)
+                top_ten(&router.clone(), &Limits::tools(10))(request)
+                    .gt(&0)
+                    .then_some(router)
             };
             let (ours, router) =
                 seconds(|| searched(Router::builder(catalog.clone()).build().unwrap()).unwrap());
@@ -163,7 +187,11 @@ fn extremes(
     let (plain, budgeted) = (Limits::tools(10), Limits::tools(10).tokens(1_000));
     let [fixed, auto] = ["0.5", "auto"].map(|weight| {
         let [usual, older] = [history, tenfold].map(|history| router(catalog, history, weight));
-        let rankers = [top_ten(&usual, &plain), top_ten(&older, &plain), top_ten(&usual, &budgeted)];
+        let rankers = [
+            top_ten(&usual, &plain),
+            top_ten(&older, &plain),
+            top_ten(&usual, &budgeted),
+        ];
         let [base, older, budgeted] = latencies(&requests, [&rankers[0], &rankers[1], &rankers[2]]);
         let [huge] = latencies(std::slice::from_ref(&huge), [&rankers[0]]);
         [older, budgeted, huge].map(|other| other[0] / base[0])
@@ -227,15 +255,24 @@ fn rate(router: &Router, requests: &[Transcript], sessions: &[Transcript], threa
 /// The same catalogs and requests, for the Python peers.
 fn write_workloads(corpus: &Corpus, file: &str) {
     let workload = |catalog: Catalog| {
-        let tools: Vec<_> =
-            catalog.tools().iter().map(|tool| tool.definition_for(toolcue::Provider::Mcp)).collect();
+        let tools: Vec<_> = catalog
+            .tools()
+            .iter()
+            .map(|tool| tool.definition_for(toolcue::Provider::Mcp))
+            .collect();
         let requests = requests(corpus, &catalog, LONG);
-        let requests: Vec<_> =
-            requests.iter().map(|request| [text(request), &request.turns[0].calls[0].tool]).collect();
+        let requests: Vec<_> = requests
+            .iter()
+            .map(|request| [text(request), &request.turns[0].calls[0].tool])
+            .collect();
         serde_json::json!({"tools": tools, "documents": peers::documents(&catalog), "requests": requests})
     };
     for size in 0..SIZES {
-        std::fs::write(format!("{file}/{size}.json"), workload(corpus.catalog(size)).to_string()).unwrap();
+        std::fs::write(
+            format!("{file}/{size}.json"),
+            workload(corpus.catalog(size)).to_string(),
+        )
+        .unwrap();
     }
     store_of(corpus, 100_000, &Path::new(file).join("store"));
 }

@@ -29,19 +29,26 @@ pub(crate) struct Tantivy {
 
 impl Tantivy {
     pub(crate) fn new(documents: &[String]) -> Self {
-        let indexing =
-            TextFieldIndexing::default().set_tokenizer("tool").set_index_option(IndexRecordOption::WithFreqs);
+        let indexing = TextFieldIndexing::default()
+            .set_tokenizer("tool")
+            .set_index_option(IndexRecordOption::WithFreqs);
         let mut schema = Schema::builder();
         let field = schema.add_text_field("text", TextOptions::default().set_indexing_options(indexing));
         let index = Index::create_in_ram(schema.build());
         index.tokenizers().register("tool", analyzer());
         // One thread, and room for one segment, which is what searches fastest.
-        let mut writer = index.writer_with_num_threads(1, 15_000_000.max(1_000 * documents.len())).unwrap();
+        let mut writer = index
+            .writer_with_num_threads(1, 15_000_000.max(1_000 * documents.len()))
+            .unwrap();
         for text in documents {
             writer.add_document(doc!(field => text.as_str())).unwrap();
         }
         writer.commit().unwrap();
-        Self { searcher: index.reader().unwrap().searcher(), field, analyzer: analyzer().into() }
+        Self {
+            searcher: index.reader().unwrap().searcher(),
+            field,
+            analyzer: analyzer().into(),
+        }
     }
 
     pub(crate) fn search(&self, request: &str) -> usize {
@@ -53,7 +60,10 @@ impl Tantivy {
         terms.sort_unstable();
         terms.dedup();
         self.searcher
-            .search(&BooleanQuery::new_multiterms_query(terms), &TopDocs::with_limit(10).order_by_score())
+            .search(
+                &BooleanQuery::new_multiterms_query(terms),
+                &TopDocs::with_limit(10).order_by_score(),
+            )
             .unwrap()
             .len()
     }

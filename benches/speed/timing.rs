@@ -29,12 +29,18 @@ pub(crate) fn latencies<const N: usize>(requests: &[Transcript], rankers: [Ranke
         random.shuffle(&mut order);
         for block in order.chunks(BLOCK) {
             for (ranker, times) in rankers.iter().zip(&mut times) {
-                block.iter().for_each(|&at| times[at].push(1e6 * seconds(|| ranker(&requests[at])).0));
+                block
+                    .iter()
+                    .for_each(|&at| times[at].push(1e6 * seconds(|| ranker(&requests[at])).0));
             }
         }
     }
     times.map(|times| {
-        [0.5, 0.99]
-            .map(|share| quantile(times.iter().map(|rounds| quantile(rounds.clone(), 0.5)).collect(), share))
+        [0.5, 0.99].map(|share| {
+            quantile(
+                times.iter().map(|rounds| quantile(rounds.clone(), 0.5)).collect(),
+                share,
+            )
+        })
     })
 }

@@ -17,19 +17,34 @@ pub(crate) fn steps(corpus: &Corpus, history: &CoOccurrenceTracker) {
     );
     println!("|---|---|---|---|---|");
     for catalog in (1..3).map(|size| corpus.catalog(size)) {
-        let (router, requests) = (router(&catalog, history, "auto"), requests(corpus, &catalog, LONG));
+        let (router, requests) = (
+            router(&catalog, history, "auto"),
+            requests(corpus, &catalog, LONG),
+        );
         let [list, inline] =
             [Delivery::List, Delivery::Inline].map(|delivery| Limits::new().working_set(delivery));
-        let first_list =
-            |request: &Transcript| router.route(&Transcript::new([Turn::new(text(request))]), &list).unwrap();
+        let first_list = |request: &Transcript| {
+            router
+                .route(&Transcript::new([Turn::new(text(request))]), &list)
+                .unwrap()
+        };
         let shown: HashMap<&str, Vec<String>> = requests
             .iter()
             .map(|request| {
-                (text(request), first_list(request).names().into_iter().map(str::to_owned).collect())
+                (
+                    text(request),
+                    first_list(request)
+                        .names()
+                        .into_iter()
+                        .map(str::to_owned)
+                        .collect(),
+                )
             })
             .collect();
         let later = |request: &Transcript, limits| {
-            router.route_after(request, limits, &shown[text(request)], NONE).unwrap()
+            router
+                .route_after(request, limits, &shown[text(request)], NONE)
+                .unwrap()
         };
         let [auto, first, kept, weighed] = latencies(
             &requests,

@@ -9,10 +9,20 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         Ok(catalog) => catalog,
         Err(error) => return assert!(!error.to_string().contains(char::is_control)),
     };
-    assert!(catalog.notices().iter().all(|notice| !notice.to_string().contains(char::is_control)));
+    assert!(
+        catalog
+            .notices()
+            .iter()
+            .all(|notice| !notice.to_string().contains(char::is_control))
+    );
     for tool in catalog.tools() {
         assert!(tool.brief().is_object());
-        for provider in [Provider::Mcp, Provider::OpenAi, Provider::Anthropic, Provider::Gemini] {
+        for provider in [
+            Provider::Mcp,
+            Provider::OpenAi,
+            Provider::Anthropic,
+            Provider::Gemini,
+        ] {
             let converted = Tool::from_definition(&tool.definition_for(provider)).unwrap();
             assert!(catalog.resolve(converted.name()).is_some());
         }

@@ -17,8 +17,10 @@ pub(crate) fn mark_own_name(tool: &Tool, lexicon: &Lexicon, row: &mut [Occurrenc
     for_each_word(&normalized(split_server(tool.name()).1), |word, span| {
         // Skips the joined form of `createEvent`, which comes after its parts.
         if span.start >= std::mem::replace(&mut end, span.end)
-            && let Some(term) =
-                lexicon.look_up(word).filter(|entry| !entry.light).and_then(|entry| entry.term)
+            && let Some(term) = lexicon
+                .look_up(word)
+                .filter(|entry| !entry.light)
+                .and_then(|entry| entry.term)
             && let Ok(at) = row.binary_search_by_key(&term, |own| own.term)
         {
             row[at].own_name = true;
@@ -52,7 +54,10 @@ impl Covers {
         tools_with: impl Fn(Term) -> usize,
     ) -> Self {
         let name = |(tool, row): (u32, &Arc<[Occurrence]>)| {
-            let mut name = Name { tool, ..Name::default() };
+            let mut name = Name {
+                tool,
+                ..Name::default()
+            };
             for own in row.iter().filter(|own| own.own_name) {
                 *name.terms.get_mut(name.length as usize)? = own.term;
                 name.length += 1;
@@ -62,7 +67,9 @@ impl Covers {
         };
         let unsorted: Vec<Name> = (0..).zip(rows).filter_map(name).collect();
         let mut starts = vec![0; term_count + 1];
-        unsorted.iter().for_each(|name| starts[name.terms[0] as usize] += 1);
+        unsorted
+            .iter()
+            .for_each(|name| starts[name.terms[0] as usize] += 1);
         (0..term_count).for_each(|term| starts[term + 1] += starts[term]);
         let mut names = vec![Name::default(); unsorted.len()];
         for name in unsorted {

@@ -21,7 +21,11 @@ impl DocStats {
     pub(crate) fn new(tool: &Tool, terms: &[Occurrence], rarity: impl Fn(u32) -> u32) -> Self {
         let mut doc_stats = Self::default();
         let name = without_mcp(tool.name());
-        doc_stats.name_start.iter_mut().zip(name.bytes()).for_each(|(place, byte)| *place = byte);
+        doc_stats
+            .name_start
+            .iter_mut()
+            .zip(name.bytes())
+            .for_each(|(place, byte)| *place = byte);
         for own in terms {
             let rarity = rarity(own.term);
             doc_stats.rarity += rarity;
@@ -37,6 +41,10 @@ impl DocStats {
     pub fn prefix_similarity(&self, other: &Self) -> f32 {
         let differences = u128::from_be_bytes(self.name_start) ^ u128::from_be_bytes(other.name_start);
         let shared = differences.leading_zeros() / 8;
-        if shared < 5 { 0.0 } else { shared as f32 / NAME_START as f32 }
+        if shared < 5 {
+            0.0
+        } else {
+            shared as f32 / NAME_START as f32
+        }
     }
 }

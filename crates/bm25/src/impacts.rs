@@ -41,7 +41,12 @@ pub(crate) struct Bm25Params {
 }
 
 impl Bm25Params {
-    pub(crate) const TUNED: Self = Self { k1: 1.5, b: 0.6, field_weights: [2.0, 1.0, 0.6], name_share: 1.0 };
+    pub(crate) const TUNED: Self = Self {
+        k1: 1.5,
+        b: 0.6,
+        field_weights: [2.0, 1.0, 0.6],
+        name_share: 1.0,
+    };
 }
 
 /// A term that at least one tool in this many has is also kept as a full row, which adds up faster.
@@ -92,7 +97,9 @@ impl Impacts {
             });
             let name_bonus = formula.name_share / length[0].max(1) as f32;
             for occurrence in row.iter() {
-                let count: f32 = (0..FIELDS).map(|at| weights[at] * f32::from(occurrence.counts[at])).sum();
+                let count: f32 = (0..FIELDS)
+                    .map(|at| weights[at] * f32::from(occurrence.counts[at]))
+                    .sum();
                 let saturated = count * (formula.k1 + 1.0) / (count + formula.k1);
                 let bonus = if occurrence.in_name() { name_bonus } else { 0.0 };
                 let slot = &mut next[occurrence.term as usize];
@@ -101,8 +108,14 @@ impl Impacts {
                 *slot += 1;
             }
         }
-        let mut impacts =
-            Self { starts, tools, values, dense: Default::default(), idfs, tool_count: rows.len() };
+        let mut impacts = Self {
+            starts,
+            tools,
+            values,
+            dense: Default::default(),
+            idfs,
+            tool_count: rows.len(),
+        };
         let common = (0..term_count as Term).filter(|&term| impacts.is_common(term));
         impacts.dense = common.map(|term| (term, OnceLock::new())).collect();
         impacts
@@ -138,7 +151,8 @@ impl Impacts {
         }
         let (fours, rest) = rows.as_chunks();
         fours.iter().for_each(|&four| add_four_scaled(scores, four));
-        rest.iter().for_each(|&(row, weight)| add_scaled(scores, row, weight));
+        rest.iter()
+            .for_each(|&(row, weight)| add_scaled(scores, row, weight));
     }
 
     #[inline]
@@ -149,7 +163,10 @@ impl Impacts {
     pub(crate) fn gather(&self, term: Term, tools: &[u32], slots: &[u16], row: &mut [f32]) {
         if self.is_common(term) {
             let dense = self.dense_row(term);
-            return row.iter_mut().zip(tools).for_each(|(value, &tool)| *value = dense[tool as usize]);
+            return row
+                .iter_mut()
+                .zip(tools)
+                .for_each(|(value, &tool)| *value = dense[tool as usize]);
         }
         let (holders, values) = self.postings(term);
         for (&tool, &value) in holders.iter().zip(values) {
@@ -169,7 +186,10 @@ impl Impacts {
 
     fn add_sparse(&self, term: Term, weight: f32, scores: &mut [f32]) {
         let (tools, values) = self.postings(term);
-        tools.iter().zip(values).for_each(|(&tool, value)| scores[tool as usize] += weight * value);
+        tools
+            .iter()
+            .zip(values)
+            .for_each(|(&tool, value)| scores[tool as usize] += weight * value);
     }
 }
 

@@ -26,18 +26,26 @@ pub struct Match {
 impl Index {
     /// Indexes a catalog.
     pub fn new(catalog: Catalog) -> Self {
-        Self { current: ArcSwap::from_pointee(IndexSnapshot::new(catalog)), editing: Mutex::new(()) }
+        Self {
+            current: ArcSwap::from_pointee(IndexSnapshot::new(catalog)),
+            editing: Mutex::new(()),
+        }
     }
 
     /// The `k` tools that match best. Ties go by name.
     pub fn search(&self, request: &str, k: usize) -> Vec<Match> {
         let index = self.current.load();
         let query = Query::new(request, &index);
-        let found = top(&index.scores(&query), k, |_| true).into_iter().map(|(at, score)| Match {
-            tool: index.catalog().tools()[at as usize].clone(),
-            score,
-            words: index.matches(&query, at).map(|(word, _)| query.spelling(word).to_owned()).collect(),
-        });
+        let found = top(&index.scores(&query), k, |_| true)
+            .into_iter()
+            .map(|(at, score)| Match {
+                tool: index.catalog().tools()[at as usize].clone(),
+                score,
+                words: index
+                    .matches(&query, at)
+                    .map(|(word, _)| query.spelling(word).to_owned())
+                    .collect(),
+            });
         found.collect()
     }
 

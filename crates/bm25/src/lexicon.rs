@@ -34,7 +34,10 @@ pub(crate) struct Lexicon {
 
 static ENGLISH: LazyLock<Lexicon> = LazyLock::new(|| {
     let mut lexicon = Lexicon {
-        words: STOP_WORDS.split_whitespace().map(|word| (hash(word), None)).collect(),
+        words: STOP_WORDS
+            .split_whitespace()
+            .map(|word| (hash(word), None))
+            .collect(),
         terms: HashMap::new(),
         spellings: String::new(),
         speller: OnceLock::new(),
@@ -66,7 +69,14 @@ impl Lexicon {
         let stem = with_stem(word, hash);
         let next = self.terms.len() as Term;
         let term = *self.terms.entry(stem).or_insert(next);
-        self.words.insert(hash(word), Some(Entry { stem, term: Some(term), light }));
+        self.words.insert(
+            hash(word),
+            Some(Entry {
+                stem,
+                term: Some(term),
+                light,
+            }),
+        );
         self.spellings.extend([word, "\n"]);
         self.speller.take();
         term
@@ -76,14 +86,23 @@ impl Lexicon {
     pub(crate) fn look_up(&self, word: &str) -> Option<Entry> {
         self.words.get(&hash(word)).copied().unwrap_or_else(|| {
             let stem = with_stem(word, hash);
-            Some(Entry { stem, term: self.terms.get(&stem).copied(), light: is_lone_character(word) })
+            Some(Entry {
+                stem,
+                term: self.terms.get(&stem).copied(),
+                light: is_lone_character(word),
+            })
         })
     }
 
     /// The words of the catalog that `word` could be a typo for.
     pub(crate) fn corrections(&self, word: &str) -> impl Iterator<Item = Entry> {
-        let speller = self.speller.get_or_init(|| Speller::new(self.spellings.lines()).into());
-        speller.corrections(word).into_iter().filter_map(|spelling| self.look_up(spelling))
+        let speller = self
+            .speller
+            .get_or_init(|| Speller::new(self.spellings.lines()).into());
+        speller
+            .corrections(word)
+            .into_iter()
+            .filter_map(|spelling| self.look_up(spelling))
     }
 }
 

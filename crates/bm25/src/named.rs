@@ -25,10 +25,17 @@ impl Names {
                 continue;
             }
             let bare = Some(split_server(tool.name()).1).filter(|bare| bare.len() < tool.name().len());
-            let own = [tool.name()].into_iter().chain(bare).chain(tool.aliases().iter().map(String::as_str));
+            let own = [tool.name()]
+                .into_iter()
+                .chain(bare)
+                .chain(tool.aliases().iter().map(String::as_str));
             names.extend(own.filter_map(key).map(|key| (key, at)));
         }
-        names.extend(self.0.iter().filter_map(|&(key, at)| Some((key, new_places[at as usize]?))));
+        names.extend(
+            self.0
+                .iter()
+                .filter_map(|&(key, at)| Some((key, new_places[at as usize]?))),
+        );
         // The stable sort makes use of the kept names' being in order.
         names.sort();
         names.dedup();
@@ -37,8 +44,13 @@ impl Names {
 
     fn tools_called(&self, name: &str) -> impl Iterator<Item = u32> + use<'_> {
         let wanted = key(name);
-        let start = wanted.map_or(self.0.len(), |wanted| self.0.partition_point(|&(key, _)| key < wanted));
-        self.0[start..].iter().take_while(move |&&(key, _)| Some(key) == wanted).map(|&(_, tool)| tool)
+        let start = wanted.map_or(self.0.len(), |wanted| {
+            self.0.partition_point(|&(key, _)| key < wanted)
+        });
+        self.0[start..]
+            .iter()
+            .take_while(move |&&(key, _)| Some(key) == wanted)
+            .map(|&(_, tool)| tool)
     }
 
     /// The tool of exactly this name. Quicker than the catalog's search, which follows a pointer at each step.
@@ -46,7 +58,8 @@ impl Names {
         if key(name).is_none() {
             return position(catalog, name).map(|at| at as u32);
         }
-        self.tools_called(name).find(|&at| catalog.tools()[at as usize].name() == name)
+        self.tools_called(name)
+            .find(|&at| catalog.tools()[at as usize].name() == name)
     }
 
     /// The tools, if the request is one name or a list of names. Of tools whose names differ only in
@@ -60,7 +73,11 @@ impl Names {
         let selection = request.strip_prefix("select:");
         let separates = |c: char| c.is_whitespace() || matches!(c, ',' | ';');
         let mut found = Vec::new();
-        for piece in selection.unwrap_or(request).split(separates).filter(|piece| !piece.is_empty()) {
+        for piece in selection
+            .unwrap_or(request)
+            .split(separates)
+            .filter(|piece| !piece.is_empty())
+        {
             let tools = self.find(piece, catalog);
             if tools.is_empty() && selection.is_none() {
                 return Vec::new();
@@ -73,13 +90,22 @@ impl Names {
             return Vec::new();
         }
         (0..3)
-            .map(|rank| found.iter().filter_map(|tools| tools.get(rank)).flatten().copied().collect())
+            .map(|rank| {
+                found
+                    .iter()
+                    .filter_map(|tools| tools.get(rank))
+                    .flatten()
+                    .copied()
+                    .collect()
+            })
             .collect()
     }
 
     /// The tools whose names stand in a sentence, as in "use track_parcel for this".
     pub(crate) fn mentioned(&self, request: &str) -> Vec<u32> {
-        let mut tools: Vec<u32> = identifiers(request).flat_map(|piece| self.tools_called(piece)).collect();
+        let mut tools: Vec<u32> = identifiers(request)
+            .flat_map(|piece| self.tools_called(piece))
+            .collect();
         tools.sort_unstable();
         tools.dedup();
         tools
@@ -91,7 +117,10 @@ impl Names {
         let others = self.tools_called(name).filter(|&at| Some(at) != exact);
         let (bare, rest) =
             others.partition(|&at| split_server(catalog.tools()[at as usize].name()).1 == name);
-        [Vec::from_iter(exact), bare, rest].into_iter().filter(|tools| !tools.is_empty()).collect()
+        [Vec::from_iter(exact), bare, rest]
+            .into_iter()
+            .filter(|tools| !tools.is_empty())
+            .collect()
     }
 }
 
@@ -105,7 +134,9 @@ fn identifiers(text: &str) -> impl Iterator<Item = &str> {
     let has_joint = move |text: &str| {
         let bytes = text.as_bytes();
         let triples = bytes.iter().zip(bytes.iter().skip(1)).zip(bytes.iter().skip(2));
-        triples.fold(false, |any, ((&before, &byte), &after)| any | is_joint(before, byte, after))
+        triples.fold(false, |any, ((&before, &byte), &after)| {
+            any | is_joint(before, byte, after)
+        })
     };
     // Most requests have none, and one vectorised pass shows it.
     let text = if has_joint(text) { text } else { "" };

@@ -12,7 +12,12 @@ use crate::query::Query;
 use crate::segment::{analyzer, index_in_memory};
 use crate::snapshot::IndexSnapshot;
 
-const TANTIVYS: Bm25Params = Bm25Params { k1: 1.2, b: 0.75, field_weights: [0.0, 1.0, 0.0], name_share: 0.0 };
+const TANTIVYS: Bm25Params = Bm25Params {
+    k1: 1.2,
+    b: 0.75,
+    field_weights: [0.0, 1.0, 0.0],
+    name_share: 0.0,
+};
 const WORDS: &str = "send sends sending mail the a file files folder sendMail of invoice invoices refund \
     calendar event events weather city delete deleted ticket branch merge merging commit";
 
@@ -21,18 +26,29 @@ fn text(random: &mut fastrand::Rng, max_words: usize) -> String {
     // Skewed, so that both rare and common terms occur.
     let word =
         |random: &mut fastrand::Rng| words[random.usize(..words.len()).min(random.usize(..words.len()))];
-    (0..random.usize(1..max_words)).map(|_| word(random)).collect::<Vec<_>>().join(" ")
+    (0..random.usize(1..max_words))
+        .map(|_| word(random))
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 #[test]
 fn scores_equal_tantivys_at_equal_parameters() {
     let mut random = fastrand::Rng::with_seed(7);
     // tantivy rounds lengths above 40 words, which the flat arrays do not.
-    let catalog: Catalog = (1000..1400).map(|n| Tool::new(&n.to_string(), &text(&mut random, 13))).collect();
+    let catalog: Catalog = (1000..1400)
+        .map(|n| Tool::new(&n.to_string(), &text(&mut random, 13)))
+        .collect();
     let ours = IndexSnapshot::with_formula(catalog.clone(), TANTIVYS);
-    let documents =
-        catalog.tools().iter().map(|tool| [String::new(), tool.description().into(), String::new()]);
-    let searcher = index_in_memory(analyzer(), documents).unwrap().reader().unwrap().searcher();
+    let documents = catalog
+        .tools()
+        .iter()
+        .map(|tool| [String::new(), tool.description().into(), String::new()]);
+    let searcher = index_in_memory(analyzer(), documents)
+        .unwrap()
+        .reader()
+        .unwrap()
+        .searcher();
 
     let mut compared = 0;
     for _ in 0..100 {
@@ -45,14 +61,20 @@ fn scores_equal_tantivys_at_equal_parameters() {
         terms.dedup();
         let all = TopDocs::with_limit(catalog.len()).order_by_score();
         let mut expected = vec![0.0; catalog.len()];
-        for (score, address) in searcher.search(&BooleanQuery::new_multiterms_query(terms), &all).unwrap() {
+        for (score, address) in searcher
+            .search(&BooleanQuery::new_multiterms_query(terms), &all)
+            .unwrap()
+        {
             expected[address.doc_id as usize] = score;
             compared += 1;
         }
         let mut scores = vec![0.0; ours.catalog().len()];
         ours.add_scores(&Query::words_of(&request, &ours).words, &mut scores);
         for (ours, theirs) in scores.iter().zip(expected) {
-            assert!((ours - theirs).abs() < 1e-4, "{request:?}: {ours} against {theirs}");
+            assert!(
+                (ours - theirs).abs() < 1e-4,
+                "{request:?}: {ours} against {theirs}"
+            );
         }
     }
     assert!(compared > 10_000);
@@ -66,8 +88,10 @@ fn textbook_score(request: &[String], tool: usize, tools: &[[Vec<String>; 3]], p
         |field: usize| tools.iter().map(|fields| fields[field].len()).sum::<usize>() as f32 / count;
     let mut score = 0.0;
     for term in request {
-        let with_term =
-            tools.iter().filter(|fields| fields.iter().any(|field| field.contains(term))).count() as f32;
+        let with_term = tools
+            .iter()
+            .filter(|fields| fields.iter().any(|field| field.contains(term)))
+            .count() as f32;
         let idf = (1.0 + (count - with_term + 0.5) / (with_term + 0.5)).ln();
         let mut frequency = 0.0;
         for (at, field) in tools[tool].iter().enumerate() {
@@ -76,7 +100,11 @@ fn textbook_score(request: &[String], tool: usize, tools: &[[Vec<String>; 3]], p
                 / (1.0 - params.b + params.b * field.len() as f32 / mean_length(at));
         }
         let name = &tools[tool][0];
-        let name_bonus = if name.contains(term) { params.name_share / name.len() as f32 } else { 0.0 };
+        let name_bonus = if name.contains(term) {
+            params.name_share / name.len() as f32
+        } else {
+            0.0
+        };
         score += idf * (frequency * (params.k1 + 1.0) / (frequency + params.k1) + name_bonus);
     }
     score
@@ -87,19 +115,32 @@ fn scores_equal_the_textbooks_over_name_description_and_parameters() {
     let mut random = fastrand::Rng::with_seed(8);
     let terms = |text: &str| {
         let mut terms = Vec::new();
-        analyzer().token_stream(text).process(&mut |token| terms.push(token.text.clone()));
+        analyzer()
+            .token_stream(text)
+            .process(&mut |token| terms.push(token.text.clone()));
         terms
     };
     let tool = |number| {
-        let (name, description) = (format!("{} {number}", text(&mut random, 4)), text(&mut random, 60));
+        let (name, description) = (
+            format!("{} {number}", text(&mut random, 4)),
+            text(&mut random, 60),
+        );
         let schema = serde_json::json!({"properties": {"zone": {"description": text(&mut random, 20)}}});
         Tool::with_schema(&name, &description, schema)
     };
     let catalog: Catalog = (1000..1120).map(tool).collect();
     let fields = |tool: &Tool| [tool.name(), tool.description(), parameter_text(tool)].map(terms);
-    let (tools, ours) =
-        (catalog.tools().iter().map(fields).collect::<Vec<_>>(), IndexSnapshot::new(catalog.clone()));
-    assert!(tools.iter().filter(|fields| fields.iter().all(|field| !field.is_empty())).count() > 100);
+    let (tools, ours) = (
+        catalog.tools().iter().map(fields).collect::<Vec<_>>(),
+        IndexSnapshot::new(catalog.clone()),
+    );
+    assert!(
+        tools
+            .iter()
+            .filter(|fields| fields.iter().all(|field| !field.is_empty()))
+            .count()
+            > 100
+    );
 
     for _ in 0..12 {
         let request = text(&mut random, 8) + " zone";
@@ -110,7 +151,10 @@ fn scores_equal_the_textbooks_over_name_description_and_parameters() {
         ours.add_scores(&Query::words_of(&request, &ours).words, &mut scores);
         for (tool, ours) in scores.into_iter().enumerate() {
             let wanted = textbook_score(&distinct, tool, &tools, Bm25Params::TUNED);
-            assert!((ours - wanted).abs() < 1e-4, "{request:?}: {ours} against {wanted}");
+            assert!(
+                (ours - wanted).abs() < 1e-4,
+                "{request:?}: {ours} against {wanted}"
+            );
         }
     }
 }

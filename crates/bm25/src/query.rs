@@ -56,7 +56,9 @@ impl Query {
                 sentence += u32::from(last_end > 0 && gap.contains(['.', '?', '!', ';', '\n', '。']));
             }
             last_end = span.end;
-            let Some(entry) = index.lexicon.look_up(word) else { return };
+            let Some(entry) = index.lexicon.look_up(word) else {
+                return;
+            };
             let sentences = 1 << sentence.min(u32::BITS - 1);
             let (bucket, bit) = (&mut seen[entry.stem as usize % 16], 1 << (entry.stem >> 58));
             if *bucket & bit != 0
@@ -68,14 +70,28 @@ impl Query {
             *bucket |= bit;
             let term = entry.term.filter(|&term| index.tools_with(term) > 0);
             let weight = if entry.light { LIGHT_WEIGHT } else { 1.0 };
-            words.push(Word { stem: entry.stem, term, weight, light: entry.light, span, sentences });
+            words.push(Word {
+                stem: entry.stem,
+                term,
+                weight,
+                light: entry.light,
+                span,
+                sentences,
+            });
         });
-        Self { text, words, truncated: request.len() > MAX_QUERY_BYTES, ..Self::default() }
+        Self {
+            text,
+            words,
+            truncated: request.len() > MAX_QUERY_BYTES,
+            ..Self::default()
+        }
     }
 
     pub fn new(request: &str, index: &IndexSnapshot) -> Self {
         let mut query = Self::words_of(request, index);
-        query.named = index.names().listed(if query.truncated { "" } else { request }, index.catalog());
+        query.named = index
+            .names()
+            .listed(if query.truncated { "" } else { request }, index.catalog());
         if query.named.is_empty() {
             query.mentioned = index.names().mentioned(&query.text);
         }
@@ -97,7 +113,10 @@ impl Query {
 
     /// Whether the word could be said of any tool, as `get` and `create` can.
     pub fn is_generic(&self, word: &Word) -> bool {
-        word.light || ACTION_WORDS.split(' ').any(|action| action.eq_ignore_ascii_case(self.spelling(word)))
+        word.light
+            || ACTION_WORDS
+                .split(' ')
+                .any(|action| action.eq_ignore_ascii_case(self.spelling(word)))
     }
 
     fn correct_typos(&mut self, index: &IndexSnapshot) {
@@ -110,7 +129,10 @@ impl Query {
                 let options = index.lexicon.corrections(typed).filter(|entry| !entry.light);
                 let options =
                     options.filter_map(|entry| Some((index.tools_with(entry.term?), entry.stem, entry.term)));
-                best = options.filter(|&(tools, ..)| tools > 0).max().and_then(|(.., term)| term);
+                best = options
+                    .filter(|&(tools, ..)| tools > 0)
+                    .max()
+                    .and_then(|(.., term)| term);
             });
             if best.is_some() && self.words.iter().all(|word| word.term != best) {
                 self.words[at].term = best;
@@ -125,11 +147,23 @@ impl Query {
         while at < self.words.len() {
             let rest = &mut self.words[at..];
             let stands_here = |server: &&Vec<Term>| {
-                rest.iter().map(|word| word.term).take(server.len()).eq(server.iter().map(|&t| Some(t)))
+                rest.iter()
+                    .map(|word| word.term)
+                    .take(server.len())
+                    .eq(server.iter().map(|&t| Some(t)))
             };
-            let servers = rest[0].term.map_or(&[][..], |term| index.servers_starting_with(term));
-            let length = servers.iter().filter(stands_here).map(Vec::len).max().unwrap_or(1);
-            rest[..length].iter_mut().for_each(|word| word.weight /= length as f32);
+            let servers = rest[0]
+                .term
+                .map_or(&[][..], |term| index.servers_starting_with(term));
+            let length = servers
+                .iter()
+                .filter(stands_here)
+                .map(Vec::len)
+                .max()
+                .unwrap_or(1);
+            rest[..length]
+                .iter_mut()
+                .for_each(|word| word.weight /= length as f32);
             at += length;
         }
     }

@@ -45,7 +45,11 @@ fn field_texts(tool: &Tool) -> [String; FIELDS] {
     let about = [tool.description(), keywords(tool)]
         .into_iter()
         .chain(tool.aliases().iter().chain(tool.tags()).map(|s| &**s));
-    [name.to_owned(), about.collect::<Vec<_>>().join("\n"), parameter_text(tool).to_owned()]
+    [
+        name.to_owned(),
+        about.collect::<Vec<_>>().join("\n"),
+        parameter_text(tool).to_owned(),
+    ]
 }
 
 /// The one use of tantivy's single-segment writer, which unlike its usual one starts no threads.
@@ -53,11 +57,15 @@ pub(crate) fn index_in_memory(
     analyzer: TextAnalyzer,
     documents: impl ExactSizeIterator<Item = [String; FIELDS]>,
 ) -> tantivy::Result<tantivy::Index> {
-    let indexing =
-        TextFieldIndexing::default().set_tokenizer(ANALYZER).set_index_option(IndexRecordOption::WithFreqs);
+    let indexing = TextFieldIndexing::default()
+        .set_tokenizer(ANALYZER)
+        .set_index_option(IndexRecordOption::WithFreqs);
     let mut schema = Schema::builder();
     let fields = ["name", "description", "parameters"].map(|name| {
-        schema.add_text_field(name, TextOptions::default().set_indexing_options(indexing.clone()))
+        schema.add_text_field(
+            name,
+            TextOptions::default().set_indexing_options(indexing.clone()),
+        )
     });
     let tokenizers = TokenizerManager::new();
     tokenizers.register(ANALYZER, analyzer);
@@ -65,12 +73,18 @@ pub(crate) fn index_in_memory(
     let budget = (documents.len() * 300).clamp(100_000, 4_000_000);
     let mut writer = tantivy::Index::builder()
         .schema(schema.build())
-        .settings(IndexSettings { docstore_compress_dedicated_thread: false, ..IndexSettings::default() })
+        .settings(IndexSettings {
+            docstore_compress_dedicated_thread: false,
+            ..IndexSettings::default()
+        })
         .tokenizers(tokenizers)
         .single_segment_index_writer(RamDirectory::create(), budget)?;
     for texts in documents {
         let mut document = TantivyDocument::new();
-        fields.iter().zip(texts).for_each(|(&field, text)| document.add_text(field, text));
+        fields
+            .iter()
+            .zip(texts)
+            .for_each(|(&field, text)| document.add_text(field, text));
         writer.add_document(document)?;
     }
     writer.finalize()
@@ -87,13 +101,19 @@ fn read_postings(
             let inverted = reader.inverted_index(Field::from_field_id(field as u32))?;
             let mut words = inverted.terms().stream()?;
             while let Some((word, info)) = words.next() {
-                let Some(term) = lexicon.add(&String::from_utf8_lossy(word)) else { continue };
+                let Some(term) = lexicon.add(&String::from_utf8_lossy(word)) else {
+                    continue;
+                };
                 let mut postings =
                     inverted.read_postings_from_terminfo(info, IndexRecordOption::WithFreqs)?;
                 while postings.doc() != TERMINATED {
                     let mut counts = [0; FIELDS];
                     counts[field] = u8::try_from(postings.term_freq()).unwrap_or(u8::MAX);
-                    rows[postings.doc() as usize].push(Occurrence { term, counts, own_name: false });
+                    rows[postings.doc() as usize].push(Occurrence {
+                        term,
+                        counts,
+                        own_name: false,
+                    });
                     postings.advance();
                 }
             }
@@ -116,7 +136,9 @@ fn merge_same_terms(row: &mut Vec<Occurrence>) {
 /// The whole English analysis as one tantivy analyzer, for comparisons with plain tantivy.
 pub fn analyzer() -> TextAnalyzer {
     TextAnalyzer::builder(Words::default())
-        .filter(StopWordFilter::remove(STOP_WORDS.split_whitespace().map(str::to_owned)))
+        .filter(StopWordFilter::remove(
+            STOP_WORDS.split_whitespace().map(str::to_owned),
+        ))
         .filter(Stemmer::new(Language::English))
         .build()
 }
@@ -137,10 +159,15 @@ impl Tokenizer for Words {
         self.words.clear();
         self.token.reset();
         for_each_word(&normalized(text), |word, _| {
-            self.words.push(self.letters.len()..self.letters.len() + word.len());
+            self.words
+                .push(self.letters.len()..self.letters.len() + word.len());
             self.letters.push_str(word);
         });
-        WordStream { letters: &self.letters, words: self.words.iter(), token: &mut self.token }
+        WordStream {
+            letters: &self.letters,
+            words: self.words.iter(),
+            token: &mut self.token,
+        }
     }
 }
 
@@ -152,7 +179,9 @@ struct WordStream<'a> {
 
 impl TokenStream for WordStream<'_> {
     fn advance(&mut self) -> bool {
-        let Some(word) = self.words.next() else { return false };
+        let Some(word) = self.words.next() else {
+            return false;
+        };
         self.letters[word.clone()].clone_into(&mut self.token.text);
         self.token.position = self.token.position.wrapping_add(1);
         true

@@ -22,7 +22,11 @@ pub fn top(scores: &[f32], k: usize, mut admits: impl FnMut(u32) -> bool) -> Vec
     let block = (scores.len() / (6 * k)).next_multiple_of(32).clamp(8, 512);
     let peaks: Vec<f32> = scores.chunks(block).map(highest).collect();
     let mut bits: Vec<u32> = peaks.iter().map(|peak| !peak.to_bits()).collect();
-    let bound = if k <= bits.len() { f32::from_bits(!*bits.select_nth_unstable(k - 1).1) } else { 0.0 };
+    let bound = if k <= bits.len() {
+        f32::from_bits(!*bits.select_nth_unstable(k - 1).1)
+    } else {
+        0.0
+    };
     let mut best_from = |mut least: f32| {
         // Each entry sorts as one integer: floats above zero order as their bits do.
         let mut kept: Vec<u64> = Vec::with_capacity(4 * k);
@@ -63,7 +67,9 @@ mod tests {
     fn top_equals_a_full_sort() {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..500 {
-            let scores: Vec<f32> = (0..random.usize(0..3_000)).map(|_| f32::from(random.u8(0..90))).collect();
+            let scores: Vec<f32> = (0..random.usize(0..3_000))
+                .map(|_| f32::from(random.u8(0..90)))
+                .collect();
             let (k, banned) = (random.usize(0..40), random.u32(2..6));
             let mut sorted: Vec<Scored> = (0..).zip(scores.iter().copied()).collect();
             sorted.retain(|&(tool, score)| score > 0.0 && tool % banned != 0);

@@ -53,7 +53,16 @@ impl IndexSnapshot {
         let impacts = Impacts::compile(&rows, lexicon.term_count(), formula);
         let covers = Covers::new(&rows, lexicon.term_count(), |term| impacts.postings(term).0.len());
         let (names, doc_stats, servers) = Default::default();
-        Self { catalog, lexicon, rows, impacts, covers, names, doc_stats, servers }
+        Self {
+            catalog,
+            lexicon,
+            rows,
+            impacts,
+            covers,
+            names,
+            doc_stats,
+            servers,
+        }
     }
 
     /// An index of `catalog` that scores exactly as a new one would, and analyses only the tools that
@@ -61,18 +70,30 @@ impl IndexSnapshot {
     pub fn for_catalog(&self, catalog: Catalog) -> Self {
         let mut old = self.catalog.tools().iter().enumerate().peekable();
         let mut old_place = |tool: &Tool| {
-            while old.next_if(|(_, other)| *other != tool && other.name() <= tool.name()).is_some() {}
+            while old
+                .next_if(|(_, other)| *other != tool && other.name() <= tool.name())
+                .is_some()
+            {}
             old.next_if(|(_, other)| *other == tool).map(|(at, _)| at)
         };
         let old_places: Vec<_> = catalog.tools().iter().map(&mut old_place).collect();
-        let changed = catalog.tools().iter().zip(&old_places).filter(|(_, place)| place.is_none());
+        let changed = catalog
+            .tools()
+            .iter()
+            .zip(&old_places)
+            .filter(|(_, place)| place.is_none());
         let changed: Vec<Tool> = changed.map(|(tool, _)| tool.clone()).collect();
         let mut lexicon = self.lexicon.clone();
         let mut fresh = segment::occurrences(&changed, &mut lexicon).into_iter();
-        let kept_rows = old_places.iter().map(|place| place.map(|at| Arc::clone(&self.rows[at])));
+        let kept_rows = old_places
+            .iter()
+            .map(|place| place.map(|at| Arc::clone(&self.rows[at])));
         let rows = kept_rows.filter_map(|row| row.or_else(|| fresh.next())).collect();
         let mut index = Self::compile(catalog, lexicon, rows, Bm25Params::TUNED);
-        index.names = self.names().moved(self.catalog.len(), &index.catalog, &old_places).into();
+        index.names = self
+            .names()
+            .moved(self.catalog.len(), &index.catalog, &old_places)
+            .into();
         index
     }
 
@@ -98,19 +119,29 @@ impl IndexSnapshot {
         self.covers.for_each(&query.words, |tool, words| {
             scores[tool as usize] *= 1.0 + COVER_BOOST * (1.0 + words as f32 / query.words.len() as f32);
         });
-        query.mentioned.iter().for_each(|&tool| scores[tool as usize] *= MENTION_BOOST);
+        query
+            .mentioned
+            .iter()
+            .for_each(|&tool| scores[tool as usize] *= MENTION_BOOST);
         let mut raised = hashbrown::HashSet::new();
-        let groups =
-            query.named.iter().map(|group| Vec::from_iter(group.iter().filter(|&&tool| raised.insert(tool))));
+        let groups = query
+            .named
+            .iter()
+            .map(|group| Vec::from_iter(group.iter().filter(|&&tool| raised.insert(tool))));
         for group in groups.collect::<Vec<_>>().into_iter().rev() {
             let ceiling = scores.iter().copied().fold(1.0, f32::max);
-            group.into_iter().for_each(|&tool| scores[tool as usize] += 1.25 * ceiling);
+            group
+                .into_iter()
+                .for_each(|&tool| scores[tool as usize] += 1.25 * ceiling);
         }
         scores
     }
 
     pub(crate) fn add_scores(&self, words: &[Word], scores: &mut [f32]) {
-        self.impacts.add_all(words.iter().filter_map(|word| Some((word.term?, word.weight))), scores);
+        self.impacts.add_all(
+            words.iter().filter_map(|word| Some((word.term?, word.weight))),
+            scores,
+        );
     }
 
     /// The tools that have a term, in order, and what it scores in each.
@@ -145,7 +176,14 @@ impl IndexSnapshot {
     pub fn doc_stats(&self, tool: u32) -> &DocStats {
         let doc_stats =
             |(tool, row): (&Tool, &Arc<[Occurrence]>)| DocStats::new(tool, row, |term| self.rarity(term));
-        let all = || self.catalog.tools().iter().zip(&self.rows).map(doc_stats).collect();
+        let all = || {
+            self.catalog
+                .tools()
+                .iter()
+                .zip(&self.rows)
+                .map(doc_stats)
+                .collect()
+        };
         &self.doc_stats.get_or_init(all)[tool as usize]
     }
 
@@ -178,8 +216,11 @@ impl IndexSnapshot {
             names.dedup();
             let mut servers: HashMap<Term, Vec<Vec<Term>>> = HashMap::new();
             for name in names {
-                let terms: Vec<Term> =
-                    Query::words_of(name, self).words.iter().filter_map(|word| word.term).collect();
+                let terms: Vec<Term> = Query::words_of(name, self)
+                    .words
+                    .iter()
+                    .filter_map(|word| word.term)
+                    .collect();
                 if let [first, _, ..] = terms[..] {
                     servers.entry(first).or_default().push(terms);
                 }

@@ -4,7 +4,12 @@ use std::cell::RefCell;
 
 use tantivy::tokenizer::{Language, RawTokenizer, Stemmer, TextAnalyzer};
 
-const LANGUAGES: [Language; 4] = [Language::English, Language::Greek, Language::Russian, Language::Arabic];
+const LANGUAGES: [Language; 4] = [
+    Language::English,
+    Language::Greek,
+    Language::Russian,
+    Language::Arabic,
+];
 
 thread_local! {
     static STEMMERS: RefCell<[TextAnalyzer; 4]> = RefCell::new(LANGUAGES.map(|language| {

@@ -51,10 +51,16 @@ pub(crate) fn for_each_word(text: &str, mut found: impl FnMut(&str, Range<usize>
         }
         // Nearly every word is ASCII with no capital past its first letter.
         at += usize::from(bytes[at].is_ascii_uppercase());
-        while bytes.get(at).is_some_and(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit()) {
+        while bytes
+            .get(at)
+            .is_some_and(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit())
+        {
             at += 1;
         }
-        if bytes.get(at).is_none_or(|byte| byte.is_ascii() && !byte.is_ascii_uppercase()) {
+        if bytes
+            .get(at)
+            .is_none_or(|byte| byte.is_ascii() && !byte.is_ascii_uppercase())
+        {
             emit(start..at);
             continue;
         }
@@ -62,7 +68,10 @@ pub(crate) fn for_each_word(text: &str, mut found: impl FnMut(&str, Range<usize>
         let Some(first) = chars.next() else { break };
         let kind = kind_of(first);
         at = start + first.len_utf8();
-        at += chars.take_while(|&c| kind_of(c) == kind).map(char::len_utf8).sum::<usize>();
+        at += chars
+            .take_while(|&c| kind_of(c) == kind)
+            .map(char::len_utf8)
+            .sum::<usize>();
         match kind {
             Kind::Spaced => split_identifier(text, start..at, &mut emit),
             Kind::Unspaced => split_into_pairs(text, start..at, &mut emit),
@@ -110,7 +119,10 @@ fn split_identifier(text: &str, run: Range<usize>, emit: &mut impl FnMut(Range<u
                 && (!previous.is_uppercase() || starts_word_after_acronym(&word[at + c.len_utf8()..]))
         })
     };
-    let ends = word.char_indices().filter(|next| starts_part(next)).map(|(at, _)| run.start + at);
+    let ends = word
+        .char_indices()
+        .filter(|next| starts_part(next))
+        .map(|(at, _)| run.start + at);
     let mut last = run.start..run.start;
     for (number, end) in ends.chain([run.end]).enumerate() {
         emit(last.end..end);
@@ -125,7 +137,9 @@ fn split_identifier(text: &str, run: Range<usize>, emit: &mut impl FnMut(Range<u
 /// True for the `eys` of `SSHKeys`, and false for the plural `s` of `URLs`.
 fn starts_word_after_acronym(rest: &str) -> bool {
     let mut lower = rest.chars().take_while(|c| c.is_lowercase());
-    lower.next().is_some_and(|first| first != 's' || lower.next().is_some())
+    lower
+        .next()
+        .is_some_and(|first| first != 's' || lower.next().is_some())
 }
 
 /// Overlapping pairs stand in for words. An ideograph can also be a word alone.
@@ -194,7 +208,10 @@ mod tests {
 
     #[test]
     fn accents_and_widths_are_folded() {
-        assert_eq!(words("Électricité e\u{301}te\u{301} Straße ＡＰＩ"), "electricite ete strasse api");
+        assert_eq!(
+            words("Électricité e\u{301}te\u{301} Straße ＡＰＩ"),
+            "electricite ete strasse api"
+        );
         assert_eq!(words("«СЧЁТ», İzmir"), "счет izmir");
     }
 

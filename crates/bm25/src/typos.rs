@@ -30,13 +30,23 @@ enum End {
 
 impl Speller {
     pub(crate) fn new<'a>(spellings: impl Iterator<Item = &'a str>) -> Self {
-        let mut speller = Self { forms: Vec::new(), by_end: HashMap::new() };
+        let mut speller = Self {
+            forms: Vec::new(),
+            by_end: HashMap::new(),
+        };
         for spelling in spellings {
             for letters in forms(spelling) {
                 for end in ends(&letters) {
-                    speller.by_end.entry((end, letters.len())).or_default().push(speller.forms.len() as u32);
+                    speller
+                        .by_end
+                        .entry((end, letters.len()))
+                        .or_default()
+                        .push(speller.forms.len() as u32);
                 }
-                speller.forms.push(Form { letters: letters.into(), spelling: spelling.into() });
+                speller.forms.push(Form {
+                    letters: letters.into(),
+                    spelling: spelling.into(),
+                });
             }
         }
         speller
@@ -46,10 +56,14 @@ impl Speller {
         for typed in forms(word) {
             let lengths = typed.len() - 1..=typed.len() + 1;
             let keys = lengths.flat_map(|length| ends(&typed).map(|end| (end, length)));
-            let near =
-                keys.filter_map(|key| self.by_end.get(&key)).flatten().map(|&at| &self.forms[at as usize]);
-            let found: Vec<_> =
-                near.filter(|form| is_slip(&typed, &form.letters)).map(|form| &*form.spelling).collect();
+            let near = keys
+                .filter_map(|key| self.by_end.get(&key))
+                .flatten()
+                .map(|&at| &self.forms[at as usize]);
+            let found: Vec<_> = near
+                .filter(|form| is_slip(&typed, &form.letters))
+                .map(|form| &*form.spelling)
+                .collect();
             if !found.is_empty() {
                 return found;
             }
@@ -59,11 +73,16 @@ impl Speller {
 }
 
 fn forms(word: &str) -> impl Iterator<Item = Vec<char>> {
-    let stem = with_stem(word, |stem| (stem != word).then(|| stem.chars().collect::<Vec<_>>()));
+    let stem = with_stem(word, |stem| {
+        (stem != word).then(|| stem.chars().collect::<Vec<_>>())
+    });
     let long_stem = stem.filter(|stem| stem.len() >= SHORTEST_EDITED);
     let correctable =
         |letters: &Vec<char>| letters.len() >= SHORTEST_SWAPPED && letters.iter().all(|c| c.is_alphabetic());
-    [Some(word.chars().collect()), long_stem].into_iter().flatten().filter(correctable)
+    [Some(word.chars().collect()), long_stem]
+        .into_iter()
+        .flatten()
+        .filter(correctable)
 }
 
 fn ends(letters: &[char]) -> [End; 2] {
@@ -73,8 +92,16 @@ fn ends(letters: &[char]) -> [End; 2] {
 fn is_slip(typed: &[char], meant: &[char]) -> bool {
     let same_start = typed.iter().zip(meant).take_while(|(a, b)| a == b).count();
     let (typed_rest, meant_rest) = (&typed[same_start..], &meant[same_start..]);
-    let same_end = typed_rest.iter().rev().zip(meant_rest.iter().rev()).take_while(|(a, b)| a == b).count();
-    match (&typed_rest[..typed_rest.len() - same_end], &meant_rest[..meant_rest.len() - same_end]) {
+    let same_end = typed_rest
+        .iter()
+        .rev()
+        .zip(meant_rest.iter().rev())
+        .take_while(|(a, b)| a == b)
+        .count();
+    match (
+        &typed_rest[..typed_rest.len() - same_end],
+        &meant_rest[..meant_rest.len() - same_end],
+    ) {
         ([a, b], [c, d]) => a == d && b == c,
         ([], [_]) => meant.len() >= SHORTEST_EDITED,
         ([_], []) => typed.len() >= SHORTEST_EDITED,

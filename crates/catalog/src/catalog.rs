@@ -56,11 +56,18 @@ impl Catalog {
             let clashes = later.name() == first.name();
             if clashes {
                 let name = first.name();
-                notices.push(Notice::new(origin, format!("{name:?} is defined twice; the first is kept")));
+                notices.push(Notice::new(
+                    origin,
+                    format!("{name:?} is defined twice; the first is kept"),
+                ));
             }
             clashes
         });
-        Self { tools, notices, other_names: OnceLock::new() }
+        Self {
+            tools,
+            notices,
+            other_names: OnceLock::new(),
+        }
     }
 
     /// The tools, sorted by name.
@@ -138,7 +145,9 @@ impl Catalog {
         let by_bare_name = || {
             let bare_name = |at: &usize| split_server(self.tools[*at].name()).1;
             let start = others.by_bare_name.partition_point(|at| bare_name(at) < own);
-            let mut same = others.by_bare_name[start..].iter().take_while(|at| bare_name(at) == own);
+            let mut same = others.by_bare_name[start..]
+                .iter()
+                .take_while(|at| bare_name(at) == own);
             same.next().filter(|_| same.next().is_none()).copied()
         };
         // A pin is resolved before it is tried as a pattern.
@@ -154,31 +163,45 @@ impl Catalog {
                 .or_else(|| bare(own))
                 .or_else(|| whole(own).filter(|_| own.contains("__")));
         }
-        by_bare_name().or_else(|| whole(own)).or_else(|| bare(own)).or_else(|| {
-            // Gemini CLI writes `mcp_server_tool`.
-            let qualified = name.strip_prefix("mcp_")?;
-            whole(qualified).or_else(|| bare(qualified.split_once('_')?.1))
-        })
+        by_bare_name()
+            .or_else(|| whole(own))
+            .or_else(|| bare(own))
+            .or_else(|| {
+                // Gemini CLI writes `mcp_server_tool`.
+                let qualified = name.strip_prefix("mcp_")?;
+                whole(qualified).or_else(|| bare(qualified.split_once('_')?.1))
+            })
     }
 
     fn other_names(&self) -> OtherNames {
         let mut for_providers = HashMap::new();
         for (at, tool) in self.tools.iter().enumerate() {
             let names = Provider::ALL.into_iter().map(|provider| tool.name_for(provider));
-            for_providers
-                .extend(names.filter(|name| name != tool.name()).map(|name| (name.into_owned(), at)));
+            for_providers.extend(
+                names
+                    .filter(|name| name != tool.name())
+                    .map(|name| (name.into_owned(), at)),
+            );
         }
         let mut by_bare_name: Vec<usize> = (0..self.len()).collect();
         by_bare_name.sort_by_cached_key(|&at| split_server(self.tools[at].name()).1);
         let index = |part: fn(&str) -> &str| {
             let mut index = HashMap::with_capacity(self.len());
             for (at, tool) in self.tools.iter().enumerate() {
-                index.entry(respelt(part(tool.name()))).and_modify(|only| *only = None).or_insert(Some(at));
+                index
+                    .entry(respelt(part(tool.name())))
+                    .and_modify(|only| *only = None)
+                    .or_insert(Some(at));
             }
             index
         };
         let (respelt, respelt_bare) = (index(without_mcp), index(|name| split_server(name).1));
-        OtherNames { for_providers, by_bare_name, respelt, respelt_bare }
+        OtherNames {
+            for_providers,
+            by_bare_name,
+            respelt,
+            respelt_bare,
+        }
     }
 }
 

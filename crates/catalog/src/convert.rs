@@ -54,7 +54,9 @@ pub(crate) fn convert(tool: &Tool, provider: Provider) -> (Value, Renames) {
         _ => {}
     }
     if let Some(Value::Array(examples)) = definition.get_mut("input_examples") {
-        examples.iter_mut().for_each(|example| rename::rename_keys(example, &renames));
+        examples
+            .iter_mut()
+            .for_each(|example| rename::rename_keys(example, &renames));
     }
     (definition, renames)
 }
@@ -105,8 +107,11 @@ fn adapt(schema: &mut Value, provider: Provider, is_own_shape: bool) -> Renames 
     }
     schema["type"] = json!("object");
 
-    let renames =
-        if provider == Provider::Mcp { Renames::new() } else { simplify_top_level(schema, provider) };
+    let renames = if provider == Provider::Mcp {
+        Renames::new()
+    } else {
+        simplify_top_level(schema, provider)
+    };
     if !is_relayed {
         let is_for_openai = matches!(provider, Provider::OpenAi | Provider::OpenAiResponses);
         schema::walk(schema, &mut |fields| {
@@ -136,7 +141,13 @@ fn simplify_top_level(schema: &mut Value, provider: Provider) -> Renames {
     references::move_targets_to_definitions(schema);
     let rules = flatten::flatten(schema);
     schema["type"] = json!("object");
-    let renames = if needs_renaming(schema) { rename::rename(schema) } else { Renames::new() };
-    flatten::describe(schema, rules, |name| renames.get(name).map_or(name, String::as_str).to_owned());
+    let renames = if needs_renaming(schema) {
+        rename::rename(schema)
+    } else {
+        Renames::new()
+    };
+    flatten::describe(schema, rules, |name| {
+        renames.get(name).map_or(name, String::as_str).to_owned()
+    });
     renames
 }

@@ -27,7 +27,11 @@ pub fn decoded(mut reader: impl Read) -> io::Result<impl Read> {
         _ => None,
     };
     let whole = Cursor::new(start).chain(reader);
-    Ok(DecodeReaderBytesBuilder::new().encoding(encoding).utf8_passthru(true).strip_bom(true).build(whole))
+    Ok(DecodeReaderBytesBuilder::new()
+        .encoding(encoding)
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(whole))
 }
 
 /// Text without the byte-order mark that a joined file or a pipe can leave at the start of any line.
@@ -65,7 +69,13 @@ pub struct CodePageDecoder<R> {
 impl<R: Read> CodePageDecoder<R> {
     /// Passes UTF-8 through until a line is not that.
     pub fn new(input: R) -> Self {
-        Self { input, undecoded: Vec::new(), text: Cursor::default(), encoding: None, keeps_utf8: true }
+        Self {
+            input,
+            undecoded: Vec::new(),
+            text: Cursor::default(),
+            encoding: None,
+            keeps_utf8: true,
+        }
     }
 
     /// The code page, if what has been read needed one.
@@ -81,7 +91,11 @@ impl<R: Read> CodePageDecoder<R> {
             // No code page has a byte below '0' inside a character. UTF-8 starts one with no 10xxxxxx.
             let end = last(|&byte| byte == b'\n')
                 .or_else(|| last(|&byte| byte < b'0'))
-                .or_else(|| last(|&byte| byte >> 6 != 0b10).map(|end| end - 1).filter(|&end| end > 0));
+                .or_else(|| {
+                    last(|&byte| byte >> 6 != 0b10)
+                        .map(|end| end - 1)
+                        .filter(|&end| end > 0)
+                });
             self.undecoded = chunk.split_off(end.unwrap_or(chunk.len()));
         }
         Ok(chunk)
@@ -104,14 +118,20 @@ impl<R: Read> CodePageDecoder<R> {
     }
 
     fn detect(&mut self, chunk: &[u8]) -> &'static Encoding {
-        let (utf8, others): (Vec<_>, Vec<_>) =
-            lines(chunk).filter(|line| !line.is_ascii()).partition(|line| str::from_utf8(line).is_ok());
+        let (utf8, others): (Vec<_>, Vec<_>) = lines(chunk)
+            .filter(|line| !line.is_ascii())
+            .partition(|line| str::from_utf8(line).is_ok());
         let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
         let sample = others.concat();
         detector.feed(&sample, false);
         let mut encoding = detector.guess(None, Utf8Detection::Deny);
-        let [detected, western] = [encoding, WINDOWS_1252]
-            .map(|encoding| encoding.decode_without_bom_handling(&sample).0.chars().collect::<HashSet<_>>());
+        let [detected, western] = [encoding, WINDOWS_1252].map(|encoding| {
+            encoding
+                .decode_without_bom_handling(&sample)
+                .0
+                .chars()
+                .collect::<HashSet<_>>()
+        });
         if western.difference(&detected).count() < MIN_DIFFERING_CHARACTERS {
             encoding = WINDOWS_1252;
         }

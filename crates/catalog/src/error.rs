@@ -15,9 +15,17 @@ pub enum CatalogError {
     Io { path: PathBuf, source: io::Error },
 
     /// The text is not valid JSON or YAML.
-    #[error("{origin}:{line}:{column}: {}; correct the file or save it again", printable(reason))]
+    #[error(
+        "{origin}:{line}:{column}: {}; correct the file or save it again",
+        printable(reason)
+    )]
     #[non_exhaustive]
-    Syntax { origin: String, line: usize, column: usize, reason: String },
+    Syntax {
+        origin: String,
+        line: usize,
+        column: usize,
+        reason: String,
+    },
 
     /// The text is well formed, but holds no tool definitions.
     #[error(
@@ -55,7 +63,10 @@ pub struct Notice {
 
 impl Notice {
     pub(crate) fn new(origin: &str, message: impl Into<String>) -> Self {
-        Self { origin: origin.to_owned(), message: message.into() }
+        Self {
+            origin: origin.to_owned(),
+            message: message.into(),
+        }
     }
 }
 

@@ -31,7 +31,11 @@ impl Glob {
     pub(crate) fn new(text: &str, matching: Matching) -> Self {
         // Without its separators, a pattern such as `_*` would match everything.
         let is_loose = matching == Matching::Loose && text.contains(char::is_alphanumeric);
-        Self { text: text.to_owned(), exact: WildMatch::new(text), loose: is_loose.then(|| tokens(text)) }
+        Self {
+            text: text.to_owned(),
+            exact: WildMatch::new(text),
+            loose: is_loose.then(|| tokens(text)),
+        }
     }
 
     pub(crate) fn text(&self) -> &str {
@@ -43,7 +47,11 @@ impl Glob {
     }
 
     pub(crate) fn matches(&self, name: &str) -> bool {
-        self.matches_exactly(name) || self.loose.as_ref().is_some_and(|tokens| matches_loosely(tokens, name))
+        self.matches_exactly(name)
+            || self
+                .loose
+                .as_ref()
+                .is_some_and(|tokens| matches_loosely(tokens, name))
     }
 }
 

@@ -93,15 +93,26 @@ pub fn documents<'a>(
         return Box::new(std::iter::from_fn(move || {
             let offset = skip_blanks(text, stream.byte_offset());
             let value = stream.next()?.map_err(JsonError::from);
-            Some(value.map(|value| Document { value, offset, items_before: None }))
+            Some(value.map(|value| Document {
+                value,
+                offset,
+                items_before: None,
+            }))
         }));
     }
     let mut stream = Deserializer::from_str(text).into_iter::<IgnoredAny>();
     let split_documents = std::iter::from_fn(move || {
         let offset = skip_blanks(text, stream.byte_offset());
-        let mut splitter = Splitter { divisible, parts: Vec::new() };
+        let mut splitter = Splitter {
+            divisible,
+            parts: Vec::new(),
+        };
         let outcome = stream.next()?.map_err(JsonError::from).and_then(|_| {
-            splitter.split(Part { body: &text[offset..stream.byte_offset()], offset, ..Part::default() })
+            splitter.split(Part {
+                body: &text[offset..stream.byte_offset()],
+                offset,
+                ..Part::default()
+            })
         });
         Some(match outcome {
             Ok(()) => splitter.parts.into_iter().map(Ok).collect(),
@@ -122,7 +133,11 @@ struct Part<'a> {
 
 impl<'a> Part<'a> {
     fn inner(&self, before: &'a str, body: &'a str, after: &'a str) -> Self {
-        Self { body, around: [&self.around[..], &[(before, after)]].concat(), ..*self }
+        Self {
+            body,
+            around: [&self.around[..], &[(before, after)]].concat(),
+            ..*self
+        }
     }
 
     fn parse(self) -> Result<Document, JsonError> {
@@ -177,7 +192,9 @@ impl<'a> Splitter<'a> {
     fn split_object(&mut self, object: &Part<'a>) -> Result<(), JsonError> {
         let (text, mut children) = (object.body, children(object.body));
         let members = std::iter::from_fn(|| Some((children.next()?, children.next()?)));
-        let (key, value) = members.max_by_key(|(_, value)| value.len()).ok_or(JsonError::TooManyValues)?;
+        let (key, value) = members
+            .max_by_key(|(_, value)| value.len())
+            .ok_or(JsonError::TooManyValues)?;
         // The other members are parsed again with every part.
         let is_rest_small = text.len() - value.len() <= PART_BYTES;
         if !is_rest_small || !self.divisible.contains(&text[key].trim_matches('"')) {

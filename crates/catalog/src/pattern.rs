@@ -46,7 +46,12 @@ impl Pattern {
             (Some(server), tool) => Some((Glob::new(server, matching), Glob::new(tool, matching))),
             (None, _) => None,
         };
-        Self { kind, glob: Glob::new(glob, matching), as_written: Glob::new(text, matching), halves }
+        Self {
+            kind,
+            glob: Glob::new(glob, matching),
+            as_written: Glob::new(text, matching),
+            halves,
+        }
     }
 
     /// Refuses an empty pattern, and a regular expression: as a deny rule, one that silently matched
@@ -85,15 +90,18 @@ impl Pattern {
         if self.kind != Kind::Name {
             return false;
         }
-        [without_mcp(name), own].into_iter().any(|name| match (&self.halves, server) {
-            // Half against half, since with separators ignored `git__*` would take in `GitHub__fork`.
-            (Some((server_glob, tool_glob)), Some(_)) => {
-                let (server, tool) = split_server(name);
-                self.glob.matches_exactly(name)
-                    || (server.is_some_and(|server| server_glob.matches(server)) && tool_glob.matches(tool))
-            }
-            _ => self.glob.matches(name),
-        })
+        [without_mcp(name), own]
+            .into_iter()
+            .any(|name| match (&self.halves, server) {
+                // Half against half, since with separators ignored `git__*` would take in `GitHub__fork`.
+                (Some((server_glob, tool_glob)), Some(_)) => {
+                    let (server, tool) = split_server(name);
+                    self.glob.matches_exactly(name)
+                        || (server.is_some_and(|server| server_glob.matches(server))
+                            && tool_glob.matches(tool))
+                }
+                _ => self.glob.matches(name),
+            })
     }
 
     /// Whether a name in a log is in the set. A host's own tools stand there beside those of its MCP
@@ -101,7 +109,9 @@ impl Pattern {
     pub fn matches_logged(&self, name: &str) -> bool {
         let (server, own) = split_server(name);
         let is_spelt_so = self.kind != Kind::Server
-            && [name, without_mcp(name), own].into_iter().any(|name| self.as_written.matches(name));
+            && [name, without_mcp(name), own]
+                .into_iter()
+                .any(|name| self.as_written.matches(name));
         is_spelt_so || (server.is_some() && self.matches_name(name))
     }
 

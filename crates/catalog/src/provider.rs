@@ -25,8 +25,13 @@ pub enum Provider {
 }
 
 impl Provider {
-    pub(crate) const ALL: [Self; 5] =
-        [Self::Mcp, Self::OpenAi, Self::OpenAiResponses, Self::Anthropic, Self::Gemini];
+    pub(crate) const ALL: [Self; 5] = [
+        Self::Mcp,
+        Self::OpenAi,
+        Self::OpenAiResponses,
+        Self::Anthropic,
+        Self::Gemini,
+    ];
 
     fn label(self) -> &'static str {
         match self {
@@ -53,7 +58,10 @@ impl Provider {
         if !name.is_empty() && name.len() <= max_length && name.chars().all(allowed) && starts_well(name) {
             return Cow::Borrowed(name);
         }
-        let parts: Vec<_> = name.split(|c| !allowed(c)).filter(|part| !part.is_empty()).collect();
+        let parts: Vec<_> = name
+            .split(|c| !allowed(c))
+            .filter(|part| !part.is_empty())
+            .collect();
         let mut valid = parts.join("_");
         if !starts_well(&valid) {
             valid.insert(0, '_');
@@ -101,7 +109,11 @@ impl FromStr for Provider {
     type Err = CatalogError;
 
     fn from_str(name: &str) -> Result<Self, CatalogError> {
-        let known = Self::ALL.into_iter().find(|provider| provider.label().eq_ignore_ascii_case(name));
-        known.ok_or_else(|| CatalogError::UnknownProvider { name: name.to_owned() })
+        let known = Self::ALL
+            .into_iter()
+            .find(|provider| provider.label().eq_ignore_ascii_case(name));
+        known.ok_or_else(|| CatalogError::UnknownProvider {
+            name: name.to_owned(),
+        })
     }
 }

@@ -7,15 +7,24 @@ use serde_json::{Map, Value, json};
 use crate::Provider;
 
 const WRAPPERS: [&str; 3] = ["function", "custom", "toolSpec"];
-const SCHEMA_KEYS: [&str; 5] =
-    ["inputSchema", "input_schema", "parameters", "parametersJsonSchema", "parameters_json_schema"];
+const SCHEMA_KEYS: [&str; 5] = [
+    "inputSchema",
+    "input_schema",
+    "parameters",
+    "parametersJsonSchema",
+    "parameters_json_schema",
+];
 
 pub(crate) fn name_of(definition: &Value) -> Option<&str> {
-    body_of(definition)["name"].as_str().filter(|name| !name.trim().is_empty())
+    body_of(definition)["name"]
+        .as_str()
+        .filter(|name| !name.trim().is_empty())
 }
 
 fn wrapper_of(definition: &Value) -> Option<&'static str> {
-    WRAPPERS.into_iter().find(|&wrapper| definition[wrapper]["name"].is_string())
+    WRAPPERS
+        .into_iter()
+        .find(|&wrapper| definition[wrapper]["name"].is_string())
 }
 
 pub(crate) fn body_of(definition: &Value) -> &Value {
@@ -35,17 +44,26 @@ pub(crate) fn schema_key_of(body: &Value) -> Option<&'static str> {
 
 pub(crate) fn schema_of(body: &Value) -> Option<Cow<'_, Value>> {
     let Some(key) = schema_key_of(body) else {
-        return body["arguments"].as_array().map(|arguments| Cow::Owned(schema_of_list(arguments)));
+        return body["arguments"]
+            .as_array()
+            .map(|arguments| Cow::Owned(schema_of_list(arguments)));
     };
     // Bedrock wraps the schema once more.
-    Some(Cow::Borrowed(body[key].get("json").filter(|inner| inner.is_object()).unwrap_or(&body[key])))
+    Some(Cow::Borrowed(
+        body[key]
+            .get("json")
+            .filter(|inner| inner.is_object())
+            .unwrap_or(&body[key]),
+    ))
 }
 
 /// Docker's MCP registry lists arguments as `{name, type, items, desc, optional}`.
 fn schema_of_list(arguments: &[Value]) -> Value {
     let (mut properties, mut required) = (Map::new(), Vec::new());
     for argument in arguments {
-        let (Some(name), Some(fields)) = (argument["name"].as_str(), argument.as_object()) else { continue };
+        let (Some(name), Some(fields)) = (argument["name"].as_str(), argument.as_object()) else {
+            continue;
+        };
         let mut schema = Map::new();
         for (key, value) in fields.iter().filter(|(_, value)| *value != "") {
             match key.as_str() {
@@ -54,7 +72,9 @@ fn schema_of_list(arguments: &[Value]) -> Value {
                 _ => _ = schema.insert(key.clone(), value.clone()),
             }
         }
-        let is_new = properties.insert(name.to_owned(), Value::Object(schema)).is_none();
+        let is_new = properties
+            .insert(name.to_owned(), Value::Object(schema))
+            .is_none();
         if is_new && argument["optional"] != true && argument["required"] != false {
             required.push(name);
         }

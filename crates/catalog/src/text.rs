@@ -10,7 +10,11 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     }
     let mut escaped = String::with_capacity(text.len() + 8);
     for c in text.chars() {
-        if steers(c) { escaped.extend(c.escape_default()) } else { escaped.push(c) }
+        if steers(c) {
+            escaped.extend(c.escape_default())
+        } else {
+            escaped.push(c)
+        }
     }
     Cow::Owned(escaped)
 }
@@ -18,7 +22,11 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 /// The first sentence or line of a description, whichever is shorter.
 pub fn first_sentence(text: &str) -> &str {
     let line = text.trim().lines().next().unwrap_or_default().trim_end();
-    let abbreviates = |head: &str| ["e.g.", "i.e.", "vs.", "etc."].iter().any(|short| head.ends_with(short));
+    let abbreviates = |head: &str| {
+        ["e.g.", "i.e.", "vs.", "etc."]
+            .iter()
+            .any(|short| head.ends_with(short))
+    };
     for (at, mark) in line.match_indices(['.', '!', '?', '。', '！', '？']) {
         let (head, rest) = line.split_at(at + mark.len());
         if !mark.is_ascii() || (rest.starts_with(' ') && !abbreviates(head)) {

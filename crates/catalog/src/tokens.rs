@@ -49,5 +49,7 @@ fn piece_end(text: &str) -> usize {
     }
     let end = text.floor_char_boundary(MAX_PIECE_BYTES);
     let mut pairs = text.as_bytes()[..end].windows(2);
-    pairs.rposition(|pair| pair[0].is_ascii_alphabetic() && pair[1] == b' ').map_or(end, |at| at + 1)
+    pairs
+        .rposition(|pair| pair[0].is_ascii_alphabetic() && pair[1] == b' ')
+        .map_or(end, |at| at + 1)
 }

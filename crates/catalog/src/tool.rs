@@ -56,8 +56,15 @@ impl Tool {
     pub(crate) fn read(name: &str, definition: &Value) -> (Self, Vec<String>) {
         let body = body_of(definition);
         let (parameter_text, dangling) = schema_of(body).as_deref().map(schema::words).unwrap_or_default();
-        let texts = [&body["description"], &body["title"], &body["annotations"]["title"]];
-        let mut texts = texts.into_iter().filter_map(Value::as_str).filter(|text| !text.is_empty());
+        let texts = [
+            &body["description"],
+            &body["title"],
+            &body["annotations"]["title"],
+        ];
+        let mut texts = texts
+            .into_iter()
+            .filter_map(Value::as_str)
+            .filter(|text| !text.is_empty());
         let description = texts.next().unwrap_or_default();
         // Most titles only respell the name, whose words would then count twice.
         let title =
@@ -79,21 +86,27 @@ impl Tool {
     /// Renames the tool to `server__name`.
     #[must_use]
     pub fn on_server(mut self, server: &str) -> Self {
-        Arc::make_mut(&mut self.0).name.insert_str(0, &format!("{server}__"));
+        Arc::make_mut(&mut self.0)
+            .name
+            .insert_str(0, &format!("{server}__"));
         self
     }
 
     /// Adds other names to find the tool by. A model is never shown them.
     #[must_use]
     pub fn with_aliases(mut self, aliases: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Arc::make_mut(&mut self.0).aliases.extend(aliases.into_iter().map(Into::into));
+        Arc::make_mut(&mut self.0)
+            .aliases
+            .extend(aliases.into_iter().map(Into::into));
         self
     }
 
     /// Adds tags, which are searched and can be named in filters. A model is never shown them.
     #[must_use]
     pub fn with_tags(mut self, tags: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Arc::make_mut(&mut self.0).tags.extend(tags.into_iter().map(Into::into));
+        Arc::make_mut(&mut self.0)
+            .tags
+            .extend(tags.into_iter().map(Into::into));
         self
     }
 
@@ -209,7 +222,11 @@ impl Tool {
         if !provider.restricts_parameter_names() {
             return HashMap::new();
         }
-        convert(self, provider).1.into_iter().map(|(original, new)| (new, original)).collect()
+        convert(self, provider)
+            .1
+            .into_iter()
+            .map(|(original, new)| (new, original))
+            .collect()
     }
 
     /// Only the name and the description's first sentence.
@@ -225,5 +242,7 @@ impl fmt::Debug for Tool {
 }
 
 fn letters(text: &str) -> impl Iterator<Item = char> {
-    text.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase)
+    text.chars()
+        .filter(|c| c.is_alphanumeric())
+        .flat_map(char::to_lowercase)
 }

@@ -228,8 +228,10 @@ pub(crate) fn duration(text: &str) -> Result<Duration, String> {
     let span = text
         .parse::<jiff::Span>()
         .and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()));
-    let length =
-        span.ok().and_then(|length| Duration::try_from(length).ok()).filter(|length| !length.is_zero());
+    let length = span
+        .ok()
+        .and_then(|length| Duration::try_from(length).ok())
+        .filter(|length| !length.is_zero());
     length.ok_or_else(|| "use a length of time such as 90m, 12h, 7d or 2w".to_owned())
 }
 
@@ -237,7 +239,9 @@ fn budget(text: &str) -> Result<BudgetSpec, &'static str> {
     if text == "auto" {
         return Ok(BudgetSpec::Word(text.to_owned()));
     }
-    text.parse().map(BudgetSpec::Tokens).or(Err("use a number of tokens, or auto"))
+    text.parse()
+        .map(BudgetSpec::Tokens)
+        .or(Err("use a number of tokens, or auto"))
 }
 
 fn fraction(text: &str) -> Result<f64, String> {
@@ -248,6 +252,8 @@ fn fraction(text: &str) -> Result<f64, String> {
 }
 
 fn share(text: &str) -> Result<(String, f64), String> {
-    let (pattern, share) = text.rsplit_once('=').ok_or("use PATTERN=SHARE, as in server:git=0.4")?;
+    let (pattern, share) = text
+        .rsplit_once('=')
+        .ok_or("use PATTERN=SHARE, as in server:git=0.4")?;
     Ok((pattern.to_owned(), fraction(share)?))
 }

@@ -55,6 +55,8 @@ pub(crate) fn percent(rate: f64) -> String {
 /// A bar on stderr, drawn only if that is a terminal, and cleared when dropped.
 pub(crate) fn progress(label: &'static str, total: u64) -> ProgressBar {
     let style = ProgressStyle::with_template("{msg} {wide_bar} {percent}% {eta}");
-    let bar = ProgressBar::new(total).with_message(label).with_finish(ProgressFinish::AndClear);
+    let bar = ProgressBar::new(total)
+        .with_message(label)
+        .with_finish(ProgressFinish::AndClear);
     bar.with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
 }

@@ -28,13 +28,20 @@ impl Dataset {
         train: Vec<Transcript>,
         test: Vec<Transcript>,
     ) -> Self {
-        Self { name: name.into(), catalog, train, test }
+        Self {
+            name: name.into(),
+            catalog,
+            train,
+            test,
+        }
     }
 
     /// Whether this folder has a `tools.json` and a `test.jsonl`.
     #[doc(hidden)]
     pub fn is_at(folder: impl AsRef<Path>) -> bool {
-        ["tools.json", "test.jsonl"].iter().all(|file| folder.as_ref().join(file).is_file())
+        ["tools.json", "test.jsonl"]
+            .iter()
+            .all(|file| folder.as_ref().join(file).is_file())
     }
 
     /// Reads a folder with `tools.json`, `test.jsonl` and perhaps `train.jsonl`.
@@ -44,7 +51,12 @@ impl Dataset {
         let train = Some(folder.join("train.jsonl")).filter(|file| file.exists());
         let train = train.map(|file| sessions(&file)).transpose()?.unwrap_or_default();
         let name = folder.file_name().unwrap_or(folder.as_os_str()).to_string_lossy();
-        Ok(Self::new(name, catalog, train, sessions(&folder.join("test.jsonl"))?))
+        Ok(Self::new(
+            name,
+            catalog,
+            train,
+            sessions(&folder.join("test.jsonl"))?,
+        ))
     }
 }
 

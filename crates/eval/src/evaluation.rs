@@ -28,7 +28,11 @@ pub struct Evaluation {
 impl Default for Evaluation {
     fn default() -> Self {
         Self {
-            weights: [0.0, 0.5].into_iter().flat_map(Weight::fixed).chain([Weight::Auto]).collect(),
+            weights: [0.0, 0.5]
+                .into_iter()
+                .flat_map(Weight::fixed)
+                .chain([Weight::Auto])
+                .collect(),
             limits: Limits::new(),
             requests: RequestStorage::default(),
             verdicts: false,
@@ -85,7 +89,11 @@ impl Evaluation {
         let tracker = CoOccurrenceTracker::builder().requests(self.requests).build()?;
         tracker.learn(dataset.train.iter().cloned())?;
         let mut comparison = Comparison::new(self, &dataset.catalog, &tracker)?;
-        dataset.train.iter().flat_map(Transcript::calls).for_each(|call| comparison.remember(call));
+        dataset
+            .train
+            .iter()
+            .flat_map(Transcript::calls)
+            .for_each(|call| comparison.remember(call));
         for (session, transcript) in dataset.test.iter().enumerate() {
             let mut so_far = Transcript::default();
             for (at, turn) in transcript.turns.iter().enumerate() {
@@ -98,9 +106,17 @@ impl Evaluation {
             comparison.end_session(session);
         }
         let mut report = comparison.report(&dataset.name, dataset.test.len(), false);
-        for (ranker, scores) in comparison.rankers.iter().zip(&mut report.rankers).filter(|_| self.verdicts) {
-            scores.verdict_errors =
-                ranker.router.as_ref().map(|router| verdicts::measure(router, dataset)).transpose()?;
+        for (ranker, scores) in comparison
+            .rankers
+            .iter()
+            .zip(&mut report.rankers)
+            .filter(|_| self.verdicts)
+        {
+            scores.verdict_errors = ranker
+                .router
+                .as_ref()
+                .map(|router| verdicts::measure(router, dataset))
+                .transpose()?;
         }
         if self.whole_tasks {
             report.whole_tasks = Some(self.tasks_of_dataset(dataset, &tracker)?);
@@ -137,9 +153,16 @@ impl<'a> Comparison<'a> {
         catalog: &'a Catalog,
         tracker: &CoOccurrenceTracker,
     ) -> Result<Self, EvalError> {
-        let weights: Vec<_> = evaluation.weights.iter().copied().map(Some).chain([None]).collect();
-        let rankers =
-            weights.into_par_iter().map(|weight| Ranker::new(weight, catalog, tracker, &evaluation.limits));
+        let weights: Vec<_> = evaluation
+            .weights
+            .iter()
+            .copied()
+            .map(Some)
+            .chain([None])
+            .collect();
+        let rankers = weights
+            .into_par_iter()
+            .map(|weight| Ranker::new(weight, catalog, tracker, &evaluation.limits));
         let rankers = rankers.collect::<Result<_, _>>()?;
         let (questions, seen, recent) = Default::default();
         Ok(Self {
@@ -172,10 +195,17 @@ impl<'a> Comparison<'a> {
         recorder: Option<&Recorder>,
     ) -> Result<(), EvalError> {
         (self.evaluation.progress)(calls.len() as u64);
-        let found = calls.iter().filter(|call| call.succeeded()).map(|call| self.catalog.resolve(&call.tool));
+        let found = calls
+            .iter()
+            .filter(|call| call.succeeded())
+            .map(|call| self.catalog.resolve(&call.tool));
         self.not_in_catalog += found.clone().filter(Option::is_none).count();
-        let was_called =
-            |tool: &Tool| so_far.calls().rev().any(|call| self.catalog.resolve(&call.tool) == Some(tool));
+        let was_called = |tool: &Tool| {
+            so_far
+                .calls()
+                .rev()
+                .any(|call| self.catalog.resolve(&call.tool) == Some(tool))
+        };
         let called = |tool: &Tool| CalledTool {
             name: tool.name().to_owned(),
             is_seen: self.seen.contains(tool.name()),
@@ -194,15 +224,30 @@ impl<'a> Comparison<'a> {
             .flat_map(|turn| turn.request.chars().take(REQUEST_EXCERPT))
             .collect();
         let repeats_a_task = self.repeats.get(session) == Some(&true);
-        let question = Question { session, turn, request, repeats_a_task, tools };
-        let step = Step { question: &question, so_far, recorder, recent: &self.recent };
-        self.rankers.iter_mut().try_for_each(|ranker| ranker.answer(&step))?;
+        let question = Question {
+            session,
+            turn,
+            request,
+            repeats_a_task,
+            tools,
+        };
+        let step = Step {
+            question: &question,
+            so_far,
+            recorder,
+            recent: &self.recent,
+        };
+        self.rankers
+            .iter_mut()
+            .try_for_each(|ranker| ranker.answer(&step))?;
         self.questions.push(question);
         Ok(())
     }
 
     pub(crate) fn end_session(&mut self, session: usize) {
-        self.rankers.iter_mut().for_each(|ranker| ranker.end_session(session));
+        self.rankers
+            .iter_mut()
+            .for_each(|ranker| ranker.end_session(session));
     }
 
     pub(crate) fn report(&self, name: &str, sessions: usize, with_curve: bool) -> Report {

@@ -41,7 +41,12 @@ impl Evaluation {
                 }
                 fit_at = next_fit(done);
             }
-            let start = || (numbered_session(&tracker, step.session as u64), Transcript::default());
+            let start = || {
+                (
+                    numbered_session(&tracker, step.session as u64),
+                    Transcript::default(),
+                )
+            };
             let (recorder, so_far) = open.entry(step.session).or_insert_with(start);
             for turn in &sessions[step.session].turns[so_far.turns.len()..=step.turn] {
                 recorder.ask(&turn.request);
@@ -70,7 +75,10 @@ impl Evaluation {
     pub(crate) fn replay_tracker(&self) -> Result<CoOccurrenceTracker, EvalError> {
         let ticks = AtomicU64::new(0);
         let clock = move || SystemTime::UNIX_EPOCH + Duration::from_micros(ticks.fetch_add(1, Relaxed));
-        Ok(CoOccurrenceTracker::builder().requests(self.requests).clock(clock).build()?)
+        Ok(CoOccurrenceTracker::builder()
+            .requests(self.requests)
+            .clock(clock)
+            .build()?)
     }
 
     /// The same for the sessions in a store, which is only read.
@@ -108,8 +116,11 @@ pub(crate) fn by_start(sessions: &[Transcript]) -> Vec<usize> {
 pub(crate) fn repeats_a_task(sessions: &[Transcript]) -> Vec<bool> {
     let (mut seen, mut repeats) = (HashSet::new(), vec![false; sessions.len()]);
     for number in by_start(sessions) {
-        let words: Vec<&str> =
-            sessions[number].turns.iter().flat_map(|turn| turn.request.split_whitespace()).collect();
+        let words: Vec<&str> = sessions[number]
+            .turns
+            .iter()
+            .flat_map(|turn| turn.request.split_whitespace())
+            .collect();
         repeats[number] = !words.is_empty() && !seen.insert(words);
     }
     repeats
@@ -127,7 +138,13 @@ fn in_time_order(sessions: &[Transcript]) -> Vec<TimedStep<'_>> {
         {
             // A clock that jumps back must not reorder a session.
             at = at.max(calls[0].at);
-            steps.push(TimedStep { at, session, turn, calls, is_last: false });
+            steps.push(TimedStep {
+                at,
+                session,
+                turn,
+                calls,
+                is_last: false,
+            });
         }
         if let Some(last) = steps[first..].last_mut() {
             last.is_last = true;
@@ -138,6 +155,10 @@ fn in_time_order(sessions: &[Transcript]) -> Vec<TimedStep<'_>> {
 }
 
 fn called_tools(sessions: &[Transcript]) -> Catalog {
-    let names: HashSet<&str> = sessions.iter().flat_map(Transcript::calls).map(|call| &*call.tool).collect();
+    let names: HashSet<&str> = sessions
+        .iter()
+        .flat_map(Transcript::calls)
+        .map(|call| &*call.tool)
+        .collect();
     names.into_iter().map(|name| Tool::new(name, "")).collect()
 }

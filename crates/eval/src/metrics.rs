@@ -65,13 +65,20 @@ impl Call<'_> {
 
 pub(crate) fn scores(ranker: String, questions: &[Question], answers: &[Answer], with_curve: bool) -> Scores {
     let calls = questions.iter().zip(answers).flat_map(|(question, answer)| {
-        question.tools.iter().zip(&answer.ranks).map(move |(tool, &rank)| Call { question, tool, rank })
+        question
+            .tools
+            .iter()
+            .zip(&answer.ranks)
+            .map(move |(tool, &rank)| Call { question, tool, rank })
     });
     let calls: Vec<Call> = calls.collect();
     let [hit_at_1, hit_at_5, hit_at_10] = estimates(&calls, [1, 5, DEPTH]);
     let slice = |has: fn(&Call) -> bool| {
         let calls = calls.iter().filter(|call| has(call));
-        Slice { calls: calls.clone().count(), hit_at_5: mean(calls.map(|call| call.within(5))) }
+        Slice {
+            calls: calls.clone().count(),
+            hit_at_5: mean(calls.map(|call| call.within(5))),
+        }
     };
     let part = calls.len().div_ceil(CURVE_POINTS).max(1);
     let point = |(at, calls): (usize, &[Call])| CurvePoint {
@@ -84,16 +91,30 @@ pub(crate) fn scores(ranker: String, questions: &[Question], answers: &[Answer],
         hit_at_1,
         hit_at_5,
         hit_at_10,
-        mrr: mean(calls.iter().map(|call| call.rank.map_or(0.0, |rank| 1.0 / (rank + 1) as f64))),
+        mrr: mean(
+            calls
+                .iter()
+                .map(|call| call.rank.map_or(0.0, |rank| 1.0 / (rank + 1) as f64)),
+        ),
         ndcg_at_10: mean(answers.iter().map(ndcg)),
         seen: slice(|call| call.tool.is_seen),
         unseen: slice(|call| !call.tool.is_seen),
         first_uses: slice(|call| call.tool.is_first_use),
         later_uses: slice(|call| !call.tool.is_first_use),
         new_tasks: slice(|call| !call.question.repeats_a_task),
-        shown: shown(questions, &answers.iter().map(|answer| &answer.shown).collect::<Vec<_>>()),
-        shown_stable: stable.filter(|lists| !lists.is_empty()).map(|lists| shown(questions, &lists)),
-        curve: calls.chunks(part).enumerate().map(point).filter(|_| with_curve).collect(),
+        shown: shown(
+            questions,
+            &answers.iter().map(|answer| &answer.shown).collect::<Vec<_>>(),
+        ),
+        shown_stable: stable
+            .filter(|lists| !lists.is_empty())
+            .map(|lists| shown(questions, &lists)),
+        curve: calls
+            .chunks(part)
+            .enumerate()
+            .map(point)
+            .filter(|_| with_curve)
+            .collect(),
         calibration: calibration(answers),
         worst_misses: worst_misses(&calls),
         verdict_errors: None,
@@ -101,7 +122,9 @@ pub(crate) fn scores(ranker: String, questions: &[Question], answers: &[Answer],
 }
 
 pub(crate) fn mean(values: impl Iterator<Item = impl Into<f64>>) -> f64 {
-    let (sum, count) = values.fold((0.0, 0.0_f64), |(sum, count), value| (sum + value.into(), count + 1.0));
+    let (sum, count) = values.fold((0.0, 0.0_f64), |(sum, count), value| {
+        (sum + value.into(), count + 1.0)
+    });
     sum / count.max(1.0)
 }
 
@@ -117,22 +140,35 @@ fn estimates(calls: &[Call], cuts: [usize; 3]) -> [Estimate; 3] {
     let mut random = fastrand::Rng::with_seed(0);
     let mut resample = || {
         let drawn = sessions.iter().map(|_| sessions[random.usize(..sessions.len())]);
-        drawn.fold([0; 4], |sums, session| std::array::from_fn(|at| sums[at] + session[at]))
+        drawn.fold([0; 4], |sums, session| {
+            std::array::from_fn(|at| sums[at] + session[at])
+        })
     };
     let samples: Vec<[usize; 4]> = (0..RESAMPLES).map(|_| resample()).collect();
     std::array::from_fn(|at| {
-        let mut rates: Vec<f64> =
-            samples.iter().map(|sums| sums[at] as f64 / sums[3].max(1) as f64).collect();
+        let mut rates: Vec<f64> = samples
+            .iter()
+            .map(|sums| sums[at] as f64 / sums[3].max(1) as f64)
+            .collect();
         rates.sort_by(f64::total_cmp);
         let value = mean(calls.iter().map(|call| call.within(cuts[at])));
-        Estimate { value, low: rates[RESAMPLES / 40], high: rates[RESAMPLES - 1 - RESAMPLES / 40] }
+        Estimate {
+            value,
+            low: rates[RESAMPLES / 40],
+            high: rates[RESAMPLES - 1 - RESAMPLES / 40],
+        }
     })
 }
 
 fn ndcg(answer: &Answer) -> f64 {
     let gain = |rank: usize| 1.0 / (rank as f64 + 2.0).log2();
     let ideal: f64 = (0..answer.ranks.len().min(DEPTH)).map(gain).sum();
-    answer.ranks.iter().flatten().fold(0.0, |sum, &rank| sum + gain(rank)) / ideal
+    answer
+        .ranks
+        .iter()
+        .flatten()
+        .fold(0.0, |sum, &rank| sum + gain(rank))
+        / ideal
 }
 
 fn shown(questions: &[Question], lists: &[&List]) -> Shown {
@@ -141,7 +177,10 @@ fn shown(questions: &[Question], lists: &[&List]) -> Shown {
         *turns.entry((question.session, question.turn)).or_insert(true) &= list.hits == question.tools.len();
     }
     let calls: usize = questions.iter().map(|question| question.tools.len()).sum();
-    let budgets = lists.iter().filter_map(|list| list.budget).map(|budget| budget as f64);
+    let budgets = lists
+        .iter()
+        .filter_map(|list| list.budget)
+        .map(|budget| budget as f64);
     Shown {
         hit_rate: lists.iter().map(|list| list.hits).sum::<usize>() as f64 / calls.max(1) as f64,
         whole_turns: mean(turns.into_values()),
@@ -173,7 +212,12 @@ fn calibration(answers: &[Answer]) -> Vec<Calibration> {
 fn worst_misses(calls: &[Call]) -> Vec<Miss> {
     let mut tools: BTreeMap<&str, Miss> = BTreeMap::new();
     for call in calls {
-        let unmissed = || Miss { tool: call.tool.name.clone(), missed: 0, calls: 0, request: String::new() };
+        let unmissed = || Miss {
+            tool: call.tool.name.clone(),
+            missed: 0,
+            calls: 0,
+            request: String::new(),
+        };
         let miss = tools.entry(&call.tool.name).or_insert_with(unmissed);
         miss.calls += 1;
         if !call.within(5) {

@@ -40,8 +40,11 @@ impl<'a> Ranker<'a> {
         tracker: &CoOccurrenceTracker,
         limits: &Limits,
     ) -> Result<Self, Error> {
-        let builder =
-            |weight| Router::builder(catalog.clone()).tracker(tracker.clone()).co_occurrence_weight(weight);
+        let builder = |weight| {
+            Router::builder(catalog.clone())
+                .tracker(tracker.clone())
+                .co_occurrence_weight(weight)
+        };
         let router = weight.map(|weight| builder(weight).build()).transpose()?;
         router.iter().for_each(pause_refits);
         Ok(Self {
@@ -55,9 +58,10 @@ impl<'a> Ranker<'a> {
     }
 
     pub(crate) fn name(&self) -> String {
-        self.router
-            .as_ref()
-            .map_or_else(|| "recent".to_owned(), |router| router.co_occurrence_weight().to_string())
+        self.router.as_ref().map_or_else(
+            || "recent".to_owned(),
+            |router| router.co_occurrence_weight().to_string(),
+        )
     }
 
     pub(crate) fn answer(&mut self, step: &Step) -> Result<(), Error> {
@@ -78,12 +82,20 @@ impl<'a> Ranker<'a> {
         let route = |limits, shown| route_as_session(router, step.so_far, limits, step.recorder, shown);
         let first_ten = filters_only(&self.limits, DEPTH);
         let (ranked, shown) = (route(&first_ten, None)?, route(&self.limits, None)?);
-        let before = self.lists.get(&(step.question.session, true)).map_or(&[][..], Vec::as_slice);
+        let before = self
+            .lists
+            .get(&(step.question.session, true))
+            .map_or(&[][..], Vec::as_slice);
         let stable = route(&self.limits, Some(before))?;
         let is_auto = router.co_occurrence_weight() == Weight::Auto;
         Ok(Answer {
             ranks: ranks(step.question, &ranked.names()),
-            probabilities: ranked.hits().iter().map(|hit| hit.score()).filter(|_| is_auto).collect(),
+            probabilities: ranked
+                .hits()
+                .iter()
+                .map(|hit| hit.score())
+                .filter(|_| is_auto)
+                .collect(),
             shown: self.measure(step.question, &shown, false),
             stable: Some(self.measure(step.question, &stable, true)),
         })
@@ -93,7 +105,10 @@ impl<'a> Ranker<'a> {
     fn offer_recent(&mut self, step: &Step) -> Answer {
         let own = step.so_far.calls().rev().filter(|call| call.succeeded());
         let mut tools: Vec<Tool> = Vec::new();
-        for tool in own.filter_map(|call| self.catalog.resolve(&call.tool)).chain(step.recent) {
+        for tool in own
+            .filter_map(|call| self.catalog.resolve(&call.tool))
+            .chain(step.recent)
+        {
             if tools.len() < DEPTH && !tools.contains(tool) {
                 tools.push(tool.clone());
             }
@@ -106,15 +121,21 @@ impl<'a> Ranker<'a> {
             .sum();
         Answer {
             ranks,
-            shown: List { tokens, ..self.compare(step.question, tools, false) },
+            shown: List {
+                tokens,
+                ..self.compare(step.question, tools, false)
+            },
             ..Answer::default()
         }
     }
 
     fn measure(&mut self, question: &Question, shortlist: &Shortlist, stable: bool) -> List {
         let hits = shortlist.hits().iter();
-        let counted =
-            || hits.clone().map(|hit| self.count(hit.tool(), || hit.definition().to_string())).sum();
+        let counted = || {
+            hits.clone()
+                .map(|hit| self.count(hit.tool(), || hit.definition().to_string()))
+                .sum()
+        };
         let tokens = shortlist.tokens().unwrap_or_else(counted);
         List {
             tokens,
@@ -140,10 +161,17 @@ impl<'a> Ranker<'a> {
     }
 
     fn count(&mut self, tool: &Tool, definition: impl FnOnce() -> String) -> usize {
-        *self.tokens.entry_ref(tool.name()).or_insert_with(|| O200k::new().count(&definition()))
+        *self
+            .tokens
+            .entry_ref(tool.name())
+            .or_insert_with(|| O200k::new().count(&definition()))
     }
 }
 
 fn ranks(question: &Question, names: &[&str]) -> Vec<Option<usize>> {
-    question.tools.iter().map(|tool| names.iter().position(|&name| name == tool.name)).collect()
+    question
+        .tools
+        .iter()
+        .map(|tool| names.iter().position(|&name| name == tool.name))
+        .collect()
 }

@@ -21,12 +21,18 @@ pub(crate) struct BacklogEntry {
 
 impl Backlog {
     pub(crate) fn new(limit: usize) -> Self {
-        Self { size: watch::Sender::new(0), limit }
+        Self {
+            size: watch::Sender::new(0),
+            limit,
+        }
     }
 
     pub(crate) fn add(&self, size: usize) -> BacklogEntry {
         self.change(|total| total + size);
-        BacklogEntry { backlog: self.clone(), size }
+        BacklogEntry {
+            backlog: self.clone(),
+            size,
+        }
     }
 
     pub(crate) fn is_full(&self) -> bool {

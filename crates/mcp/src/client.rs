@@ -41,7 +41,10 @@ impl Default for Client {
 
 impl Client {
     pub(crate) fn introduce(&self, capabilities: &ClientCapabilities, old_peer: Option<Peer<RoleServer>>) {
-        *self.introduction.lock() = Introduction { capabilities: relayable(capabilities), old_peer };
+        *self.introduction.lock() = Introduction {
+            capabilities: relayable(capabilities),
+            old_peer,
+        };
     }
 
     pub(crate) fn is_modern(&self) -> bool {

@@ -22,7 +22,10 @@ pub struct Gateway {
 impl Gateway {
     /// A gateway to these servers, none of which is started yet.
     pub fn new(servers: Servers) -> Self {
-        Self { servers, options: Options::default() }
+        Self {
+            servers,
+            options: Options::default(),
+        }
     }
 
     /// Takes the aliases and tags of `settings`, and these limits. Their filters say which tools can be found
@@ -92,14 +95,24 @@ impl Gateway {
     /// Starts the servers, reads their allowed tools and stops them. Also returns the names of the
     /// servers that are down; stderr has the reasons.
     pub fn catalog(self) -> Result<(Catalog, Vec<String>), Error> {
-        let shared =
-            SharedState::new(self.servers, self.options, CoOccurrenceTracker::new(), Weight::default())?;
+        let shared = SharedState::new(
+            self.servers,
+            self.options,
+            CoOccurrenceTracker::new(),
+            Weight::default(),
+        )?;
         let read = shutdown::run(&shared, async {
             shared.start(&Arc::default());
             shared.settled().await;
             shared.registry.check_rules();
-            let down = shared.upstreams.iter().filter(|upstream| upstream.down_reason().is_some());
-            (shared.registry.allowed(), down.map(|upstream| upstream.name().to_owned()).collect())
+            let down = shared
+                .upstreams
+                .iter()
+                .filter(|upstream| upstream.down_reason().is_some());
+            (
+                shared.registry.allowed(),
+                down.map(|upstream| upstream.name().to_owned()).collect(),
+            )
         });
         read?.ok_or(Error::Interrupted)
     }

@@ -15,11 +15,23 @@ const DEFAULT_PORT: u16 = 5432;
 
 /// Options of libpq that have no counterpart here, each with what to do instead.
 const UNSUPPORTED: [(&str, &str); 5] = [
-    ("sslcert", "has sslcert, and client certificates are not supported (log in with a password)"),
-    ("sslkey", "has sslkey, and client certificates are not supported (log in with a password)"),
-    ("sslcrl", "has sslcrl, and revocation lists are not supported (leave it out)"),
+    (
+        "sslcert",
+        "has sslcert, and client certificates are not supported (log in with a password)",
+    ),
+    (
+        "sslkey",
+        "has sslkey, and client certificates are not supported (log in with a password)",
+    ),
+    (
+        "sslcrl",
+        "has sslcrl, and revocation lists are not supported (leave it out)",
+    ),
     ("passfile", "has passfile, which is not read (set PGPASSWORD)"),
-    ("service", "has service, and service files are not read (name the host and database)"),
+    (
+        "service",
+        "has service, and service files are not read (name the host and database)",
+    ),
 ];
 
 #[derive(Clone)]
@@ -52,7 +64,9 @@ impl Address {
             }
         }
         if settings.take("gssencmode").as_deref() == Some("require") {
-            return Err(SyncError::Url { problem: "requires GSSAPI, which is not supported (use sslmode)" });
+            return Err(SyncError::Url {
+                problem: "requires GSSAPI, which is not supported (use sslmode)",
+            });
         }
         let hosts = take_hosts(&mut settings)?;
         let (mode, trust) = take_tls(&mut settings)?;
@@ -76,7 +90,11 @@ impl Address {
 
     pub(crate) fn describe(&self, hosts: &[Host]) -> String {
         let hosts: Vec<String> = hosts.iter().map(Host::to_string).collect();
-        format!("{}/{}", hosts.join(","), self.config.get_dbname().unwrap_or_default())
+        format!(
+            "{}/{}",
+            hosts.join(","),
+            self.config.get_dbname().unwrap_or_default()
+        )
     }
 }
 
@@ -98,7 +116,9 @@ fn take_hosts(settings: &mut Settings) -> Result<Vec<Host>, SyncError> {
         names.clone_from(&ips);
     }
     if names.is_empty() {
-        return Err(SyncError::Url { problem: "names no host, and PGHOST is not set" });
+        return Err(SyncError::Url {
+            problem: "names no host, and PGHOST is not set",
+        });
     }
     if (!ips.is_empty() && ips.len() != names.len()) || (ports.len() > 1 && ports.len() != names.len()) {
         return Err(SyncError::Url {
@@ -107,7 +127,11 @@ fn take_hosts(settings: &mut Settings) -> Result<Vec<Host>, SyncError> {
     }
     let mut hosts = Vec::new();
     for (index, name) in names.into_iter().enumerate() {
-        let ip = ips.get(index).map(|ip| ip.parse()).transpose().map_err(|_| MALFORMED)?;
+        let ip = ips
+            .get(index)
+            .map(|ip| ip.parse())
+            .transpose()
+            .map_err(|_| MALFORMED)?;
         let port = match ports.get(index).or(ports.first()) {
             Some(port) if !port.is_empty() => port.parse().map_err(|_| MALFORMED)?,
             _ => DEFAULT_PORT,
@@ -119,17 +143,34 @@ fn take_hosts(settings: &mut Settings) -> Result<Vec<Host>, SyncError> {
 
 fn take_tls(settings: &mut Settings) -> Result<(SslMode, Trust), SyncError> {
     let (mode, roots) = (settings.take("sslmode"), settings.take("sslrootcert"));
-    let roots_file = roots.as_deref().filter(|roots| *roots != "system").map(PathBuf::from);
-    let default_mode = if roots.as_deref() == Some("system") { "verify-full" } else { "prefer" };
+    let roots_file = roots
+        .as_deref()
+        .filter(|roots| *roots != "system")
+        .map(PathBuf::from);
+    let default_mode = if roots.as_deref() == Some("system") {
+        "verify-full"
+    } else {
+        "prefer"
+    };
     match mode.as_deref().unwrap_or(default_mode) {
         "disable" => Ok((SslMode::Disable, Trust::Anyone)),
         "allow" | "prefer" => Ok((SslMode::Prefer, Trust::Anyone)),
         "require" if roots.is_none() => Ok((SslMode::Require, Trust::Anyone)),
         // Any site has a certificate from some public authority, so with those the name must count.
-        "require" | "verify-ca" => {
-            Ok((SslMode::Require, Trust::Signed { check_name: roots_file.is_none(), roots_file }))
-        }
-        "verify-full" => Ok((SslMode::Require, Trust::Signed { check_name: true, roots_file })),
+        "require" | "verify-ca" => Ok((
+            SslMode::Require,
+            Trust::Signed {
+                check_name: roots_file.is_none(),
+                roots_file,
+            },
+        )),
+        "verify-full" => Ok((
+            SslMode::Require,
+            Trust::Signed {
+                check_name: true,
+                roots_file,
+            },
+        )),
         _ => Err(SyncError::Url {
             problem: "has an sslmode other than disable, prefer, require, verify-ca or verify-full",
         }),
@@ -141,32 +182,53 @@ mod tests {
     use super::*;
 
     fn parse(text: &str, environment: &[(&str, &str)]) -> Result<Address, SyncError> {
-        let variable = |name: &str| environment.iter().find(|set| set.0 == name).map(|set| set.1.to_owned());
+        let variable = |name: &str| {
+            environment
+                .iter()
+                .find(|set| set.0 == name)
+                .map(|set| set.1.to_owned())
+        };
         Address::from_settings(Settings::read(text, variable)?)
     }
 
     #[test]
     fn the_environment_fills_in_only_what_the_url_leaves_out() {
-        let environment =
-            [("PGUSER", "env"), ("PGHOST", "there"), ("PGPORT", "6432"), ("PGDATABASE", "other")];
+        let environment = [
+            ("PGUSER", "env"),
+            ("PGHOST", "there"),
+            ("PGPORT", "6432"),
+            ("PGDATABASE", "other"),
+        ];
         for (text, user, server) in [
             ("postgres://", "env", "there:6432/other"),
             ("postgres://db/tools", "env", "db:6432/tools"),
             ("postgres://:secret@db/tools", "env", "db:6432/tools"),
             ("postgres://me:a?b@[::1]:1,db/tools", "me", "::1:1,db:5432/tools"),
-            ("postgres://db/tools?user=me@example&port=2", "me@example", "db:2/tools"),
+            (
+                "postgres://db/tools?user=me@example&port=2",
+                "me@example",
+                "db:2/tools",
+            ),
             ("postgres:///tools?host=%2Frun", "env", "/run:6432/tools"),
             (r"user='o\'neil' host=a,b port=3", "o'neil", "a:3,b:3/other"),
         ] {
             let address = parse(text, &environment).unwrap();
-            assert_eq!((address.config.get_user(), &*address.server()), (Some(user), server));
+            assert_eq!(
+                (address.config.get_user(), &*address.server()),
+                (Some(user), server)
+            );
         }
     }
 
     #[test]
     fn an_option_that_is_not_supported_is_named() {
         let error = parse("postgres://db/tools?sslcert=me.crt", &[]).err().unwrap();
-        assert!(error.to_string().contains("client certificates are not supported"), "{error}");
+        assert!(
+            error
+                .to_string()
+                .contains("client certificates are not supported"),
+            "{error}"
+        );
     }
 
     #[test]
@@ -180,7 +242,10 @@ mod tests {
             assert_eq!(address.config.get_password().unwrap(), b"p@ss");
             assert_eq!(
                 address.trust,
-                Trust::Signed { check_name: false, roots_file: Some("/my ca.pem".into()) }
+                Trust::Signed {
+                    check_name: false,
+                    roots_file: Some("/my ca.pem".into())
+                }
             );
         }
     }
@@ -196,7 +261,9 @@ mod tests {
             "postgres://me:hunter2@db/tools?sslmode=hunter2",
             "host=db password=my hunter2=x",
         ] {
-            let error = parse(text, &[]).err().unwrap_or_else(|| panic!("{text} was accepted"));
+            let error = parse(text, &[])
+                .err()
+                .unwrap_or_else(|| panic!("{text} was accepted"));
             assert!(
                 matches!(error, SyncError::Url { .. }) && !format!("{error} {error:?}").contains("hunter2")
             );

@@ -24,8 +24,17 @@ pub(crate) struct Connected {
 }
 
 pub(crate) async fn connect(address: &Address, timeout: Duration) -> Result<Connected, SyncError> {
-    let limit = address.config.get_connect_timeout().copied().unwrap_or(CONNECT_TIMEOUT).min(timeout);
-    let attempts = Attempts { address, tls: address.trust.connector()?, limit };
+    let limit = address
+        .config
+        .get_connect_timeout()
+        .copied()
+        .unwrap_or(CONNECT_TIMEOUT)
+        .min(timeout);
+    let attempts = Attempts {
+        address,
+        tls: address.trust.connector()?,
+        limit,
+    };
     let (mut hosts, mut reasons) = (address.hosts.clone(), Vec::new());
     if address.config.get_load_balance_hosts() == LoadBalanceHosts::Random {
         fastrand::shuffle(&mut hosts);
@@ -37,11 +46,16 @@ pub(crate) async fn connect(address: &Address, timeout: Duration) -> Result<Conn
             Err(reason) => reasons.push(format!("{host}: {reason}")),
         }
     }
-    Err(SyncError::Connection { server: address.server(), reason: reasons.join("; ") })
+    Err(SyncError::Connection {
+        server: address.server(),
+        reason: reasons.join("; "),
+    })
 }
 
 pub(crate) async fn within<T>(limit: Duration, work: impl Future<Output = T>) -> Result<T, String> {
-    tokio::time::timeout(limit, work).await.map_err(|_| format!("no answer in {limit:?}"))
+    tokio::time::timeout(limit, work)
+        .await
+        .map_err(|_| format!("no answer in {limit:?}"))
 }
 
 struct Attempts<'a> {
@@ -73,7 +87,10 @@ impl Attempts<'_> {
             return Ok(vec![ip]);
         }
         let found = within(self.limit, tokio::net::lookup_host((&*host.name, host.port))).await?;
-        Ok(found.map_err(|error| error.to_string())?.map(|socket| socket.ip()).collect())
+        Ok(found
+            .map_err(|error| error.to_string())?
+            .map(|socket| socket.ip())
+            .collect())
     }
 
     async fn endpoint(&self, host: &Host, config: &mut Config) -> Result<Connected, String> {
@@ -87,13 +104,19 @@ impl Attempts<'_> {
             Err(error) => return Err(explain(&error)),
         };
         let driver = tokio::spawn(async { drop(connection.await) });
-        Ok(Connected { client, driver, server: self.address.describe(std::slice::from_ref(host)) })
+        Ok(Connected {
+            client,
+            driver,
+            server: self.address.describe(std::slice::from_ref(host)),
+        })
     }
 }
 
 /// Whether the handshake failed, or `pg_hba.conf` has no line for this kind of connection.
 fn may_be_due_to_tls(error: &tokio_postgres::Error) -> bool {
-    let cause = error.source().and_then(|cause| cause.downcast_ref::<std::io::Error>()?.get_ref());
+    let cause = error
+        .source()
+        .and_then(|cause| cause.downcast_ref::<std::io::Error>()?.get_ref());
     cause.is_some_and(|cause| cause.is::<rustls::Error>())
         || error.code() == Some(&SqlState::INVALID_AUTHORIZATION_SPECIFICATION)
 }
@@ -102,8 +125,14 @@ fn may_be_due_to_tls(error: &tokio_postgres::Error) -> bool {
 fn explain(error: &tokio_postgres::Error) -> String {
     // The libraries tell these apart only in their messages.
     const CURES: [(&str, &str); 5] = [
-        ("password missing", "put it in the URL or in PGPASSWORD; .pgpass is not read"),
-        ("UnknownIssuer", "set sslrootcert to the authority's certificate, or to the server's own"),
+        (
+            "password missing",
+            "put it in the URL or in PGPASSWORD; .pgpass is not read",
+        ),
+        (
+            "UnknownIssuer",
+            "set sslrootcert to the authority's certificate, or to the server's own",
+        ),
         (
             "UnsupportedCertVersion",
             "the server's certificate is X.509 v1: set sslrootcert to that certificate itself, or issue it again with a subjectAltName",

@@ -31,10 +31,23 @@ pub(crate) struct Connection {
 
 impl Connection {
     pub(crate) fn open(address: &Address, timeout: Duration) -> Result<Self, SyncError> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(system)?;
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .map_err(system)?;
         let runtime = EventLoop(Some(runtime));
-        let Connected { client, driver, server } = runtime.run(connect(address, timeout))?;
-        Ok(Self { client: Some(client), driver, runtime, timeout, server })
+        let Connected {
+            client,
+            driver,
+            server,
+        } = runtime.run(connect(address, timeout))?;
+        Ok(Self {
+            client: Some(client),
+            driver,
+            runtime,
+            timeout,
+            server,
+        })
     }
 
     /// Runs one statement as its own transaction, in one round trip. The server commits without
@@ -69,11 +82,16 @@ impl Connection {
 
     /// A column of a row, which has another type only if someone has altered the tables.
     pub(crate) fn get<'a, T: FromSql<'a>>(&self, row: &'a Row, column: usize) -> Result<T, SyncError> {
-        row.try_get(column).map_err(|error| self.refusal("give the expected columns", describe(&error)))
+        row.try_get(column)
+            .map_err(|error| self.refusal("give the expected columns", describe(&error)))
     }
 
     pub(crate) fn refusal(&self, action: &'static str, reason: String) -> SyncError {
-        SyncError::Database { server: self.server.clone(), action, reason }
+        SyncError::Database {
+            server: self.server.clone(),
+            action,
+            reason,
+        }
     }
 
     fn client(&self) -> &Client {
@@ -85,14 +103,20 @@ impl Connection {
         action: &'static str,
         work: impl Future<Output = Result<T, tokio_postgres::Error>>,
     ) -> Result<T, SyncError> {
-        let lost = |reason| SyncError::Connection { server: self.server.clone(), reason };
-        self.runtime.run(within(self.timeout, work)).map_err(lost)?.map_err(|error| match error.code() {
-            // Classes 08 and 57 are a broken connection and a server that is shutting down.
-            Some(state) if !matches!(state.code().get(..2), Some("08" | "57")) => {
-                self.refusal(action, describe(&error))
-            }
-            _ => lost(describe(&error)),
-        })
+        let lost = |reason| SyncError::Connection {
+            server: self.server.clone(),
+            reason,
+        };
+        self.runtime
+            .run(within(self.timeout, work))
+            .map_err(lost)?
+            .map_err(|error| match error.code() {
+                // Classes 08 and 57 are a broken connection and a server that is shutting down.
+                Some(state) if !matches!(state.code().get(..2), Some("08" | "57")) => {
+                    self.refusal(action, describe(&error))
+                }
+                _ => lost(describe(&error)),
+            })
     }
 }
 
@@ -108,7 +132,10 @@ struct EventLoop(Option<Runtime>);
 
 impl EventLoop {
     fn run<T>(&self, work: impl Future<Output = T>) -> T {
-        self.0.as_ref().expect("the runtime is only taken on drop").block_on(work)
+        self.0
+            .as_ref()
+            .expect("the runtime is only taken on drop")
+            .block_on(work)
     }
 }
 

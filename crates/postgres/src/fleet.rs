@@ -86,12 +86,18 @@ impl Fleet {
     pub fn sync(&self, tracker: &CoOccurrenceTracker) -> Result<Synced, SyncError> {
         let sync = || {
             let mut synced = Synced::default();
-            Link::new(self.clone(), tracker.clone()).sync(&mut synced).map(|()| synced)
+            Link::new(self.clone(), tracker.clone())
+                .sync(&mut synced)
+                .map(|()| synced)
         };
         // On a thread of its own, since the caller's may belong to an async runtime.
         std::thread::scope(|scope| {
-            let thread = std::thread::Builder::new().spawn_scoped(scope, sync).map_err(system)?;
-            thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            let thread = std::thread::Builder::new()
+                .spawn_scoped(scope, sync)
+                .map_err(system)?;
+            thread
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         })
     }
 

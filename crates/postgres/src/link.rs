@@ -23,7 +23,12 @@ pub(crate) struct Link {
 
 impl Link {
     pub(crate) fn new(fleet: Fleet, tracker: CoOccurrenceTracker) -> Self {
-        Self { fleet, tracker, scope: None, exchange: None }
+        Self {
+            fleet,
+            tracker,
+            scope: None,
+            exchange: None,
+        }
     }
 
     /// Adds what it does to `synced`, even if it then fails.
@@ -39,9 +44,13 @@ impl Link {
     }
 
     fn round(&mut self, scope: Scope, synced: &mut Synced) -> Result<(), SyncError> {
-        self.exchange.take_if(|(incarnation, _)| *incarnation != scope.incarnation);
+        self.exchange
+            .take_if(|(incarnation, _)| *incarnation != scope.incarnation);
         let (_, exchange) = self.exchange.get_or_insert_with(|| {
-            (scope.incarnation.clone(), Exchange::new(&self.tracker, scope.incarnation.as_bytes()))
+            (
+                scope.incarnation.clone(),
+                Exchange::new(&self.tracker, scope.incarnation.as_bytes()),
+            )
         });
         let (mut head, has_cursor) = scope.find(exchange.last_received()?)?;
         if !has_cursor {
@@ -65,7 +74,9 @@ fn push(scope: &Scope, exchange: &Exchange, synced: &mut Synced) -> Result<i64, 
             synced.pushed += pushed.added;
             head = pushed.base + events.len() as i64;
             // Where no other host came in between, these need not be fetched back.
-            cursor = pushed.last.filter(|_| pushed.base == outgoing.last_received().unwrap_or_default().0);
+            cursor = pushed
+                .last
+                .filter(|_| pushed.base == outgoing.last_received().unwrap_or_default().0);
         }
         exchange.sent(outgoing, cursor)?;
     }
@@ -78,7 +89,11 @@ fn pull(scope: &Scope, exchange: &mut Exchange, head: i64, synced: &mut Synced) 
     loop {
         let cursor = exchange.last_received()?;
         let position = cursor.unwrap_or_default().0;
-        let page = if position < head { scope.pull(position, PULL_ROWS)? } else { None };
+        let page = if position < head {
+            scope.pull(position, PULL_ROWS)?
+        } else {
+            None
+        };
         let Some(page) = page else { break };
         let received = exchange.receive(&scope.payloads(&page)?, cursor, page.last)?;
         synced.pulled += received.added;

@@ -77,7 +77,11 @@ impl Scope {
             rows = connection.query("find the scope", find, &name)?;
         }
         let row = only_row(&connection, &rows)?;
-        Ok(Self { id: connection.get(row, 0)?, incarnation: connection.get(row, 1)?, connection })
+        Ok(Self {
+            id: connection.get(row, 0)?,
+            incarnation: connection.get(row, 1)?,
+            connection,
+        })
     }
 
     /// The last position in use, and whether the event at `cursor` is still there. It is not after
@@ -92,7 +96,10 @@ impl Scope {
         ];
         let rows = self.connection.query("read events", FIND, &values)?;
         let row = only_row(&self.connection, &rows)?;
-        Ok((self.connection.get(row, 0)?, cursor.is_none() || self.connection.get(row, 1)?))
+        Ok((
+            self.connection.get(row, 0)?,
+            cursor.is_none() || self.connection.get(row, 1)?,
+        ))
     }
 
     pub(crate) fn push(&self, events: &[Event<'_>]) -> Result<Pushed, SyncError> {
@@ -102,7 +109,8 @@ impl Scope {
         let scope = (&self.id as _, Type::INT4);
         for event in events.iter().filter(|event| !event.erases.is_empty()) {
             let ids: Vec<&[u8]> = event.erases.iter().map(|id| id.as_slice()).collect();
-            self.connection.query("erase events", ERASE, &[scope.clone(), (&ids, Type::BYTEA_ARRAY)])?;
+            self.connection
+                .query("erase events", ERASE, &[scope.clone(), (&ids, Type::BYTEA_ARRAY)])?;
         }
         let rows = self.connection.query(
             "store events",
@@ -112,12 +120,21 @@ impl Scope {
                 (&column(events, |event| &event.id[..]), Type::BYTEA_ARRAY),
                 (&column(events, |event| event.kind), Type::TEXT_ARRAY),
                 (&column(events, |event| event.at), Type::INT8_ARRAY),
-                (&column(events, |event| event.session.as_ref().map(|key| &key[..])), Type::BYTEA_ARRAY),
-                (&column(events, |event| event.step.map(i64::from)), Type::INT8_ARRAY),
+                (
+                    &column(events, |event| event.session.as_ref().map(|key| &key[..])),
+                    Type::BYTEA_ARRAY,
+                ),
+                (
+                    &column(events, |event| event.step.map(i64::from)),
+                    Type::INT8_ARRAY,
+                ),
                 (&column(events, |event| event.tool), Type::TEXT_ARRAY),
                 (&column(events, |event| event.other_tool), Type::TEXT_ARRAY),
                 (&column(events, |event| event.failed), Type::BOOL_ARRAY),
-                (&column(events, |event| event.amends.as_ref().map(|id| &id[..])), Type::BYTEA_ARRAY),
+                (
+                    &column(events, |event| event.amends.as_ref().map(|id| &id[..])),
+                    Type::BYTEA_ARRAY,
+                ),
                 (&column(events, |event| event.payload), Type::BYTEA_ARRAY),
             ],
         )?;
@@ -125,12 +142,20 @@ impl Scope {
         let (base, added): (i64, i64) = (self.connection.get(row, 0)?, self.connection.get(row, 1)?);
         let last: Option<i64> = self.connection.get(row, 2)?;
         let last = last.and_then(|last| Some((last, events.get(usize::try_from(last - base - 1).ok()?)?.id)));
-        Ok(Pushed { base, added: added.unsigned_abs(), last })
+        Ok(Pushed {
+            base,
+            added: added.unsigned_abs(),
+            last,
+        })
     }
 
     /// Up to `limit` events after a position, or `None` if there are none.
     pub(crate) fn pull(&self, after: i64, limit: i64) -> Result<Option<Page>, SyncError> {
-        let values = [(&self.id as _, Type::INT4), (&after as _, Type::INT8), (&limit as _, Type::INT8)];
+        let values = [
+            (&self.id as _, Type::INT4),
+            (&after as _, Type::INT8),
+            (&limit as _, Type::INT8),
+        ];
         let rows = self.connection.query("read events", PULL, &values)?;
         let Some(row) = rows.last() else { return Ok(None) };
         let id: &[u8] = self.connection.get(row, 1)?;
@@ -140,12 +165,16 @@ impl Scope {
 
     /// Those that have not been erased.
     pub(crate) fn payloads<'a>(&self, page: &'a Page) -> Result<Vec<&'a [u8]>, SyncError> {
-        page.rows.iter().filter_map(|row| self.connection.get(row, 2).transpose()).collect()
+        page.rows
+            .iter()
+            .filter_map(|row| self.connection.get(row, 2).transpose())
+            .collect()
     }
 }
 
 fn only_row<'a>(connection: &Connection, rows: &'a [Row]) -> Result<&'a Row, SyncError> {
-    rows.first().ok_or_else(|| connection.refusal("use the scope", "its row is gone; sync again".into()))
+    rows.first()
+        .ok_or_else(|| connection.refusal("use the scope", "its row is gone; sync again".into()))
 }
 
 fn prepare_schema(connection: &Connection) -> Result<(), SyncError> {

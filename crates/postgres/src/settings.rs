@@ -10,7 +10,9 @@ use regex::Regex;
 
 use crate::error::SyncError;
 
-pub(crate) const MALFORMED: SyncError = SyncError::Url { problem: "is malformed or has an unknown option" };
+pub(crate) const MALFORMED: SyncError = SyncError::Url {
+    problem: "is malformed or has an unknown option",
+};
 
 const VARIABLES: [(&str, &str); 11] = [
     ("host", "PGHOST"),
@@ -37,7 +39,10 @@ impl Settings {
         if text.is_empty() {
             return Err(SyncError::Url { problem: "is empty" });
         }
-        match text.strip_prefix("postgres://").or(text.strip_prefix("postgresql://")) {
+        match text
+            .strip_prefix("postgres://")
+            .or(text.strip_prefix("postgresql://"))
+        {
             Some(rest) => settings.read_url(rest)?,
             None => settings.read_pairs(text)?,
         }
@@ -64,9 +69,12 @@ impl Settings {
     /// `[user[:password]@][host[:port],...][/database][?key=value&...]`
     fn read_url(&mut self, url: &str) -> Result<(), SyncError> {
         // An @ in the query, as in `/tools?user=me@example`, does not end a password.
-        let query_start = url
-            .find('?')
-            .filter(|&start| url[start..].split('@').next().is_some_and(|query| query.contains('=')));
+        let query_start = url.find('?').filter(|&start| {
+            url[start..]
+                .split('@')
+                .next()
+                .is_some_and(|query| query.contains('='))
+        });
         let (credentials, rest) = match url.find('@') {
             Some(at) if query_start.is_none_or(|start| at < start) => (&url[..at], &url[at + 1..]),
             _ => ("", url),
@@ -74,7 +82,9 @@ impl Settings {
         let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
         // The rest of a password with an @ in it would pass for the host, and be shown.
         if rest.contains('@') {
-            return Err(SyncError::Url { problem: "has more than one @" });
+            return Err(SyncError::Url {
+                problem: "has more than one @",
+            });
         }
         let (user, password) = credentials.split_once(':').unwrap_or((credentials, ""));
         let (servers, database) = rest.split_once('/').unwrap_or((rest, ""));
@@ -114,18 +124,22 @@ impl Settings {
     }
 
     pub(crate) fn take(&mut self, key: &str) -> Option<String> {
-        self.take_bytes(key).map(|value| String::from_utf8_lossy(&value).into_owned())
+        self.take_bytes(key)
+            .map(|value| String::from_utf8_lossy(&value).into_owned())
     }
 
     /// A setting with a value for each host.
     pub(crate) fn take_list(&mut self, key: &str) -> Vec<String> {
-        self.take(key).map_or_else(Vec::new, |list| list.split(',').map(str::to_owned).collect())
+        self.take(key)
+            .map_or_else(Vec::new, |list| list.split(',').map(str::to_owned).collect())
     }
 
     /// Those that have not been taken, in the `key=value` form.
     pub(crate) fn rest(&self) -> String {
         let pairs = self.0.iter().map(|(key, value)| {
-            let value = String::from_utf8_lossy(value).replace('\\', r"\\").replace('\'', r"\'");
+            let value = String::from_utf8_lossy(value)
+                .replace('\\', r"\\")
+                .replace('\'', r"\'");
             format!("{key}='{value}' ")
         });
         pairs.collect()

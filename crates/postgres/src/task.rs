@@ -44,7 +44,12 @@ impl SyncTask {
             .spawn(move || run(Link::new(fleet, tracker), interval, &shared, &stopped))
             .map_err(|error| status.lock().error = Some(system(error)))
             .ok();
-        Self { status, stop, thread, process: std::process::id() }
+        Self {
+            status,
+            stop,
+            thread,
+            process: std::process::id(),
+        }
     }
 
     /// All that the task has moved so far.
@@ -71,7 +76,9 @@ impl SyncTask {
         if let Some(thread) = self.thread.take() {
             // The thread only ends early by a panic, which the join passes on.
             let _ = self.stop.send(());
-            thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            thread
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic));
         }
         self.last_error().map_or_else(|| Ok(self.total()), Err)
     }
@@ -81,7 +88,11 @@ fn run(mut link: Link, interval: Duration, status: &Mutex<Status>, stopped: &mps
     let (mut total, mut failures, mut is_last) = (Synced::default(), 0, false);
     loop {
         let error = link.sync(&mut total).err();
-        failures = if error.is_some() { MAX_DOUBLINGS.min(failures + 1) } else { 0 };
+        failures = if error.is_some() {
+            MAX_DOUBLINGS.min(failures + 1)
+        } else {
+            0
+        };
         *status.lock() = Status { total, error };
         if is_last {
             return;

@@ -28,20 +28,31 @@ pub(crate) enum Trust {
     /// Encrypts without asking who is there, as libpq does for `prefer` and `require`.
     Anyone,
     /// Without a file, the system's authorities count.
-    Signed { check_name: bool, roots_file: Option<PathBuf> },
+    Signed {
+        check_name: bool,
+        roots_file: Option<PathBuf>,
+    },
 }
 
 impl Trust {
     pub(crate) fn connector(&self) -> Result<MakeRustlsConnect, SyncError> {
-        #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds everywhere")]
+        #[allow(
+            deprecated,
+            reason = "ring has no post-quantum key exchange, but builds everywhere"
+        )]
         let provider = Arc::new(ring::default_provider());
         let (roots, check_name) = match self {
             Self::Anyone => (None, false),
-            Self::Signed { check_name, roots_file } => {
-                (Some(read_roots(roots_file.as_deref())?), *check_name)
-            }
+            Self::Signed {
+                check_name,
+                roots_file,
+            } => (Some(read_roots(roots_file.as_deref())?), *check_name),
         };
-        let verifier = Verifier { roots, check_name, algorithms: provider.signature_verification_algorithms };
+        let verifier = Verifier {
+            roots,
+            check_name,
+            algorithms: provider.signature_verification_algorithms,
+        };
         let mut config = ClientConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()
             .expect("ring supports the default versions")
@@ -54,8 +65,10 @@ impl Trust {
 }
 
 fn read_roots(file: Option<&Path>) -> Result<Roots, SyncError> {
-    let failure =
-        |reason| SyncError::RootCertificates { path: file.unwrap_or("system".as_ref()).into(), reason };
+    let failure = |reason| SyncError::RootCertificates {
+        path: file.unwrap_or("system".as_ref()).into(),
+        reason,
+    };
     let certificates: Vec<CertificateDer> = match file {
         Some(file) => CertificateDer::pem_file_iter(file)
             .and_then(Iterator::collect)
@@ -67,7 +80,10 @@ fn read_roots(file: Option<&Path>) -> Result<Roots, SyncError> {
     if authorities.is_empty() {
         return Err(failure("there are none".into()));
     }
-    Ok(Roots { authorities, from_file: if file.is_some() { certificates } else { Vec::new() } })
+    Ok(Roots {
+        authorities,
+        from_file: if file.is_some() { certificates } else { Vec::new() },
+    })
 }
 
 #[derive(Debug)]
@@ -93,7 +109,9 @@ impl ServerCertVerifier for Verifier {
         _ocsp_response: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        let Some(roots) = &self.roots else { return Ok(ServerCertVerified::assertion()) };
+        let Some(roots) = &self.roots else {
+            return Ok(ServerCertVerified::assertion());
+        };
         if roots.from_file.contains(certificate) {
             check_dates(&fields(certificate)?, now)?;
         } else {
@@ -129,11 +147,16 @@ impl ServerCertVerifier for Verifier {
         // rustls has no such check against a bare key. A scheme of TLS 1.2 can stand for several curves.
         let key = public_key(certificate)?;
         let key = RawPublicKeyEntity::try_from(&key).map_err(|_| CertificateError::BadEncoding)?;
-        let schemes = self.algorithms.mapping.iter().filter(|(scheme, _)| *scheme == signature.scheme);
+        let schemes = self
+            .algorithms
+            .mapping
+            .iter()
+            .filter(|(scheme, _)| *scheme == signature.scheme);
         let mut algorithms = schemes.flat_map(|(_, algorithms)| *algorithms);
-        if algorithms
-            .any(|algorithm| key.verify_signature(*algorithm, message, signature.signature()).is_ok())
-        {
+        if algorithms.any(|algorithm| {
+            key.verify_signature(*algorithm, message, signature.signature())
+                .is_ok()
+        }) {
             Ok(HandshakeSignatureValid::assertion())
         } else {
             Err(CertificateError::BadSignature.into())
@@ -155,7 +178,9 @@ impl ServerCertVerifier for Verifier {
 }
 
 fn fields(certificate: &CertificateDer<'_>) -> Result<TbsCertificate, CertificateError> {
-    Ok(Certificate::from_der(certificate).map_err(|_| CertificateError::BadEncoding)?.tbs_certificate)
+    Ok(Certificate::from_der(certificate)
+        .map_err(|_| CertificateError::BadEncoding)?
+        .tbs_certificate)
 }
 
 fn public_key(
@@ -193,5 +218,8 @@ fn check_common_name(fields: &TbsCertificate, name: &ServerName<'_>) -> Result<(
         return Ok(());
     }
     let presented = vec![String::from_utf8_lossy(common_name).escape_debug().to_string()];
-    Err(CertificateError::NotValidForNameContext { expected: name.to_owned(), presented })
+    Err(CertificateError::NotValidForNameContext {
+        expected: name.to_owned(),
+        presented,
+    })
 }

@@ -66,7 +66,10 @@ impl Adapter {
     fn new(router: &Router, limits: &Bound<'_, PyDict>) -> PyResult<Self> {
         let limits = router.settings.limits(limits)?;
         let adapter = internal::Adapter::new(router.inner.clone(), limits).map_err(Failure::from)?;
-        Ok(Self(Arc::new(Shared { adapter, settings: Arc::clone(&router.settings) })))
+        Ok(Self(Arc::new(Shared {
+            adapter,
+            settings: Arc::clone(&router.settings),
+        })))
     }
 
     fn tool_list(
@@ -78,20 +81,29 @@ impl Adapter {
     ) -> PyResult<ToolList> {
         self.0.run(py, |adapter| {
             let tools = self.0.settings.annotate(catalog.0.clone());
-            let servers: BTreeMap<_, _> =
-                servers.into_iter().map(|(tool, server)| (tool.0, server.0)).collect();
-            adapter.tool_list(&tools, servers, base.map(|base| &base.0)).map(ToolList)
+            let servers: BTreeMap<_, _> = servers
+                .into_iter()
+                .map(|(tool, server)| (tool.0, server.0))
+                .collect();
+            adapter
+                .tool_list(&tools, servers, base.map(|base| &base.0))
+                .map(ToolList)
         })
     }
 
     fn conversation(&self, py: Python<'_>, key: Option<Text>, name: Option<Text>) -> PyResult<Conversation> {
         let (key, name) = (key.map(|key| key.0), name.map(|name| name.0));
         let session = inside(py, || Ok(self.0.adapter.session(key.as_deref(), name.as_deref())))?;
-        Ok(Conversation { shared: Arc::clone(&self.0), session })
+        Ok(Conversation {
+            shared: Arc::clone(&self.0),
+            session,
+        })
     }
 
     fn rank(&self, py: Python<'_>, tools: &ToolList, query: Text, calls: Names) -> PyResult<Shortlist> {
-        self.0.run(py, |adapter| Ok(adapter.rank(&tools.0, &query.0, calls.0)?.into()))
+        self.0.run(py, |adapter| {
+            Ok(adapter.rank(&tools.0, &query.0, calls.0)?.into())
+        })
     }
 }
 
@@ -120,7 +132,8 @@ impl Conversation {
         py: Python<'_>,
         work: impl FnOnce(&mut AdapterSession, &internal::Adapter) -> Result<T, toolcue::Error> + Send,
     ) -> PyResult<T> {
-        self.shared.run(py, |adapter| work(&mut self.session.lock(), adapter))
+        self.shared
+            .run(py, |adapter| work(&mut self.session.lock(), adapter))
     }
 }
 
@@ -160,7 +173,9 @@ impl Conversation {
         required: Names,
         other_tools: usize,
     ) -> PyResult<Vec<String>> {
-        self.with(py, |session, adapter| session.narrow(adapter, &passed.0, &required.0, other_tools))
+        self.with(py, |session, adapter| {
+            session.narrow(adapter, &passed.0, &required.0, other_tools)
+        })
     }
 
     fn answer_search(&self, py: Python<'_>, query: Text) -> PyResult<String> {
@@ -177,7 +192,11 @@ impl Conversation {
 
     fn record(&self, py: Python<'_>, name: Text, failed: bool) -> PyResult<()> {
         self.with(py, |session, adapter| {
-            session.record(adapter, &name.0, if failed { Outcome::Failed } else { Outcome::Ok });
+            session.record(
+                adapter,
+                &name.0,
+                if failed { Outcome::Failed } else { Outcome::Ok },
+            );
             Ok(())
         })
     }

@@ -21,9 +21,15 @@ impl Signal for PythonSignal {
     }
 
     fn scores(&self, transcript: &Transcript, catalog: &toolcue::Catalog) -> SignalResult {
-        let (line, catalog) = (session_line(&Entry::Session(transcript.clone())), Catalog(catalog.clone()));
+        let (line, catalog) = (
+            session_line(&Entry::Session(transcript.clone())),
+            Catalog(catalog.clone()),
+        );
         let scores = call_back(|py| -> PyResult<Vec<(String, f32)>> {
-            self.function.bind(py).call1((loads(py, &line)?, catalog))?.extract()
+            self.function
+                .bind(py)
+                .call1((loads(py, &line)?, catalog))?
+                .extract()
         });
         Ok(scores.transpose()?.unwrap_or_default())
     }
@@ -35,6 +41,9 @@ impl TokenCounter for PythonCounter {
     fn count(&self, text: &str) -> usize {
         let tokens = call_back(|py| count("the result of token_counter", &self.0.bind(py).call1((text,))?));
         // Any number returned here would be cached as the tool's cost. The gate catches this and raises it.
-        tokens.transpose().unwrap_or_else(|error| resume_unwind(Box::new(error))).unwrap_or_default()
+        tokens
+            .transpose()
+            .unwrap_or_else(|error| resume_unwind(Box::new(error)))
+            .unwrap_or_default()
     }
 }

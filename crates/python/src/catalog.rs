@@ -17,7 +17,9 @@ pub(crate) struct Catalog(pub(crate) toolcue::Catalog);
 impl Catalog {
     #[staticmethod]
     fn from_json(py: Python<'_>, json: Text) -> PyResult<Self> {
-        inside(py, || Ok(Self(toolcue::Catalog::from_value(&json.json("CatalogError")?)?)))
+        inside(py, || {
+            Ok(Self(toolcue::Catalog::from_value(&json.json("CatalogError")?)?))
+        })
     }
 
     #[staticmethod]
@@ -26,11 +28,21 @@ impl Catalog {
             Some(server) => Source::new(path).server(server),
             None => Source::new(path),
         };
-        inside(py, || Ok(Self(toolcue::Catalog::from_sources(sources.into_iter().map(source))?)))
+        inside(py, || {
+            Ok(Self(toolcue::Catalog::from_sources(
+                sources.into_iter().map(source),
+            )?))
+        })
     }
 
     fn on_server(&self, server: &str) -> Self {
-        Self(self.0.tools().iter().map(|tool| tool.clone().on_server(server)).collect())
+        Self(
+            self.0
+                .tools()
+                .iter()
+                .map(|tool| tool.clone().on_server(server))
+                .collect(),
+        )
     }
 
     fn __len__(&self) -> usize {
@@ -61,12 +73,21 @@ impl Catalog {
         provider: &str,
     ) -> PyResult<Option<BTreeMap<String, String>>> {
         let provider: Provider = parsed(provider)?;
-        inside(py, || Ok(self.0.resolve(&name.0).map(|tool| original_names(tool, provider))))
+        inside(py, || {
+            Ok(self.0.resolve(&name.0).map(|tool| original_names(tool, provider)))
+        })
     }
 
     fn definitions<'py>(&self, py: Python<'py>, provider: &str) -> PyResult<Bound<'py, PyAny>> {
         let provider: Provider = parsed(provider)?;
         let tools = self.0.tools().iter();
-        plain(py, &inside(py, || Ok(tools.map(|tool| tool.definition_for(provider)).collect::<Vec<_>>()))?)
+        plain(
+            py,
+            &inside(py, || {
+                Ok(tools
+                    .map(|tool| tool.definition_for(provider))
+                    .collect::<Vec<_>>())
+            })?,
+        )
     }
 }

@@ -35,10 +35,19 @@ impl Evaluation {
 impl Evaluation {
     #[new]
     fn new(weights: Vec<String>, settings: &Settings, limits: &Bound<'_, PyDict>) -> PyResult<Self> {
-        let weights = weights.iter().map(|weight| parsed(weight)).collect::<Result<Vec<Weight>, _>>()?;
+        let weights = weights
+            .iter()
+            .map(|weight| parsed(weight))
+            .collect::<Result<Vec<Weight>, _>>()?;
         let limits = settings.limits(limits)?;
-        let inner = toolcue_eval::Evaluation::new().weights(weights).limits(limits.clone());
-        Ok(Self { inner, settings: settings.clone(), limits })
+        let inner = toolcue_eval::Evaluation::new()
+            .weights(weights)
+            .limits(limits.clone());
+        Ok(Self {
+            inner,
+            settings: settings.clone(),
+            limits,
+        })
     }
 
     fn on_dataset<'py>(
@@ -49,8 +58,9 @@ impl Evaluation {
     ) -> PyResult<Bound<'py, PyAny>> {
         let mut dataset = inside(py, || Ok(Dataset::from_path(folder)?))?;
         dataset.catalog = self.prepared(py, dataset.catalog)?;
-        let report =
-            inside_on_all_cores(py, || Ok(self.inner.clone().verdicts(verdicts).on_dataset(&dataset)?))?;
+        let report = inside_on_all_cores(py, || {
+            Ok(self.inner.clone().verdicts(verdicts).on_dataset(&dataset)?)
+        })?;
         plain(py, &report)
     }
 
@@ -75,6 +85,9 @@ impl Evaluation {
         store: &Tracker,
     ) -> PyResult<Bound<'py, PyAny>> {
         let catalog = self.prepared(py, catalog.0.clone())?;
-        plain(py, &inside_on_all_cores(py, || Ok(self.inner.on_store(&catalog, &store.0)?))?)
+        plain(
+            py,
+            &inside_on_all_cores(py, || Ok(self.inner.on_store(&catalog, &store.0)?))?,
+        )
     }
 }

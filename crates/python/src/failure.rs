@@ -20,7 +20,12 @@ pub(crate) struct Failure {
 
 impl Failure {
     pub(crate) fn new(class: &'static str, message: impl Display) -> Self {
-        Self { class, message: message.to_string(), errno: None, cause: None }
+        Self {
+            class,
+            message: message.to_string(),
+            errno: None,
+            cause: None,
+        }
     }
 
     pub(crate) fn setting(message: impl Display) -> Self {
@@ -33,7 +38,9 @@ impl Failure {
             Some(cause) if !cause.is_instance_of::<PyException>(py) => return *cause,
             cause => cause.map(|cause| *cause),
         };
-        let class = py.import("toolcue._errors").and_then(|errors| errors.getattr(self.class));
+        let class = py
+            .import("toolcue._errors")
+            .and_then(|errors| errors.getattr(self.class));
         let exception = class.and_then(|class| match self.errno {
             Some(errno) => class.call1((errno, self.message)),
             None => class.call1((self.message,)),
@@ -48,8 +55,15 @@ impl Failure {
     fn of_store(error: &StoreError) -> Self {
         match error {
             StoreError::Io { cause, .. } => {
-                let class = if is_full(cause) { "StoreFullError" } else { "StoreError" };
-                Self { errno: cause.raw_os_error(), ..Self::new(class, error) }
+                let class = if is_full(cause) {
+                    "StoreFullError"
+                } else {
+                    "StoreError"
+                };
+                Self {
+                    errno: cause.raw_os_error(),
+                    ..Self::new(class, error)
+                }
             }
             StoreError::LockTimeout { .. } => Self::new("StoreBusyError", error),
             StoreError::Invalid { .. } => Self::setting(error),
@@ -62,13 +76,17 @@ impl Failure {
 pub(crate) fn warn(py: Python<'_>, messages: Vec<String>) -> PyResult<()> {
     for message in messages {
         let category = py.import("toolcue._errors")?.getattr("ToolcueWarning")?;
-        py.import("warnings")?.call_method1("warn", (message, category, 2))?;
+        py.import("warnings")?
+            .call_method1("warn", (message, category, 2))?;
     }
     Ok(())
 }
 
 fn is_full(error: &io::Error) -> bool {
-    matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge)
+    matches!(
+        error.kind(),
+        ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge
+    )
 }
 
 impl From<Failure> for PyErr {
@@ -83,9 +101,10 @@ impl From<Error> for Failure {
         match error {
             Error::Catalog(error) => error.into(),
             Error::Store(error) => error.into(),
-            Error::Signal { source, .. } => {
-                Self { cause: source.downcast().ok(), ..Self::new("SignalError", message) }
-            }
+            Error::Signal { source, .. } => Self {
+                cause: source.downcast().ok(),
+                ..Self::new("SignalError", message)
+            },
             _ => Self::setting(message),
         }
     }

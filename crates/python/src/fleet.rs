@@ -42,24 +42,44 @@ impl Fleet {
 
     fn spawn(&self, py: Python<'_>, tracker: &Tracker, interval: f64) -> PyResult<SyncTask> {
         let interval = duration("interval", interval)?;
-        inside(py, || Ok(SyncTask(Mutex::new(Some(self.0.spawn(tracker.0.clone(), interval))))))
+        inside(py, || {
+            Ok(SyncTask(Mutex::new(Some(
+                self.0.spawn(tracker.0.clone(), interval),
+            ))))
+        })
     }
 }
 
 #[pymethods]
 impl SyncTask {
     fn status(&self, py: Python<'_>) -> PyResult<Status> {
-        let status = inside(py, || Ok(self.0.lock().as_ref().map(|task| (task.total(), task.last_error()))))?;
+        let status = inside(py, || {
+            Ok(self
+                .0
+                .lock()
+                .as_ref()
+                .map(|task| (task.total(), task.last_error())))
+        })?;
         let (total, error) = status.unwrap_or_default();
-        Ok((moved(total), error.map(|error| Failure::from(error).into_exception(py))))
+        Ok((
+            moved(total),
+            error.map(|error| Failure::from(error).into_exception(py)),
+        ))
     }
 
     fn stop(&self, py: Python<'_>) -> PyResult<Status> {
         let (total, error) = inside(py, || {
-            let Some(task) = self.0.lock().take() else { return Ok(Default::default()) };
+            let Some(task) = self.0.lock().take() else {
+                return Ok(Default::default());
+            };
             let so_far = task.total();
-            Ok(task.stop().map_or_else(|error| (so_far, Some(error)), |total| (total, None)))
+            Ok(task
+                .stop()
+                .map_or_else(|error| (so_far, Some(error)), |total| (total, None)))
         })?;
-        Ok((moved(total), error.map(|error| Failure::from(error).into_exception(py))))
+        Ok((
+            moved(total),
+            error.map(|error| Failure::from(error).into_exception(py)),
+        ))
     }
 }

@@ -74,7 +74,9 @@ pub(crate) fn inside<T: Send>(
     });
     match outcome {
         Ok(result) => result.map_err(|failure| failure.into_exception(py)),
-        Err(payload) => Err(*payload.downcast::<PyErr>().unwrap_or_else(|panic| resume_unwind(panic))),
+        Err(payload) => Err(*payload
+            .downcast::<PyErr>()
+            .unwrap_or_else(|panic| resume_unwind(panic))),
     }
 }
 
@@ -105,7 +107,11 @@ pub(crate) fn call_back<T>(call: impl FnOnce(Python<'_>) -> T) -> Option<T> {
     }
     let _pass = Pass::take();
     BACKGROUND_CALLBACKS.fetch_add(1, SeqCst);
-    let result = if EXITING.load(SeqCst) { None } else { Python::try_attach(call) };
+    let result = if EXITING.load(SeqCst) {
+        None
+    } else {
+        Python::try_attach(call)
+    };
     BACKGROUND_CALLBACKS.fetch_sub(1, SeqCst);
     result
 }

@@ -45,7 +45,10 @@ impl Settings {
     #[new]
     fn new(py: Python<'_>, path: Option<PathBuf>) -> PyResult<Self> {
         let file = inside(py, || Ok(path.map(toolcue::Settings::from_path).transpose()?))?;
-        Ok(Self { was_named: file.is_some(), file: file.unwrap_or_default() })
+        Ok(Self {
+            was_named: file.is_some(),
+            file: file.unwrap_or_default(),
+        })
     }
 }
 
@@ -98,18 +101,23 @@ impl Settings {
                 "stable" => spec.stable = flag()?,
                 "profile" => profile = name()?,
                 _ => {
-                    let message =
-                        format!("unexpected keyword argument '{key}'; the limits are {}", KEYS.join(", "));
+                    let message = format!(
+                        "unexpected keyword argument '{key}'; the limits are {}",
+                        KEYS.join(", ")
+                    );
                     return Err(PyTypeError::new_err(message));
                 }
             }
         }
         if profile.is_some() && !self.was_named {
             return Err(
-                Failure::setting("profile: no settings were read; pass settings=\"toolcue.toml\"").into()
+                Failure::setting("profile: no settings were read; pass settings=\"toolcue.toml\"").into(),
             );
         }
-        Ok(spec.resolve(&self.file, profile.as_deref()).map_err(Failure::from)?.prices(prices))
+        Ok(spec
+            .resolve(&self.file, profile.as_deref())
+            .map_err(Failure::from)?
+            .prices(prices))
     }
 
     fn budget(&self, value: &Bound<'_, PyAny>) -> PyResult<BudgetSpec> {
@@ -164,5 +172,7 @@ pub(crate) fn typed<T>(key: &str, expected: &str, value: &Bound<'_, PyAny>) -> P
 where
     T: for<'a, 'py> FromPyObject<'a, 'py>,
 {
-    value.extract().map_err(|_| PyTypeError::new_err(format!("{key} must be {expected}, not {value:?}")))
+    value
+        .extract()
+        .map_err(|_| PyTypeError::new_err(format!("{key} must be {expected}, not {value:?}")))
 }

@@ -19,7 +19,10 @@ impl Filter {
         tools: Names,
         min_count: Option<&Bound<'_, PyAny>>,
     ) -> PyResult<Self> {
-        let mut filter = tools.0.iter().fold(toolcue_traces::Filter::new(), |filter, tool| filter.tool(tool));
+        let mut filter = tools
+            .0
+            .iter()
+            .fold(toolcue_traces::Filter::new(), |filter, tool| filter.tool(tool));
         if let Some(since) = since {
             filter = filter.since(time("since", since)?);
         }
@@ -50,7 +53,12 @@ pub(crate) fn chains<'py>(
     top: &Bound<'_, PyAny>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let top = count("top", top)?;
-    plain(py, &inside(py, || Ok(toolcue_traces::mine_chains(&tracker.0, &filter.0, top)?))?)
+    plain(
+        py,
+        &inside(py, || {
+            Ok(toolcue_traces::mine_chains(&tracker.0, &filter.0, top)?)
+        })?,
+    )
 }
 
 #[pyfunction]

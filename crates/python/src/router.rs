@@ -37,7 +37,9 @@ pub(crate) fn transcript(json: &Text) -> Result<Transcript, Failure> {
 
 /// Removes a keyword that is no limit, and returns its names.
 fn take_names(keywords: &Keywords<'_>, key: &Bound<'_, PyString>) -> PyResult<Vec<String>> {
-    let Some(names) = keywords.get_item(key)? else { return Ok(Vec::new()) };
+    let Some(names) = keywords.get_item(key)? else {
+        return Ok(Vec::new());
+    };
     keywords.del_item(key)?;
     Ok(typed::<Option<Names>>(key.to_str()?, "a list of names", &names)?
         .map_or_else(Vec::new, |names| names.0))
@@ -65,7 +67,10 @@ impl Router {
             if let Some(counter) = counter {
                 builder = builder.token_counter(PythonCounter(counter));
             }
-            Ok(Self { inner: builder.build()?, settings: Arc::new(settings.clone()) })
+            Ok(Self {
+                inner: builder.build()?,
+                settings: Arc::new(settings.clone()),
+            })
         })
     }
 
@@ -82,8 +87,11 @@ impl Router {
         let found = take_names(limits, intern!(py, "found"))?;
         let limits = self.settings.limits_for(&self.inner, limits)?;
         inside(py, || {
-            let mut so_far =
-                if is_json { transcript(&request)? } else { Transcript::new([Turn::new(request.0)]) };
+            let mut so_far = if is_json {
+                transcript(&request)?
+            } else {
+                Transcript::new([Turn::new(request.0)])
+            };
             let current = so_far.turns.pop().unwrap_or_default();
             so_far.turns.push(current.with_calls(after.0));
             Ok(self.inner.route_after(&so_far, &limits, &shown, &found)?.into())
@@ -98,11 +106,19 @@ impl Router {
     ) -> PyResult<Vec<Shortlist>> {
         let limits = self.settings.limits_for(&self.inner, limits)?;
         let read = |(request, is_json): (Text, bool)| {
-            if is_json { transcript(&request) } else { Ok(Transcript::new([Turn::new(request.0)])) }
+            if is_json {
+                transcript(&request)
+            } else {
+                Ok(Transcript::new([Turn::new(request.0)]))
+            }
         };
         inside_on_all_cores(py, || {
             let transcripts = requests.into_iter().map(read).collect::<Result<Vec<_>, _>>()?;
-            self.inner.route_batch(&transcripts, &limits).into_iter().map(|reply| Ok(reply?.into())).collect()
+            self.inner
+                .route_batch(&transcripts, &limits)
+                .into_iter()
+                .map(|reply| Ok(reply?.into()))
+                .collect()
         })
     }
 
@@ -112,7 +128,11 @@ impl Router {
                 Some(name) => self.inner.session_named(&name.0),
                 None => self.inner.session(),
             };
-            Ok(Session::new(session, self.inner.clone(), Arc::clone(&self.settings)))
+            Ok(Session::new(
+                session,
+                self.inner.clone(),
+                Arc::clone(&self.settings),
+            ))
         })
     }
 
@@ -131,7 +151,10 @@ impl Router {
         inside(py, || {
             let tool = Tool::from_definition(&definition.json("CatalogError")?)?;
             let annotated = self.settings.annotate(toolcue::Catalog::new([tool]));
-            Ok(annotated.tools().iter().any(|tool| self.inner.insert(tool.clone()).is_some()))
+            Ok(annotated
+                .tools()
+                .iter()
+                .any(|tool| self.inner.insert(tool.clone()).is_some()))
         })
     }
 
@@ -162,8 +185,10 @@ impl Router {
         max_chars: &Bound<'_, PyAny>,
         limits: &Keywords<'_>,
     ) -> PyResult<String> {
-        let (max_chars, limits) =
-            (count("max_chars", max_chars)?, self.settings.limits_for(&self.inner, limits)?);
+        let (max_chars, limits) = (
+            count("max_chars", max_chars)?,
+            self.settings.limits_for(&self.inner, limits)?,
+        );
         inside(py, || Ok(self.inner.digest(max_chars, &limits)?))
     }
 
@@ -180,8 +205,11 @@ impl Router {
     /// The mean seconds of a route in Rust alone, which `benches/binding.py` takes from those in Python.
     fn seconds_per_route(&self, py: Python<'_>, requests: Names, limits: &Keywords<'_>) -> PyResult<f64> {
         let limits = self.settings.limits_for(&self.inner, limits)?;
-        let transcripts: Vec<_> =
-            requests.0.iter().map(|words| Transcript::new([Turn::new(words)])).collect();
+        let transcripts: Vec<_> = requests
+            .0
+            .iter()
+            .map(|words| Transcript::new([Turn::new(words)]))
+            .collect();
         inside(py, || {
             let start = std::time::Instant::now();
             for so_far in &transcripts {

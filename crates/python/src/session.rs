@@ -24,7 +24,11 @@ pub(crate) struct Session {
 
 impl Session {
     pub(crate) fn new(session: toolcue::Session, router: Router, settings: Arc<Settings>) -> Self {
-        Self { inner: Mutex::new(session), router, settings }
+        Self {
+            inner: Mutex::new(session),
+            router,
+            settings,
+        }
     }
 
     fn with<T: Send>(
@@ -64,10 +68,17 @@ impl Session {
 
     fn record(&self, py: Python<'_>, tool: Text, failed: bool, together: bool) -> PyResult<()> {
         let call = Call::new(tool.0, if failed { Outcome::Failed } else { Outcome::Ok });
-        self.with(py, |session| Ok(session.record_call(if together { call.together() } else { call })?))
+        self.with(py, |session| {
+            Ok(session.record_call(if together { call.together() } else { call })?)
+        })
     }
 
     fn transcript<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        loads(py, &self.with(py, |session| Ok(session_line(&Entry::Session(session.transcript().clone()))))?)
+        loads(
+            py,
+            &self.with(py, |session| {
+                Ok(session_line(&Entry::Session(session.transcript().clone())))
+            })?,
+        )
     }
 }

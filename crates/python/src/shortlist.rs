@@ -31,7 +31,10 @@ impl From<toolcue::Shortlist> for Shortlist {
 
 impl Shortlist {
     fn hit(&self, place: usize) -> Hit {
-        Hit { shortlist: Arc::clone(&self.0), place }
+        Hit {
+            shortlist: Arc::clone(&self.0),
+            place,
+        }
     }
 
     fn list<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
@@ -69,7 +72,11 @@ impl Shortlist {
     }
 
     fn __repr__(&self, py: Python<'_>) -> PyResult<String> {
-        Ok(format!("Shortlist({}, verdict='{}')", PyList::new(py, self.names())?.repr()?, self.verdict(py)?))
+        Ok(format!(
+            "Shortlist({}, verdict='{}')",
+            PyList::new(py, self.names())?.repr()?,
+            self.verdict(py)?
+        ))
     }
 
     /// The names of the hits.
@@ -124,7 +131,10 @@ impl Shortlist {
     #[getter]
     fn near_misses<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         let reasons = PyDict::new(py);
-        self.0.near_misses().into_iter().try_for_each(|miss| reasons.set_item(miss.name, miss.reason))?;
+        self.0
+            .near_misses()
+            .into_iter()
+            .try_for_each(|miss| reasons.set_item(miss.name, miss.reason))?;
         Ok(reasons)
     }
 
@@ -132,7 +142,10 @@ impl Shortlist {
     #[getter]
     fn added(&self) -> Vec<Hit> {
         let added: HashSet<_> = self.0.added().iter().map(toolcue::Hit::name).collect();
-        (0..self.__len__()).map(|place| self.hit(place)).filter(|hit| added.contains(hit.name())).collect()
+        (0..self.__len__())
+            .map(|place| self.hit(place))
+            .filter(|hit| added.contains(hit.name()))
+            .collect()
     }
 
     /// Whether a tool of the previous working set or stable list has gone or moved.
@@ -180,7 +193,11 @@ impl Hit {
 #[pymethods]
 impl Hit {
     fn __repr__(&self, py: Python<'_>) -> PyResult<String> {
-        Ok(format!("Hit({}, score={:.3})", PyString::new(py, self.name()).repr()?, self.score()))
+        Ok(format!(
+            "Hit({}, score={:.3})",
+            PyString::new(py, self.name()).repr()?,
+            self.score()
+        ))
     }
 
     /// The tool's name in the catalog.

@@ -52,7 +52,9 @@ impl Tracker {
     }
 
     fn damage(&self, py: Python<'_>) -> PyResult<Vec<String>> {
-        inside(py, || Ok(self.0.damage().iter().map(ToString::to_string).collect()))
+        inside(py, || {
+            Ok(self.0.damage().iter().map(ToString::to_string).collect())
+        })
     }
 
     fn record(&self, py: Python<'_>, before: Text, after: Text) -> PyResult<()> {
@@ -102,7 +104,11 @@ impl Tracker {
                         LogItem::Warning(what) => skipped.push(what.to_string()),
                         _ => {}
                     }
-                    if written.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+                    if written.is_ok() {
+                        ControlFlow::Continue(())
+                    } else {
+                        ControlFlow::Break(())
+                    }
                 });
                 summary.map(drop)
             });
@@ -128,8 +134,10 @@ impl Tracker {
 
     fn verify<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         let found = inside(py, || Ok(self.0.verify()?))?;
-        let damage =
-            found.damage.iter().map(|damage| json!({"offset": damage.offset, "length": damage.length}));
+        let damage = found
+            .damage
+            .iter()
+            .map(|damage| json!({"offset": damage.offset, "length": damage.length}));
         let found = json!({
             "records": found.records, "unknown_records": found.unknown_records,
             "damage": damage.collect::<Vec<_>>(), "incomplete_bytes": found.incomplete_bytes,
@@ -155,7 +163,9 @@ impl Tracker {
                 (None, None, Some(before), None) => Forget::before(time("before", before)?),
                 (None, None, None, Some(age)) => Forget::older_than(duration("older_than", age)?),
                 _ => {
-                    return Err(Failure::setting("name exactly one of session, tool, before and older_than"));
+                    return Err(Failure::setting(
+                        "name exactly one of session, tool, before and older_than",
+                    ));
                 }
             };
             Ok(self.0.forget(&what.dry_run(dry_run).fleet(fleet))?)
@@ -171,21 +181,26 @@ impl Tracker {
 /// A session, a list of messages, or the `{"pair": [...]}` of an export.
 fn entry(json: &Text, name: Option<Text>) -> Result<Entry, Failure> {
     match transcript(json) {
-        Ok(session) => Ok(name.into_iter().fold(session, |session, name| session.named(name.0)).into()),
+        Ok(session) => Ok(name
+            .into_iter()
+            .fold(session, |session, name| session.named(name.0))
+            .into()),
         Err(failure) => pair(&json.0).ok_or(failure),
     }
 }
 
 fn pair(line: &str) -> Option<Entry> {
     let mut found = None;
-    let read = LogReader::new().strict(true).read(line.as_bytes(), "pair", |item| {
-        if let LogItem::Entry(Entry::Pair(mut pair)) = item {
-            // With one origin for all, equal pairs would count once.
-            pair.origin = None;
-            found = Some(pair.into());
-        }
-        ControlFlow::Break(())
-    });
+    let read = LogReader::new()
+        .strict(true)
+        .read(line.as_bytes(), "pair", |item| {
+            if let LogItem::Entry(Entry::Pair(mut pair)) = item {
+                // With one origin for all, equal pairs would count once.
+                pair.origin = None;
+                found = Some(pair.into());
+            }
+            ControlFlow::Break(())
+        });
     read.ok().and(found)
 }
 

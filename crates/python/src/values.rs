@@ -44,7 +44,11 @@ impl<'a, 'py> FromPyObject<'a, 'py> for Names {
         if object.is_instance_of::<PyString>() {
             return Ok(Self(vec![object.extract::<Text>()?.0]));
         }
-        object.try_iter()?.map(|name| Ok(name?.extract::<Text>()?.0)).collect::<PyResult<_>>().map(Self)
+        object
+            .try_iter()?
+            .map(|name| Ok(name?.extract::<Text>()?.0))
+            .collect::<PyResult<_>>()
+            .map(Self)
     }
 }
 
@@ -74,7 +78,10 @@ pub(crate) fn time(key: &str, timestamp: f64) -> Result<SystemTime, Failure> {
 }
 
 pub(crate) fn timestamp(time: SystemTime) -> f64 {
-    time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs_f64().min(LATEST_TIME - 1.0)
+    time.duration_since(SystemTime::UNIX_EPOCH)
+        .unwrap_or_default()
+        .as_secs_f64()
+        .min(LATEST_TIME - 1.0)
 }
 
 /// As the dicts and lists that `json.loads` would give.

@@ -25,7 +25,11 @@ impl Plot {
     fn linear(points: impl Iterator<Item = (f64, f64)>) -> Self {
         let (x, y) = points.fold((0.0, 0.0), |(x, y), point| (point.0.max(x), point.1.max(y)));
         let x_ticks = tick_shares().map(|share| share * round_end(x)).collect();
-        Self { x_ticks, x_scale: |x| x, y_end: round_end(100.0 * y).min(100.0) / 100.0 }
+        Self {
+            x_ticks,
+            x_scale: |x| x,
+            y_end: round_end(100.0 * y).min(100.0) / 100.0,
+        }
     }
 
     /// A few huge definitions would otherwise press all the others against the axis.
@@ -34,21 +38,30 @@ impl Plot {
         let low = powers().fold(f64::MAX, f64::min).floor() as i32;
         let high = powers().fold(f64::from(low) + 1.0, f64::max).ceil() as i32;
         let x_ticks = (low..=high).map(|power| 10f64.powi(power)).collect();
-        Self { x_ticks, x_scale: |x| x.max(1.0).log10(), ..Self::linear(points) }
+        Self {
+            x_ticks,
+            x_scale: |x| x.max(1.0).log10(),
+            ..Self::linear(points)
+        }
     }
 
     fn at(&self, x: f64, y: f64) -> (f64, f64) {
         let [left, right, top, bottom] = FRAME;
         let [start, x, end] = [self.x_ticks[0], x, self.x_ticks[self.x_ticks.len() - 1]].map(self.x_scale);
         let across = (x - start) / (end - start);
-        ((left + (right - left) * across).round(), (bottom - (bottom - top) * y / self.y_end).round())
+        (
+            (left + (right - left) * across).round(),
+            (bottom - (bottom - top) * y / self.y_end).round(),
+        )
     }
 
     fn draw(&self, x_title: &str, y_title: &str, marks: Markup) -> Markup {
         let [left, right, top, bottom] = FRAME;
         let upright = format!("translate(12 {}) rotate(-90)", (top + bottom) / 2.0);
-        let (canvas, label) =
-            (format!("0 0 {} {}", SIZE[0], SIZE[1]), format!("{y_title} against {x_title}"));
+        let (canvas, label) = (
+            format!("0 0 {} {}", SIZE[0], SIZE[1]),
+            format!("{y_title} against {x_title}"),
+        );
         html! {
             svg.chart viewBox=(canvas) role="img" aria-label=(label) {
                 @for tick in tick_shares().map(|share| share * self.y_end) {
@@ -94,7 +107,11 @@ pub(crate) fn cost_against_use(costs: &[Cost]) -> Markup {
     let mut named: Vec<(String, f64, f64)> = Vec::new();
     for cost in most_used.into_iter().take(NAMED_DOTS) {
         let (label, (x, y)) = (shortened(&cost.tool, 26), at(cost));
-        let x = if x + 8.0 + text::width(&label) < SIZE[0] { x + 8.0 } else { x - 8.0 - text::width(&label) };
+        let x = if x + 8.0 + text::width(&label) < SIZE[0] {
+            x + 8.0
+        } else {
+            x - 8.0 - text::width(&label)
+        };
         if named.iter().all(|other| (other.2 - y).abs() > 13.0) {
             named.push((label, x, y));
         }
@@ -121,7 +138,12 @@ pub(crate) fn cost_against_use(costs: &[Cost]) -> Markup {
 }
 
 pub(crate) fn learning(curves: &[Curve], caption: &str) -> Markup {
-    let plot = Plot::linear(curves.iter().flat_map(|curve| &curve.points).map(|&(x, y)| (x as f64, y)));
+    let plot = Plot::linear(
+        curves
+            .iter()
+            .flat_map(|curve| &curve.points)
+            .map(|&(x, y)| (x as f64, y)),
+    );
     let at = |&(calls, rate): &(u64, f64)| plot.at(calls as f64, rate);
     let marks = html! {
         @for (series, curve) in curves.iter().enumerate() {

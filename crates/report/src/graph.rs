@@ -27,22 +27,38 @@ struct Label {
 impl Label {
     fn new(usage: &Usage, tool: usize) -> Self {
         let name = &usage.tools[tool].name;
-        let (server, own) =
-            name.split_once(": ").map_or_else(|| split_server(name), |(api, own)| (Some(api), own));
-        let (server, text) =
-            (server.map(|server| shortened(server, LABEL_LETTERS)), shortened(own, LABEL_LETTERS));
+        let (server, own) = name
+            .split_once(": ")
+            .map_or_else(|| split_server(name), |(api, own)| (Some(api), own));
+        let (server, text) = (
+            server.map(|server| shortened(server, LABEL_LETTERS)),
+            shortened(own, LABEL_LETTERS),
+        );
         let width = text::width(&text).max(0.84 * server.as_deref().map_or(0.0, text::width)) + 18.0;
         let size = [width.round(), if server.is_some() { 36.0 } else { 26.0 }];
-        Self { tool, server, text, centre: [0.0; 2], size }
+        Self {
+            tool,
+            server,
+            text,
+            centre: [0.0; 2],
+            size,
+        }
     }
 }
 
 /// The strongest edges and their tools, as far as both fit.
 fn strongest(usage: &Usage) -> (Vec<usize>, Vec<Edge>) {
     let (mut tools, mut edges) = (Vec::new(), Vec::new());
-    for edge in usage.edges.iter().filter(|edge| edge.before != edge.after).take(DRAWN_EDGES) {
-        let new: Vec<_> =
-            [edge.before, edge.after].into_iter().filter(|tool| !tools.contains(tool)).collect();
+    for edge in usage
+        .edges
+        .iter()
+        .filter(|edge| edge.before != edge.after)
+        .take(DRAWN_EDGES)
+    {
+        let new: Vec<_> = [edge.before, edge.after]
+            .into_iter()
+            .filter(|tool| !tools.contains(tool))
+            .collect();
         if tools.len() + new.len() > DRAWN_TOOLS {
             break;
         }
@@ -83,9 +99,15 @@ pub(crate) fn section(usage: &Usage) -> Markup {
 fn picture(usage: &Usage, tools: &[usize], edges: &[Edge]) -> Markup {
     let mut labels: Vec<_> = tools.iter().map(|&tool| Label::new(usage, tool)).collect();
     let place = |tool| tools.iter().position(|&drawn| drawn == tool).unwrap_or_default();
-    let links: Vec<_> = edges.iter().map(|edge| (place(edge.before), place(edge.after))).collect();
+    let links: Vec<_> = edges
+        .iter()
+        .map(|edge| (place(edge.before), place(edge.after)))
+        .collect();
     let (centres, height) = layout::place(&labels.iter().map(|label| label.size).collect::<Vec<_>>(), &links);
-    labels.iter_mut().zip(centres).for_each(|(label, centre)| label.centre = centre);
+    labels
+        .iter_mut()
+        .zip(centres)
+        .for_each(|(label, centre)| label.centre = centre);
     let name = |tool: usize| printable(&usage.tools[tool].name);
     html! {
         svg viewBox={ "0 0 " (WIDTH) " " (height) } role="group" aria-label="The strongest pairs of tools" {
@@ -118,12 +140,16 @@ fn arc(from: &Label, to: &Label) -> String {
     let ([x1, y1], [x2, y2]) = (from.centre, to.centre);
     let border = |label: &Label, [x, y]: Point, room: f64| {
         let (dx, dy) = (x - label.centre[0], y - label.centre[1]);
-        let share =
-            ((label.size[0] / 2.0 + room) / dx.abs()).min((label.size[1] / 2.0 + room) / dy.abs()).min(1.0);
+        let share = ((label.size[0] / 2.0 + room) / dx.abs())
+            .min((label.size[1] / 2.0 + room) / dy.abs())
+            .min(1.0);
         [label.centre[0] + share * dx, label.centre[1] + share * dy]
     };
     let bent = |[x1, y1]: Point, [x2, y2]: Point| {
-        [(x1 + x2) / 2.0 - BEND * (y2 - y1), (y1 + y2) / 2.0 + BEND * (x2 - x1)]
+        [
+            (x1 + x2) / 2.0 - BEND * (y2 - y1),
+            (y1 + y2) / 2.0 + BEND * (x2 - x1),
+        ]
     };
     let aim = bent([x1, y1], [x2, y2]);
     let (start, end) = (border(from, aim, 0.0), border(to, aim, ARROW_ROOM));

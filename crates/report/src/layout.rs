@@ -20,9 +20,14 @@ pub(crate) fn place(sizes: &[Point], links: &[(usize, usize)]) -> (Vec<Point>, f
     let mut skyline = vec![0.0; (WIDTH / COLUMN) as usize];
     for group in groups(sizes.len(), links) {
         let local = |label| group.iter().position(|&member| member == label);
-        let inner: Vec<_> = links.iter().filter_map(|&(from, to)| local(from).zip(local(to))).collect();
-        let reach: Vec<Point> =
-            group.iter().map(|&label| [0, 1].map(|axis| (sizes[label][axis] + GAP[axis]) / 2.0)).collect();
+        let inner: Vec<_> = links
+            .iter()
+            .filter_map(|&(from, to)| local(from).zip(local(to)))
+            .collect();
+        let reach: Vec<Point> = group
+            .iter()
+            .map(|&label| [0, 1].map(|axis| (sizes[label][axis] + GAP[axis]) / 2.0))
+            .collect();
         let (shape, size) = arrange(&reach, &inner);
         let corner = drop_onto(&mut skyline, size);
         for (&label, [x, y]) in group.iter().zip(shape) {
@@ -62,9 +67,15 @@ fn arrange(reach: &[Point], links: &[(usize, usize)]) -> (Vec<Point>, Point) {
     }
     let size = [0, 1].map(|axis| {
         let edges = |side: f64| {
-            centres.iter().zip(reach).map(move |(centre, reach)| centre[axis] + side * reach[axis])
+            centres
+                .iter()
+                .zip(reach)
+                .map(move |(centre, reach)| centre[axis] + side * reach[axis])
         };
-        let (low, high) = (edges(-1.0).fold(f64::MAX, f64::min), edges(1.0).fold(f64::MIN, f64::max));
+        let (low, high) = (
+            edges(-1.0).fold(f64::MAX, f64::min),
+            edges(1.0).fold(f64::MIN, f64::max),
+        );
         centres.iter_mut().for_each(|centre| centre[axis] -= low);
         high - low
     });
@@ -120,7 +131,10 @@ fn nudge(centres: &mut [Point], reach: &[Point]) -> bool {
 /// Puts a box where the skyline is lowest, and returns its corner.
 fn drop_onto(skyline: &mut [f64], [width, height]: Point) -> Point {
     let columns = ((width / COLUMN).ceil() as usize).clamp(1, skyline.len());
-    let floors = skyline.windows(columns).map(|under| under.iter().copied().fold(0.0, f64::max)).enumerate();
+    let floors = skyline
+        .windows(columns)
+        .map(|under| under.iter().copied().fold(0.0, f64::max))
+        .enumerate();
     let (column, floor) = floors.min_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default();
     skyline[column..column + columns].fill(floor + height);
     [column as f64 * COLUMN, floor]

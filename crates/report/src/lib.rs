@@ -76,14 +76,21 @@ impl Report {
     /// Adds a tool to the chart of cost against use. `session_share` runs from 0 to 1.
     #[doc(hidden)]
     pub fn cost(mut self, tool: impl Into<String>, tokens: usize, session_share: f64) -> Self {
-        self.costs.push(Cost { tool: tool.into(), tokens, session_share });
+        self.costs.push(Cost {
+            tool: tool.into(),
+            tokens,
+            session_share,
+        });
         self
     }
 
     /// Adds a ranker's learning curve: its hit rate, from 0 to 1, after each number of calls.
     #[doc(hidden)]
     pub fn curve(mut self, ranker: impl Into<String>, points: impl IntoIterator<Item = (u64, f64)>) -> Self {
-        self.curves.push(Curve { ranker: ranker.into(), points: points.into_iter().collect() });
+        self.curves.push(Curve {
+            ranker: ranker.into(),
+            points: points.into_iter().collect(),
+        });
         self
     }
 

@@ -13,7 +13,10 @@ const POLICY: &str =
     "default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
 
 pub(crate) fn page(report: &Report, usage: &Usage, patterns: &Patterns) -> Markup {
-    let title = report.title.as_deref().unwrap_or("How your agents use their tools");
+    let title = report
+        .title
+        .as_deref()
+        .unwrap_or("How your agents use their tools");
     html! {
         (DOCTYPE)
         html lang="en" {
@@ -53,9 +56,17 @@ fn sections(report: &Report, usage: &Usage, patterns: &Patterns) -> Markup {
         ("Sessions", number(patterns.sessions)),
         ("Calls", number(patterns.calls)),
         ("Tools called", number(usage.tools.len() as u64)),
-        ("Calls that failed", percent(failures as f64 / patterns.calls.max(1) as f64)),
+        (
+            "Calls that failed",
+            percent(failures as f64 / patterns.calls.max(1) as f64),
+        ),
     ];
-    let Patterns { chains, loops, failures, .. } = patterns;
+    let Patterns {
+        chains,
+        loops,
+        failures,
+        ..
+    } = patterns;
     let chains = (!chains.is_empty()).then(|| tables::chains(chains));
     let loops = (!loops.is_empty()).then(|| tables::loops(loops));
     let failures = (!failures.is_empty()).then(|| tables::failures(failures));

@@ -23,7 +23,11 @@ pub(crate) fn shortened(name: &str, limit: usize) -> String {
         return letters.into_iter().collect();
     }
     let head = limit / 3;
-    letters[..head].iter().chain(&['…']).chain(&letters[letters.len() - (limit - head - 1)..]).collect()
+    letters[..head]
+        .iter()
+        .chain(&['…'])
+        .chain(&letters[letters.len() - (limit - head - 1)..])
+        .collect()
 }
 
 /// About how many pixels a label takes at 12 pixels to the em.

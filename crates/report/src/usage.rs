@@ -66,18 +66,29 @@ impl Usage {
             }
             ControlFlow::Continue(())
         })?;
-        usage.tools = tools.into_iter().map(|(name, tool)| ToolUsage { name, ..tool }).collect();
-        usage.tools.sort_by(|a, b| (Reverse(a.calls), &a.name).cmp(&(Reverse(b.calls), &b.name)));
+        usage.tools = tools
+            .into_iter()
+            .map(|(name, tool)| ToolUsage { name, ..tool })
+            .collect();
+        usage
+            .tools
+            .sort_by(|a, b| (Reverse(a.calls), &a.name).cmp(&(Reverse(b.calls), &b.name)));
 
         let places: HashMap<&String, usize> = usage.tools.iter().map(|tool| &tool.name).zip(0..).collect();
         for (before, row) in tracker.export() {
             // A tool is missing only if another process has just called it for the first time.
             let edge = |(after, &count)| {
-                Some(Edge { before: *places.get(&before)?, after: *places.get(after)?, count })
+                Some(Edge {
+                    before: *places.get(&before)?,
+                    after: *places.get(after)?,
+                    count,
+                })
             };
             usage.edges.extend(row.iter().filter_map(edge));
         }
-        usage.edges.sort_by_key(|edge| (Reverse(edge.count), edge.before, edge.after));
+        usage
+            .edges
+            .sort_by_key(|edge| (Reverse(edge.count), edge.before, edge.after));
         Ok(usage)
     }
 
@@ -85,13 +96,19 @@ impl Usage {
         self.extend_period(call.at);
         self.shortlisted += u64::from(call.placement != Placement::Unknown);
         if let Placement::Rank(rank) = call.placement {
-            self.hits.iter_mut().zip(CUTOFFS).for_each(|(hits, cutoff)| *hits += u64::from(rank <= cutoff));
+            self.hits
+                .iter_mut()
+                .zip(CUTOFFS)
+                .for_each(|(hits, cutoff)| *hits += u64::from(rank <= cutoff));
         }
     }
 
     fn extend_period(&mut self, at: Option<SystemTime>) {
         if let Some(at) = at {
-            self.period = Some(self.period.map_or((at, at), |(first, last)| (first.min(at), last.max(at))));
+            self.period = Some(
+                self.period
+                    .map_or((at, at), |(first, last)| (first.min(at), last.max(at))),
+            );
         }
     }
 }

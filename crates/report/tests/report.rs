@@ -5,7 +5,14 @@ use toolcue_report::Report;
 
 fn history(request: &str, tools: &[&str]) -> CoOccurrenceTracker {
     let tracker = CoOccurrenceTracker::new();
-    tracker.learn(vec![Transcript::new([Turn::new(request).with_calls(tools.iter().copied())]); 2]).unwrap();
+    tracker
+        .learn(vec![
+            Transcript::new([
+                Turn::new(request).with_calls(tools.iter().copied())
+            ]);
+            2
+        ])
+        .unwrap();
     tracker
 }
 
@@ -13,14 +20,27 @@ fn history(request: &str, tools: &[&str]) -> CoOccurrenceTracker {
 fn requests_are_left_out_unless_asked_for() {
     let tracker = history("fire the blue jug", &["load", "heat"]);
     assert!(!Report::new().render(&tracker).unwrap().contains("blue jug"));
-    assert!(Report::new().requests(true).render(&tracker).unwrap().contains("blue jug"));
+    assert!(
+        Report::new()
+            .requests(true)
+            .render(&tracker)
+            .unwrap()
+            .contains("blue jug")
+    );
 }
 
 #[test]
 fn no_name_request_or_title_becomes_markup() {
     let hostile = "\"></script><img src=x>";
-    let report = Report::new().title(hostile).requests(true).cost(hostile, 9, 0.5).curve(hostile, [(1, 0.5)]);
-    let page = report.curve_caption(hostile).render(&history(hostile, &[hostile, "a", "a"])).unwrap();
+    let report = Report::new()
+        .title(hostile)
+        .requests(true)
+        .cost(hostile, 9, 0.5)
+        .curve(hostile, [(1, 0.5)]);
+    let page = report
+        .curve_caption(hostile)
+        .render(&history(hostile, &[hostile, "a", "a"]))
+        .unwrap();
     assert!(page.contains("&lt;img src=x&gt;") && !page.contains("<img"));
     assert_eq!(page.matches("</script>").count(), 2);
 }
@@ -28,13 +48,28 @@ fn no_name_request_or_title_becomes_markup() {
 #[test]
 fn hit_rates_count_only_calls_that_had_a_shortlist() {
     let mut turn = Turn::new("").with_calls(["a"; 5]);
-    let placements = [Placement::Rank(1), Placement::Rank(4), Placement::Rank(9), Placement::Missed];
-    turn.calls.iter_mut().zip(placements).for_each(|(call, placement)| call.placement = placement);
+    let placements = [
+        Placement::Rank(1),
+        Placement::Rank(4),
+        Placement::Rank(9),
+        Placement::Missed,
+    ];
+    turn.calls
+        .iter_mut()
+        .zip(placements)
+        .for_each(|(call, placement)| call.placement = placement);
     let tracker = CoOccurrenceTracker::new();
     tracker.learn([Transcript::new([turn])]).unwrap();
     let page = Report::new().render(&tracker).unwrap();
-    let section = page.split("<section").find(|section| section.contains("Live hit rate")).unwrap();
-    let rates: Vec<_> = section.split("class=\"figure\">").skip(1).map(|cell| &cell[..3]).collect();
+    let section = page
+        .split("<section")
+        .find(|section| section.contains("Live hit rate"))
+        .unwrap();
+    let rates: Vec<_> = section
+        .split("class=\"figure\">")
+        .skip(1)
+        .map(|cell| &cell[..3])
+        .collect();
     assert_eq!(rates, ["25%", "25%", "50%", "75%"]);
 }
 
@@ -52,5 +87,10 @@ fn the_same_history_gives_the_same_page_with_finite_coordinates() {
 
 #[test]
 fn an_empty_store_gives_a_page_with_a_hint() {
-    assert!(Report::new().render(&CoOccurrenceTracker::new()).unwrap().contains("toolcue learn"));
+    assert!(
+        Report::new()
+            .render(&CoOccurrenceTracker::new())
+            .unwrap()
+            .contains("toolcue learn")
+    );
 }

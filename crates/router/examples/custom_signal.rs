@@ -21,7 +21,11 @@ impl Signal for Trigrams {
         let score = |tool: &Tool| {
             trigrams(tool.description()).intersection(&asked).count() as f32 / asked.len().max(1) as f32
         };
-        Ok(catalog.tools().iter().map(|tool| (tool.name().to_owned(), score(tool))).collect())
+        Ok(catalog
+            .tools()
+            .iter()
+            .map(|tool| (tool.name().to_owned(), score(tool)))
+            .collect())
     }
 }
 
@@ -30,9 +34,16 @@ fn best_tool(request: &str) -> Result<String, toolcue::Error> {
         Tool::new("radar", "Shows rain and thunder"),
         Tool::new("tides", "Shows the sea level"),
     ]);
-    let router = Router::builder(catalog).co_occurrence_weight(Weight::Auto).signal(Trigrams).build()?;
+    let router = Router::builder(catalog)
+        .co_occurrence_weight(Weight::Auto)
+        .signal(Trigrams)
+        .build()?;
     let shortlist = router.route(&Transcript::new([Turn::new(request)]), &Limits::tools(1))?;
-    Ok(shortlist.hits().iter().map(|hit| format!("{}: {}", hit.name(), hit.explanation())).collect())
+    Ok(shortlist
+        .hits()
+        .iter()
+        .map(|hit| format!("{}: {}", hit.name(), hit.explanation()))
+        .collect())
 }
 
 fn main() -> Result<(), toolcue::Error> {
@@ -42,5 +53,8 @@ fn main() -> Result<(), toolcue::Error> {
 
 #[test]
 fn the_signal_finds_a_tool_that_shares_no_word() {
-    assert_eq!(best_tool("thunderstorm").unwrap(), "radar: trigrams scores it 0.50");
+    assert_eq!(
+        best_tool("thunderstorm").unwrap(),
+        "radar: trigrams scores it 0.50"
+    );
 }

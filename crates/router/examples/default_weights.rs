@@ -29,13 +29,18 @@ fn main() -> Result<(), Box<dyn Error>> {
         [flag, folders @ ..] if flag == "--forecast" => (None, folders),
         folders => (None, folders),
     };
-    let folders: Vec<&Path> =
-        folders.iter().map(Path::new).filter(|folder| folder.join("train.jsonl").exists()).collect();
+    let folders: Vec<&Path> = folders
+        .iter()
+        .map(Path::new)
+        .filter(|folder| folder.join("train.jsonl").exists())
+        .collect();
     if folders.is_empty() {
         return Err("name at least one dataset folder that has a train.jsonl".into());
     }
-    let names: Vec<_> =
-        folders.iter().map(|folder| folder.file_name().unwrap_or_default().to_string_lossy()).collect();
+    let names: Vec<_> = folders
+        .iter()
+        .map(|folder| folder.file_name().unwrap_or_default().to_string_lossy())
+        .collect();
     let datasets = folders.into_iter().map(read).collect::<Result<Vec<_>, _>>()?;
     if arguments[0] == "--forecast" {
         std::fs::write(FORECAST_WEIGHTS, forecast_weights(&datasets))?;
@@ -44,7 +49,10 @@ fn main() -> Result<(), Box<dyn Error>> {
     let corpus = Corpus::new(&datasets);
     let Some(hidden) = hidden else {
         std::fs::write(AUTO_WEIGHTS, corpus.default_weights())?;
-        println!("Fitted to {}. Build again to use the new weights.", names.join(", "));
+        println!(
+            "Fitted to {}. Build again to use the new weights.",
+            names.join(", ")
+        );
         return Ok(());
     };
 
@@ -71,7 +79,10 @@ fn read(folder: &Path) -> Result<TrainingData, Box<dyn Error>> {
     }
     let tracker = CoOccurrenceTracker::new();
     tracker.learn(sessions)?;
-    Ok(TrainingData::new(Catalog::from_path(folder.join("tools.json"))?, &tracker))
+    Ok(TrainingData::new(
+        Catalog::from_path(folder.join("tools.json"))?,
+        &tracker,
+    ))
 }
 
 fn print_mean(label: &str, results: &[Validation]) {
@@ -79,7 +90,11 @@ fn print_mean(label: &str, results: &[Validation]) {
         let mean = |rate: fn(HitRates) -> f64| {
             100.0 * results.iter().map(rates).map(rate).sum::<f64>() / results.len() as f64
         };
-        format!("{:.1} / {:.1}", mean(|rates| rates.at_1), mean(|rates| rates.at_5))
+        format!(
+            "{:.1} / {:.1}",
+            mean(|rates| rates.at_1),
+            mean(|rates| rates.at_5)
+        )
     };
     println!(
         "{:>14}{:>14}   {label}",

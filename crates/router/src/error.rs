@@ -53,22 +53,33 @@ pub enum Error {
     Settings { origin: String, reason: String },
 
     /// The settings have no profile of this name.
-    #[error("there is no profile {name:?}; {}", suggestion(nearest, "add it to the settings file"))]
+    #[error(
+        "there is no profile {name:?}; {}",
+        suggestion(nearest, "add it to the settings file")
+    )]
     #[non_exhaustive]
     UnknownProfile { name: String, nearest: Option<String> },
 
     /// One of the user's own signals failed.
     #[error("the signal {name:?} failed: {source}")]
     #[non_exhaustive]
-    Signal { name: String, source: Box<dyn std::error::Error + Send + Sync> },
+    Signal {
+        name: String,
+        source: Box<dyn std::error::Error + Send + Sync>,
+    },
 }
 
 impl Error {
     pub(crate) fn setting(key: &str, reason: impl Into<String>) -> Self {
-        Self::Setting { key: key.to_owned(), reason: reason.into() }
+        Self::Setting {
+            key: key.to_owned(),
+            reason: reason.into(),
+        }
     }
 }
 
 fn suggestion(nearest: &Option<String>, otherwise: &str) -> String {
-    nearest.as_ref().map_or_else(|| otherwise.to_owned(), |name| format!("did you mean {name:?}?"))
+    nearest
+        .as_ref()
+        .map_or_else(|| otherwise.to_owned(), |name| format!("did you mean {name:?}?"))
 }

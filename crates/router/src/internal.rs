@@ -39,13 +39,21 @@ pub fn route_as_session(
 
 /// The same limits for a fresh list at each step.
 pub fn per_step_limits(limits: &Limits) -> Limits {
-    Limits { working_set: None, ..limits.clone() }
+    Limits {
+        working_set: None,
+        ..limits.clone()
+    }
 }
 
 /// The same filters, pins, budget and prices for a working set. `k` stays only if it was meant for one.
 pub fn working_set_limits(limits: &Limits, delivery: Delivery) -> Limits {
     let k = limits.k.filter(|_| limits.working_set.is_some());
-    let mut own = Limits { k, budget: limits.budget.clone(), prices: limits.prices, ..limits.filters_only() };
+    let mut own = Limits {
+        k,
+        budget: limits.budget.clone(),
+        prices: limits.prices,
+        ..limits.filters_only()
+    };
     own.rules.pins.clone_from(&limits.rules.pins);
     own.working_set(delivery)
 }
@@ -96,8 +104,17 @@ impl From<&Limits> for Selection {
             Some(Budget::Tokens(tokens)) => (Some(tokens), false),
             ref other => (None, other.is_some()),
         };
-        let &Limits { k, floor, distinct, .. } = limits;
-        Self { k, budget, fits_the_task, pins: limits.rules.pins.clone(), floor, distinct }
+        let &Limits {
+            k, floor, distinct, ..
+        } = limits;
+        Self {
+            k,
+            budget,
+            fits_the_task,
+            pins: limits.rules.pins.clone(),
+            floor,
+            distinct,
+        }
     }
 }
 
@@ -110,6 +127,8 @@ pub fn has_filters(limits: &Limits) -> bool {
 /// used have none.
 pub fn filter_warnings(router: &Router, limits: &Limits) -> Vec<String> {
     let snapshot = router.snapshot();
-    let Ok(filter) = snapshot.filter(&limits.rules) else { return Vec::new() };
+    let Ok(filter) = snapshot.filter(&limits.rules) else {
+        return Vec::new();
+    };
     filter.warnings(snapshot.catalog()).to_vec()
 }

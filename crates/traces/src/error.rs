@@ -8,19 +8,33 @@ use toolcue_catalog::internal::printable;
 #[allow(missing_docs, reason = "each message shows what its fields hold")]
 pub enum LogError {
     /// The file could not be opened or read.
-    #[error("{}: cannot read the log: {source}; check the path and its permissions", printable(origin))]
+    #[error(
+        "{}: cannot read the log: {source}; check the path and its permissions",
+        printable(origin)
+    )]
     #[non_exhaustive]
     Io { origin: String, source: io::Error },
 
     /// A gzip or Zstandard file cannot be unpacked to its end.
-    #[error("{}: the compressed data is damaged or cut short; copy the file again", printable(origin))]
+    #[error(
+        "{}: the compressed data is damaged or cut short; copy the file again",
+        printable(origin)
+    )]
     #[non_exhaustive]
     Corrupt { origin: String },
 
     /// A line is damaged, and either reading is strict or nothing else in the file can be read.
-    #[error("{}:{line}: {}; correct or remove the line", printable(origin), printable(reason))]
+    #[error(
+        "{}:{line}: {}; correct or remove the line",
+        printable(origin),
+        printable(reason)
+    )]
     #[non_exhaustive]
-    Damaged { origin: String, line: u64, reason: String },
+    Damaged {
+        origin: String,
+        line: u64,
+        reason: String,
+    },
 
     /// The text is in no format that toolcue reads.
     #[error(
@@ -39,7 +53,11 @@ pub enum LogError {
         printable(origin)
     )]
     #[non_exhaustive]
-    AmbiguousDate { origin: String, line: u64, value: String },
+    AmbiguousDate {
+        origin: String,
+        line: u64,
+        value: String,
+    },
 
     /// The input is past one of the documented limits.
     #[error("{}: {reason}; save it as JSON Lines, or split it", printable(origin))]
@@ -88,7 +106,11 @@ impl Skipped {
                 }
             }
         };
-        Self { origin: origin.to_owned(), line: None, reason }
+        Self {
+            origin: origin.to_owned(),
+            line: None,
+            reason,
+        }
     }
 }
 
@@ -123,7 +145,9 @@ pub(crate) fn excerpt(text: &str) -> &str {
 /// A JSON error without serde's line number, which counts from the start of the record.
 pub(crate) fn json_fault(error: &serde_json::Error) -> String {
     let message = error.to_string();
-    let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
+    let cause = message
+        .rsplit_once(" at line ")
+        .map_or(&*message, |(cause, _)| cause);
     if error.is_eof() {
         "the JSON is cut short".to_owned()
     } else if cause.starts_with("recursion limit") {

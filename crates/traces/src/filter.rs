@@ -115,13 +115,19 @@ impl Filter {
         for step in turn.steps() {
             let start = kept.len();
             kept.extend(
-                step.iter().filter(|call| self.keeps_time(call.at) && self.keeps_tool(&call.tool)).cloned(),
+                step.iter()
+                    .filter(|call| self.keeps_time(call.at) && self.keeps_tool(&call.tool))
+                    .cloned(),
             );
             let lost_its_link =
                 step.iter().any(Call::succeeded) && !kept[start..].iter().any(Call::succeeded);
             *after_gap |= lost_its_link || step[0].link == Link::AfterGap;
             if let Some(first) = kept.get_mut(start) {
-                first.link = if std::mem::take(after_gap) { Link::AfterGap } else { Link::Next };
+                first.link = if std::mem::take(after_gap) {
+                    Link::AfterGap
+                } else {
+                    Link::Next
+                };
             }
         }
         kept

@@ -59,16 +59,23 @@ struct TurnFields<'a> {
 /// Reads one session line, such as `{"turns":[{"query":"text","calls":["a","b"]}]}`.
 pub fn parse_session(line: &str) -> Result<Transcript, LogError> {
     if !has_at_most(line, MAX_VALUES) {
-        return Err(LogError::Invalid { reason: JsonError::TooManyValues.to_string() });
+        return Err(LogError::Invalid {
+            reason: JsonError::TooManyValues.to_string(),
+        });
     }
     let fields = serde_json::from_str::<Line>(without_bom(line));
-    let reason = match fields.map_err(|error| json_fault(&error)).and_then(Line::into_entry) {
+    let reason = match fields
+        .map_err(|error| json_fault(&error))
+        .and_then(Line::into_entry)
+    {
         Ok(Entry::Session(transcript)) => return Ok(transcript),
         Ok(_) => "this is a pair".to_owned(),
         Err(reason) => reason,
     };
     let example = r#"{"turns":[{"query":"text","calls":["a","b"]}]}"#;
-    Err(LogError::Invalid { reason: format!("{reason}; a session looks like {example}") })
+    Err(LogError::Invalid {
+        reason: format!("{reason}; a session looks like {example}"),
+    })
 }
 
 /// Writes an entry as one JSON line, without the line break. Only its `origin` is lost.
@@ -100,7 +107,11 @@ pub fn json_line(value: &impl Serialize) -> String {
     }
     let mut escaped = String::with_capacity(json.len() + 16);
     for c in json.chars() {
-        if steers(c) { escaped += &format!("\\u{:04x}", c as u32) } else { escaped.push(c) }
+        if steers(c) {
+            escaped += &format!("\\u{:04x}", c as u32)
+        } else {
+            escaped.push(c)
+        }
     }
     escaped
 }
@@ -114,8 +125,10 @@ impl Line<'_> {
     pub(crate) fn into_entry(self) -> Result<Entry, String> {
         match (self.turns, self.pair.as_deref()) {
             (Some(turns), None) => {
-                let events: usize =
-                    turns.iter().map(|turn| 1 + turn.calls.as_ref().map_or(0, Vec::len)).sum();
+                let events: usize = turns
+                    .iter()
+                    .map(|turn| 1 + turn.calls.as_ref().map_or(0, Vec::len))
+                    .sum();
                 if events > MAX_EVENTS {
                     return Err(format!(
                         "the session has more than the limit of {MAX_EVENTS} requests and calls"
@@ -126,7 +139,9 @@ impl Line<'_> {
                 transcript.key = self.key.as_deref().map(SessionKey::from_text);
                 for (number, fields) in (1..).zip(turns) {
                     let turn = fields.into_turn(self.ordered.unwrap_or(true));
-                    transcript.turns.push(turn.map_err(|reason| format!("turn {number}: {reason}"))?);
+                    transcript
+                        .turns
+                        .push(turn.map_err(|reason| format!("turn {number}: {reason}"))?);
                 }
                 Ok(transcript.into())
             }
@@ -159,9 +174,10 @@ fn time(text: &str) -> Result<SystemTime, String> {
 /// A list that runs beside `calls`, or an empty one if it was left out.
 fn beside<T>(list: Option<Vec<T>>, field: &str, calls: usize) -> Result<Vec<T>, String> {
     match list {
-        Some(list) if list.len() != calls => {
-            Err(format!("{field:?} has {} entries, but \"calls\" has {calls}", list.len()))
-        }
+        Some(list) if list.len() != calls => Err(format!(
+            "{field:?} has {} entries, but \"calls\" has {calls}",
+            list.len()
+        )),
         list => Ok(list.unwrap_or_default()),
     }
 }
@@ -225,7 +241,11 @@ impl<'a> TurnFields<'a> {
             let found: Vec<_> = (0..calls.len()).filter(|&index| wanted(&calls[index])).collect();
             (!found.is_empty()).then_some(found)
         };
-        let steps = || (0..).zip(turn.steps()).flat_map(|(number, step)| step.iter().map(move |_| number));
+        let steps = || {
+            (0..)
+                .zip(turn.steps())
+                .flat_map(|(number, step)| step.iter().map(move |_| number))
+        };
         Self {
             query: Some(Cow::from(&turn.request)),
             calls: Some(calls.iter().map(|call| Cow::from(&call.tool)).collect()),

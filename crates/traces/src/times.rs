@@ -21,7 +21,10 @@ pub(crate) struct Readings {
 
 impl Readings {
     pub(crate) fn certain(time: Option<Micros>) -> Self {
-        Self { day_first: time, month_first: time }
+        Self {
+            day_first: time,
+            month_first: time,
+        }
     }
 
     fn only(self) -> Option<Micros> {
@@ -34,13 +37,21 @@ impl Readings {
 
 pub(crate) fn system_time(time: Micros) -> SystemTime {
     let span = Duration::from_micros(time.unsigned_abs());
-    let moved = if time < 0 { UNIX_EPOCH.checked_sub(span) } else { UNIX_EPOCH.checked_add(span) };
+    let moved = if time < 0 {
+        UNIX_EPOCH.checked_sub(span)
+    } else {
+        UNIX_EPOCH.checked_add(span)
+    };
     moved.unwrap_or(UNIX_EPOCH)
 }
 
 /// RFC 3339 with six decimals. Times that it cannot spell become the nearest that it can.
 pub fn format(time: SystemTime) -> String {
-    let limit = if time < UNIX_EPOCH { Timestamp::MIN } else { Timestamp::MAX };
+    let limit = if time < UNIX_EPOCH {
+        Timestamp::MIN
+    } else {
+        Timestamp::MAX
+    };
     format!("{:.6}", Timestamp::try_from(time).unwrap_or(limit))
 }
 
@@ -73,12 +84,21 @@ pub(crate) fn readings(text: &str) -> Readings {
     }
     // Mail and HTTP dates, which can name an American zone.
     Readings::certain(
-        rfc2822::DateTimeParser::new().parse_timestamp(text).ok().map(Timestamp::as_microsecond),
+        rfc2822::DateTimeParser::new()
+            .parse_timestamp(text)
+            .ok()
+            .map(Timestamp::as_microsecond),
     )
 }
 
 fn in_zone(time: DateTime, offset_seconds: i32) -> Option<Micros> {
-    Some(Offset::from_seconds(offset_seconds).ok()?.to_timestamp(time).ok()?.as_microsecond())
+    Some(
+        Offset::from_seconds(offset_seconds)
+            .ok()?
+            .to_timestamp(time)
+            .ok()?
+            .as_microsecond(),
+    )
 }
 
 /// Unix time in the unit that its size suggests, or a spreadsheet's count of days.
@@ -86,7 +106,11 @@ fn counted(text: &str) -> Option<Micros> {
     const SPREADSHEET_DAYS: std::ops::Range<i64> = 30_000..80_000;
     const DAYS_BEFORE_1970: f64 = 25_569.0;
     let (whole, fraction) = text.split_once(['.', ',']).unwrap_or((text, "0"));
-    if !whole.bytes().chain(fraction.bytes()).all(|byte| byte.is_ascii_digit()) {
+    if !whole
+        .bytes()
+        .chain(fraction.bytes())
+        .all(|byte| byte.is_ascii_digit())
+    {
         return None;
     }
     let (whole, fraction): (i64, f64) = (whole.parse().ok()?, format!("0.{fraction}").parse().ok()?);
@@ -122,7 +146,10 @@ fn spelt(text: &str) -> Option<Readings> {
             4 => year.parse().ok()?,
             _ => return None,
         };
-        in_zone(Date::new(year, month?, day.parse().ok()?).ok()?.to_datetime(time), offset)
+        in_zone(
+            Date::new(year, month?, day.parse().ok()?).ok()?.to_datetime(time),
+            offset,
+        )
     };
     Some(match (&numbers[..], month_name) {
         (&[year, day], Some(_)) if year.len() == 4 => Readings::certain(at(year, month_name, day)),
@@ -144,12 +171,17 @@ fn spelt(text: &str) -> Option<Readings> {
 
 fn month_number(word: &str) -> Option<i8> {
     let word = if word == "sept" { "sep" } else { word };
-    strtime::parse("%B", word).or_else(|_| strtime::parse("%b", word)).ok()?.month()
+    strtime::parse("%B", word)
+        .or_else(|_| strtime::parse("%b", word))
+        .ok()?
+        .month()
 }
 
 /// The time of day, and the zone's offset in seconds.
 fn clock(text: &str) -> Option<(Time, i32)> {
-    let end = text.find(|c: char| !c.is_ascii_digit() && !":.,".contains(c)).unwrap_or(text.len());
+    let end = text
+        .find(|c: char| !c.is_ascii_digit() && !":.,".contains(c))
+        .unwrap_or(text.len());
     let (digits, rest) = (&text[..end], text[end..].replace('.', ""));
     let (hour, minutes) = digits.split_once(':')?;
     let (hour, rest): (u8, _) = (hour.parse().ok()?, rest.trim());
@@ -158,10 +190,18 @@ fn clock(text: &str) -> Option<(Time, i32)> {
         (_, Some(zone)) => (hour % 12 + 12, zone),
         _ => (hour, rest),
     };
-    let zone = zone.trim().trim_start_matches("utc").trim_start_matches("gmt").trim_end_matches("utc").trim();
+    let zone = zone
+        .trim()
+        .trim_start_matches("utc")
+        .trim_start_matches("gmt")
+        .trim_end_matches("utc")
+        .trim();
     let offset = match zone {
         "" | "z" => 0,
-        _ => Pieces::parse(&format!("1970-01-01T00:00{zone}")).ok()?.to_numeric_offset()?.seconds(),
+        _ => Pieces::parse(&format!("1970-01-01T00:00{zone}"))
+            .ok()?
+            .to_numeric_offset()?
+            .seconds(),
     };
     Some((format!("{hour:02}:{minutes}").parse().ok()?, offset))
 }

@@ -60,15 +60,27 @@ impl Toolcue {
             |_| Box::pin(async { Ok(ToolOutput::text("")) }),
         ));
         let (server, indexed) = (server.clone(), Mutex::default());
-        let shared = Shared { router, limits, server, indexed, store_warning: Once::new() };
+        let shared = Shared {
+            router,
+            limits,
+            server,
+            indexed,
+            store_warning: Once::new(),
+        };
         shared.follow_tool_list();
         Self(Arc::new(shared))
     }
 
     /// Starts a conversation.
     pub fn conversation(&self) -> Conversation {
-        let state = State { session: self.0.router.session(), shown: Vec::new() };
-        Conversation { shared: Arc::clone(&self.0), state: Arc::new(Mutex::new(state)) }
+        let state = State {
+            session: self.0.router.session(),
+            shown: Vec::new(),
+        };
+        Conversation {
+            shared: Arc::clone(&self.0),
+            state: Arc::new(Mutex::new(state)),
+        }
     }
 }
 
@@ -93,7 +105,9 @@ impl Shared {
 impl Conversation {
     fn record(&self, tool: &str, outcome: Outcome) {
         if let Err(error) = lock(&self.state).session.record_in_step(tool, outcome) {
-            self.shared.store_warning.call_once(|| eprintln!("warning: calls are not being stored: {error}"));
+            self.shared
+                .store_warning
+                .call_once(|| eprintln!("warning: calls are not being stored: {error}"));
         }
     }
 }
@@ -111,7 +125,11 @@ impl AgentHook for Conversation {
         let mut state = lock(&self.state);
         match state.session.route(&self.shared.limits) {
             Ok(shortlist) => {
-                state.shown = [SEARCH].into_iter().chain(shortlist.names()).map(str::to_owned).collect();
+                state.shown = [SEARCH]
+                    .into_iter()
+                    .chain(shortlist.names())
+                    .map(str::to_owned)
+                    .collect();
                 CompletionCallAction::patch(RequestPatch::default().active_tools(state.shown.clone()))
             }
             Err(error) => CompletionCallAction::stop(error.to_string()),
@@ -125,7 +143,9 @@ impl AgentHook for Conversation {
         }
         let (mut effect, state) = (event.kind.clone(), lock(&self.state));
         if let EffectKind::Completion { request, .. } = &mut effect {
-            request.tools.sort_by_key(|tool| state.shown.iter().position(|name| name == tool.name.as_str()));
+            request
+                .tools
+                .sort_by_key(|tool| state.shown.iter().position(|name| name == tool.name.as_str()));
         }
         DispatchAction::patch(effect)
     }
@@ -140,8 +160,14 @@ impl AgentHook for Conversation {
             return None;
         }
         let name = &call.tool_name;
-        let answer = lock(&self.state).session.answer_unlisted(name, &self.shared.limits).ok().flatten();
-        Some(InvalidToolCallAction::skip(answer.unwrap_or_else(|| format!("{name} is not available."))))
+        let answer = lock(&self.state)
+            .session
+            .answer_unlisted(name, &self.shared.limits)
+            .ok()
+            .flatten();
+        Some(InvalidToolCallAction::skip(
+            answer.unwrap_or_else(|| format!("{name} is not available.")),
+        ))
     }
 
     async fn on_outcome(&self, _: &HookContext, event: OutcomeEvent<'_>) -> OutcomeAction {
@@ -150,7 +176,9 @@ impl AgentHook for Conversation {
                 let arguments: Value =
                     serde_json::from_str(event.tool_args().unwrap_or("")).unwrap_or_default();
                 let query = arguments["query"].as_str().unwrap_or("");
-                let answer = lock(&self.state).session.answer_search(query, &self.shared.limits);
+                let answer = lock(&self.state)
+                    .session
+                    .answer_search(query, &self.shared.limits);
                 let answer = answer.unwrap_or_else(|error| error.to_string());
                 return OutcomeAction::rewrite_tool_result(&event, answer);
             }

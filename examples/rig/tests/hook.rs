@@ -26,19 +26,24 @@ struct Office {
 
 fn tool(name: &str, description: &str, ran: &Ran) -> DynamicTool {
     let (own_name, ran) = (name.to_owned(), ran.clone());
-    DynamicTool::new(ToolName::new(name).unwrap(), description, json!({"type": "object"}), move |_| {
-        ran.lock().unwrap().push(own_name.clone());
-        let fails = own_name == BROKEN;
-        Box::pin(async move {
-            // Lets another conversation take a step.
-            tokio::task::yield_now().await;
-            if fails {
-                Err(ToolExecutionError::new(ToolErrorKind::Other, "it broke"))
-            } else {
-                Ok(ToolOutput::text("ok"))
-            }
-        })
-    })
+    DynamicTool::new(
+        ToolName::new(name).unwrap(),
+        description,
+        json!({"type": "object"}),
+        move |_| {
+            ran.lock().unwrap().push(own_name.clone());
+            let fails = own_name == BROKEN;
+            Box::pin(async move {
+                // Lets another conversation take a step.
+                tokio::task::yield_now().await;
+                if fails {
+                    Err(ToolExecutionError::new(ToolErrorKind::Other, "it broke"))
+                } else {
+                    Ok(ToolOutput::text("ok"))
+                }
+            })
+        },
+    )
 }
 
 impl Office {
@@ -50,31 +55,61 @@ impl Office {
         let mut catalog = Catalog::from_path("../../datasets/starter/tools.json").unwrap();
         for verb in ["weigh", "inspect", "label", "move", "retire"] {
             for thing in "pallet forklift crate dock shelf barcode carrier manifest gate bay".split(' ') {
-                catalog.insert(Tool::new(&format!("{verb}_{thing}"), &format!("{verb} a warehouse {thing}")));
+                catalog.insert(Tool::new(
+                    &format!("{verb}_{thing}"),
+                    &format!("{verb} a warehouse {thing}"),
+                ));
             }
         }
         assert!(catalog.len() > 100);
         let ran = Ran::default();
-        let tools = catalog.tools().iter().map(|each| tool(each.name(), each.description(), &ran));
+        let tools = catalog
+            .tools()
+            .iter()
+            .map(|each| tool(each.name(), each.description(), &ran));
         let server = ToolServer::new().dynamic_tools(tools.collect()).run();
-        let router =
-            Router::builder(catalog).tracker(tracker).co_occurrence_weight(Weight::Auto).build().unwrap();
-        Self { toolcue: Toolcue::new(&server, router.clone(), limits), server, router, ran }
+        let router = Router::builder(catalog)
+            .tracker(tracker)
+            .co_occurrence_weight(Weight::Auto)
+            .build()
+            .unwrap();
+        Self {
+            toolcue: Toolcue::new(&server, router.clone(), limits),
+            server,
+            router,
+            ran,
+        }
     }
 
     /// Each step is a tool's name, or `?words` for a search. Returns the tools shown at each step.
     async fn run(&self, request: &str, script: &[&str]) -> Vec<Vec<String>> {
-        let turns = script.iter().enumerate().map(|(id, step)| match step.strip_prefix('?') {
-            Some(query) => MockTurn::tool_call(id.to_string(), "search_tools", json!({"query": query})),
-            None => MockTurn::tool_call(id.to_string(), *step, json!({})),
-        });
+        let turns = script
+            .iter()
+            .enumerate()
+            .map(|(id, step)| match step.strip_prefix('?') {
+                Some(query) => MockTurn::tool_call(id.to_string(), "search_tools", json!({"query": query})),
+                None => MockTurn::tool_call(id.to_string(), *step, json!({})),
+            });
         let model = MockCompletionModel::from_turns(turns.chain([MockTurn::text("done")]));
-        let agent = AgentBuilder::new(model.clone()).tool_server_handle(self.server.clone()).build();
-        let reply = agent.prompt(request).max_turns(10).add_hook(self.toolcue.conversation()).await.unwrap();
+        let agent = AgentBuilder::new(model.clone())
+            .tool_server_handle(self.server.clone())
+            .build();
+        let reply = agent
+            .prompt(request)
+            .max_turns(10)
+            .add_hook(self.toolcue.conversation())
+            .await
+            .unwrap();
         assert_eq!(reply.output(), "done");
         let requests = model.requests().into_iter();
         requests
-            .map(|request| request.tools.iter().map(|tool| tool.name.as_str().to_owned()).collect())
+            .map(|request| {
+                request
+                    .tools
+                    .iter()
+                    .map(|tool| tool.name.as_str().to_owned())
+                    .collect()
+            })
             .collect()
     }
 
@@ -105,17 +140,25 @@ async fn the_model_sees_only_the_shortlist() {
 #[tokio::test]
 async fn a_miss_recovers_and_a_later_run_ranks_better() {
     let office = Office::new(Limits::new());
-    let earlier = office.run(MAIL, &["search_emails", "?weigh a pallet", "weigh_pallet"]).await;
+    let earlier = office
+        .run(MAIL, &["search_emails", "?weigh a pallet", "weigh_pallet"])
+        .await;
     assert!(!has(&earlier[1], "weigh_pallet") && has(&earlier[2], "weigh_pallet"));
     assert_eq!(office.recorded()[1].placement, Placement::Missed);
-    assert!(has(&office.run(MAIL, &["search_emails"]).await[1], "weigh_pallet"));
+    assert!(has(
+        &office.run(MAIL, &["search_emails"]).await[1],
+        "weigh_pallet"
+    ));
 }
 
 #[tokio::test]
 async fn a_failed_call_is_recorded_as_failed() {
     let office = Office::new(Limits::new().pin(BROKEN));
     office.run(MAIL, &["search_emails", BROKEN]).await;
-    assert_eq!(office.recorded().iter().map(Call::succeeded).collect::<Vec<_>>(), [true, false]);
+    assert_eq!(
+        office.recorded().iter().map(Call::succeeded).collect::<Vec<_>>(),
+        [true, false]
+    );
 }
 
 #[tokio::test]
@@ -125,15 +168,23 @@ async fn concurrent_conversations_stay_apart() {
         office.run("hello", &["search_emails", "send_email"]),
         office.run("hello", &["weigh_pallet", "move_pallet"])
     );
-    assert!(has(&office.ran.lock().unwrap()[..2], "weigh_pallet"), "the runs did not interleave");
+    assert!(
+        has(&office.ran.lock().unwrap()[..2], "weigh_pallet"),
+        "the runs did not interleave"
+    );
     let counts = json!(office.router.tracker().export());
-    assert_eq!(counts, json!({"search_emails": {"send_email": 1}, "weigh_pallet": {"move_pallet": 1}}));
+    assert_eq!(
+        counts,
+        json!({"search_emails": {"send_email": 1}, "weigh_pallet": {"move_pallet": 1}})
+    );
 }
 
 #[tokio::test]
 async fn a_hidden_tool_is_revealed_when_named_and_a_denied_one_never_runs() {
     let office = Office::new(Limits::new().deny("retire_*"));
-    office.run(MAIL, &["retire_gate", "retire_gate", "move_gate", "move_gate"]).await;
+    office
+        .run(MAIL, &["retire_gate", "retire_gate", "move_gate", "move_gate"])
+        .await;
     assert_eq!(*office.ran.lock().unwrap(), ["move_gate"]);
     assert_eq!(office.recorded().len(), 1);
 }
@@ -141,7 +192,9 @@ async fn a_hidden_tool_is_revealed_when_named_and_a_denied_one_never_runs() {
 #[tokio::test]
 async fn it_follows_a_tool_list_that_changes() {
     let office = Office::new(Limits::new());
-    office.server.add_dynamic_tool(tool("tune_piano", "Tune a piano", &office.ran));
+    office
+        .server
+        .add_dynamic_tool(tool("tune_piano", "Tune a piano", &office.ran));
     assert_eq!(office.run("tune the piano", &[]).await[0][1], "tune_piano");
     office.server.remove_tool("tune_piano");
     assert!(!has(&office.run("tune the piano", &[]).await[0], "tune_piano"));
@@ -151,8 +204,16 @@ async fn it_follows_a_tool_list_that_changes() {
 async fn a_working_set_changes_only_after_a_search() {
     let limits = Limits::tools(12).working_set(Delivery::List);
     let office = Office::new(limits.clone());
-    let first = office.router.route(&Transcript::new([Turn::new(MAIL)]), &limits).unwrap();
-    let shown = office.run(MAIL, &["search_emails", "?inspect a bay", "inspect_bay", "inspect_bay"]).await;
+    let first = office
+        .router
+        .route(&Transcript::new([Turn::new(MAIL)]), &limits)
+        .unwrap();
+    let shown = office
+        .run(
+            MAIL,
+            &["search_emails", "?inspect a bay", "inspect_bay", "inspect_bay"],
+        )
+        .await;
     assert_eq!(shown[0], [vec!["search_tools"], first.names()].concat());
     let is_same: Vec<_> = shown.windows(2).map(|pair| pair[0] == pair[1]).collect();
     assert_eq!(is_same, [true, false, true, true]);
@@ -161,7 +222,9 @@ async fn a_working_set_changes_only_after_a_search() {
 
 #[tokio::test]
 async fn a_stable_list_only_grows() {
-    let shown = Office::new(Limits::new().stable(true)).run(MAIL, &["?inspect a bay", "inspect_bay"]).await;
+    let shown = Office::new(Limits::new().stable(true))
+        .run(MAIL, &["?inspect a bay", "inspect_bay"])
+        .await;
     assert!(shown.windows(2).all(|pair| pair[1].starts_with(&pair[0])) && has(&shown[1], "inspect_bay"));
 }
 

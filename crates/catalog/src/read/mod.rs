@@ -32,7 +32,10 @@ pub struct Source {
 impl Source {
     /// A file whose tools keep their names.
     pub fn new(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), server: None }
+        Self {
+            path: path.into(),
+            server: None,
+        }
     }
 
     /// Names each of the file's tools `server__tool`.
@@ -64,7 +67,11 @@ pub(crate) fn from_sources(sources: Vec<Source>) -> Result<Catalog, CatalogError
             return tool.clone();
         }
         let renamed = tool.clone().on_server(&implied_server(source, &sources));
-        let message = format!("{:?} is in another file too; here it is {:?}", tool.name(), renamed.name());
+        let message = format!(
+            "{:?} is in another file too; here it is {:?}",
+            tool.name(),
+            renamed.name()
+        );
         notices.push(Notice::new(&source.path.display().to_string(), message));
         renamed
     });
@@ -74,8 +81,14 @@ pub(crate) fn from_sources(sources: Vec<Source>) -> Result<Catalog, CatalogError
 /// The file's stem, or its folder where stems clash, as in `git/tools.json` and `time/tools.json`.
 fn implied_server(source: &Source, all: &[Source]) -> String {
     let stem = source.path.file_stem();
-    let is_shared = all.iter().any(|other| other.path != source.path && other.path.file_stem() == stem);
-    let folder = source.path.parent().and_then(Path::file_name).filter(|_| is_shared);
+    let is_shared = all
+        .iter()
+        .any(|other| other.path != source.path && other.path.file_stem() == stem);
+    let folder = source
+        .path
+        .parent()
+        .and_then(Path::file_name)
+        .filter(|_| is_shared);
     folder.or(stem).unwrap_or_default().to_string_lossy().into_owned()
 }
 
@@ -103,7 +116,10 @@ pub(crate) fn from_value(document: &Value) -> Result<Catalog, CatalogError> {
 }
 
 fn open(path: &Path) -> Result<File, CatalogError> {
-    let unreadable = |source| CatalogError::Io { path: path.to_owned(), source };
+    let unreadable = |source| CatalogError::Io {
+        path: path.to_owned(),
+        source,
+    };
     let file = File::open(path).map_err(unreadable)?;
     if file.metadata().map_err(unreadable)?.len() > MAX_BYTES {
         return Err(too_many_bytes(&path.display().to_string()));
@@ -115,7 +131,10 @@ fn read_all(reader: impl Read, origin: &str) -> Result<Vec<u8>, CatalogError> {
     let mut bytes = Vec::new();
     decoded(reader)
         .and_then(|reader| reader.take(MAX_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(|source| CatalogError::Io { path: origin.into(), source })?;
+        .map_err(|source| CatalogError::Io {
+            path: origin.into(),
+            source,
+        })?;
     if bytes.len() as u64 > MAX_BYTES {
         return Err(too_many_bytes(origin));
     }
@@ -123,9 +142,15 @@ fn read_all(reader: impl Read, origin: &str) -> Result<Vec<u8>, CatalogError> {
 }
 
 fn too_many_bytes(origin: &str) -> CatalogError {
-    too_large(origin, format!("larger than the limit of {} MiB", MAX_BYTES >> 20))
+    too_large(
+        origin,
+        format!("larger than the limit of {} MiB", MAX_BYTES >> 20),
+    )
 }
 
 fn too_large(origin: &str, reason: String) -> CatalogError {
-    CatalogError::TooLarge { origin: origin.to_owned(), reason }
+    CatalogError::TooLarge {
+        origin: origin.to_owned(),
+        reason,
+    }
 }

@@ -8,7 +8,12 @@ use super::{MAX_TOOL_VALUES, MAX_TOOLS, openapi, too_large};
 use crate::shape::name_of;
 use crate::{Catalog, CatalogError, Notice, Tool};
 
-pub(super) const LISTS: [&str; 4] = ["tools", "functions", "functionDeclarations", "function_declarations"];
+pub(super) const LISTS: [&str; 4] = [
+    "tools",
+    "functions",
+    "functionDeclarations",
+    "function_declarations",
+];
 pub(super) const ENVELOPES: [&str; 5] = ["result", "body", "params", "config", "toolConfig"];
 /// Skipped entries past this many are only counted.
 const MAX_SKIP_NOTICES: usize = 100;
@@ -47,7 +52,10 @@ impl<'a> Collector<'a> {
 
     pub(super) fn add_document(&mut self, document: &Value) -> Result<(), CatalogError> {
         self.visit(document, None)?;
-        let page = document.as_array().and_then(|pages| pages.last()).unwrap_or(document);
+        let page = document
+            .as_array()
+            .and_then(|pages| pages.last())
+            .unwrap_or(document);
         self.has_more_pages = page.get("result").unwrap_or(page)["nextCursor"].is_string();
         self.documents += 1;
         if !self.understood {
@@ -61,11 +69,17 @@ impl<'a> Collector<'a> {
             let origin = self.origin.to_owned();
             return Err(match self.error_message {
                 Some(message) if self.documents == 1 => CatalogError::ErrorReply { origin, message },
-                _ => CatalogError::NotACatalog { origin, reason: "no tool definitions found".to_owned() },
+                _ => CatalogError::NotACatalog {
+                    origin,
+                    reason: "no tool definitions found".to_owned(),
+                },
             });
         }
         if self.skipped > MAX_SKIP_NOTICES {
-            self.notice(format!("skipped {} more entries", self.skipped - MAX_SKIP_NOTICES));
+            self.notice(format!(
+                "skipped {} more entries",
+                self.skipped - MAX_SKIP_NOTICES
+            ));
         }
         if self.has_more_pages {
             self.notice("the last page has a nextCursor, so more tools may be missing");
@@ -79,10 +93,16 @@ impl<'a> Collector<'a> {
 
     pub(super) fn push(&mut self, tool: Tool) -> Result<(), CatalogError> {
         if self.tools.len() == MAX_TOOLS {
-            return Err(too_large(self.origin, format!("more than the limit of {MAX_TOOLS} tools")));
+            return Err(too_large(
+                self.origin,
+                format!("more than the limit of {MAX_TOOLS} tools"),
+            ));
         }
         if !tool.has_at_most(MAX_TOOL_VALUES) {
-            let reason = format!("{:?} holds more than the limit of {MAX_TOOL_VALUES} values", tool.name());
+            let reason = format!(
+                "{:?} holds more than the limit of {MAX_TOOL_VALUES} values",
+                tool.name()
+            );
             return Err(too_large(self.origin, reason));
         }
         self.tools.push(tool);
@@ -102,10 +122,15 @@ impl<'a> Collector<'a> {
             self.understood = true;
             return openapi::add_operations(node, self);
         }
-        let lists: Vec<_> = LISTS.iter().map(|&key| &node[key]).filter(|list| list.is_array()).collect();
+        let lists: Vec<_> = LISTS
+            .iter()
+            .map(|&key| &node[key])
+            .filter(|list| list.is_array())
+            .collect();
         // A tool may have an unknown field called `tools`; a wrapper has no schema of its own.
-        let has_schema =
-            ["inputSchema", "input_schema", "parameters"].iter().any(|&key| node[key].is_object());
+        let has_schema = ["inputSchema", "input_schema", "parameters"]
+            .iter()
+            .any(|&key| node[key].is_object());
         if !lists.is_empty() && !has_schema {
             self.understood = true;
             let namespace = node["name"].as_str().filter(|_| node["type"] == "namespace");
@@ -115,8 +140,15 @@ impl<'a> Collector<'a> {
         if let Some(name) = name_of(node) {
             self.add(name, node, server)?;
         } else if let Some(message) = error_message(node) {
-            return Err(CatalogError::ErrorReply { origin: self.origin.to_owned(), message });
-        } else if let Some(inner) = ENVELOPES.iter().map(|&key| &node[key]).find(|inner| holds_tools(inner)) {
+            return Err(CatalogError::ErrorReply {
+                origin: self.origin.to_owned(),
+                message,
+            });
+        } else if let Some(inner) = ENVELOPES
+            .iter()
+            .map(|&key| &node[key])
+            .find(|inner| holds_tools(inner))
+        {
             self.visit(inner, server)?;
         } else {
             self.skip(node);
@@ -161,20 +193,31 @@ fn holds_tools(node: &Value) -> bool {
 /// What web frameworks and MCP tools answer in place of an `error` field. Only for a file with no tools.
 fn bare_error_message(node: &Value) -> Option<&str> {
     let result = node.get("result").unwrap_or(node);
-    let failed_call = result["content"][0]["text"].as_str().filter(|_| result["isError"] == true);
-    let candidates = [&node["message"], &node["detail"], &node["errors"][0]["message"], &node["errors"][0]];
+    let failed_call = result["content"][0]["text"]
+        .as_str()
+        .filter(|_| result["isError"] == true);
+    let candidates = [
+        &node["message"],
+        &node["detail"],
+        &node["errors"][0]["message"],
+        &node["errors"][0],
+    ];
     failed_call.or_else(|| candidates.into_iter().find_map(Value::as_str))
 }
 
 fn error_message(node: &Value) -> Option<String> {
     match &node["error"] {
         Value::Null | Value::Bool(false) => None,
-        Value::String(message) => {
-            Some(match node["error_description"].as_str().or(node["message"].as_str()) {
+        Value::String(message) => Some(
+            match node["error_description"].as_str().or(node["message"].as_str()) {
                 Some(more) => format!("{message}: {more}"),
                 None => message.clone(),
-            })
-        }
-        error => Some(error["message"].as_str().map_or_else(|| node.to_string(), str::to_owned)),
+            },
+        ),
+        error => Some(
+            error["message"]
+                .as_str()
+                .map_or_else(|| node.to_string(), str::to_owned),
+        ),
     }
 }

@@ -13,7 +13,12 @@ pub(super) fn for_each_document(bytes: &[u8], origin: &str, visit: Visit) -> Res
     let text = str::from_utf8(bytes).map_err(|error| {
         let lines = || bytes[..error.valid_up_to()].split(|&byte| byte == b'\n');
         let column = lines().next_back().map_or(0, <[u8]>::len) + 1;
-        syntax(origin, lines().count(), column, "the text is neither UTF-8 nor UTF-16")
+        syntax(
+            origin,
+            lines().count(),
+            column,
+            "the text is neither UTF-8 nor UTF-16",
+        )
     })?;
     // DOS ends a file with Ctrl-Z.
     let text = text.trim_end_matches('\u{1a}');
@@ -25,10 +30,18 @@ pub(super) fn for_each_document(bytes: &[u8], origin: &str, visit: Visit) -> Res
             origin: origin.to_owned(),
             reason: "the file is empty".to_owned(),
         }),
-        Some('`') => Err(syntax(origin, 1, 1, "this is a Markdown fence, and the ``` lines must go")),
-        Some('/') if text.starts_with("//") || text.starts_with("/*") => {
-            Err(syntax(origin, 1, 1, "this is a comment, which JSON does not allow"))
-        }
+        Some('`') => Err(syntax(
+            origin,
+            1,
+            1,
+            "this is a Markdown fence, and the ``` lines must go",
+        )),
+        Some('/') if text.starts_with("//") || text.starts_with("/*") => Err(syntax(
+            origin,
+            1,
+            1,
+            "this is a comment, which JSON does not allow",
+        )),
         Some('{' | '[') => json(text, origin, visit),
         Some(_) => yaml::documents(text, origin)?.try_for_each(visit),
     }
@@ -36,14 +49,21 @@ pub(super) fn for_each_document(bytes: &[u8], origin: &str, visit: Visit) -> Res
 
 /// The JSON in saved server-sent events, which is how MCP replies over HTTP. Lines keep their numbers.
 fn event_stream(text: &str) -> Option<String> {
-    let is_field =
-        |line: &str| ["data:", "event:", "id:", "retry:", ":"].iter().any(|field| line.starts_with(field));
+    let is_field = |line: &str| {
+        ["data:", "event:", "id:", "retry:", ":"]
+            .iter()
+            .any(|field| line.starts_with(field))
+    };
     let is_stream =
         text.contains("data:") && text.lines().all(|line| line.trim().is_empty() || is_field(line));
     if !is_stream {
         return None;
     }
-    Some(text.lines().flat_map(|line| [line.strip_prefix("data:").unwrap_or_default(), "\n"]).collect())
+    Some(
+        text.lines()
+            .flat_map(|line| [line.strip_prefix("data:").unwrap_or_default(), "\n"])
+            .collect(),
+    )
 }
 
 fn json(text: &str, origin: &str, visit: Visit) -> Result<(), CatalogError> {
@@ -55,7 +75,9 @@ fn json(text: &str, origin: &str, visit: Visit) -> Result<(), CatalogError> {
 }
 
 fn json_error(error: JsonError, origin: &str) -> CatalogError {
-    let JsonError::Syntax(error) = error else { return too_large(origin, error.to_string()) };
+    let JsonError::Syntax(error) = error else {
+        return too_large(origin, error.to_string());
+    };
     let message = error.to_string();
     let reason = match message.split(" at line ").next().unwrap_or_default() {
         "recursion limit exceeded" => "nested deeper than the limit of 127 levels".to_owned(),
@@ -66,5 +88,10 @@ fn json_error(error: JsonError, origin: &str) -> CatalogError {
 }
 
 pub(super) fn syntax(origin: &str, line: usize, column: usize, reason: &str) -> CatalogError {
-    CatalogError::Syntax { origin: origin.to_owned(), line, column, reason: reason.to_owned() }
+    CatalogError::Syntax {
+        origin: origin.to_owned(),
+        line,
+        column,
+        reason: reason.to_owned(),
+    }
 }

@@ -37,7 +37,9 @@ pub(super) fn documents(
         with_snippet: false,
     };
     let documents: Vec<Json> = serde_saphyr::from_multiple_with_options(text, options).map_err(|error| {
-        let (line, column) = error.location().map_or((1, 1), |at| (at.line() as usize, at.column() as usize));
+        let (line, column) = error
+            .location()
+            .map_or((1, 1), |at| (at.line() as usize, at.column() as usize));
         // The parser wraps a breached budget in other errors, so only its message tells them apart.
         let message = error.to_string();
         let is_past = |words: &[&str]| words.iter().any(|word| message.contains(word));
@@ -46,7 +48,10 @@ pub(super) fn documents(
         } else if is_past(&["breached: Nodes"]) {
             return too_large(
                 origin,
-                format!("the YAML holds more than the limit of {} million values", MAX_VALUES / 1_000_000),
+                format!(
+                    "the YAML holds more than the limit of {} million values",
+                    MAX_VALUES / 1_000_000
+                ),
             );
         } else if is_past(&["budget breached", "alias replay", "alias expansion"]) {
             format!(

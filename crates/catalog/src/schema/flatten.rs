@@ -34,20 +34,33 @@ pub(crate) fn is_needed(schema: &Value) -> bool {
 }
 
 pub(crate) fn flatten(schema: &mut Value) -> Vec<Rule> {
-    let mut merger = Merger { root: schema, entered: Vec::new(), branches: 0, rules: Vec::new() };
+    let mut merger = Merger {
+        root: schema,
+        entered: Vec::new(),
+        branches: 0,
+        rules: Vec::new(),
+    };
     let Merged { properties, required } = merger.merge(schema, true);
     let mut rules = merger.rules;
     // A schema that is only a reference takes over the rest of what it refers to.
-    let target =
-        schema["$ref"].as_str().and_then(|reference| lookup(schema, reference)?.as_object()).cloned();
-    let Value::Object(fields) = schema else { return rules };
+    let target = schema["$ref"]
+        .as_str()
+        .and_then(|reference| lookup(schema, reference)?.as_object())
+        .cloned();
+    let Value::Object(fields) = schema else {
+        return rules;
+    };
     if !fields.contains_key("properties") {
         for (keyword, value) in target.into_iter().flatten() {
             fields.entry(keyword).or_insert(value);
         }
     }
     for keyword in ["not", "enum", "const"] {
-        rules.extend(fields.get(keyword).map(|value| Rule::Other(json!({keyword: value}))));
+        rules.extend(
+            fields
+                .get(keyword)
+                .map(|value| Rule::Other(json!({keyword: value}))),
+        );
     }
     fields.retain(|keyword, _| !COMBINATORS.contains(&keyword.as_str()));
     fields.insert("properties".to_owned(), properties.into());
@@ -75,7 +88,9 @@ impl<'a> Merger<'a> {
         }
         merged.properties = schema["properties"].as_object().cloned().unwrap_or_default();
         merged.required = list(&schema["required"]).to_vec();
-        if let Some(reference) = schema["$ref"].as_str().filter(|reference| !self.entered.contains(reference))
+        if let Some(reference) = schema["$ref"]
+            .as_str()
+            .filter(|reference| !self.entered.contains(reference))
             && let Some(target) = lookup(self.root, reference)
         {
             self.entered.push(reference);
@@ -92,7 +107,10 @@ impl<'a> Merger<'a> {
             let branches: Vec<Merged> = branches.map(|branch| self.merge(branch, false)).collect();
             if always_applies && branches.len() > 1 {
                 let alternatives = branches.iter().map(Merged::summary).collect();
-                self.rules.push(Rule::Alternatives { is_exclusive: keyword == "oneOf", alternatives });
+                self.rules.push(Rule::Alternatives {
+                    is_exclusive: keyword == "oneOf",
+                    alternatives,
+                });
             }
             let union = Merged::union(branches, &merged.properties);
             merged.intersect(union);
@@ -112,7 +130,8 @@ impl Merged {
             }
         }
         let known: HashSet<Value> = self.required.iter().cloned().collect();
-        self.required.extend(other.required.into_iter().filter(|name| !known.contains(name)));
+        self.required
+            .extend(other.required.into_iter().filter(|name| !known.contains(name)));
     }
 
     /// What holds whichever branch is chosen. `shared` are the properties that are declared beside them.
@@ -135,7 +154,11 @@ impl Merged {
             }
         }
         for schemas in union.properties.values_mut() {
-            *schemas = if list(schemas).len() == 1 { schemas[0].take() } else { json!({"anyOf": schemas}) };
+            *schemas = if list(schemas).len() == 1 {
+                schemas[0].take()
+            } else {
+                json!({"anyOf": schemas})
+            };
         }
         union
     }
@@ -144,10 +167,17 @@ impl Merged {
         let only_value = |name: &str| {
             let schema = self.properties.get(name)?;
             let listed = list(&schema["enum"]);
-            schema.get("const").or(listed.first().filter(|_| listed.len() == 1)).cloned()
+            schema
+                .get("const")
+                .or(listed.first().filter(|_| listed.len() == 1))
+                .cloned()
         };
         let required = self.required.iter().filter_map(Value::as_str);
-        let fixed = self.properties.keys().map(String::as_str).filter(|name| only_value(name).is_some());
+        let fixed = self
+            .properties
+            .keys()
+            .map(String::as_str)
+            .filter(|name| only_value(name).is_some());
         let mut seen = HashSet::new();
         fixed
             .chain(required)
@@ -164,16 +194,23 @@ pub(crate) fn describe(schema: &mut Value, rules: Vec<Rule>, name_of: impl Fn(&s
         let note = match rule {
             Rule::Other(schema) => format!("The arguments must also match {schema}."),
             Rule::Alternatives { alternatives, .. } if alternatives.iter().all(Vec::is_empty) => continue,
-            Rule::Alternatives { is_exclusive, alternatives } => {
+            Rule::Alternatives {
+                is_exclusive,
+                alternatives,
+            } => {
                 let argument = |(name, value): &(String, Option<Value>)| match value {
                     Some(value) => format!("{} = {value}", name_of(name)),
                     None => name_of(name),
                 };
-                let sets =
-                    alternatives.iter().map(|set| set.iter().map(argument).collect::<Vec<_>>().join(", "));
+                let sets = alternatives
+                    .iter()
+                    .map(|set| set.iter().map(argument).collect::<Vec<_>>().join(", "));
                 let sets: Vec<_> = sets.map(|set| format!("({set})")).collect();
                 let how_many = if is_exclusive { "exactly" } else { "at least" };
-                format!("Give {how_many} one of these sets of arguments: {}.", sets.join(" or "))
+                format!(
+                    "Give {how_many} one of these sets of arguments: {}.",
+                    sets.join(" or ")
+                )
             }
         };
         append_description(fields, &note);

@@ -57,7 +57,8 @@ pub(crate) fn walk(schema: &mut Value, visit: &mut impl FnMut(&mut Object)) {
 /// Finds what a local `$ref` such as `#/$defs/Person` points to.
 pub(crate) fn lookup<'a>(root: &'a Value, reference: &str) -> Option<&'a Value> {
     let pointer = reference.strip_prefix('#')?;
-    root.pointer(pointer).or_else(|| root.pointer(&percent_decode_str(pointer).decode_utf8_lossy()))
+    root.pointer(pointer)
+        .or_else(|| root.pointer(&percent_decode_str(pointer).decode_utf8_lossy()))
 }
 
 /// Whether `type` is this one, or a list that has it.
@@ -79,7 +80,9 @@ fn append_description(schema: &mut Object, note: &str) {
 
 /// Respells Gemini's `"type": "STRING"` as JSON Schema's `"type": "string"`.
 pub(crate) fn lowercase_types(node: &mut Value) {
-    const UPPER_CASE: [&str; 7] = ["OBJECT", "STRING", "NUMBER", "INTEGER", "BOOLEAN", "ARRAY", "NULL"];
+    const UPPER_CASE: [&str; 7] = [
+        "OBJECT", "STRING", "NUMBER", "INTEGER", "BOOLEAN", "ARRAY", "NULL",
+    ];
     match node {
         Value::Array(items) => items.iter_mut().for_each(lowercase_types),
         Value::Object(fields) => {

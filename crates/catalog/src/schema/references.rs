@@ -14,9 +14,13 @@ const MAX_COPIED_VALUES: usize = 100_000;
 
 /// The section and the name of the definition that a reference points to or into.
 fn definition_of(reference: &str) -> Option<(usize, String)> {
-    let mut path =
-        reference.strip_prefix("#/")?.split('/').map(|part| percent_decode_str(part).decode_utf8_lossy());
-    let section = path.next().and_then(|first| SECTIONS.iter().position(|section| *section == first))?;
+    let mut path = reference
+        .strip_prefix("#/")?
+        .split('/')
+        .map(|part| percent_decode_str(part).decode_utf8_lossy());
+    let section = path
+        .next()
+        .and_then(|first| SECTIONS.iter().position(|section| *section == first))?;
     Some((section, path.next()?.replace("~1", "/").replace("~0", "~")))
 }
 
@@ -26,15 +30,19 @@ fn reference_in(fields: &Object) -> Option<&str> {
 
 fn references(schema: &mut Value) -> Vec<String> {
     let mut found = Vec::new();
-    walk(schema, &mut |fields| found.extend(reference_in(fields).map(str::to_owned)));
+    walk(schema, &mut |fields| {
+        found.extend(reference_in(fields).map(str::to_owned))
+    });
     found
 }
 
 /// Rewrites each reference as a pointer that leads somewhere, or drops it, which allows any value there.
 pub(crate) fn drop_dangling(schema: &mut Value) {
     let all = references(schema);
-    let dangling: HashSet<String> =
-        all.into_iter().filter(|reference| lookup(schema, reference).is_none()).collect();
+    let dangling: HashSet<String> = all
+        .into_iter()
+        .filter(|reference| lookup(schema, reference).is_none())
+        .collect();
     if dangling.is_empty() {
         return;
     }
@@ -42,9 +50,16 @@ pub(crate) fn drop_dangling(schema: &mut Value) {
     for section in SECTIONS {
         for (name, definition) in schema[section].as_object().into_iter().flatten() {
             let pointer = format!("#/{section}/{}", name.replace('~', "~0").replace('/', "~1"));
-            named
-                .extend(definition["$anchor"].as_str().map(|anchor| (format!("#{anchor}"), pointer.clone())));
-            named.extend(definition["$id"].as_str().map(|id| (id.to_owned(), pointer.clone())));
+            named.extend(
+                definition["$anchor"]
+                    .as_str()
+                    .map(|anchor| (format!("#{anchor}"), pointer.clone())),
+            );
+            named.extend(
+                definition["$id"]
+                    .as_str()
+                    .map(|id| (id.to_owned(), pointer.clone())),
+            );
             // Pydantic and FastAPI can leave OpenAPI's path in a schema that carries its own definitions.
             named.insert(format!("#/components/schemas/{name}"), pointer);
         }
@@ -84,11 +99,14 @@ pub(crate) fn move_targets_to_definitions(schema: &mut Value) {
     for (name, copy) in copies {
         schema["$defs"][name] = copy;
     }
-    walk(schema, &mut |fields| match reference_in(fields).and_then(|reference| moved.get(reference)) {
-        Some(Some(pointer)) => fields["$ref"] = json!(pointer),
-        Some(None) => _ = fields.shift_remove("$ref"),
-        None => {}
-    });
+    walk(
+        schema,
+        &mut |fields| match reference_in(fields).and_then(|reference| moved.get(reference)) {
+            Some(Some(pointer)) => fields["$ref"] = json!(pointer),
+            Some(None) => _ = fields.shift_remove("$ref"),
+            None => {}
+        },
+    );
 }
 
 /// Drops the definitions that no parameter leads to. Some servers send all of their API's with every tool.
@@ -108,7 +126,9 @@ pub(crate) fn drop_unused_definitions(schema: &mut Value) {
     }
     let Value::Object(fields) = schema else { return };
     for (section, definitions) in sections.into_iter().enumerate() {
-        let Some(Value::Object(mut definitions)) = definitions else { continue };
+        let Some(Value::Object(mut definitions)) = definitions else {
+            continue;
+        };
         definitions.retain(|name, _| used.contains(&(section, name.clone())));
         if definitions.is_empty() {
             fields.shift_remove(SECTIONS[section]);

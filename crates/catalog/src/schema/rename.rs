@@ -20,7 +20,11 @@ fn is_accepted(name: &str) -> bool {
 }
 
 fn names(schema: &Value) -> impl Iterator<Item = &str> {
-    schema["properties"].as_object().into_iter().flatten().map(|(name, _)| name.as_str())
+    schema["properties"]
+        .as_object()
+        .into_iter()
+        .flatten()
+        .map(|(name, _)| name.as_str())
 }
 
 pub(crate) fn is_needed(schema: &Value) -> bool {
@@ -29,12 +33,21 @@ pub(crate) fn is_needed(schema: &Value) -> bool {
 
 /// Renames the top-level parameters, which are the only ones whose names are checked.
 pub(crate) fn rename(schema: &mut Value) -> Renames {
-    let mut taken: HashSet<String> =
-        names(schema).filter(|name| is_accepted(name)).map(str::to_owned).collect();
+    let mut taken: HashSet<String> = names(schema)
+        .filter(|name| is_accepted(name))
+        .map(str::to_owned)
+        .collect();
     let (mut renames, mut clashes) = (Renames::new(), 1);
     for name in names(schema).filter(|name| !is_accepted(name)) {
-        let words: Vec<_> = name.split(|c| !is_allowed(c)).filter(|word| !word.is_empty()).collect();
-        let mut stem = if words.is_empty() { "argument".to_owned() } else { words.join("_") };
+        let words: Vec<_> = name
+            .split(|c| !is_allowed(c))
+            .filter(|word| !word.is_empty())
+            .collect();
+        let mut stem = if words.is_empty() {
+            "argument".to_owned()
+        } else {
+            words.join("_")
+        };
         stem.truncate(MAX_NAME_BYTES - SUFFIX_BYTES);
         let mut new = stem.clone();
         while !taken.insert(new.clone()) {
@@ -63,7 +76,10 @@ fn rename_in(schema: &mut Value, renames: &Renames) {
         }
     };
     for (keyword, value) in schema.as_object_mut().into_iter().flatten() {
-        if matches!(keyword.as_str(), "properties" | "dependentRequired" | "dependentSchemas") {
+        if matches!(
+            keyword.as_str(),
+            "properties" | "dependentRequired" | "dependentSchemas"
+        ) {
             rename_keys(value, renames);
         }
         match (keyword.as_str(), value) {

@@ -17,8 +17,12 @@ const TYPE_NAMES: [(&str, &[&str]); 7] = [
     ("null", &["none", "nonetype"]),
 ];
 /// Strings with a `format`, which some catalogs give as types.
-const STRING_FORMATS: [(&str, &str); 4] =
-    [("file", "binary"), ("binary", "binary"), ("datetime", "date-time"), ("uuid", "uuid")];
+const STRING_FORMATS: [(&str, &str); 4] = [
+    ("file", "binary"),
+    ("binary", "binary"),
+    ("datetime", "date-time"),
+    ("uuid", "uuid"),
+];
 /// How Gemini's Python SDK spells keywords.
 const SNAKE_CASE: [(&str, &str); 8] = [
     ("any_of", "anyOf"),
@@ -35,12 +39,17 @@ const SNAKE_CASE: [(&str, &str); 8] = [
 pub(crate) fn repair(schema: &mut Value) {
     walk(schema, &mut |fields| {
         // Most schemas need nothing, and a catalog's definitions are all converted to count their tokens.
-        if fields.iter().all(|(keyword, value)| is_valid(keyword, value) && !needs_reading(keyword, value)) {
+        if fields
+            .iter()
+            .all(|(keyword, value)| is_valid(keyword, value) && !needs_reading(keyword, value))
+        {
             return;
         }
         fields.retain(|keyword, value| !value.is_null() || matches!(keyword.as_str(), "default" | "const"));
         respell_keywords(fields);
-        fields.iter_mut().for_each(|(keyword, value)| coerce(keyword, value));
+        fields
+            .iter_mut()
+            .for_each(|(keyword, value)| coerce(keyword, value));
         repair_type(fields);
         repair_bounds(fields);
         repair_required(fields);
@@ -54,7 +63,11 @@ pub(crate) fn repair(schema: &mut Value) {
 fn needs_reading(keyword: &str, value: &Value) -> bool {
     match keyword {
         "nullable" | "dependencies" => true,
-        "properties" => value.as_object().into_iter().flatten().any(|(_, inner)| inner["required"] == true),
+        "properties" => value
+            .as_object()
+            .into_iter()
+            .flatten()
+            .any(|(_, inner)| inner["required"] == true),
         _ => SNAKE_CASE.iter().any(|(snake, _)| *snake == keyword),
     }
 }
@@ -65,7 +78,9 @@ fn is_valid(keyword: &str, value: &Value) -> bool {
     match holds(keyword) {
         Some(Holds::Schema) => return is_schema(value),
         Some(Holds::List) => {
-            return value.as_array().is_some_and(|all| !all.is_empty() && all.iter().all(is_schema));
+            return value
+                .as_array()
+                .is_some_and(|all| !all.is_empty() && all.iter().all(is_schema));
         }
         Some(Holds::Map) => return value.as_object().is_some_and(|all| all.values().all(is_schema)),
         None => {}
@@ -82,9 +97,13 @@ fn is_valid(keyword: &str, value: &Value) -> bool {
         "enum" | "examples" => value.is_array(),
         "multipleOf" => value.as_f64().is_some_and(|step| step > 0.0),
         _ if is_bound(keyword) => value.is_number(),
-        _ if is_count(keyword) => value.as_f64().is_some_and(|count| count >= 0.0 && count.fract() == 0.0),
+        _ if is_count(keyword) => value
+            .as_f64()
+            .is_some_and(|count| count >= 0.0 && count.fract() == 0.0),
         _ if is_flag(keyword) => value.is_boolean(),
-        "$id" => value.as_str().is_some_and(|id| !id.trim_end_matches('#').contains('#')),
+        "$id" => value
+            .as_str()
+            .is_some_and(|id| !id.trim_end_matches('#').contains('#')),
         "$anchor" | "$dynamicAnchor" => value.as_str().is_some_and(|name| {
             let is_allowed = |c: char| c.is_ascii_alphanumeric() || "_-.".contains(c);
             name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') && name.chars().all(is_allowed)
@@ -101,13 +120,18 @@ fn is_schema(value: &Value) -> bool {
 
 fn is_name_set(value: &Value) -> bool {
     let mut seen = HashSet::new();
-    value
-        .as_array()
-        .is_some_and(|names| names.iter().all(|name| name.as_str().is_some_and(|name| seen.insert(name))))
+    value.as_array().is_some_and(|names| {
+        names
+            .iter()
+            .all(|name| name.as_str().is_some_and(|name| seen.insert(name)))
+    })
 }
 
 fn is_bound(keyword: &str) -> bool {
-    matches!(keyword, "minimum" | "maximum" | "exclusiveMinimum" | "exclusiveMaximum" | "multipleOf")
+    matches!(
+        keyword,
+        "minimum" | "maximum" | "exclusiveMinimum" | "exclusiveMaximum" | "multipleOf"
+    )
 }
 
 fn is_count(keyword: &str) -> bool {
@@ -166,18 +190,34 @@ fn coerce_to_schema(value: &mut Value) {
 
 /// The type that a name such as `STRING`, `int` or `List[str]` starts with.
 fn standard_type(name: &str) -> Option<&'static str> {
-    let word = name.trim().split(['[', '(', '<', ',', '.']).next()?.trim_end().to_ascii_lowercase();
-    TYPE_NAMES.iter().find(|(kind, others)| *kind == word || others.contains(&&*word)).map(|(kind, _)| *kind)
+    let word = name
+        .trim()
+        .split(['[', '(', '<', ',', '.'])
+        .next()?
+        .trim_end()
+        .to_ascii_lowercase();
+    TYPE_NAMES
+        .iter()
+        .find(|(kind, others)| *kind == word || others.contains(&&*word))
+        .map(|(kind, _)| *kind)
 }
 
 fn repair_type(fields: &mut Object) {
-    let Some(written) = fields.get("type").filter(|written| !is_valid("type", written)).cloned() else {
+    let Some(written) = fields
+        .get("type")
+        .filter(|written| !is_valid("type", written))
+        .cloned()
+    else {
         return;
     };
-    let names = written.as_array().map_or(std::slice::from_ref(&written), Vec::as_slice);
+    let names = written
+        .as_array()
+        .map_or(std::slice::from_ref(&written), Vec::as_slice);
     let (mut types, mut is_known) = (Vec::new(), true);
     for name in names.iter().map(|name| name.as_str().unwrap_or("null")) {
-        let format = STRING_FORMATS.iter().find(|(kind, _)| name.eq_ignore_ascii_case(kind));
+        let format = STRING_FORMATS
+            .iter()
+            .find(|(kind, _)| name.eq_ignore_ascii_case(kind));
         if let Some((_, format)) = format {
             fields.entry("format").or_insert(json!(format));
         }
@@ -191,7 +231,11 @@ fn repair_type(fields: &mut Object) {
     }
     // What stays invalid is dropped, and any type is then allowed.
     if is_known && (written.is_string() || written.is_array()) {
-        fields["type"] = if let [only] = types[..] { json!(only) } else { json!(types) };
+        fields["type"] = if let [only] = types[..] {
+            json!(only)
+        } else {
+            json!(types)
+        };
     }
 }
 
@@ -208,21 +252,41 @@ fn repair_bounds(fields: &mut Object) {
 
 /// Draft 3 marks a property as required on the property itself.
 fn repair_required(fields: &mut Object) {
-    let listed =
-        fields.get("required").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str);
-    let properties = fields.get("properties").and_then(Value::as_object).into_iter().flatten();
-    let marked = properties.filter(|(_, schema)| schema["required"] == true).map(|(name, _)| name.as_str());
+    let listed = fields
+        .get("required")
+        .and_then(Value::as_array)
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_str);
+    let properties = fields
+        .get("properties")
+        .and_then(Value::as_object)
+        .into_iter()
+        .flatten();
+    let marked = properties
+        .filter(|(_, schema)| schema["required"] == true)
+        .map(|(name, _)| name.as_str());
     let mut seen = HashSet::new();
-    let names: Vec<Value> = listed.chain(marked).filter(|name| seen.insert(*name)).map(Value::from).collect();
+    let names: Vec<Value> = listed
+        .chain(marked)
+        .filter(|name| seen.insert(*name))
+        .map(Value::from)
+        .collect();
     if !names.is_empty() {
         fields.insert("required".to_owned(), names.into());
     }
 }
 
 fn repair_dependencies(fields: &mut Object) {
-    let Some(Value::Object(dependencies)) = fields.shift_remove("dependencies") else { return };
+    let Some(Value::Object(dependencies)) = fields.shift_remove("dependencies") else {
+        return;
+    };
     for (name, dependency) in dependencies {
-        let keyword = if dependency.is_array() { "dependentRequired" } else { "dependentSchemas" };
+        let keyword = if dependency.is_array() {
+            "dependentRequired"
+        } else {
+            "dependentSchemas"
+        };
         if let Value::Object(all) = fields.entry(keyword).or_insert(json!({})) {
             all.insert(name, dependency);
         }
@@ -236,10 +300,15 @@ fn repair_nullable(fields: &mut Object) {
     }
     let rules = ["$ref", "allOf", "anyOf", "oneOf", "not", "const"];
     if rules.iter().any(|rule| fields.contains_key(*rule)) {
-        let is_beside =
-            |keyword: &str| matches!(keyword, "description" | "title" | "default" | "$defs" | "definitions");
-        let (beside, inner): (Object, Object) =
-            std::mem::take(fields).into_iter().partition(|(keyword, _)| is_beside(keyword));
+        let is_beside = |keyword: &str| {
+            matches!(
+                keyword,
+                "description" | "title" | "default" | "$defs" | "definitions"
+            )
+        };
+        let (beside, inner): (Object, Object) = std::mem::take(fields)
+            .into_iter()
+            .partition(|(keyword, _)| is_beside(keyword));
         *fields = beside;
         fields.insert("anyOf".to_owned(), json!([inner, {"type": "null"}]));
         return;

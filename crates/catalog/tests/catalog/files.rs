@@ -7,7 +7,10 @@ use crate::{names, notices, refusal};
 
 #[test]
 fn encodings_and_line_ends_change_nothing() {
-    for clean in ["{\"name\": \"brûler\"}\n\n{\"name\": \"窯\"}\n", "- name: brûler\n\n- name: 窯\n"] {
+    for clean in [
+        "{\"name\": \"brûler\"}\n\n{\"name\": \"窯\"}\n",
+        "- name: brûler\n\n- name: 窯\n",
+    ] {
         let crlf = clean.replace('\n', "\r\n");
         let utf16 = |text: &str, bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect();
         let marked = format!("\u{feff}{crlf}");
@@ -33,7 +36,10 @@ fn one_name_in_two_files_stays_two_tools() {
         Source::new(path)
     };
     let named = Catalog::from_sources([file("a.json").server("gas"), file("a.json").server("wood")]).unwrap();
-    assert_eq!((names(&named), notices(&named)), (vec!["gas__fire", "wood__fire"], String::new()));
+    assert_eq!(
+        (names(&named), notices(&named)),
+        (vec!["gas__fire", "wood__fire"], String::new())
+    );
     for files in [["gas.json", "wood.json"], ["gas/tools.json", "wood/tools.json"]] {
         let unnamed = Catalog::from_sources(files.map(file)).unwrap();
         assert_eq!(names(&unnamed), ["gas__fire", "wood__fire"]);
@@ -47,9 +53,17 @@ fn faults_name_the_file_and_the_place() {
     assert!(refusal("```json\n[]\n```").contains("Markdown fence"));
     assert!(refusal("// Saved\n[]").contains("comment"));
     assert!(refusal("{\"tools\": [").contains("cut short"));
-    assert!(from_bytes(b"[\n\"\xe9\"]").unwrap_err().to_string().starts_with("catalog:2:2:"));
     assert!(
-        Catalog::from_path("absent.json").unwrap_err().to_string().starts_with("absent.json: cannot read")
+        from_bytes(b"[\n\"\xe9\"]")
+            .unwrap_err()
+            .to_string()
+            .starts_with("catalog:2:2:")
+    );
+    assert!(
+        Catalog::from_path("absent.json")
+            .unwrap_err()
+            .to_string()
+            .starts_with("absent.json: cannot read")
     );
 }
 
@@ -57,7 +71,10 @@ fn faults_name_the_file_and_the_place() {
 fn a_file_past_the_size_limit_is_refused_unread() {
     let file = tempfile::NamedTempFile::new().unwrap();
     file.as_file().set_len(257 << 20).unwrap();
-    assert!(matches!(Catalog::from_path(file.path()), Err(CatalogError::TooLarge { .. })));
+    assert!(matches!(
+        Catalog::from_path(file.path()),
+        Err(CatalogError::TooLarge { .. })
+    ));
 }
 
 #[test]
@@ -69,8 +86,15 @@ fn deep_nesting_is_refused() {
 
 #[test]
 fn yaml_aliases_cannot_multiply_without_end() {
-    let levels =
-        (1..12).map(|level| format!("a{level}: &a{level} [{}]\n", format!("*a{},", level - 1).repeat(9)));
+    let levels = (1..12).map(|level| {
+        format!(
+            "a{level}: &a{level} [{}]\n",
+            format!("*a{},", level - 1).repeat(9)
+        )
+    });
     let message = refusal(&format!("a0: &a0 [x]\n{}", levels.collect::<String>()));
-    assert!(message.contains("alias") && message.contains("limit"), "{message}");
+    assert!(
+        message.contains("alias") && message.contains("limit"),
+        "{message}"
+    );
 }

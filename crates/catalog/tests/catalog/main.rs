@@ -20,7 +20,11 @@ fn names(catalog: &Catalog) -> Vec<&str> {
 }
 
 fn notices(catalog: &Catalog) -> String {
-    catalog.notices().iter().map(|notice| format!("{notice}\n")).collect()
+    catalog
+        .notices()
+        .iter()
+        .map(|notice| format!("{notice}\n"))
+        .collect()
 }
 
 fn refusal(text: &str) -> String {

@@ -44,16 +44,27 @@ components:
 #[test]
 fn openapi_3_in_yaml_keeps_summaries_shared_parameters_and_bodies() {
     let catalog: Catalog = YAML.parse().unwrap();
-    assert_eq!((names(&catalog), notices(&catalog)), (vec!["GET /kilns/{id}", "setProgram"], String::new()));
-    let [get, put] = catalog.tools() else { unreachable!() };
-    assert_eq!((get.description(), get.is_read_only()), ("Read the pyrometer", true));
+    assert_eq!(
+        (names(&catalog), notices(&catalog)),
+        (vec!["GET /kilns/{id}", "setProgram"], String::new())
+    );
+    let [get, put] = catalog.tools() else {
+        unreachable!()
+    };
+    assert_eq!(
+        (get.description(), get.is_read_only()),
+        ("Read the pyrometer", true)
+    );
     assert_eq!(get.tags(), ["studio"]);
     assert!(parameter_words(&catalog, get.name()).contains("Stamped on the lid"));
     assert_eq!(put.description(), "Set a program\nReplaces the ramp.");
     let schema = put.schema();
     assert_eq!(schema["required"], json!(["id", "body"]));
     assert_eq!(schema["properties"]["on"]["enum"], json!(["yes", "no"]));
-    assert_eq!(schema["$defs"]["Ramp"]["properties"]["next"]["$ref"], "#/$defs/Ramp");
+    assert_eq!(
+        schema["$defs"]["Ramp"]["properties"]["next"]["$ref"],
+        "#/$defs/Ramp"
+    );
     assert!(parameter_words(&catalog, "setProgram").contains("soak"));
 }
 
@@ -74,7 +85,10 @@ fn swagger_2_parameters_and_definitions_are_read() {
         ]}}},
         "definitions": {"Recipe": {"properties": {"feldspar": {"type": "number"}}}},
     }));
-    assert_eq!(catalog.tools()[0].schema()["properties"]["grams"]["type"], "integer");
+    assert_eq!(
+        catalog.tools()[0].schema()["properties"]["grams"]["type"],
+        "integer"
+    );
     assert!(parameter_words(&catalog, "mix").contains("feldspar"));
 }
 
@@ -112,7 +126,10 @@ fn a_repeated_id_costs_no_operation_and_paths_are_searched() {
         "/glazes": {"get": {"operationId": "op", "summary": "List glazes"}},
     }}));
     assert_eq!(names(&catalog), ["GET /glazes", "op"]);
-    assert_eq!(catalog.tools().iter().map(keywords).collect::<Vec<_>>(), ["op", "delete kilns shelves"]);
+    assert_eq!(
+        catalog.tools().iter().map(keywords).collect::<Vec<_>>(),
+        ["op", "delete kilns shelves"]
+    );
 }
 
 #[test]
@@ -120,7 +137,10 @@ fn a_number_past_64_bits_is_read_as_json_reads_it() {
     let yaml = "- name: a\n  inputSchema: {minimum: -9223372036854776000, maximum: 18446744073709552000}";
     let json =
         r#"{"name": "a", "inputSchema": {"minimum": -9223372036854776000, "maximum": 18446744073709552000}}"#;
-    assert_eq!(yaml.parse::<Catalog>().unwrap().tools(), json.parse::<Catalog>().unwrap().tools());
+    assert_eq!(
+        yaml.parse::<Catalog>().unwrap().tools(),
+        json.parse::<Catalog>().unwrap().tools()
+    );
 }
 
 fn folder_of(files: &[(&str, &str)]) -> tempfile::TempDir {
@@ -140,7 +160,10 @@ fn references_lead_from_file_to_file() {
             "api.yaml",
             "openapi: 3.0.0\npaths: {/kilns: {$ref: 'paths/all kilns.yaml'}}\nx-id: {name: id, in: query}",
         ),
-        ("paths/all kilns.yaml", "post: {$ref: '#/x-fire'}\nx-fire: {$ref: ops/fire.json}"),
+        (
+            "paths/all kilns.yaml",
+            "post: {$ref: '#/x-fire'}\nx-fire: {$ref: ops/fire.json}",
+        ),
         (
             "paths/ops/fire.json",
             r#"{"operationId": "fire", "description": {"$ref": "../../models.yaml#/about"},
@@ -153,7 +176,10 @@ fn references_lead_from_file_to_file() {
         ),
     ]);
     let catalog = Catalog::from_path(folder.path().join("api.yaml")).unwrap();
-    assert_eq!((names(&catalog), notices(&catalog)), (vec!["fire"], String::new()));
+    assert_eq!(
+        (names(&catalog), notices(&catalog)),
+        (vec!["fire"], String::new())
+    );
     let (description, schema) = (catalog.tools()[0].description(), catalog.tools()[0].schema());
     assert_eq!(
         (description, &schema["properties"]),
@@ -167,8 +193,10 @@ fn references_lead_from_file_to_file() {
 
 #[test]
 fn references_never_leave_the_documents_folder() {
-    let folder =
-        folder_of(&[("private.yaml", "summary: Private"), ("api/sub/up.yaml", "$ref: ../../private.yaml")]);
+    let folder = folder_of(&[
+        ("private.yaml", "summary: Private"),
+        ("api/sub/up.yaml", "$ref: ../../private.yaml"),
+    ]);
     let private = folder.path().join("private.yaml").display().to_string();
     let mut cases = vec![
         ("../private.yaml".to_owned(), "outside"),
@@ -200,6 +228,12 @@ fn references_never_leave_the_documents_folder() {
 #[test]
 fn a_referenced_file_counts_toward_the_limits() {
     let folder = folder_of(&[("api.yaml", "openapi: 3.0.0\npaths: {/a: {$ref: big.yaml}}")]);
-    fs::File::create(folder.path().join("big.yaml")).unwrap().set_len(17 << 20).unwrap();
-    assert!(matches!(Catalog::from_path(folder.path().join("api.yaml")), Err(CatalogError::TooLarge { .. })));
+    fs::File::create(folder.path().join("big.yaml"))
+        .unwrap()
+        .set_len(17 << 20)
+        .unwrap();
+    assert!(matches!(
+        Catalog::from_path(folder.path().join("api.yaml")),
+        Err(CatalogError::TooLarge { .. })
+    ));
 }

@@ -52,7 +52,15 @@ fn a_loose_pattern_keeps_to_whole_words_and_servers() {
 #[test]
 fn some_patterns_stand_for_a_whole_server() {
     let pattern = |text| Pattern::new(text, Matching::Loose);
-    for text in ["server:git", "server:g*", "Git", "git__*", "mcp__git__*", "mcp__git", "*"] {
+    for text in [
+        "server:git",
+        "server:g*",
+        "Git",
+        "git__*",
+        "mcp__git__*",
+        "mcp__git",
+        "*",
+    ] {
         assert!(pattern(text).matches_server("git"), "{text}");
     }
     for text in ["git__push", "tag:git", "*it", "github"] {

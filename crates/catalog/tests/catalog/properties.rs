@@ -4,15 +4,23 @@ use serde_json::{Value, json};
 use toolcue_catalog::internal::printable;
 use toolcue_catalog::{Catalog, Provider, Tool};
 
-const PROVIDERS: [Provider; 5] =
-    [Provider::Mcp, Provider::OpenAi, Provider::OpenAiResponses, Provider::Anthropic, Provider::Gemini];
+const PROVIDERS: [Provider; 5] = [
+    Provider::Mcp,
+    Provider::OpenAi,
+    Provider::OpenAiResponses,
+    Provider::Anthropic,
+    Provider::Gemini,
+];
 /// The keys and values that the reader looks for, so that random documents reach its branches.
 const WORDS: &str = "name|tools|result|function|type|object|inputSchema|parameters|properties|openapi|\
                      paths|get|schema|content|requestBody|error|json|items|\\$ref|#|#/paths|[a-c]";
 
 fn document() -> impl Strategy<Value = Value> {
-    let leaf =
-        prop_oneof![Just(Value::Null), any::<i32>().prop_map(Value::from), WORDS.prop_map(Value::from)];
+    let leaf = prop_oneof![
+        Just(Value::Null),
+        any::<i32>().prop_map(Value::from),
+        WORDS.prop_map(Value::from)
+    ];
     leaf.prop_recursive(6, 80, 6, |inner| {
         prop_oneof![
             1 => prop::collection::vec(inner.clone(), 0..4).prop_map(Value::from),
@@ -22,7 +30,11 @@ fn document() -> impl Strategy<Value = Value> {
 }
 
 fn seeded() -> ProptestConfig {
-    ProptestConfig { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Default::default() }
+    ProptestConfig {
+        rng_seed: RngSeed::Fixed(7),
+        failure_persistence: None,
+        ..Default::default()
+    }
 }
 
 proptest! {

@@ -7,16 +7,24 @@ use crate::read;
 fn a_definition_comes_back_with_its_unknown_fields_in_their_order() {
     let text = r#"{"z-vendor":{"b":1,"a":0.1},"inputSchema":{"type":"object"},"name":"fire","_meta":null}"#;
     let catalog: Catalog = text.parse().unwrap();
-    let tool = catalog.tools()[0].clone().with_aliases(["bake"]).with_tags(["hot"]);
+    let tool = catalog.tools()[0]
+        .clone()
+        .with_aliases(["bake"])
+        .with_tags(["hot"]);
     assert_eq!(tool.definition().to_string(), text);
     assert_eq!(tool.definition_for(Provider::Mcp).to_string(), text);
-    assert_eq!((tool.aliases(), tool.tags()), (&["bake".to_owned()][..], &["hot".to_owned()][..]));
+    assert_eq!(
+        (tool.aliases(), tool.tags()),
+        (&["bake".to_owned()][..], &["hot".to_owned()][..])
+    );
 }
 
 #[test]
 fn a_definition_converts_to_each_provider() {
-    let catalog = read(&json!({"functionDeclarations": [{"name": "fire", "description": "Heats",
-        "parameters": {"type": "OBJECT", "properties": {"type": {"type": "STRING"}}}}]}));
+    let catalog = read(
+        &json!({"functionDeclarations": [{"name": "fire", "description": "Heats",
+        "parameters": {"type": "OBJECT", "properties": {"type": {"type": "STRING"}}}}]}),
+    );
     let schema = json!({"type": "object", "properties": {"type": {"type": "string"}}});
     for (provider, pointer) in [
         (Provider::Mcp, "/inputSchema"),
@@ -24,16 +32,25 @@ fn a_definition_converts_to_each_provider() {
         (Provider::OpenAiResponses, "/parameters"),
         (Provider::Anthropic, "/input_schema"),
     ] {
-        assert_eq!(catalog.tools()[0].definition_for(provider).pointer(pointer), Some(&schema), "{provider}");
+        assert_eq!(
+            catalog.tools()[0].definition_for(provider).pointer(pointer),
+            Some(&schema),
+            "{provider}"
+        );
         assert_eq!(provider.to_string().parse::<Provider>().unwrap(), provider);
     }
-    assert_eq!(catalog.tools()[0].definition_for(Provider::Gemini), catalog.tools()[0].definition());
+    assert_eq!(
+        catalog.tools()[0].definition_for(Provider::Gemini),
+        catalog.tools()[0].definition()
+    );
 }
 
 #[test]
 fn logged_names_are_matched_exactly_then_without_mcp_then_by_a_unique_tail() {
-    let catalog: Catalog =
-        ["git__status", "git__log", "hg__log", "add"].map(|name| Tool::new(name, "")).into_iter().collect();
+    let catalog: Catalog = ["git__status", "git__log", "hg__log", "add"]
+        .map(|name| Tool::new(name, ""))
+        .into_iter()
+        .collect();
     let resolved = |name| catalog.resolve(name).map(Tool::name);
     assert_eq!(resolved("mcp__git__status"), Some("git__status"));
     assert_eq!(resolved("status"), Some("git__status"));
@@ -50,8 +67,14 @@ fn tokens_are_counted_even_in_a_very_long_run() {
 
 #[test]
 fn names_that_a_host_respelt_are_matched_if_only_one_tool_fits() {
-    let names =
-        ["my-shop__notes.add", "other__notes_add", "my-shop__refund-order", "a.b", "a-b", "get-weather"];
+    let names = [
+        "my-shop__notes.add",
+        "other__notes_add",
+        "my-shop__refund-order",
+        "a.b",
+        "a-b",
+        "get-weather",
+    ];
     let catalog: Catalog = names.map(|name| Tool::new(name, "")).into_iter().collect();
     let resolved = |name| catalog.resolve(name).map(Tool::name);
     for logged in [

@@ -7,9 +7,17 @@ use crate::read;
 
 fn converted(schema: Value, provider: Provider) -> Value {
     let definition = Tool::with_schema("fire", "", schema).definition_for(provider);
-    let keys =
-        ["/inputSchema", "/function/parameters", "/parameters", "/input_schema", "/parametersJsonSchema"];
-    keys.iter().find_map(|key| definition.pointer(key)).unwrap().clone()
+    let keys = [
+        "/inputSchema",
+        "/function/parameters",
+        "/parameters",
+        "/input_schema",
+        "/parametersJsonSchema",
+    ];
+    keys.iter()
+        .find_map(|key| definition.pointer(key))
+        .unwrap()
+        .clone()
 }
 
 #[test]
@@ -17,15 +25,27 @@ fn other_dialects_become_json_schema_2020_12() {
     for (written, wanted) in [
         (json!({"type": "int"}), json!({"type": "integer"})),
         (json!({"type": "any"}), json!({})),
-        (json!({"type": "list(str)"}), json!({"type": "array", "description": "Type: list(str)"})),
+        (
+            json!({"type": "list(str)"}),
+            json!({"type": "array", "description": "Type: list(str)"}),
+        ),
         (
             json!({"type": "DATE (YYYY-MM-DD)", "description": "When"}),
             json!({"description": "When\nType: DATE (YYYY-MM-DD)"}),
         ),
-        (json!({"type": "file"}), json!({"type": "string", "format": "binary"})),
+        (
+            json!({"type": "file"}),
+            json!({"type": "string", "format": "binary"}),
+        ),
         (json!("string"), json!({"type": "string"})),
-        (json!({"type": "ARRAY", "max_items": "3"}), json!({"type": "array", "maxItems": 3})),
-        (json!({"any_of": [{"type": "STRING"}]}), json!({"anyOf": [{"type": "string"}]})),
+        (
+            json!({"type": "ARRAY", "max_items": "3"}),
+            json!({"type": "array", "maxItems": 3}),
+        ),
+        (
+            json!({"any_of": [{"type": "STRING"}]}),
+            json!({"anyOf": [{"type": "string"}]}),
+        ),
         (
             json!({"minimum": 0, "exclusiveMinimum": true, "maximum": 9, "exclusiveMaximum": false}),
             json!({"exclusiveMinimum": 0, "maximum": 9}),
@@ -46,8 +66,14 @@ fn other_dialects_become_json_schema_2020_12() {
             json!({"properties": {"a": {"required": true}}}),
             json!({"properties": {"a": {}}, "required": ["a"]}),
         ),
-        (json!({"dependencies": {"a": ["b"]}}), json!({"dependentRequired": {"a": ["b"]}})),
-        (json!({"description": null, "examples": "x", "anyOf": []}), json!({"examples": ["x"]})),
+        (
+            json!({"dependencies": {"a": ["b"]}}),
+            json!({"dependentRequired": {"a": ["b"]}}),
+        ),
+        (
+            json!({"description": null, "examples": "x", "anyOf": []}),
+            json!({"examples": ["x"]}),
+        ),
         (json!({"$ref": "#/$defs/Gone", "x-order": 1}), json!({})),
         // Data is not a schema, and neither is a parameter's name a keyword.
         (
@@ -68,7 +94,10 @@ fn openai_gets_properties_and_items_everywhere() {
         json!({"properties": {"a": {"type": ["array", "null"]}, "b": {"anyOf": [{"type": "object"}]}}});
     let wanted = json!({"a": {"type": ["array", "null"], "items": {}}, "b": {"anyOf": [{"type": "object", "properties": {}}]}});
     assert_eq!(converted(schema, Provider::OpenAi)["properties"], wanted);
-    assert_eq!(converted(json!({}), Provider::OpenAiResponses), json!({"type": "object", "properties": {}}));
+    assert_eq!(
+        converted(json!({}), Provider::OpenAiResponses),
+        json!({"type": "object", "properties": {}})
+    );
 }
 
 #[test]
@@ -113,19 +142,33 @@ fn refused_parameter_names_are_respelt_and_restored() {
         tool.restore_arguments(Provider::Anthropic, arguments.clone()),
         json!({"filter[state]": 1, "filter_state": 2, "温度": 3})
     );
-    assert_eq!(tool.restore_arguments(Provider::OpenAi, arguments.clone()), arguments);
+    assert_eq!(
+        tool.restore_arguments(Provider::OpenAi, arguments.clone()),
+        arguments
+    );
 }
 
 #[test]
 fn only_the_definitions_that_are_referred_to_are_sent() {
     let schema = json!({"type": "object", "properties": {"a": {"$ref": "#/$defs/A"}}, "definitions": {"Old": {}},
                         "$defs": {"A": {"items": {"$ref": "#/$defs/B"}}, "B": {"not": {"$ref": "#/$defs/A"}}, "C": {"$ref": "#/$defs/C"}}});
-    for provider in [Provider::Mcp, Provider::OpenAi, Provider::Anthropic, Provider::Gemini] {
+    for provider in [
+        Provider::Mcp,
+        Provider::OpenAi,
+        Provider::Anthropic,
+        Provider::Gemini,
+    ] {
         let sent = converted(schema.clone(), provider);
-        assert_eq!(sent["$defs"].as_object().unwrap().keys().collect::<Vec<_>>(), ["A", "B"]);
+        assert_eq!(
+            sent["$defs"].as_object().unwrap().keys().collect::<Vec<_>>(),
+            ["A", "B"]
+        );
         assert_eq!(sent.get("definitions"), None);
     }
-    assert_eq!(Tool::with_schema("fire", "", schema.clone()).definition()["inputSchema"], schema);
+    assert_eq!(
+        Tool::with_schema("fire", "", schema.clone()).definition()["inputSchema"],
+        schema
+    );
 }
 
 #[test]
@@ -135,12 +178,24 @@ fn responses_always_gets_strict_and_a_listed_tool_is_not_deferred() {
         {"type": "function", "name": "b", "defer_loading": true},
         {"type": "function", "function": {"name": "c", "strict": true, "parameters": {"type": "object"}}},
     ]));
-    let sent =
-        |provider| catalog.tools().iter().map(|tool| tool.definition_for(provider)).collect::<Vec<_>>();
-    let strict: Vec<_> = sent(Provider::OpenAiResponses).iter().map(|tool| tool["strict"].clone()).collect();
+    let sent = |provider| {
+        catalog
+            .tools()
+            .iter()
+            .map(|tool| tool.definition_for(provider))
+            .collect::<Vec<_>>()
+    };
+    let strict: Vec<_> = sent(Provider::OpenAiResponses)
+        .iter()
+        .map(|tool| tool["strict"].clone())
+        .collect();
     assert_eq!(strict, [false, false, true]);
     for provider in [Provider::Anthropic, Provider::OpenAiResponses] {
-        assert!(sent(provider).iter().all(|tool| tool.get("defer_loading").is_none()));
+        assert!(
+            sent(provider)
+                .iter()
+                .all(|tool| tool.get("defer_loading").is_none())
+        );
     }
     assert_eq!(catalog.tools()[0].definition()["defer_loading"], true);
 }
@@ -150,5 +205,8 @@ fn a_tool_that_takes_free_text_keeps_a_way_to_get_it() {
     let definition = json!({"type": "custom", "name": "patch", "format": {"type": "text"}});
     let tool = Tool::from_definition(&definition).unwrap();
     assert_eq!(tool.definition_for(Provider::OpenAiResponses), definition);
-    assert_eq!(tool.definition_for(Provider::Anthropic)["input_schema"]["required"], json!(["input"]));
+    assert_eq!(
+        tool.definition_for(Provider::Anthropic)["input_schema"]["required"],
+        json!(["input"])
+    );
 }

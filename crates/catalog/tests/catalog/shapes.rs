@@ -24,7 +24,11 @@ fn mcp_lists_are_read_bare_enveloped_and_in_pages() {
         ),
     ] {
         let catalog: Catalog = text.parse().unwrap();
-        assert_eq!((names(&catalog), notices(&catalog)), (vec!["cool", "fire"], String::new()), "{text}");
+        assert_eq!(
+            (names(&catalog), notices(&catalog)),
+            (vec!["cool", "fire"], String::new()),
+            "{text}"
+        );
     }
 }
 
@@ -47,7 +51,12 @@ fn every_provider_is_read_alone_and_in_a_saved_request() {
         json!({"function_declarations": [plain]}),
     ] {
         let request = json!({"model": "m", "messages": [], "tools": [tool]});
-        for document in [tool.clone(), json!([tool]), json!({"custom_id": "1", "body": request}), request] {
+        for document in [
+            tool.clone(),
+            json!([tool]),
+            json!({"custom_id": "1", "body": request}),
+            request,
+        ] {
             let catalog = read(&document);
             assert_eq!(names(&catalog), ["fire"], "{document}");
             assert_eq!(catalog.tools()[0].description(), "Heats");
@@ -80,7 +89,12 @@ fn null_and_missing_fields_keep_the_tool() {
                                       "required": null}},
     ]));
     assert_eq!(names(&catalog), ["a", "b", "c"]);
-    assert!(catalog.tools().iter().all(|tool| tool.schema()["type"] == "object"));
+    assert!(
+        catalog
+            .tools()
+            .iter()
+            .all(|tool| tool.schema()["type"] == "object")
+    );
 }
 
 #[test]
@@ -117,7 +131,10 @@ fn an_error_reply_is_reported_in_its_own_words() {
         json!({"result": {"isError": true, "content": [{"type": "text", "text": "kiln is locked"}]}}),
     ] {
         let message = refusal(&reply.to_string());
-        assert!(message.contains("error reply") && message.contains("kiln is locked"), "{message}");
+        assert!(
+            message.contains("error reply") && message.contains("kiln is locked"),
+            "{message}"
+        );
     }
 }
 
@@ -133,9 +150,11 @@ fn messages_hold_no_control_characters() {
     let steering = "\u{1b}[2J\u{9b}\u{202e}";
     let api = json!({"openapi": "3.0.0", "paths": {steering: {"$ref": "#/gone"}}});
     let twice = json!([{"name": steering}, {"name": steering}]);
-    for message in
-        [refusal(&json!({"error": steering}).to_string()), notices(&read(&api)), notices(&read(&twice))]
-    {
+    for message in [
+        refusal(&json!({"error": steering}).to_string()),
+        notices(&read(&api)),
+        notices(&read(&twice)),
+    ] {
         assert!(
             message.contains("[2J") && !message.contains(['\u{1b}', '\u{9b}', '\u{202e}']),
             "{message:?}"
@@ -163,6 +182,10 @@ fn a_title_is_searched_unless_it_only_respells_the_name() {
         {"name": "get_cone", "title": "Get Cone", "description": "Reads it"},
         {"name": "op_1", "annotations": {"title": "Fire the kiln"}, "description": "Runs it"},
     ]));
-    let keywords: Vec<_> = catalog.tools().iter().map(toolcue_catalog::internal::keywords).collect();
+    let keywords: Vec<_> = catalog
+        .tools()
+        .iter()
+        .map(toolcue_catalog::internal::keywords)
+        .collect();
     assert_eq!(keywords, ["", "Fire the kiln"]);
 }

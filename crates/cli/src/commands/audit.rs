@@ -38,16 +38,25 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     let settings = args.filters.settings()?;
     let tracker = open_to_read(CoOccurrenceTracker::builder(), args.store.as_deref())?;
-    let router = Router::builder(args.catalog.load(&settings)?).tracker(tracker).build()?;
+    let router = Router::builder(args.catalog.load(&settings)?)
+        .tracker(tracker)
+        .build()?;
     let audit = router.audit(&args.filters.limits(&settings)?)?;
-    let too_few = format!("{} sessions are too few to judge by; learn at least 20", audit.sessions);
+    let too_few = format!(
+        "{} sessions are too few to judge by; learn at least 20",
+        audit.sessions
+    );
     if args.profiles {
         return Ok(print(audit.profiles().ok_or_else(|| anyhow!(too_few))?)?);
     }
     if audit.tokens_saved.is_none() {
         note(too_few);
     }
-    Ok(if args.json { print_json(&audit) } else { print(text(&audit)) }?)
+    Ok(if args.json {
+        print_json(&audit)
+    } else {
+        print(text(&audit))
+    }?)
 }
 
 fn text(audit: &Audit) -> String {
@@ -62,10 +71,14 @@ fn text(audit: &Audit) -> String {
         ]
     };
     let mut parts = Vec::new();
-    for (kind, rows) in
-        [("server", &audit.servers), ("tool", &audit.tools)].into_iter().filter(|(_, rows)| !rows.is_empty())
+    for (kind, rows) in [("server", &audit.servers), ("tool", &audit.tools)]
+        .into_iter()
+        .filter(|(_, rows)| !rows.is_empty())
     {
-        parts.push(table(&[kind, ">tokens", ">sessions %", ">failed %", "tier"], rows.iter().map(cells)));
+        parts.push(table(
+            &[kind, ">tokens", ">sessions %", ">failed %", "tier"],
+            rows.iter().map(cells),
+        ));
     }
     let flags: Vec<_> = audit
         .tools
@@ -75,8 +88,13 @@ fn text(audit: &Audit) -> String {
     if !flags.is_empty() {
         parts.push(table(&["tool", "what hurts routing"], flags));
     }
-    let saving =
-        audit.tokens_saved.map(|saved| format!(" Loading only the core tools saves {saved} on every step."));
-    parts.push(format!("The catalog takes {} tokens.{}\n", audit.catalog_tokens, saving.unwrap_or_default()));
+    let saving = audit
+        .tokens_saved
+        .map(|saved| format!(" Loading only the core tools saves {saved} on every step."));
+    parts.push(format!(
+        "The catalog takes {} tokens.{}\n",
+        audit.catalog_tokens,
+        saving.unwrap_or_default()
+    ));
     parts.join("\n")
 }

@@ -28,13 +28,19 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     let (catalog, down) = args.servers.gateway()?.catalog()?;
-    let failure = anyhow!("the list lacks the tools of {}; the reasons are above", down.join(", "));
+    let failure = anyhow!(
+        "the list lacks the tools of {}; the reasons are above",
+        down.join(", ")
+    );
     // An earlier list is worth more than an empty one.
     if catalog.is_empty() && !down.is_empty() {
         return Err(failure);
     }
     // One tool to a line, so that two lists can be compared with diff.
-    let lines = catalog.tools().iter().map(|tool| json_line(&tool.definition_for(Provider::Mcp)));
+    let lines = catalog
+        .tools()
+        .iter()
+        .map(|tool| json_line(&tool.definition_for(Provider::Mcp)));
     let text = format!("{{\"tools\":[\n{}\n]}}\n", lines.collect::<Vec<_>>().join(",\n"));
     match &args.output {
         Some(path) => {
@@ -44,7 +50,11 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
                     path.display()
                 )
             })?;
-            note(format_args!("Wrote {} tools to {}.", catalog.len(), path.display()));
+            note(format_args!(
+                "Wrote {} tools to {}.",
+                catalog.len(),
+                path.display()
+            ));
         }
         None => print(text)?,
     }

@@ -37,7 +37,11 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     if patterns.calls == 0 {
         args.selection.hint(&args.store);
     }
-    Ok(if args.json { print_json(&patterns) } else { print(text(&patterns)) }?)
+    Ok(if args.json {
+        print_json(&patterns)
+    } else {
+        print(text(&patterns))
+    }?)
 }
 
 /// Names come last in each row, since they can be of any length.
@@ -45,23 +49,46 @@ fn text(patterns: &Patterns) -> String {
     let share = |rate| percent(rate) + "%";
     let chains = patterns.chains.iter().map(|chain| {
         let counts = [chain.round_trips_saved, chain.count, chain.sessions].map(|count| count.to_string());
-        let rest =
-            [share(chain.determinism), share(chain.success_rate), chain_text(&chain.tools, &chain.steps)];
+        let rest = [
+            share(chain.determinism),
+            share(chain.success_rate),
+            chain_text(&chain.tools, &chain.steps),
+        ];
         [counts, rest].concat()
     });
     let loops = patterns.loops.iter().map(|found| {
         let counts = [found.laps, found.count, found.sessions, found.longest].map(|count| count.to_string());
-        counts.into_iter().chain([chain_text(&found.tools, &found.steps)]).collect()
+        counts
+            .into_iter()
+            .chain([chain_text(&found.tools, &found.steps)])
+            .collect()
     });
     let failures = patterns.failures.iter().map(|failure| {
-        let counts = [failure.failures, failure.calls, failure.retried, failure.recovered, failure.stopped];
-        let next: Vec<_> =
-            failure.next.iter().take(3).map(|(tool, count)| format!("{tool} ({count})")).collect();
-        counts.iter().map(u64::to_string).chain([failure.tool.clone(), next.join(", ")]).collect()
+        let counts = [
+            failure.failures,
+            failure.calls,
+            failure.retried,
+            failure.recovered,
+            failure.stopped,
+        ];
+        let next: Vec<_> = failure
+            .next
+            .iter()
+            .take(3)
+            .map(|(tool, count)| format!("{tool} ({count})"))
+            .collect();
+        counts
+            .iter()
+            .map(u64::to_string)
+            .chain([failure.tool.clone(), next.join(", ")])
+            .collect()
     });
 
-    let mut text =
-        format!("{} in {}.\n", counted(patterns.calls, "call"), counted(patterns.sessions, "session"));
+    let mut text = format!(
+        "{} in {}.\n",
+        counted(patterns.calls, "call"),
+        counted(patterns.sessions, "session")
+    );
     let mut section = |title: &str, headings: &[&str], rows: Vec<Vec<String>>| {
         text += &if rows.is_empty() {
             format!("\n{title}: none\n")
@@ -71,11 +98,30 @@ fn text(patterns: &Patterns) -> String {
     };
     section(
         "Chains",
-        &[">saves", ">count", ">sessions", ">determinism", ">success", "chain"],
+        &[
+            ">saves",
+            ">count",
+            ">sessions",
+            ">determinism",
+            ">success",
+            "chain",
+        ],
         chains.collect(),
     );
-    section("Loops", &[">laps", ">count", ">sessions", ">longest", "one lap"], loops.collect());
-    let headings = [">failed", ">calls", ">retried", ">recovered", ">stopped", "tool", "then"];
+    section(
+        "Loops",
+        &[">laps", ">count", ">sessions", ">longest", "one lap"],
+        loops.collect(),
+    );
+    let headings = [
+        ">failed",
+        ">calls",
+        ">retried",
+        ">recovered",
+        ">stopped",
+        "tool",
+        "then",
+    ];
     section("After a failure", &headings, failures.collect());
     text
 }

@@ -31,6 +31,10 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     let settings = args.filters.settings()?;
     let tracker = open_to_read(CoOccurrenceTracker::builder(), Some(&args.store))?;
-    let router = Router::builder(args.catalog.load(&settings)?).tracker(tracker).build()?;
-    Ok(print(router.digest(args.max_chars, &args.filters.limits(&settings)?)?)?)
+    let router = Router::builder(args.catalog.load(&settings)?)
+        .tracker(tracker)
+        .build()?;
+    Ok(print(
+        router.digest(args.max_chars, &args.filters.limits(&settings)?)?,
+    )?)
 }

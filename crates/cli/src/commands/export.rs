@@ -55,10 +55,17 @@ pub(super) struct Selection {
 
 impl Selection {
     pub(super) fn filter(&self) -> Result<Filter, Usage> {
-        if self.since.zip(self.until).is_some_and(|(since, until)| since >= until) {
+        if self
+            .since
+            .zip(self.until)
+            .is_some_and(|(since, until)| since >= until)
+        {
             return Err(Usage("--since must be earlier than --until".to_owned()));
         }
-        let mut filter = self.tool.iter().fold(Filter::new(), |filter, pattern| filter.tool(pattern));
+        let mut filter = self
+            .tool
+            .iter()
+            .fold(Filter::new(), |filter, pattern| filter.tool(pattern));
         if let Some(since) = self.since {
             filter = filter.since(since);
         }
@@ -82,7 +89,10 @@ impl Selection {
 }
 
 pub(super) fn empty_hint(store: &Path) {
-    note(format_args!("Nothing to show yet. Add logs with: toolcue learn --store {} FILE", store.display()));
+    note(format_args!(
+        "Nothing to show yet. Add logs with: toolcue learn --store {} FILE",
+        store.display()
+    ));
 }
 
 /// Opens a store that a command only reads. One that does not exist reads as empty, and is likely a typo.
@@ -110,14 +120,19 @@ pub(super) fn check_overwrite(store: &Path, output: Option<&Path>) -> anyhow::Re
 
 pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     if args.selection.min_count.is_some() && !args.format.is_counted() {
-        let message =
-            format!("--min-count is for counts, dfg, dot and mermaid; {} lists every call", args.format);
+        let message = format!(
+            "--min-count is for counts, dfg, dot and mermaid; {} lists every call",
+            args.format
+        );
         return Err(Usage(message).into());
     }
     let filter = args.selection.filter()?;
     check_overwrite(&args.store, args.output.as_deref())?;
     let tracker = open_to_read(CoOccurrenceTracker::builder(), Some(&args.store))?;
-    if write_whole(args.output.as_deref(), |out| Ok(export(&tracker, args.format, &filter, out)?))? == 0 {
+    if write_whole(args.output.as_deref(), |out| {
+        Ok(export(&tracker, args.format, &filter, out)?)
+    })? == 0
+    {
         args.selection.hint(&args.store);
     }
     Ok(())

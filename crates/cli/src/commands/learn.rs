@@ -82,8 +82,9 @@ struct Intake<'a> {
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<()> {
-    let catalog =
-        (!args.catalog.tools.is_empty()).then(|| args.catalog.load(&Settings::default())).transpose()?;
+    let catalog = (!args.catalog.tools.is_empty())
+        .then(|| args.catalog.load(&Settings::default()))
+        .transpose()?;
     let store = args.store.as_deref().filter(|_| !args.dry_run);
     let tracker = open_store(CoOccurrenceTracker::builder().requests(args.requests), store)?;
     let bar = if args.dry_run {
@@ -92,7 +93,9 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
         progress("learning", args.paths.iter().map(LogReader::total_bytes).sum())
     };
     let advanced = bar.clone();
-    let reader = LogReader::new().strict(args.strict).progress(move |bytes| advanced.inc(bytes));
+    let reader = LogReader::new()
+        .strict(args.strict)
+        .progress(move |bytes| advanced.inc(bytes));
     let mut intake = Intake {
         importer: store.map(|_| tracker.importer()),
         out: &mut stdout(),
@@ -109,13 +112,18 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     }
     let last_refusal = refusals.pop();
     intake.finish(args.json, last_refusal.is_some())?;
-    refusals.iter().for_each(|refusal| note(format_args!("error: {refusal}")));
+    refusals
+        .iter()
+        .for_each(|refusal| note(format_args!("error: {refusal}")));
     if let Some(refusal) = last_refusal {
         return Err(refusal.into());
     }
     if let Some(catalog) = catalog.filter(|_| !args.dry_run) {
         // Opening a router fits its weights and saves them, so that the next one starts at once.
-        Router::builder(catalog).tracker(tracker).co_occurrence_weight(Weight::Auto).build()?;
+        Router::builder(catalog)
+            .tracker(tracker)
+            .co_occurrence_weight(Weight::Auto)
+            .build()?;
     }
     Ok(())
 }
@@ -126,7 +134,11 @@ impl Intake<'_> {
         let mut taken = Ok(());
         let visit = |item| {
             taken = self.take(item);
-            if taken.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            if taken.is_ok() {
+                ControlFlow::Continue(())
+            } else {
+                ControlFlow::Break(())
+            }
         };
         let read = if path == Path::new("-") {
             reader.read(io::stdin().lock(), "stdin", visit)
@@ -144,7 +156,10 @@ impl Intake<'_> {
                     summary.sessions += 1;
                     for call in session.calls() {
                         summary.read_calls += 1;
-                        if self.catalog.is_some_and(|catalog| catalog.resolve(&call.tool).is_none()) {
+                        if self
+                            .catalog
+                            .is_some_and(|catalog| catalog.resolve(&call.tool).is_none())
+                        {
                             *self.unmatched.entry(call.tool.clone()).or_default() += 1;
                         }
                     }
@@ -173,7 +188,15 @@ impl Intake<'_> {
     }
 
     fn finish(self, as_json: bool, was_refused: bool) -> anyhow::Result<()> {
-        let Self { importer, out, catalog, bar, mut summary, unmatched, file_warnings } = self;
+        let Self {
+            importer,
+            out,
+            catalog,
+            bar,
+            mut summary,
+            unmatched,
+            file_warnings,
+        } = self;
         out.flush()?;
         let learned = importer.map(Importer::finish).transpose()?;
         bar.finish_and_clear();
@@ -186,8 +209,9 @@ impl Intake<'_> {
             return Ok(());
         }
         summary.unmatched_calls = catalog.map(|_| unmatched.values().sum());
-        let unmatched =
-            summary.unmatched_calls.map(|calls| unmatched_text(calls, summary.read_calls, unmatched));
+        let unmatched = summary
+            .unmatched_calls
+            .map(|calls| unmatched_text(calls, summary.read_calls, unmatched));
         match learned {
             None => note(format_args!("{} Nothing was stored.", summary.read_text())),
             Some(learned) => summary.print(learned, as_json)?,
@@ -206,8 +230,14 @@ impl Intake<'_> {
 
 impl Summary {
     fn read_text(&self) -> String {
-        let (sessions, calls) = (counted(self.sessions, "session"), counted(self.read_calls, "call"));
-        let (lines, files) = (counted(self.skipped_lines, "line"), counted(self.skipped_files, "file"));
+        let (sessions, calls) = (
+            counted(self.sessions, "session"),
+            counted(self.read_calls, "call"),
+        );
+        let (lines, files) = (
+            counted(self.skipped_lines, "line"),
+            counted(self.skipped_files, "file"),
+        );
         format!(
             "Read {sessions} with {calls} from {}; skipped {lines} and {files}.",
             counted(self.files, "file")
@@ -220,7 +250,11 @@ impl Summary {
         if as_json {
             return print_json(self);
         }
-        let mut text = format!("{}\nLearned {}", self.read_text(), counted(learned.calls, "new call"));
+        let mut text = format!(
+            "{}\nLearned {}",
+            self.read_text(),
+            counted(learned.calls, "new call")
+        );
         if learned.pairs > 0 {
             text += &format!(" and {}", counted(learned.pairs, "pair"));
         }
@@ -235,8 +269,11 @@ impl Summary {
 fn unmatched_text(unmatched: u64, calls: u64, by_name: HashMap<String, u64>) -> String {
     let mut names = Vec::from_iter(by_name);
     names.sort_by(|a, b| (Reverse(a.1), &a.0).cmp(&(Reverse(b.1), &b.0)));
-    let most: Vec<_> =
-        names.iter().take(MAX_UNMATCHED_NAMES).map(|(name, count)| format!("{name} ({count})")).collect();
+    let most: Vec<_> = names
+        .iter()
+        .take(MAX_UNMATCHED_NAMES)
+        .map(|(name, count)| format!("{name} ({count})"))
+        .collect();
     let share = percent(unmatched as f64 / calls.max(1) as f64);
     let text = format!("{share}% of the calls ({unmatched} of {calls}) match no tool in the catalog");
     if most.is_empty() {

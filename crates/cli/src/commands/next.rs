@@ -35,19 +35,36 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     let followers = tracker.top_k(&args.tool, args.k);
     if followers.is_empty() && args.k > 0 {
         let can_list = toolcue_traces::internal::check_pairs_can_be_listed(&tracker).is_ok();
-        let counts = if can_list { tracker.export() } else { Default::default() };
-        let others = counts.keys().map(String::as_str).filter(|name| *name != args.tool);
-        let hint = nearest(&args.tool, others, 1).first().map(|name| format!(" Did you mean {name:?}?"));
-        note(format_args!("Nothing has followed {:?}.{}", args.tool, hint.unwrap_or_default()));
+        let counts = if can_list {
+            tracker.export()
+        } else {
+            Default::default()
+        };
+        let others = counts
+            .keys()
+            .map(String::as_str)
+            .filter(|name| *name != args.tool);
+        let hint = nearest(&args.tool, others, 1)
+            .first()
+            .map(|name| format!(" Did you mean {name:?}?"));
+        note(format_args!(
+            "Nothing has followed {:?}.{}",
+            args.tool,
+            hint.unwrap_or_default()
+        ));
     }
     if args.json {
-        let tools: Vec<_> =
-            followers.iter().map(|(name, score)| json!({"name": name, "score": score})).collect();
+        let tools: Vec<_> = followers
+            .iter()
+            .map(|(name, score)| json!({"name": name, "score": score}))
+            .collect();
         print_json(&json!({"tools": tools}))?;
     } else if !followers.is_empty() {
         print(table(
             &["tool", ">score"],
-            followers.into_iter().map(|(name, score)| vec![name, format!("{score:.3}")]),
+            followers
+                .into_iter()
+                .map(|(name, score)| vec![name, format!("{score:.3}")]),
         ))?;
     }
     Ok(())

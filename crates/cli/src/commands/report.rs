@@ -51,12 +51,13 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
         report = report.title(title);
     }
     if !catalog.is_empty() {
-        let audit =
-            Router::builder(catalog.clone()).tracker(tracker.clone()).build()?.audit(&Limits::default())?;
-        report = audit
-            .tools
-            .iter()
-            .fold(report, |report, row| report.cost(&row.name, row.tokens, row.session_share));
+        let audit = Router::builder(catalog.clone())
+            .tracker(tracker.clone())
+            .build()?
+            .audit(&Limits::default())?;
+        report = audit.tools.iter().fold(report, |report, row| {
+            report.cost(&row.name, row.tokens, row.session_share)
+        });
     }
     let sessions = first_sessions(&tracker)?;
     if !sessions.is_empty() {
@@ -82,20 +83,41 @@ fn first_sessions(tracker: &CoOccurrenceTracker) -> anyhow::Result<Vec<Transcrip
             }
             sessions.push(session);
         }
-        if room == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        if room == 0 {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
     })?;
     Ok(sessions)
 }
 
 fn with_curves(report: Report, catalog: &Catalog, sessions: Vec<Transcript>) -> anyhow::Result<Report> {
-    let bar = progress("replaying", sessions.iter().flat_map(Transcript::calls).count() as u64);
-    let evaluation =
-        Evaluation::new().weights([Weight::Auto, Weight::fixed(0.0)?]).progress(move |calls| bar.inc(calls));
+    let bar = progress(
+        "replaying",
+        sessions.iter().flat_map(Transcript::calls).count() as u64,
+    );
+    let evaluation = Evaluation::new()
+        .weights([Weight::Auto, Weight::fixed(0.0)?])
+        .progress(move |calls| bar.inc(calls));
     let rankers = evaluation.on_history(catalog, sessions)?.rankers;
-    let text_only = if catalog.is_empty() { "names only" } else { "text only" };
+    let text_only = if catalog.is_empty() {
+        "names only"
+    } else {
+        "text only"
+    };
     let report = report
         .curve_caption("How often the next tool was in the first five, predicted before it was learned.");
-    Ok(["auto", text_only].into_iter().zip(rankers).fold(report, |report, (name, scores)| {
-        report.curve(name, scores.curve.iter().map(|point| (point.calls as u64, point.hit_at_5)))
-    }))
+    Ok(["auto", text_only]
+        .into_iter()
+        .zip(rankers)
+        .fold(report, |report, (name, scores)| {
+            report.curve(
+                name,
+                scores
+                    .curve
+                    .iter()
+                    .map(|point| (point.calls as u64, point.hit_at_5)),
+            )
+        }))
 }

@@ -39,7 +39,12 @@ pub(crate) struct Args {
     store: Option<PathBuf>,
 
     /// auto, or from 0 (text alone) to 1 (only what followed the last tool)
-    #[arg(long, value_name = "W|auto", default_value = "auto", allow_negative_numbers = true)]
+    #[arg(
+        long,
+        value_name = "W|auto",
+        default_value = "auto",
+        allow_negative_numbers = true
+    )]
     weight: Weight,
 
     /// A tool that was called in this turn. Repeat in the order of the calls
@@ -77,9 +82,13 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
         .tracker(open_store(args.fading.tracker(), args.store.as_deref())?)
         .co_occurrence_weight(args.weight)
         .build()?;
-    let Some(query) = &args.query else { return batch(&router, &limits, &args) };
-    let shortlist =
-        router.route(&Transcript::new([Turn::new(query).with_calls(args.after.clone())]), &limits)?;
+    let Some(query) = &args.query else {
+        return batch(&router, &limits, &args);
+    };
+    let shortlist = router.route(
+        &Transcript::new([Turn::new(query).with_calls(args.after.clone())]),
+        &limits,
+    )?;
     if args.json || args.definitions {
         return Ok(print_json(&reply(&shortlist, &args))?);
     }
@@ -117,7 +126,11 @@ fn batch(router: &Router, limits: &Limits, args: &Args) -> anyhow::Result<()> {
     let has_lists = is_working_set(limits);
     for number in 1.. {
         line.clear();
-        let ended = input.by_ref().take(MAX_LINE_BYTES + 1).read_until(b'\n', &mut line)? == 0;
+        let ended = input
+            .by_ref()
+            .take(MAX_LINE_BYTES + 1)
+            .read_until(b'\n', &mut line)?
+            == 0;
         let fault = parse(&line, has_lists).map(|step| waiting.extend(step)).err();
         if ended || fault.is_some() || !input.buffer().contains(&b'\n') {
             for shortlist in route_all(router, limits, &std::mem::take(&mut waiting)) {
@@ -139,7 +152,12 @@ fn batch(router: &Router, limits: &Limits, args: &Args) -> anyhow::Result<()> {
 fn route_all(router: &Router, limits: &Limits, steps: &[Step]) -> Vec<Result<Shortlist, toolcue::Error>> {
     let route = |(so_far, lists): &Step| {
         let (shown, found) = (lists.shown.as_deref(), lists.found.as_deref());
-        router.route_after(so_far, limits, shown.unwrap_or_default(), found.unwrap_or_default())
+        router.route_after(
+            so_far,
+            limits,
+            shown.unwrap_or_default(),
+            found.unwrap_or_default(),
+        )
     };
     let (first, rest) = steps.split_at(steps.len().min(1));
     let mut shortlists: Vec<_> = first.iter().map(route).collect();
@@ -170,8 +188,15 @@ fn parse(line: &[u8], has_lists: bool) -> anyhow::Result<Option<Step>> {
         return Ok(None);
     }
     let so_far = toolcue_traces::parse_session(text)?;
-    let lists = if has_lists { serde_json::from_str(text) } else { Ok(Lists::default()) };
-    Ok(Some((so_far, lists.context("\"shown\" and \"found\" must be lists of tool names")?)))
+    let lists = if has_lists {
+        serde_json::from_str(text)
+    } else {
+        Ok(Lists::default())
+    };
+    Ok(Some((
+        so_far,
+        lists.context("\"shown\" and \"found\" must be lists of tool names")?,
+    )))
 }
 
 fn hit_table(shortlist: &Shortlist, explain: bool) -> String {
@@ -181,8 +206,16 @@ fn hit_table(shortlist: &Shortlist, explain: bool) -> String {
         } else {
             clipped(first_sentence(hit.tool().description()))
         };
-        let marks = [hit.pinned().then(|| "pinned".to_owned()), hit.warning().filter(|_| !explain)];
-        marks.into_iter().flatten().map(|mark| format!("[{mark}] ")).chain([text]).collect()
+        let marks = [
+            hit.pinned().then(|| "pinned".to_owned()),
+            hit.warning().filter(|_| !explain),
+        ];
+        marks
+            .into_iter()
+            .flatten()
+            .map(|mark| format!("[{mark}] "))
+            .chain([text])
+            .collect()
     };
     let row = |hit: &Hit| {
         let cells = [
@@ -198,7 +231,10 @@ fn hit_table(shortlist: &Shortlist, explain: bool) -> String {
         shortlist.tokens().map(|_| ">tokens"),
         Some(if explain { "why" } else { "description" }),
     ];
-    table(&headings.into_iter().flatten().collect::<Vec<_>>(), shortlist.hits().iter().map(row))
+    table(
+        &headings.into_iter().flatten().collect::<Vec<_>>(),
+        shortlist.hits().iter().map(row),
+    )
 }
 
 fn clipped(text: &str) -> String {
@@ -214,13 +250,16 @@ fn remarks(shortlist: &Shortlist) -> Vec<String> {
         Verdict::Weak => Some("The match is weak: the catalog may lack the right tool."),
         _ => Some("No match: neither the words nor the history point to a tool."),
     };
-    let cut =
-        shortlist.truncated().then_some("The request is over 16 KiB, so only its start and end were read.");
+    let cut = shortlist
+        .truncated()
+        .then_some("The request is over 16 KiB, so only its start and end were read.");
     let mut remarks: Vec<String> = verdict.into_iter().chain(cut).map(str::to_owned).collect();
     if let (Some(tokens), Some(budget), Some(all)) =
         (shortlist.tokens(), shortlist.budget(), shortlist.catalog_tokens())
     {
-        remarks.push(format!("{tokens} of {budget} tokens used; the whole catalog takes {all}."));
+        remarks.push(format!(
+            "{tokens} of {budget} tokens used; the whole catalog takes {all}."
+        ));
     }
     if let (Some(tokens), None, Some(all)) =
         (shortlist.tokens(), shortlist.budget(), shortlist.catalog_tokens())
@@ -233,7 +272,10 @@ fn remarks(shortlist: &Shortlist) -> Vec<String> {
     }
     remarks.extend(shortlist.budget_arithmetic().map(|sum| format!("Budget: {sum}")));
     remarks.extend(
-        shortlist.near_misses().iter().map(|miss| format!("Left out {}: {}.", miss.name, miss.reason)),
+        shortlist
+            .near_misses()
+            .iter()
+            .map(|miss| format!("Left out {}: {}.", miss.name, miss.reason)),
     );
     remarks
 }

@@ -37,7 +37,12 @@ pub(crate) struct Args {
     store: PathBuf,
 
     /// auto, or from 0 (text alone) to 1 (only what followed the last tool)
-    #[arg(long, value_name = "W|auto", default_value = "auto", allow_negative_numbers = true)]
+    #[arg(
+        long,
+        value_name = "W|auto",
+        default_value = "auto",
+        allow_negative_numbers = true
+    )]
     weight: Weight,
 
     /// How much of each search's words the store keeps: redacted, off or full
@@ -176,14 +181,26 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     if args.no_predict || args.confidence.is_some() {
         gateway = gateway.predict(args.confidence);
     }
-    let fleet = args.fleet.sync.as_deref().filter(|url| !url.is_empty()).map(Fleet::new).transpose()?;
-    let builder = CoOccurrenceTracker::builder().requests(args.requests).lock_timeout(LOCK_TIMEOUT);
+    let fleet = args
+        .fleet
+        .sync
+        .as_deref()
+        .filter(|url| !url.is_empty())
+        .map(Fleet::new)
+        .transpose()?;
+    let builder = CoOccurrenceTracker::builder()
+        .requests(args.requests)
+        .lock_timeout(LOCK_TIMEOUT);
     let tracker = open_store(builder, Some(&args.store))?;
     if std::io::stdin().is_terminal() {
         note("Waiting for an MCP client on stdin. To try the configuration, use toolcue catalog.");
     }
-    let Some(fleet) = fleet else { return Ok(gateway.serve(tracker, args.weight)?) };
-    let task = fleet.scope(args.fleet.scope).spawn(tracker.clone(), args.fleet.sync_every);
+    let Some(fleet) = fleet else {
+        return Ok(gateway.serve(tracker, args.weight)?);
+    };
+    let task = fleet
+        .scope(args.fleet.scope)
+        .spawn(tracker.clone(), args.fleet.sync_every);
     Ok(while_syncing(task, || gateway.serve(tracker, args.weight))?)
 }
 
@@ -213,5 +230,8 @@ fn while_syncing<T>(task: toolcue_postgres::SyncTask, work: impl FnOnce() -> T) 
 }
 
 fn probability(text: &str) -> Result<f32, &'static str> {
-    text.parse().ok().filter(|share| (0.0..=1.0).contains(share)).ok_or("use a number from 0 to 1")
+    text.parse()
+        .ok()
+        .filter(|share| (0.0..=1.0).contains(share))
+        .ok_or("use a number from 0 to 1")
 }

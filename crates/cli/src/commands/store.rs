@@ -89,7 +89,12 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     match args.action {
         Action::Stats(common) => stats(&common),
         Action::Verify(common) => verify(&common),
-        Action::Forget { common, target, dry_run, fleet } => forget(&common, target, dry_run, fleet),
+        Action::Forget {
+            common,
+            target,
+            dry_run,
+            fleet,
+        } => forget(&common, target, dry_run, fleet),
         Action::Rename { common, old, new } => {
             let calls = common.open()?.rename(&old, &new)?;
             common.report(
@@ -109,7 +114,11 @@ impl Common {
     }
 
     fn report(&self, json: Value, text: impl Display) -> anyhow::Result<()> {
-        Ok(if self.json { print_json(&json) } else { print(format_args!("{text}\n")) }?)
+        Ok(if self.json {
+            print_json(&json)
+        } else {
+            print(format_args!("{text}\n"))
+        }?)
     }
 }
 
@@ -133,7 +142,11 @@ fn stats(common: &Common) -> anyhow::Result<()> {
         "first": time(stats.first),
         "last": time(stats.last),
     });
-    let rows = fields.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
+    let rows = fields
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(_, value)| !value.is_null());
     let rows = rows.map(|(name, value)| vec![name.replace('_', " "), value.to_string().replace('"', "")]);
     let text = table(&["measure", ">value"], rows);
     common.report(fields, text.trim_end())
@@ -150,7 +163,10 @@ fn verify(common: &Common) -> anyhow::Result<()> {
             count(found.unknown_records, "record")
         ));
     }
-    let damage = found.damage.iter().map(|damage| json!({"offset": damage.offset, "length": damage.length}));
+    let damage = found
+        .damage
+        .iter()
+        .map(|damage| json!({"offset": damage.offset, "length": damage.length}));
     let fields = json!({
         "records": found.records,
         "unknown_records": found.unknown_records,
@@ -158,7 +174,10 @@ fn verify(common: &Common) -> anyhow::Result<()> {
         "damage": damage.collect::<Vec<_>>(),
     });
     let places: String = found.damage.iter().map(|damage| format!("{damage}\n")).collect();
-    common.report(fields, format_args!("{places}{} whole.", count(found.records, "record")))?;
+    common.report(
+        fields,
+        format_args!("{places}{} whole.", count(found.records, "record")),
+    )?;
     if !found.damage.is_empty() {
         bail!(
             "{} is damaged in {}. The other records still count; learn the original logs again to replace what is lost",
@@ -171,12 +190,22 @@ fn verify(common: &Common) -> anyhow::Result<()> {
 
 fn forget(common: &Common, target: Target, dry_run: bool, fleet: bool) -> anyhow::Result<()> {
     let what = match target {
-        Target { session: Some(session), .. } => Forget::session(session),
+        Target {
+            session: Some(session),
+            ..
+        } => Forget::session(session),
         Target { tool: Some(tool), .. } => Forget::tool(tool),
         Target { older_than, .. } => Forget::older_than(older_than.unwrap_or(Duration::MAX)),
     };
     let gone = common.open()?.forget(&what.dry_run(dry_run).fleet(fleet))?;
-    let Forgotten { sessions, turns, calls, pairs, damaged_bytes, .. } = gone;
+    let Forgotten {
+        sessions,
+        turns,
+        calls,
+        pairs,
+        damaged_bytes,
+        ..
+    } = gone;
     let verb = if dry_run { "Would forget" } else { "Forgot" };
     if damaged_bytes > 0 {
         note(format_args!(
@@ -197,8 +226,15 @@ fn forget(common: &Common, target: Target, dry_run: bool, fleet: bool) -> anyhow
         "pairs": pairs,
         "damaged_bytes": damaged_bytes,
     });
-    let [turns, calls, pairs, sessions] =
-        [(turns, "request"), (calls, "call"), (pairs, "pair"), (sessions, "session")]
-            .map(|(n, noun)| count(n, noun));
-    common.report(fields, format_args!("{verb} {turns} and {calls} of {sessions}, and {pairs}."))
+    let [turns, calls, pairs, sessions] = [
+        (turns, "request"),
+        (calls, "call"),
+        (pairs, "pair"),
+        (sessions, "session"),
+    ]
+    .map(|(n, noun)| count(n, noun));
+    common.report(
+        fields,
+        format_args!("{verb} {turns} and {calls} of {sessions}, and {pairs}."),
+    )
 }

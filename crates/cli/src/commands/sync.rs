@@ -44,14 +44,26 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     };
     let fleet = fleet.map_err(|error| Usage(error.to_string()))?.scope(args.scope);
     let tracker = open_store(CoOccurrenceTracker::builder(), Some(&args.store))?;
-    let Synced { pushed, pulled, erased, unreadable, .. } = fleet.sync(&tracker)?;
+    let Synced {
+        pushed,
+        pulled,
+        erased,
+        unreadable,
+        ..
+    } = fleet.sync(&tracker)?;
     if unreadable > 0 {
-        note(format_args!("warning: passed over {} with no valid record", count(unreadable, "row")));
+        note(format_args!(
+            "warning: passed over {} with no valid record",
+            count(unreadable, "row")
+        ));
     }
     if args.json {
         print_json(&json!({"pushed": pushed, "pulled": pulled, "erased": erased, "unreadable": unreadable}))?;
     } else {
-        print(format_args!("Pushed {}, pulled {pulled} and erased {erased}.\n", count(pushed, "event")))?;
+        print(format_args!(
+            "Pushed {}, pulled {pulled} and erased {erased}.\n",
+            count(pushed, "event")
+        ))?;
     }
     Ok(())
 }

@@ -43,7 +43,11 @@ impl Desk {
     pub(crate) fn execute(&self, command: &mut Command) -> Ran {
         let done = command.current_dir(&self.0).output().unwrap();
         let [out, err] = [done.stdout, done.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        Ran { code: done.status.code().unwrap(), out, err }
+        Ran {
+            code: done.status.code().unwrap(),
+            out,
+            err,
+        }
     }
 
     /// Arguments are split at spaces, and `+` stands for a space within one.
@@ -59,7 +63,10 @@ impl Desk {
     }
 
     pub(crate) fn run_on(&self, input: &str, arguments: &str) -> Ran {
-        self.execute(self.command(arguments).stdin(fs::File::open(self.path(input)).unwrap()))
+        self.execute(
+            self.command(arguments)
+                .stdin(fs::File::open(self.path(input)).unwrap()),
+        )
     }
 
     pub(crate) fn ok(&self, arguments: &str) -> Ran {

@@ -17,14 +17,19 @@ fn assert_refused(ran: &Ran) {
 
 #[test]
 fn a_catalog_made_of_numbers_is_refused() {
-    let catalog = format!(r#"[{{"name":"a","inputSchema":{{"enum":[{}0]}}}}]"#, "0,".repeat(20 << 20));
+    let catalog = format!(
+        r#"[{{"name":"a","inputSchema":{{"enum":[{}0]}}}}]"#,
+        "0,".repeat(20 << 20)
+    );
     assert_refused(&run_capped(&catalog, "route --tools input a"));
 }
 
 #[test]
 fn a_chat_line_made_of_numbers_is_refused() {
-    let line =
-        format!(r#"{{"messages":[{{"role":"user","content":"a","tokens":[{}0]}}]}}"#, "0,".repeat(20 << 20));
+    let line = format!(
+        r#"{{"messages":[{{"role":"user","content":"a","tokens":[{}0]}}]}}"#,
+        "0,".repeat(20 << 20)
+    );
     assert_refused(&run_capped(&line, "learn --dry-run input"));
 }
 
@@ -50,7 +55,10 @@ fn a_long_list_of_tools_or_conversations_is_read_in_parts() {
         &format!(r#"{{"id":1,"result":{{"tools":[{tools}]}}}}"#),
         "route --tools input -k 1 tool219",
     );
-    assert!(ran.code == 0 && ran.out.contains("tool219") && !ran.err.contains("warning"), "{ran:?}");
+    assert!(
+        ran.code == 0 && ran.out.contains("tool219") && !ran.err.contains("warning"),
+        "{ran:?}"
+    );
 
     let runs = list(&|_| {
         format!(r#"{{"messages":[{{"role":"assistant","tool_calls":[{{"name":"a"}}]}}],{padding}}}"#)

@@ -22,14 +22,22 @@ fn session(next: &str) -> String {
 /// `summarize` followed `mail__search` in 24 of 30 sessions.
 fn desk() -> Desk {
     let log = (session("summarize").repeat(4) + &session("mail__send")).repeat(6);
-    let desk =
-        Desk::with(&[("tools.json", TOOLS), ("train.jsonl", &log), ("test.jsonl", &session("summarize"))]);
+    let desk = Desk::with(&[
+        ("tools.json", TOOLS),
+        ("train.jsonl", &log),
+        ("test.jsonl", &session("summarize")),
+    ]);
     desk.ok("learn --store s train.jsonl");
     desk
 }
 
 fn names(reply: &Value) -> Vec<&str> {
-    reply["tools"].as_array().unwrap().iter().map(|tool| tool["name"].as_str().unwrap()).collect()
+    reply["tools"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|tool| tool["name"].as_str().unwrap())
+        .collect()
 }
 
 #[test]
@@ -38,10 +46,20 @@ fn a_reply_follows_the_formula_and_explains_itself() {
     let reply = desk.json(&format!("{ROUTE} --weight 0.5 --after mail__search --json inbox"));
     assert_eq!(names(&reply), ["mail__search", "summarize", "mail__send"]);
     for (at, score) in [0.5, 0.4, 0.1].into_iter().enumerate() {
-        assert!((reply["tools"][at]["score"].as_f64().unwrap() - score).abs() < 1e-6, "{reply}");
+        assert!(
+            (reply["tools"][at]["score"].as_f64().unwrap() - score).abs() < 1e-6,
+            "{reply}"
+        );
     }
-    let table = desk.ok(&format!("{ROUTE} --after mail__search -k 1 --explain check+my+inbox")).out;
-    assert!(table.contains("summarize") && table.contains("followed mail__search in 24 of 30"), "{table}");
+    let table = desk
+        .ok(&format!(
+            "{ROUTE} --after mail__search -k 1 --explain check+my+inbox"
+        ))
+        .out;
+    assert!(
+        table.contains("summarize") && table.contains("followed mail__search in 24 of 30"),
+        "{table}"
+    );
     assert_eq!(
         desk.json("next --store s -k 1 --json mail__search")["tools"],
         json!([{"name": "summarize", "score": 0.8}])
@@ -54,11 +72,25 @@ fn a_batch_is_answered_in_order_up_to_a_bad_line() {
     let line = |query: &str| json!({"turns": [{"query": query}]}).to_string();
     desk.write(
         "in",
-        &[line("shorten"), String::new(), line("erase"), "{".to_owned(), line("send")].join("\n"),
+        &[
+            line("shorten"),
+            String::new(),
+            line("erase"),
+            "{".to_owned(),
+            line("send"),
+        ]
+        .join("\n"),
     );
     let ran = desk.run_on("in", &format!("{ROUTE} --weight 0 --batch"));
-    let replies: Vec<Value> = ran.out.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-    assert_eq!(replies.iter().map(names).collect::<Vec<_>>(), [["summarize"], ["wipe"]]);
+    let replies: Vec<Value> = ran
+        .out
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect();
+    assert_eq!(
+        replies.iter().map(names).collect::<Vec<_>>(),
+        [["summarize"], ["wipe"]]
+    );
     assert!(ran.code == 1 && ran.err.contains("line 4"), "{ran:?}");
 }
 
@@ -69,7 +101,9 @@ fn a_batch_answers_before_its_input_ends_and_stops_quietly_on_a_closed_pipe() {
     let mut child = batch.stdin(pipe()).stdout(pipe()).stderr(pipe()).spawn().unwrap();
     let (mut input, mut reply) = (child.stdin.take().unwrap(), String::new());
     input.write_all(session("summarize").as_bytes()).unwrap();
-    BufReader::new(child.stdout.take().unwrap()).read_line(&mut reply).unwrap();
+    BufReader::new(child.stdout.take().unwrap())
+        .read_line(&mut reply)
+        .unwrap();
     assert!(reply.starts_with("{\"match\":"));
     input.write_all(session("summarize").as_bytes()).unwrap();
     drop(input);
@@ -80,10 +114,16 @@ fn a_batch_answers_before_its_input_ends_and_stops_quietly_on_a_closed_pipe() {
 #[test]
 fn empty_and_unknown_things_are_not_errors_and_routing_makes_no_store() {
     let desk = Desk::with(&[("tools.json", TOOLS), ("none.json", "[]")]);
-    for arguments in [&format!("{ROUTE} --json "), "route --tools none.json --json inbox"] {
+    for arguments in [
+        &format!("{ROUTE} --json "),
+        "route --tools none.json --json inbox",
+    ] {
         assert_eq!(desk.json(arguments), json!({"match": "none", "tools": []}));
     }
-    assert_eq!(names(&desk.json(&format!("{ROUTE} --after gone -k 99999 --json shorten"))), ["summarize"]);
+    assert_eq!(
+        names(&desk.json(&format!("{ROUTE} --after gone -k 99999 --json shorten"))),
+        ["summarize"]
+    );
     assert!(!desk.ok(&format!("{ROUTE} erase")).out.contains('\u{1b}'));
     assert_eq!(desk.files(), 2);
 }
@@ -104,7 +144,10 @@ fn bad_input_names_its_cause() {
         ("--settings bad.toml", 1, "budgte"),
     ] {
         let ran = desk.run(&format!("{ROUTE} {arguments} inbox"));
-        assert!(ran.code == code && ran.out.is_empty() && ran.err.contains(cause), "{arguments}: {ran:?}");
+        assert!(
+            ran.code == code && ran.out.is_empty() && ran.err.contains(cause),
+            "{arguments}: {ran:?}"
+        );
     }
 }
 
@@ -116,7 +159,11 @@ fn a_filter_that_matches_nothing_or_leaves_nothing_gets_a_warning() {
             .err
             .contains(r#""wippe" matches no tool; did you mean "wipe""#)
     );
-    assert!(desk.ok(&format!("{ROUTE} --read-only inbox")).err.contains("allow none of the 4 tools"));
+    assert!(
+        desk.ok(&format!("{ROUTE} --read-only inbox"))
+            .err
+            .contains("allow none of the 4 tools")
+    );
     assert_eq!(desk.ok(&format!("{ROUTE} --deny wipe inbox")).err, "");
 }
 
@@ -130,18 +177,34 @@ fn every_command_with_filters_warns_once_of_a_deny_rule_that_matches_nothing() {
         "eval --store s",
         "eval .",
     ] {
-        let warnings =
-            |rule| desk.ok(&format!("{command} --deny {rule}")).err.matches("matches no tool").count();
-        assert_eq!((warnings("server:mial"), warnings("mail__send")), (1, 0), "{command}");
+        let warnings = |rule| {
+            desk.ok(&format!("{command} --deny {rule}"))
+                .err
+                .matches("matches no tool")
+                .count()
+        };
+        assert_eq!(
+            (warnings("server:mial"), warnings("mail__send")),
+            (1, 0),
+            "{command}"
+        );
     }
 }
 
 #[test]
 fn flags_add_to_a_profile() {
     let desk = desk();
-    desk.write("toolcue.toml", "[profiles.safe]\npins = ['summarize']\ndeny = ['wipe']\nbudget = 500");
-    let reply = desk.json(&format!("{ROUTE} --profile safe --deny *send --weight 0 --json erase+messages"));
-    assert_eq!((names(&reply), &reply["budget"]), (vec!["summarize", "mail__search"], &json!(500)));
+    desk.write(
+        "toolcue.toml",
+        "[profiles.safe]\npins = ['summarize']\ndeny = ['wipe']\nbudget = 500",
+    );
+    let reply = desk.json(&format!(
+        "{ROUTE} --profile safe --deny *send --weight 0 --json erase+messages"
+    ));
+    assert_eq!(
+        (names(&reply), &reply["budget"]),
+        (vec!["summarize", "mail__search"], &json!(500))
+    );
 }
 
 #[test]
@@ -151,22 +214,38 @@ fn eval_gates_on_a_dataset_and_replays_a_store() {
     let ran = desk.run("eval . --weight 0 --need 50 51");
     assert!(ran.code == 1 && ran.err.contains("50.0 and 50.0"), "{ran:?}");
     let report = &desk.json("eval --tools tools.json --store s --json")["reports"][0];
-    let rankers = report["rankers"].as_array().unwrap().iter().map(|row| row["ranker"].as_str().unwrap());
-    assert_eq!((&report["calls"], rankers.collect()), (&json!(60), vec!["0", "0.5", "auto", "recent"]));
+    let rankers = report["rankers"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|row| row["ranker"].as_str().unwrap());
+    assert_eq!(
+        (&report["calls"], rankers.collect()),
+        (&json!(60), vec!["0", "0.5", "auto", "recent"])
+    );
 }
 
 #[test]
 fn eval_says_in_words_whether_routing_pays_and_what_repeats_add() {
     let desk = desk();
     let small = desk.ok("eval --tools tools.json --store s").out;
-    assert!(small.starts_with("With a working set, these 30 tasks would have cost 100% of"), "{small}");
-    assert!(small.contains("29 of the tasks repeat") && small.contains("Routing would not pay"), "{small}");
+    assert!(
+        small.starts_with("With a working set, these 30 tasks would have cost 100% of"),
+        "{small}"
+    );
+    assert!(
+        small.contains("29 of the tasks repeat") && small.contains("Routing would not pay"),
+        "{small}"
+    );
     assert!(!small.contains("hit@5") && desk.ok("eval . --ranking").out.contains("first uses @5"));
 
     desk.write("large.json", &large_tools());
     desk.write("toolcue.toml", "[prices]\ncached = 0.25");
     let large = desk.ok("eval --tools large.json --store s").out;
-    assert!(large.contains("Use working_set=\"list\".") && large.contains("costs 0.25"), "{large}");
+    assert!(
+        large.contains("Use working_set=\"list\".") && large.contains("costs 0.25"),
+        "{large}"
+    );
 }
 
 /// The usual tools, among 400 others.
@@ -187,7 +266,9 @@ fn a_working_set_goes_on_from_the_lists_on_a_batch_line() {
     let ask = |lists: Value| {
         let mut line =
             json!({"turns": [{"query": "check my inbox", "calls": ["mail__search", "mail__search"]}]});
-        line.as_object_mut().unwrap().extend(lists.as_object().unwrap().clone());
+        line.as_object_mut()
+            .unwrap()
+            .extend(lists.as_object().unwrap().clone());
         let flags = "--working-set inline --provider openai-responses --definitions --deny wipe --batch";
         desk.write("line.jsonl", &line.to_string());
         desk.run_on("line.jsonl", &format!("route --tools large.json {flags}"))
@@ -202,8 +283,15 @@ fn a_working_set_goes_on_from_the_lists_on_a_batch_line() {
     assert!(
         names(&grown).starts_with(&["mail__search", "part7__widget77"]) && !names(&grown).contains(&"wipe")
     );
-    assert_eq!(grown["working_set"]["reveal"]["tools"][0]["name"], "part7__widget77");
-    assert!(ask(json!({"shown": "summarize"})).err.contains("must be lists of tool names"));
+    assert_eq!(
+        grown["working_set"]["reveal"]["tools"][0]["name"],
+        "part7__widget77"
+    );
+    assert!(
+        ask(json!({"shown": "summarize"}))
+            .err
+            .contains("must be lists of tool names")
+    );
 }
 
 #[test]
@@ -215,7 +303,10 @@ fn the_digest_rolls_up_servers_and_the_audit_prints_profiles_that_route() {
             && digest.contains("mail")
             && !digest.contains("summarize")
     );
-    desk.write("toolcue.toml", &desk.ok("audit --tools tools.json --store s --profiles").out);
+    desk.write(
+        "toolcue.toml",
+        &desk.ok("audit --tools tools.json --store s --profiles").out,
+    );
     assert_eq!(
         names(&desk.json(&format!("{ROUTE} --profile core -k 0 --json x"))),
         ["mail__search", "summarize"]
@@ -228,20 +319,30 @@ fn the_digest_rolls_up_servers_and_the_audit_prints_profiles_that_route() {
 fn the_demo_shows_history_changing_the_answer() {
     let mut demo = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/demo"));
     let ran = Desk::with(&[]).execute(demo.env("TOOLCUE", env!("CARGO_BIN_EXE_toolcue")));
-    let best: Vec<_> =
-        ran.out.split("why\n").skip(1).map(|table| table.starts_with("summarize_text")).collect();
+    let best: Vec<_> = ran
+        .out
+        .split("why\n")
+        .skip(1)
+        .map(|table| table.starts_with("summarize_text"))
+        .collect();
     assert_eq!((ran.code, best), (0, vec![false, true]), "{ran:?}");
 }
 
 #[test]
 fn respelt_parameters_come_with_their_own_names() {
-    let desk =
-        Desk::with(&[("t.json", r#"[{"name": "list", "inputSchema": {"properties": {"$top": {}}}}]"#)]);
+    let desk = Desk::with(&[(
+        "t.json",
+        r#"[{"name": "list", "inputSchema": {"properties": {"$top": {}}}}]"#,
+    )]);
     let tool = |provider| {
-        desk.json(&format!("route --tools t.json --provider {provider} --definitions --json list"))["tools"]
-            [0]
-        .clone()
+        desk.json(&format!(
+            "route --tools t.json --provider {provider} --definitions --json list"
+        ))["tools"][0]
+            .clone()
     };
-    assert_eq!(tool("anthropic")["original_names"], serde_json::json!({"top": "$top"}));
+    assert_eq!(
+        tool("anthropic")["original_names"],
+        serde_json::json!({"top": "$top"})
+    );
     assert_eq!(tool("openai").get("original_names"), None);
 }

@@ -32,9 +32,15 @@ fn commands_that_list_every_pair_refuse_very_wide_steps_until_they_are_forgotten
     host.write("wide.jsonl", &wide.to_string());
     host.ok("learn --store one wide.jsonl");
     assert!(host.ok("next --store one tool0").out.contains("tool1000"));
-    for command in ["export --store one --format counts", "export --store one --format dfg"] {
+    for command in [
+        "export --store one --format counts",
+        "export --store one --format dfg",
+    ] {
         let Ran { code, err, .. } = host.run(command);
-        assert!(code != 0 && err.contains("store forget --session"), "{command}: {err}");
+        assert!(
+            code != 0 && err.contains("store forget --session"),
+            "{command}: {err}"
+        );
     }
     host.ok("store forget --store one --session wide");
     assert_eq!(host.counts("one"), json!({"a": {"b": 1}, "c": {"d": 1}}));
@@ -49,9 +55,16 @@ fn stats_measure_a_store_and_a_missing_one_is_empty() {
         [2, 5, 1, 5]
     );
     assert_eq!(stats["bytes"], log_of(&host).len());
-    assert!(host.ok("store stats --store one").out.contains("2001-02-03T04:05:06Z"));
+    assert!(
+        host.ok("store stats --store one")
+            .out
+            .contains("2001-02-03T04:05:06Z")
+    );
     let Ran { code, err, .. } = host.run("store stats --store none");
-    assert!(code == 0 && err.contains("no store at none") && !host.path("none").exists(), "{err}");
+    assert!(
+        code == 0 && err.contains("no store at none") && !host.path("none").exists(),
+        "{err}"
+    );
 }
 
 #[test]
@@ -62,7 +75,10 @@ fn verify_fails_on_damage_and_learning_again_replaces_what_was_lost() {
     log[130] ^= 1;
     fs::write(host.path("one/events.log"), &log).unwrap();
     let Ran { code, out, err } = host.run("store verify --store one");
-    assert!(code == 1 && out.contains("damaged bytes at offset") && err.contains("events.log"), "{out}{err}");
+    assert!(
+        code == 1 && out.contains("damaged bytes at offset") && err.contains("events.log"),
+        "{out}{err}"
+    );
     assert_eq!(log_of(&host), log);
     assert_ne!(host.counts("one"), before);
     host.ok("learn --store one log.jsonl");
@@ -75,10 +91,15 @@ fn forget_takes_one_target_and_a_dry_run_changes_nothing() {
         let host = host();
         let log = log_of(&host);
         assert!(
-            host.ok(&format!("store forget --store one {target} --dry-run")).out.starts_with("Would forget")
+            host.ok(&format!("store forget --store one {target} --dry-run"))
+                .out
+                .starts_with("Would forget")
         );
         assert_eq!(log_of(&host), log);
-        assert_eq!(host.json(&format!("store forget --store one {target} --json"))["sessions"], 1);
+        assert_eq!(
+            host.json(&format!("store forget --store one {target} --json"))["sessions"],
+            1
+        );
         host.ok("learn --store one log.jsonl");
         assert_eq!(host.counts("one"), json!({"c": {"d": 1}}));
     }
@@ -90,7 +111,10 @@ fn forget_takes_one_target_and_a_dry_run_changes_nothing() {
 #[test]
 fn rename_moves_a_history_and_refuses_an_unknown_tool() {
     let host = host();
-    assert_eq!(host.ok("store rename --store one a c").out, "Renamed \"a\" to \"c\" in 1 call.\n");
+    assert_eq!(
+        host.ok("store rename --store one a c").out,
+        "Renamed \"a\" to \"c\" in 1 call.\n"
+    );
     assert_eq!(host.counts("one"), json!({"c": {"b": 1, "d": 1}}));
     let Ran { code, err, .. } = host.run("store rename --store one typo c");
     assert!(code == 1 && err.contains("\"typo\""), "{err}");
@@ -101,10 +125,21 @@ fn sync_shares_history_and_a_fleet_wide_forget() {
     let (host, server) = (host(), Server::new());
     let sync = |store: &str| host.ok(&format!("sync --store {store} {}", server.url())).out;
     assert_eq!(sync("one"), "Pushed 7 events, pulled 0 and erased 0.\n");
-    let from_environment =
-        host.command("sync --store two").env("TOOLCUE_POSTGRES_URL", server.url()).output();
-    assert_eq!(from_environment.unwrap().stdout, b"Pushed 0 events, pulled 7 and erased 0.\n");
-    assert_eq!(host.json(&format!("sync --store three --scope other --json {}", server.url()))["pulled"], 0);
+    let from_environment = host
+        .command("sync --store two")
+        .env("TOOLCUE_POSTGRES_URL", server.url())
+        .output();
+    assert_eq!(
+        from_environment.unwrap().stdout,
+        b"Pushed 0 events, pulled 7 and erased 0.\n"
+    );
+    assert_eq!(
+        host.json(&format!(
+            "sync --store three --scope other --json {}",
+            server.url()
+        ))["pulled"],
+        0
+    );
 
     host.ok("store forget --store two --session old --fleet");
     sync("two");
@@ -114,10 +149,16 @@ fn sync_shares_history_and_a_fleet_wide_forget() {
 
     server.stop();
     let url = server.url();
-    for (arguments, expected) in [(url.clone(), 1), (format!("extra {url}"), 2), (format!("{url}?oops=1"), 2)]
-    {
+    for (arguments, expected) in [
+        (url.clone(), 1),
+        (format!("extra {url}"), 2),
+        (format!("{url}?oops=1"), 2),
+    ] {
         let Ran { code, out, err } = host.run(&format!("sync --store one {arguments}"));
-        assert!(code == expected && out.is_empty() && !err.contains(PASSWORD), "{err}");
+        assert!(
+            code == expected && out.is_empty() && !err.contains(PASSWORD),
+            "{err}"
+        );
     }
     assert!(host.run("sync --store one").err.contains("TOOLCUE_POSTGRES_URL"));
 }

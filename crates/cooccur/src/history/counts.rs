@@ -56,9 +56,14 @@ impl Tables {
     /// Whether every number in tables that were read from a file stands for something.
     pub(crate) fn is_sound(&self) -> bool {
         let are_tools = |row: &Followers| row.iter().all(|&(tool, _)| self.has(Predecessor::Tool(tool)));
-        let are_steps =
-            |steps: &[(u32, u32)]| steps.iter().all(|&(step, _)| self.has(Predecessor::WideStep(step)));
-        self.tools.iter().all(|tool| are_tools(&tool.followers) && are_steps(&tool.wide_steps))
+        let are_steps = |steps: &[(u32, u32)]| {
+            steps
+                .iter()
+                .all(|&(step, _)| self.has(Predecessor::WideStep(step)))
+        };
+        self.tools
+            .iter()
+            .all(|tool| are_tools(&tool.followers) && are_steps(&tool.wide_steps))
             && self.wide_steps.iter().all(|step| are_tools(&step.followers))
     }
 }
@@ -72,9 +77,24 @@ pub(crate) struct Counts {
 
 impl Counts {
     pub(crate) fn new(tables: Tables, timeline: Option<Timeline>) -> Self {
-        let ids = tables.tools.iter().map(|tool| tool.name.clone()).zip(0..).collect();
-        let wide_step_ids = tables.wide_steps.iter().map(|step| step.tools.clone()).zip(0..).collect();
-        Self { tables, ids, wide_step_ids, timeline }
+        let ids = tables
+            .tools
+            .iter()
+            .map(|tool| tool.name.clone())
+            .zip(0..)
+            .collect();
+        let wide_step_ids = tables
+            .wide_steps
+            .iter()
+            .map(|step| step.tools.clone())
+            .zip(0..)
+            .collect();
+        Self {
+            tables,
+            ids,
+            wide_step_ids,
+            timeline,
+        }
     }
 
     pub(crate) fn tables(&self) -> &Tables {
@@ -93,7 +113,10 @@ impl Counts {
         self.id(name).unwrap_or_else(|| {
             let (id, name) = (self.tables.tools.len() as NameId, Arc::<str>::from(name));
             self.ids.insert(name.clone(), id);
-            self.tables.tools.push(ToolCounts { name, ..ToolCounts::default() });
+            self.tables.tools.push(ToolCounts {
+                name,
+                ..ToolCounts::default()
+            });
             id
         })
     }
@@ -101,7 +124,9 @@ impl Counts {
     /// Sets `predecessors` to what the calls after a step follow, and how many times each.
     pub(crate) fn predecessors(&mut self, step: &mut [NameId], predecessors: &mut Vec<(Predecessor, u32)>) {
         step.sort_unstable();
-        let tools = step.chunk_by(NameId::eq).map(|calls| (calls[0], calls.len() as u32));
+        let tools = step
+            .chunk_by(NameId::eq)
+            .map(|calls| (calls[0], calls.len() as u32));
         predecessors.clear();
         if tools.clone().count() > MAX_NARROW_STEP {
             predecessors.push((Predecessor::WideStep(self.intern_wide_step(tools.collect())), 1));
@@ -119,7 +144,10 @@ impl Counts {
             self.tables.tools[tool as usize].wide_steps.push((id, calls));
         }
         self.wide_step_ids.insert(tools.clone(), id);
-        self.tables.wide_steps.push(WideStep { tools, followers: Vec::new() });
+        self.tables.wide_steps.push(WideStep {
+            tools,
+            followers: Vec::new(),
+        });
         id
     }
 
@@ -139,10 +167,12 @@ impl Counts {
             Predecessor::Tool(tool) => &mut self.tables.tools[tool as usize].followers,
             Predecessor::WideStep(step) => &mut self.tables.wide_steps[step as usize].followers,
         };
-        let index = row.binary_search_by_key(&after, |&(tool, _)| tool).unwrap_or_else(|index| {
-            row.insert(index, (after, 0));
-            index
-        });
+        let index = row
+            .binary_search_by_key(&after, |&(tool, _)| tool)
+            .unwrap_or_else(|index| {
+                row.insert(index, (after, 0));
+                index
+            });
         sign.apply(&mut row[index].1, times.into());
         if let Some(timeline) = &mut self.timeline {
             timeline.count((before, after), times, at, sign);
@@ -152,12 +182,17 @@ impl Counts {
     /// Visits each tool that followed this one, once and in the order of ids, with its count. That is
     /// windowed or decayed if there is a timeline and a time.
     pub(crate) fn followers(&self, tool: NameId, now: Option<Micros>, mut visit: impl FnMut(NameId, f64)) {
-        let Some(own) = self.tables.tools.get(tool as usize) else { return };
+        let Some(own) = self.tables.tools.get(tool as usize) else {
+            return;
+        };
         let weight = |before, (after, count): (NameId, u64)| match self.timeline.as_ref().zip(now) {
             Some((timeline, now)) => timeline.weight((before, after), now),
             None => count as f64,
         };
-        let direct = own.followers.iter().map(|&entry| (entry.0, weight(Predecessor::Tool(tool), entry)));
+        let direct = own
+            .followers
+            .iter()
+            .map(|&entry| (entry.0, weight(Predecessor::Tool(tool), entry)));
         let mut visit = |(after, count): (NameId, f64)| {
             if count > 0.0 {
                 visit(after, count);
@@ -180,9 +215,16 @@ impl Counts {
 
     /// An upper bound on the distinct pairs that wide steps stand for.
     pub(crate) fn wide_pairs(&self) -> u64 {
-        let pairs =
-            self.tables.wide_steps.iter().map(|step| step.tools.len() as u64 * step.followers.len() as u64);
-        let in_wide_steps = self.tools().iter().filter(|tool| !tool.wide_steps.is_empty()).count() as u64;
+        let pairs = self
+            .tables
+            .wide_steps
+            .iter()
+            .map(|step| step.tools.len() as u64 * step.followers.len() as u64);
+        let in_wide_steps = self
+            .tools()
+            .iter()
+            .filter(|tool| !tool.wide_steps.is_empty())
+            .count() as u64;
         pairs.sum::<u64>().min(in_wide_steps * self.tools().len() as u64)
     }
 }

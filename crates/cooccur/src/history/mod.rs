@@ -27,7 +27,12 @@ pub struct History {
 
 impl History {
     pub(crate) fn new(counts: Counts) -> Self {
-        Self { counts, recent: Recent::default(), epoch: 0, version: 0 }
+        Self {
+            counts,
+            recent: Recent::default(),
+            epoch: 0,
+            version: 0,
+        }
     }
 
     /// Takes the place of `old`, which was built from another log or under other names.
@@ -60,7 +65,10 @@ impl History {
 
     /// Empty for an id of another epoch that is out of range.
     pub fn name(&self, tool: NameId) -> &str {
-        self.counts.tools().get(tool as usize).map_or("", |tool| &tool.name)
+        self.counts
+            .tools()
+            .get(tool as usize)
+            .map_or("", |tool| &tool.name)
     }
 
     pub fn name_id(&self, name: &str) -> Option<NameId> {
@@ -74,7 +82,12 @@ impl History {
             visit(follower, count);
             total += count;
         });
-        total + self.counts.timeline.as_ref().map_or(0.0, |timeline| timeline.prior())
+        total
+            + self
+                .counts
+                .timeline
+                .as_ref()
+                .map_or(0.0, |timeline| timeline.prior())
     }
 
     /// Whether `now` matters to [`History::followers`].
@@ -84,17 +97,27 @@ impl History {
 
     /// False if pairs that count at this time were let go while the clock was ahead.
     pub(crate) fn covers(&self, now: Micros) -> bool {
-        self.counts.timeline.as_ref().is_none_or(|timeline| timeline.covers(now))
+        self.counts
+            .timeline
+            .as_ref()
+            .is_none_or(|timeline| timeline.covers(now))
     }
 
     pub fn tally(&self, tool: NameId) -> Tally {
-        self.counts.tools().get(tool as usize).map(|tool| tool.outcomes.tally()).unwrap_or_default()
+        self.counts
+            .tools()
+            .get(tool as usize)
+            .map(|tool| tool.outcomes.tally())
+            .unwrap_or_default()
     }
 
     /// When each failure in [`Tally::recent`] happened.
     pub fn failure_times(&self, tool: NameId) -> impl Iterator<Item = SystemTime> {
         let counts = self.counts.tools().get(tool as usize);
-        counts.into_iter().flat_map(|tool| tool.outcomes.failure_times()).map(system_time)
+        counts
+            .into_iter()
+            .flat_map(|tool| tool.outcomes.failure_times())
+            .map(system_time)
     }
 
     /// The recent window, oldest first.

@@ -60,7 +60,11 @@ impl Recent {
         if version < self.journal_start {
             return None;
         }
-        let newer = self.journal.iter().rev().take_while(|(changed, _)| *changed > version);
+        let newer = self
+            .journal
+            .iter()
+            .rev()
+            .take_while(|(changed, _)| *changed > version);
         let mut ids: Vec<EpisodeId> = newer.map(|&(_, id)| id).collect();
         ids.sort_unstable();
         ids.dedup();

@@ -37,10 +37,26 @@ struct Latest {
 
 impl Outcomes {
     pub(super) fn count(&mut self, call: &CallRecord, sign: Sign) {
-        sign.apply(if call.failed { &mut self.failed } else { &mut self.ok }, 1);
+        sign.apply(
+            if call.failed {
+                &mut self.failed
+            } else {
+                &mut self.ok
+            },
+            1,
+        );
         let session = u64::from_be_bytes(call.session);
-        let entry = Latest { at: call.at, session, place: call.place, failed: call.failed };
-        let index = self.latest.iter().rposition(|other| *other <= entry).map_or(0, |index| index + 1);
+        let entry = Latest {
+            at: call.at,
+            session,
+            place: call.place,
+            failed: call.failed,
+        };
+        let index = self
+            .latest
+            .iter()
+            .rposition(|other| *other <= entry)
+            .map_or(0, |index| index + 1);
         match sign {
             Sign::Add if self.latest.len() < LATEST_KEPT => self.latest.insert(index, entry),
             Sign::Add if index > 0 => {
@@ -65,7 +81,14 @@ impl Outcomes {
     pub(crate) fn tally(&self) -> Tally {
         // Every route asks, and most tools have never failed.
         let latest = if self.failed == 0 { &[] } else { &self.latest[..] };
-        let recent = latest.iter().fold(0, |bits, call| bits << 1 | u16::from(call.failed));
-        Tally { ok: self.ok, failed: self.failed, recent, recent_len: self.latest.len() as u8 }
+        let recent = latest
+            .iter()
+            .fold(0, |bits, call| bits << 1 | u16::from(call.failed));
+        Tally {
+            ok: self.ok,
+            failed: self.failed,
+            recent,
+            recent_len: self.latest.len() as u8,
+        }
     }
 }

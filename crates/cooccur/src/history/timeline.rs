@@ -47,8 +47,10 @@ impl Timeline {
     /// `None` where nothing fades.
     pub(crate) fn new(Decay { window, half_life }: Decay) -> Option<Self> {
         let shortest = window.into_iter().chain(half_life).min()?;
-        let reach =
-            window.into_iter().chain(half_life.map(|span| span.saturating_mul(HALF_LIVES_KEPT))).min()?;
+        let reach = window
+            .into_iter()
+            .chain(half_life.map(|span| span.saturating_mul(HALF_LIVES_KEPT)))
+            .min()?;
         let width = (shortest / BUCKETS_PER_SPAN).max(1);
         Some(Self {
             half_life,
@@ -84,10 +86,19 @@ impl Timeline {
         let too_old = buckets.partition_point(|bucket| bucket.number < self.oldest_kept);
         let dropped = buckets.drain(..too_old).next_back().map(|bucket| bucket.number);
         self.newest_dropped = self.newest_dropped.max(dropped);
-        let index = buckets.binary_search_by_key(&number, |bucket| bucket.number).unwrap_or_else(|index| {
-            buckets.insert(index, Bucket { number, count: 0, time_sum: 0 });
-            index
-        });
+        let index = buckets
+            .binary_search_by_key(&number, |bucket| bucket.number)
+            .unwrap_or_else(|index| {
+                buckets.insert(
+                    index,
+                    Bucket {
+                        number,
+                        count: 0,
+                        time_sum: 0,
+                    },
+                );
+                index
+            });
         let bucket = &mut buckets[index];
         sign.apply(&mut bucket.count, times.into());
         let time_sum = i128::from(at) * i128::from(times);
@@ -107,7 +118,10 @@ impl Timeline {
             if age > self.reach as f64 {
                 break;
             }
-            weight += count * self.half_life.map_or(1.0, |half_life| (-age / half_life as f64).exp2());
+            weight += count
+                * self
+                    .half_life
+                    .map_or(1.0, |half_life| (-age / half_life as f64).exp2());
         }
         weight
     }

@@ -27,12 +27,19 @@ pub(crate) struct SyncCursor {
 
 impl SyncCursor {
     pub(crate) fn start(view: &View) -> Result<Self, StoreError> {
-        Ok(Self { end: view.mark(HEADER_LEN)?, unsent: Vec::new(), received: None })
+        Ok(Self {
+            end: view.mark(HEADER_LEN)?,
+            unsent: Vec::new(),
+            received: None,
+        })
     }
 
     /// `None` unless there is one that was made for this very log.
     pub(crate) fn read(log: &Log, name: &str, view: &View) -> Result<Option<Self>, StoreError> {
-        match log.read_side(name).and_then(|bytes| codec::decode::<Self, MAX_LEN>(&bytes)) {
+        match log
+            .read_side(name)
+            .and_then(|bytes| codec::decode::<Self, MAX_LEN>(&bytes))
+        {
             Some(cursor) if view.holds(&cursor.end)? => Ok(Some(cursor)),
             _ => Ok(None),
         }
@@ -45,14 +52,21 @@ impl SyncCursor {
     }
 
     pub(crate) fn offsets(&self) -> impl Iterator<Item = u64> {
-        self.unsent.iter().flat_map(|range| [range.start, range.end]).chain([self.end.offset])
+        self.unsent
+            .iter()
+            .flat_map(|range| [range.start, range.end])
+            .chain([self.end.offset])
     }
 
     /// The same cursor in a rewritten log.
     pub(crate) fn moved(&self, view: &View, moved: impl Fn(u64) -> u64) -> Result<Self, StoreError> {
         Ok(Self {
             end: view.mark(moved(self.end.offset))?,
-            unsent: self.unsent.iter().map(|range| moved(range.start)..moved(range.end)).collect(),
+            unsent: self
+                .unsent
+                .iter()
+                .map(|range| moved(range.start)..moved(range.end))
+                .collect(),
             received: self.received,
         })
     }

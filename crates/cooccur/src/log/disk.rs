@@ -101,5 +101,9 @@ pub(crate) trait Failure: FnOnce(io::Error) -> StoreError {}
 impl<F: FnOnce(io::Error) -> StoreError> Failure for F {}
 
 pub(super) fn failure<'a>(disk: &'a dyn Disk, action: &'static str, name: &'a str) -> impl Failure + 'a {
-    move |cause| StoreError::Io { action, path: disk.path(name), cause }
+    move |cause| StoreError::Io {
+        action,
+        path: disk.path(name),
+        cause,
+    }
 }

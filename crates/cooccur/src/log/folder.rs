@@ -20,7 +20,10 @@ impl Folder {
     pub(crate) fn new(root: &Path) -> Self {
         // The store must stay where it is when the program changes its working directory.
         let root = std::path::absolute(root).unwrap_or_else(|_| root.to_owned());
-        Self { log: root.join(LOG), root }
+        Self {
+            log: root.join(LOG),
+            root,
+        }
     }
 }
 
@@ -37,7 +40,11 @@ impl Disk for Folder {
         let mut options = OpenOptions::new();
         let writes = access == Access::Append;
         // Windows refuses to truncate a file that was opened for appending.
-        options.read(true).write(writes).append(writes && cfg!(unix)).create(writes);
+        options
+            .read(true)
+            .write(writes)
+            .append(writes && cfg!(unix))
+            .create(writes);
         #[cfg(unix)]
         options.mode(0o600);
         let file = options.open(self.path(name))?;
@@ -61,7 +68,9 @@ impl Disk for Folder {
     }
 
     fn list(&self) -> io::Result<Vec<String>> {
-        fs::read_dir(&self.root)?.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect()
+        fs::read_dir(&self.root)?
+            .map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()))
+            .collect()
     }
 
     fn create_folder(&self) -> io::Result<()> {
@@ -72,7 +81,11 @@ impl Disk for Folder {
     }
 
     fn sync_folder(&self) -> io::Result<()> {
-        if cfg!(unix) { File::open(&self.root)?.sync_all() } else { Ok(()) }
+        if cfg!(unix) {
+            File::open(&self.root)?.sync_all()
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -81,13 +94,20 @@ fn stat(metadata: Metadata) -> Stat {
     let identity = metadata.ino();
     #[cfg(windows)]
     let identity = metadata.creation_time();
-    Stat { len: metadata.len(), identity }
+    Stat {
+        len: metadata.len(),
+        identity,
+    }
 }
 
 impl DiskFile for File {
     fn stat(&self) -> io::Result<Stat> {
         let metadata = self.metadata()?;
-        if metadata.is_dir() { Err(io::ErrorKind::IsADirectory.into()) } else { Ok(stat(metadata)) }
+        if metadata.is_dir() {
+            Err(io::ErrorKind::IsADirectory.into())
+        } else {
+            Ok(stat(metadata))
+        }
     }
 
     // Once a file's times have been asked for, Linux journals new ones on the next write, which

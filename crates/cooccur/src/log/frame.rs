@@ -74,7 +74,9 @@ pub(crate) fn check(bytes: &[u8]) -> Check {
 
 /// The length that the frame at the start of `bytes` claims, header included.
 pub(crate) fn claimed_len(bytes: &[u8]) -> Option<usize> {
-    bytes.first_chunk().map(|length| (u32::from_le_bytes(*length) as usize).saturating_add(FRAME_HEADER_LEN))
+    bytes
+        .first_chunk()
+        .map(|length| (u32::from_le_bytes(*length) as usize).saturating_add(FRAME_HEADER_LEN))
 }
 
 fn word(bytes: &[u8], at: usize) -> u32 {

@@ -25,7 +25,11 @@ pub(super) struct Handles {
 impl Handles {
     /// Whether no one else has written since this writer last did.
     pub(super) fn is_undisturbed(&self) -> bool {
-        self.path_checked.is_some_and(|checked| checked.elapsed() < PATH_TRUSTED_FOR)
-            && self.log.as_ref().is_some_and(|view| view.file.end().is_ok_and(|end| end == view.stat.len))
+        self.path_checked
+            .is_some_and(|checked| checked.elapsed() < PATH_TRUSTED_FOR)
+            && self
+                .log
+                .as_ref()
+                .is_some_and(|view| view.file.end().is_ok_and(|end| end == view.stat.len))
     }
 }

@@ -23,8 +23,13 @@ struct MemoryFile {
 
 impl Memory {
     pub(crate) fn with_log(bytes: &[u8]) -> Self {
-        let log = MemoryFile { bytes: RwLock::new(bytes.to_vec()), ..MemoryFile::default() };
-        Self { files: Mutex::new([(LOG.to_owned(), Arc::new(log))].into()) }
+        let log = MemoryFile {
+            bytes: RwLock::new(bytes.to_vec()),
+            ..MemoryFile::default()
+        };
+        Self {
+            files: Mutex::new([(LOG.to_owned(), Arc::new(log))].into()),
+        }
     }
 }
 
@@ -53,7 +58,11 @@ impl Disk for Memory {
     }
 
     fn remove(&self, name: &str) -> io::Result<()> {
-        self.files.lock().remove(name).map(drop).ok_or(io::ErrorKind::NotFound.into())
+        self.files
+            .lock()
+            .remove(name)
+            .map(drop)
+            .ok_or(io::ErrorKind::NotFound.into())
     }
 
     fn list(&self) -> io::Result<Vec<String>> {
@@ -71,11 +80,17 @@ impl Disk for Memory {
 
 impl DiskFile for MemoryFile {
     fn stat(&self) -> io::Result<Stat> {
-        Ok(Stat { len: self.bytes.read().len() as u64, identity: std::ptr::from_ref(self).addr() as u64 })
+        Ok(Stat {
+            len: self.bytes.read().len() as u64,
+            identity: std::ptr::from_ref(self).addr() as u64,
+        })
     }
 
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
-        io::Read::read(&mut self.bytes.read().get(offset as usize..).unwrap_or_default(), buffer)
+        io::Read::read(
+            &mut self.bytes.read().get(offset as usize..).unwrap_or_default(),
+            buffer,
+        )
     }
 
     fn append(&self, bytes: &[u8]) -> io::Result<usize> {

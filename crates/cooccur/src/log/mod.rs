@@ -40,7 +40,14 @@ pub(crate) struct Log {
 impl Log {
     pub(crate) fn new(disk: Arc<dyn Disk>, fsync: bool, lock_timeout: Duration) -> Self {
         let (handles, read_up_to, writes) = Default::default();
-        Self { disk, fsync, lock_timeout, handles, read_up_to, writes }
+        Self {
+            disk,
+            fsync,
+            lock_timeout,
+            handles,
+            read_up_to,
+            writes,
+        }
     }
 
     pub(crate) fn view(&self) -> Result<Option<View>, StoreError> {

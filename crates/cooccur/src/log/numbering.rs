@@ -22,15 +22,25 @@ impl Numbering {
     pub(crate) fn next_turn(&mut self) -> Place {
         let turn = self.turns;
         (self.turns, self.width) = (turn.saturating_add(1), 0);
-        Place { turn, step: 0, index: 0 }
+        Place {
+            turn,
+            step: 0,
+            index: 0,
+        }
     }
 
     pub(crate) fn next_call(&mut self, link: Link) -> Place {
         if link != Link::Together || !(1..MAX_STEP_CALLS).contains(&self.width) {
-            self.step = self.step.saturating_add(if link == Link::AfterGap { 2 } else { 1 });
+            self.step = self
+                .step
+                .saturating_add(if link == Link::AfterGap { 2 } else { 1 });
             self.width = 0;
         }
         self.width += 1;
-        Place { turn: self.turns.saturating_sub(1), step: self.step, index: self.width - 1 }
+        Place {
+            turn: self.turns.saturating_sub(1),
+            step: self.step,
+            index: self.width - 1,
+        }
     }
 }

@@ -97,7 +97,9 @@ impl<'a> Record<'a> {
         let (kind, bytes) = payload.split_first()?;
         match kind {
             1 => fields(bytes).map(Self::Turn),
-            2 => fields(bytes).filter(|call: &CallRecord| call.place.step > 0).map(Self::Call),
+            2 => fields(bytes)
+                .filter(|call: &CallRecord| call.place.step > 0)
+                .map(Self::Call),
             3 => fields(bytes).map(Self::Pair),
             4 => fields(bytes).map(Self::Amendment),
             5 => fields(bytes).map(Self::Tombstone),
@@ -149,7 +151,10 @@ impl<'a> Record<'a> {
     /// Where a turn or a call stands in its session.
     pub(crate) fn place(&self) -> Option<Place> {
         match self {
-            Self::Turn(turn) => Some(Place { turn: turn.turn, ..Place::default() }),
+            Self::Turn(turn) => Some(Place {
+                turn: turn.turn,
+                ..Place::default()
+            }),
             Self::Call(call) => Some(call.place),
             _ => None,
         }
@@ -159,7 +164,12 @@ impl<'a> Record<'a> {
 impl Amendment {
     /// Its id follows from the call's, so that every host makes the same one.
     pub(crate) fn of(call: &CallRecord) -> Self {
-        Self { id: derived_id(&[b"amendment", &call.id]), at: call.at, session: call.session, call: call.id }
+        Self {
+            id: derived_id(&[b"amendment", &call.id]),
+            at: call.at,
+            session: call.session,
+            call: call.id,
+        }
     }
 }
 
@@ -169,7 +179,12 @@ impl Tombstone {
     /// It lists no event. Its id is a hash of the name with the key, and so says nothing of the name
     /// to someone who has no other event of that session.
     pub(crate) fn of_name(name: &str, session: Key, at: Micros, fleet: bool) -> Self {
-        Self { id: Self::id_of_name(name, session), at, fleet, events: Vec::new() }
+        Self {
+            id: Self::id_of_name(name, session),
+            at,
+            fleet,
+            events: Vec::new(),
+        }
     }
 
     pub(crate) fn id_of_name(name: &str, session: Key) -> Id {

@@ -20,8 +20,15 @@ struct Rename {
 impl Renames {
     /// Whether it was not known before.
     pub(crate) fn insert(&mut self, record: &RenameRecord) -> bool {
-        let rename = Rename { at: record.at, id: record.id, old: record.old.into(), new: record.new.into() };
-        let Err(index) = self.0.binary_search(&rename) else { return false };
+        let rename = Rename {
+            at: record.at,
+            id: record.id,
+            old: record.old.into(),
+            new: record.new.into(),
+        };
+        let Err(index) = self.0.binary_search(&rename) else {
+            return false;
+        };
         self.0.insert(index, rename);
         true
     }
@@ -35,7 +42,9 @@ impl Renames {
     pub(crate) fn names<'a>(&'a self, name: &'a str, at: Micros) -> impl Iterator<Item = &'a str> {
         let mut later = self.0.iter().filter(move |rename| at <= rename.at);
         std::iter::successors(Some(name), move |name| {
-            later.find(|rename| rename.old == *name).map(|rename| rename.new.as_str())
+            later
+                .find(|rename| rename.old == *name)
+                .map(|rename| rename.new.as_str())
         })
     }
 

@@ -41,11 +41,21 @@ impl<'a> Rewrite<'a> {
             }
         }
         log.disk.sync_folder().map_err(log.failure("sync", ""))?;
-        let copy = log.disk.open(SCRATCH, Access::Append).map_err(log.failure("create", SCRATCH))?;
+        let copy = log
+            .disk
+            .open(SCRATCH, Access::Append)
+            .map_err(log.failure("create", SCRATCH))?;
         // Otherwise a forget run by root would lock the store's owner out.
         log.disk.make_like_log(SCRATCH);
         let pending = Header::encode(key_of(fresh_id()));
-        Ok(Self { writer, copy, pending, written: 0, cursors, moved: BTreeMap::new() })
+        Ok(Self {
+            writer,
+            copy,
+            pending,
+            written: 0,
+            cursors,
+            moved: BTreeMap::new(),
+        })
     }
 
     /// Copies every sound record that is not taken, and returns how many damaged bytes were left out.
@@ -57,7 +67,11 @@ impl<'a> Rewrite<'a> {
         tombstones: Option<(Micros, bool)>,
     ) -> Result<u64, StoreError> {
         let view = self.writer.view().clone();
-        let mut wanted: Vec<u64> = self.cursors.iter().flat_map(|(_, cursor)| cursor.offsets()).collect();
+        let mut wanted: Vec<u64> = self
+            .cursors
+            .iter()
+            .flat_map(|(_, cursor)| cursor.offsets())
+            .collect();
         wanted.sort_unstable();
         let mut wanted = wanted.into_iter().peekable();
         let (mut taken, mut damaged_bytes) = (Vec::new(), 0);
@@ -86,8 +100,13 @@ impl<'a> Rewrite<'a> {
 
     fn write_tombstones(&mut self, taken: &[Id], at: Micros, fleet: bool) -> Result<(), StoreError> {
         for events in taken.chunks(IDS_PER_TOMBSTONE) {
-            Record::Tombstone(Tombstone { id: fresh_id(), at, fleet, events: events.to_vec() })
-                .encode(&mut self.pending);
+            Record::Tombstone(Tombstone {
+                id: fresh_id(),
+                at,
+                fleet,
+                events: events.to_vec(),
+            })
+            .encode(&mut self.pending);
             self.flush()?;
         }
         Ok(())
@@ -101,7 +120,9 @@ impl<'a> Rewrite<'a> {
         // Always synced: without it, a loss of power could leave the name on an empty file.
         self.copy.sync().map_err(log.failure("sync", SCRATCH))?;
         self.writer.retire()?;
-        log.disk.rename(SCRATCH, LOG).map_err(log.failure("replace", LOG))?;
+        log.disk
+            .rename(SCRATCH, LOG)
+            .map_err(log.failure("replace", LOG))?;
         log.disk.sync_folder().map_err(log.failure("sync", ""))?;
         if let Some(view) = log.view()? {
             for (name, cursor) in &self.cursors {

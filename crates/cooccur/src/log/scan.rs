@@ -37,7 +37,14 @@ pub(crate) struct Frame<'a> {
 impl View {
     pub(crate) fn scan(&self, range: Range<u64>) -> Scanner<'_> {
         let (position, end) = (range.start, range.end);
-        Scanner { view: self, position, end, buffer: Vec::new(), damage: Vec::new(), torn: false }
+        Scanner {
+            view: self,
+            position,
+            end,
+            buffer: Vec::new(),
+            damage: Vec::new(),
+            torn: false,
+        }
     }
 
     /// Visits the records in `range`, and returns where the last whole frame ends.
@@ -79,7 +86,10 @@ impl Scanner<'_> {
             if whole > 0 {
                 let offset = self.position;
                 self.position += whole as u64;
-                return Ok(Some(Batch { offset, bytes: &self.buffer[..whole] }));
+                return Ok(Some(Batch {
+                    offset,
+                    bytes: &self.buffer[..whole],
+                }));
             }
             if frame::check(&self.buffer) == Check::Incomplete {
                 self.torn = true;
@@ -90,8 +100,10 @@ impl Scanner<'_> {
                 continue;
             }
             let next = self.next_whole_frame()?;
-            self.damage
-                .push(Damage { offset: self.position, length: next.unwrap_or(self.end) - self.position });
+            self.damage.push(Damage {
+                offset: self.position,
+                length: next.unwrap_or(self.end) - self.position,
+            });
             // Damage that reaches the end is not stepped over: its last bytes may be a write under way.
             let Some(next) = next else { break };
             self.position = next;
@@ -101,7 +113,11 @@ impl Scanner<'_> {
     }
 
     fn fill(&mut self, offset: u64) -> Result<(), StoreError> {
-        self.view.read(&mut self.buffer, offset, (self.end - offset).min(BUFFER_LEN as u64) as usize)
+        self.view.read(
+            &mut self.buffer,
+            offset,
+            (self.end - offset).min(BUFFER_LEN as u64) as usize,
+        )
     }
 
     fn next_whole_frame(&mut self) -> Result<Option<u64>, StoreError> {
@@ -109,8 +125,11 @@ impl Scanner<'_> {
         loop {
             self.fill(start)?;
             let is_last = self.buffer.len() < BUFFER_LEN;
-            let starts =
-                if is_last { self.buffer.len() } else { BUFFER_LEN - MAX_PAYLOAD - FRAME_HEADER_LEN };
+            let starts = if is_last {
+                self.buffer.len()
+            } else {
+                BUFFER_LEN - MAX_PAYLOAD - FRAME_HEADER_LEN
+            };
             let found = (0..starts).find(|&at| matches!(frame::check(&self.buffer[at..]), Check::Whole(_)));
             if found.is_some() || is_last {
                 return Ok(found.map(|at| start + at as u64));
@@ -128,15 +147,22 @@ impl<'a> Batch<'a> {
     pub(crate) fn frames(mut self) -> impl Iterator<Item = Frame<'a>> {
         std::iter::from_fn(move || {
             let (bytes, rest) = self.bytes.split_at_checked(frame::claimed_len(self.bytes)?)?;
-            let frame = Frame { offset: self.offset, bytes };
-            self = Self { offset: frame.end(), bytes: rest };
+            let frame = Frame {
+                offset: self.offset,
+                bytes,
+            };
+            self = Self {
+                offset: frame.end(),
+                bytes: rest,
+            };
             Some(frame)
         })
     }
 
     /// Leaves out frames that hold no valid record.
     pub(crate) fn records(self) -> impl Iterator<Item = (Frame<'a>, Record<'a>)> {
-        self.frames().filter_map(|frame| Some((frame, frame.record().ok()?)))
+        self.frames()
+            .filter_map(|frame| Some((frame, frame.record().ok()?)))
     }
 }
 
@@ -150,6 +176,9 @@ impl<'a> Frame<'a> {
     }
 
     pub(crate) fn record(self) -> Result<Record<'a>, Damage> {
-        Record::decode(self.payload()).ok_or(Damage { offset: self.offset, length: self.bytes.len() as u64 })
+        Record::decode(self.payload()).ok_or(Damage {
+            offset: self.offset,
+            length: self.bytes.len() as u64,
+        })
     }
 }

@@ -31,10 +31,19 @@ impl SessionRecords {
 
     /// The session as it stood when the log ended at `end`.
     pub(crate) fn ordered(&self, end: u64) -> Ordered<'_> {
-        let records = Batch { offset: 0, bytes: &self.frames }.records().map(|(_, record)| record);
+        let records = Batch {
+            offset: 0,
+            bytes: &self.frames,
+        }
+        .records()
+        .map(|(_, record)| record);
         let (mut events, mut amended) = (Vec::new(), HashSet::new());
-        for (offset, record) in
-            self.offsets.iter().copied().zip(records).take_while(|(offset, _)| *offset < end)
+        for (offset, record) in self
+            .offsets
+            .iter()
+            .copied()
+            .zip(records)
+            .take_while(|(offset, _)| *offset < end)
         {
             match record {
                 Record::Amendment(amendment) => {
@@ -50,6 +59,9 @@ impl SessionRecords {
                 call.failed |= amended.remove(&call.id);
             }
         }
-        Ordered { events, amended_absent: amended }
+        Ordered {
+            events,
+            amended_absent: amended,
+        }
     }
 }

@@ -20,11 +20,16 @@ impl Log {
     /// `None` if the file is missing, unreadable or damaged.
     pub(crate) fn read_side(&self, name: &str) -> Option<Vec<u8>> {
         let file = self.disk.open(name, Access::Read).ok()?;
-        let len = usize::try_from(file.stat().ok()?.len).ok().filter(|&len| len <= MAX_LEN)?;
+        let len = usize::try_from(file.stat().ok()?.len)
+            .ok()
+            .filter(|&len| len <= MAX_LEN)?;
         let mut bytes = Vec::new();
         file.read_into(&mut bytes, 0, len).ok()?;
         let (content, checksum) = bytes.split_last_chunk()?;
-        let (intact, len) = (crc32fast::hash(content) == u32::from_le_bytes(*checksum), content.len());
+        let (intact, len) = (
+            crc32fast::hash(content) == u32::from_le_bytes(*checksum),
+            content.len(),
+        );
         bytes.truncate(len);
         intact.then_some(bytes)
     }
@@ -37,7 +42,11 @@ impl Log {
             return Ok(());
         }
         let lock = self.lock_within(self.lock_timeout.min(CACHE_LOCK_TIMEOUT))?;
-        if is_current()? { lock.write_side(name, content) } else { Ok(()) }
+        if is_current()? {
+            lock.write_side(name, content)
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -58,6 +67,8 @@ impl Lock<'_> {
     }
 
     pub(crate) fn remove(&self, name: &str) -> Result<(), StoreError> {
-        if_present(self.log.disk.remove(name)).map(drop).map_err(self.log.failure("remove", name))
+        if_present(self.log.disk.remove(name))
+            .map(drop)
+            .map_err(self.log.failure("remove", name))
     }
 }

@@ -39,12 +39,23 @@ impl View {
         let mut bytes = Vec::new();
         file.read_into(&mut bytes, 0, stat.len.min(HEADER_LEN) as usize)
             .map_err(failure(&**disk, "read", name))?;
-        let Some(header) = bytes.first_chunk().map(Header::decode) else { return Ok(None) };
+        let Some(header) = bytes.first_chunk().map(Header::decode) else {
+            return Ok(None);
+        };
         if header.intact && header.version > VERSION {
             let path = disk.path(name);
-            return Err(StoreError::NewerFormat { path, found: header.version, supported: VERSION });
+            return Err(StoreError::NewerFormat {
+                path,
+                found: header.version,
+                supported: VERSION,
+            });
         }
-        Ok(Some(Self { disk: disk.clone(), file, stat, header }))
+        Ok(Some(Self {
+            disk: disk.clone(),
+            file,
+            stat,
+            header,
+        }))
     }
 
     pub(super) fn failure(&self, action: &'static str) -> impl Failure {
@@ -52,7 +63,9 @@ impl View {
     }
 
     pub(super) fn read(&self, buffer: &mut Vec<u8>, offset: u64, len: usize) -> Result<(), StoreError> {
-        self.file.read_into(buffer, offset, len).map_err(self.failure("read"))
+        self.file
+            .read_into(buffer, offset, len)
+            .map_err(self.failure("read"))
     }
 
     /// The offsets of all frames.
@@ -66,7 +79,11 @@ impl View {
         self.read(&mut bytes, offset - length, length as usize)?;
         // Not a CRC: that of bytes which include their own CRC says little about them.
         let checksum = xxhash_rust::xxh3::xxh3_64(&bytes) as u32;
-        Ok(Mark { generation: self.header.generation, offset, checksum })
+        Ok(Mark {
+            generation: self.header.generation,
+            offset,
+            checksum,
+        })
     }
 
     pub(crate) fn holds(&self, mark: &Mark) -> Result<bool, StoreError> {

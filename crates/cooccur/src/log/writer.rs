@@ -30,7 +30,10 @@ impl Log {
     }
 
     pub(crate) fn lock_within(&self, timeout: Duration) -> Result<Lock<'_>, StoreError> {
-        let timed_out = || StoreError::LockTimeout { path: self.disk.path(LOCK), waited: timeout };
+        let timed_out = || StoreError::LockTimeout {
+            path: self.disk.path(LOCK),
+            waited: timeout,
+        };
         let mut began = None;
         let mut handles = match self.handles.try_lock() {
             Some(handles) => handles,
@@ -42,7 +45,10 @@ impl Log {
         // A forked child shares its parent's open files, and with them its parent's lock.
         let process = std::process::id();
         if handles.process != process {
-            *handles = Handles { process, ..Handles::default() };
+            *handles = Handles {
+                process,
+                ..Handles::default()
+            };
         }
         let file = match &handles.lock {
             Some(file) => file,
@@ -61,7 +67,9 @@ impl Log {
 
     fn open_lock_file(&self) -> Result<Arc<dyn DiskFile>, StoreError> {
         self.disk.create_folder().map_err(self.failure("create", ""))?;
-        self.disk.open(LOCK, Access::Append).map_err(self.failure("open", LOCK))
+        self.disk
+            .open(LOCK, Access::Append)
+            .map_err(self.failure("open", LOCK))
     }
 
     /// Takes the lock and finds the end of the log, creating it if need be.
@@ -75,7 +83,10 @@ impl Log {
             let stat = if_present(self.disk.stat_log()).map_err(self.failure("read", LOG))?;
             // On Windows a file inherits the identity of one that it replaces, so the length must agree too.
             let is_open_file = |stat: &Stat| {
-                lock.handles.log.as_ref().is_some_and(|view| view.file.end().is_ok_and(|end| end == stat.len))
+                lock.handles
+                    .log
+                    .as_ref()
+                    .is_some_and(|view| view.file.end().is_ok_and(|end| end == stat.len))
             };
             let stat = stat.filter(is_open_file);
             let view = match (lock.handles.log.take(), stat) {
@@ -114,7 +125,10 @@ impl Log {
             return drop_torn_tail(view, checked);
         }
         self.disk.create_folder().map_err(self.failure("create", ""))?;
-        let file = self.disk.open(LOG, Access::Append).map_err(self.failure("create", LOG))?;
+        let file = self
+            .disk
+            .open(LOG, Access::Append)
+            .map_err(self.failure("create", LOG))?;
         let header = Header::encode(key_of(fresh_id()));
         file.truncate(0)
             .and_then(|()| file.append_all(&mut &header[..]))
@@ -147,7 +161,12 @@ impl Lock<'_> {
 impl Drop for Lock<'_> {
     fn drop(&mut self) {
         self.log.writes.fetch_add(1, Ordering::Release);
-        if self.handles.lock.as_ref().is_some_and(|file| file.unlock().is_err()) {
+        if self
+            .handles
+            .lock
+            .as_ref()
+            .is_some_and(|file| file.unlock().is_err())
+        {
             self.release();
         }
     }
@@ -179,7 +198,11 @@ impl From<StoreError> for FailedAppend {
 
 impl Writer<'_> {
     pub(crate) fn view(&self) -> &View {
-        self.lock.handles.log.as_ref().expect("a writer is only made with the log open")
+        self.lock
+            .handles
+            .log
+            .as_ref()
+            .expect("a writer is only made with the log open")
     }
 
     pub(crate) fn fresh_id(&mut self) -> Id {
@@ -188,7 +211,10 @@ impl Writer<'_> {
 
     /// Leaves a torn byte in a log that is about to be replaced, so that every writer looks again.
     pub(crate) fn retire(&self) -> Result<(), StoreError> {
-        self.view().file.append_all(&mut &[0][..]).map_err(self.view().failure("write"))
+        self.view()
+            .file
+            .append_all(&mut &[0][..])
+            .map_err(self.view().failure("write"))
     }
 
     /// Appends whole frames and frees the lock.
@@ -203,6 +229,9 @@ impl Writer<'_> {
         if let (Ok(()), Some(view)) = (&result, &mut self.lock.handles.log) {
             view.stat.len += frames.len() as u64;
         }
-        result.map_err(|error| FailedAppend { error, written: frames.len() - rest.len() })
+        result.map_err(|error| FailedAppend {
+            error,
+            written: frames.len() - rest.len(),
+        })
     }
 }

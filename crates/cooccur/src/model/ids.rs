@@ -69,7 +69,11 @@ pub(crate) fn key_of(id: Id) -> Key {
 pub(crate) fn fresh_id() -> Id {
     let mut id = Id::default();
     if getrandom::fill(&mut id).is_err() {
-        let half = || RandomState::new().hash_one((SystemTime::now(), std::process::id())).to_le_bytes();
+        let half = || {
+            RandomState::new()
+                .hash_one((SystemTime::now(), std::process::id()))
+                .to_le_bytes()
+        };
         id = derived_id(&[&half(), &half()]);
     }
     id

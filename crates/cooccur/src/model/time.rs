@@ -10,11 +10,16 @@ pub(crate) fn span(duration: Duration) -> Micros {
 }
 
 pub(crate) fn micros(time: SystemTime) -> Micros {
-    time.duration_since(UNIX_EPOCH).map_or_else(|early| -span(early.duration()), span)
+    time.duration_since(UNIX_EPOCH)
+        .map_or_else(|early| -span(early.duration()), span)
 }
 
 pub(crate) fn system_time(at: Micros) -> SystemTime {
     let distance = Duration::from_micros(at.unsigned_abs());
-    let time = if at < 0 { UNIX_EPOCH.checked_sub(distance) } else { UNIX_EPOCH.checked_add(distance) };
+    let time = if at < 0 {
+        UNIX_EPOCH.checked_sub(distance)
+    } else {
+        UNIX_EPOCH.checked_add(distance)
+    };
     time.unwrap_or(UNIX_EPOCH)
 }

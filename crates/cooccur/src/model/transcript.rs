@@ -121,7 +121,10 @@ pub struct Pair {
 impl Transcript {
     /// A session of these turns, with no name.
     pub fn new(turns: impl IntoIterator<Item = Turn>) -> Self {
-        Self { turns: turns.into_iter().collect(), ..Self::default() }
+        Self {
+            turns: turns.into_iter().collect(),
+            ..Self::default()
+        }
     }
 
     /// Gives the session a name.
@@ -140,7 +143,10 @@ impl Transcript {
 impl Turn {
     /// A request that has had no call yet.
     pub fn new(request: impl Into<String>) -> Self {
-        Self { request: request.into(), ..Self::default() }
+        Self {
+            request: request.into(),
+            ..Self::default()
+        }
     }
 
     /// Adds calls. A plain name is a successful call in a step of its own.
@@ -198,7 +204,13 @@ impl From<String> for Call {
 impl Pair {
     /// `after` followed `before`.
     pub fn new(before: impl Into<String>, after: impl Into<String>) -> Self {
-        Self { before: before.into(), after: after.into(), at: None, origin: None, id: None }
+        Self {
+            before: before.into(),
+            after: after.into(),
+            at: None,
+            origin: None,
+            id: None,
+        }
     }
 }
 

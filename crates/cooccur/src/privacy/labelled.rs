@@ -39,7 +39,9 @@ const MAX_PURPOSE_WORDS: usize = 4;
 
 /// "The password to 'mail' is x" can be read in two ways, and then both values go.
 pub(super) fn secrets_after(text: &str, label: &Label) -> impl Iterator<Item = Range<usize>> + use<> {
-    secret_right_after(text, label).into_iter().chain(secret_after_purpose(text, label))
+    secret_right_after(text, label)
+        .into_iter()
+        .chain(secret_after_purpose(text, label))
 }
 
 fn secret_right_after(text: &str, label: &Label) -> Option<Range<usize>> {
@@ -65,12 +67,16 @@ fn secret_right_after(text: &str, label: &Label) -> Option<Range<usize>> {
 
     let word_start = line_before.rsplit(' ').next().unwrap_or_default();
     let is_secret = if is("tag") {
-        word_start.rsplit_once('<').is_some_and(|(_, name)| !name.starts_with('/'))
+        word_start
+            .rsplit_once('<')
+            .is_some_and(|(_, name)| !name.starts_with('/'))
     } else if is("verb") {
         is_stated(text, label, &value)
     } else if is("change") {
         let line_before = line_before.to_ascii_lowercase();
-        let is_set = ["change ", "set ", "update "].iter().any(|verb| line_before.contains(verb));
+        let is_set = ["change ", "set ", "update "]
+            .iter()
+            .any(|verb| line_before.contains(verb));
         value.stands_out(text) || (is_set && is_stated(text, label, &value))
     } else if is("cell") {
         // Among the headings of a table, the next cell is one more.
@@ -93,7 +99,9 @@ fn secret_right_after(text: &str, label: &Label) -> Option<Range<usize>> {
 
 fn secret_after_purpose(text: &str, label: &Label) -> Option<Range<usize>> {
     let rest = &text[label.range.end..];
-    let purpose = [" for ", " of ", " on ", " to "].iter().find_map(|word| rest.strip_prefix(word))?;
+    let purpose = [" for ", " of ", " on ", " to "]
+        .iter()
+        .find_map(|word| rest.strip_prefix(word))?;
     let start = text.len() - purpose.len();
     for (end, _) in purpose.match_indices([' ', ':', '=']).take(MAX_PURPOSE_WORDS) {
         if purpose[..end].contains('\n') || purpose[..end].ends_with(['.', '?', ',']) {
@@ -124,5 +132,7 @@ const EVERYDAY_WORDS: &str = "a about absent already also always an and at avail
 
 fn is_everyday_word(value: &Value, text: &str) -> bool {
     let word = values::bare(&text[value.range.clone()]);
-    EVERYDAY_WORDS.split(' ').any(|known| known.eq_ignore_ascii_case(word))
+    EVERYDAY_WORDS
+        .split(' ')
+        .any(|known| known.eq_ignore_ascii_case(word))
 }

@@ -59,7 +59,11 @@ pub(crate) fn stored_name(name: &str) -> Cow<'_, str> {
 /// Every frame header holds a zero byte, so text without one cannot pass for a frame after damage.
 fn clean(text: &str, limit: usize) -> Cow<'_, str> {
     let text = cut(text, limit);
-    if text.contains('\0') { Cow::Owned(text.replace('\0', " ")) } else { Cow::Borrowed(text) }
+    if text.contains('\0') {
+        Cow::Owned(text.replace('\0', " "))
+    } else {
+        Cow::Borrowed(text)
+    }
 }
 
 fn cut(text: &str, limit: usize) -> &str {
@@ -70,13 +74,14 @@ impl FromStr for RequestStorage {
     type Err = StoreError;
 
     fn from_str(text: &str) -> Result<Self, StoreError> {
-        [Self::Redacted, Self::Off, Self::Full].into_iter().find(|mode| mode.to_string() == text).ok_or_else(
-            || StoreError::Invalid {
+        [Self::Redacted, Self::Off, Self::Full]
+            .into_iter()
+            .find(|mode| mode.to_string() == text)
+            .ok_or_else(|| StoreError::Invalid {
                 name: "request storage",
                 value: format!("{text:?}"),
                 expected: "redacted, off or full",
-            },
-        )
+            })
     }
 }
 

@@ -12,8 +12,12 @@ const MAX_HEADING_WORDS: usize = 3;
 pub(super) fn column_under(text: &str, label: &Label) -> Vec<Range<usize>> {
     let start = text[..label.range.start].rfind('\n').map_or(0, |at| at + 1);
     let mut lines = pieces(text, start..text.len(), '\n');
-    let Some(heading) = lines.next() else { return Vec::new() };
-    let Some(delimiter) = DELIMITERS.into_iter().find(|&delimiter| text[heading.clone()].contains(delimiter))
+    let Some(heading) = lines.next() else {
+        return Vec::new();
+    };
+    let Some(delimiter) = DELIMITERS
+        .into_iter()
+        .find(|&delimiter| text[heading.clone()].contains(delimiter))
     else {
         return Vec::new();
     };
@@ -24,9 +28,13 @@ pub(super) fn column_under(text: &str, label: &Label) -> Vec<Range<usize>> {
             && after_label.is_some_and(|rest| !rest.contains(char::is_alphanumeric))
             && text[cell.clone()].split_whitespace().count() <= MAX_HEADING_WORDS
     };
-    let Some(column) = headings.iter().position(is_heading) else { return Vec::new() };
+    let Some(column) = headings.iter().position(is_heading) else {
+        return Vec::new();
+    };
 
-    let rows = lines.map(|line| cells(text, line, delimiter)).take_while(|row| row.len() == headings.len());
+    let rows = lines
+        .map(|line| cells(text, line, delimiter))
+        .take_while(|row| row.len() == headings.len());
     let is_rule = |cell: &Range<usize>| text[cell.clone()].chars().all(|letter| "-:".contains(letter));
     let mut rows = rows.map(|row| row[column].clone()).peekable();
     // In a table of names and values the label is in the first column, and other names are under it.

@@ -65,7 +65,10 @@ pub(super) fn read(text: &str, from: usize, ending: Ending) -> Option<Value> {
         (None, Ending::Tag) => rest.find("</").unwrap_or_else(|| line_len(rest)),
     };
     let len = rest[..len].trim_end().len();
-    (len > 0).then(|| Value { range: start..start + len, is_quoted: lead.name("quote").is_some() })
+    (len > 0).then(|| Value {
+        range: start..start + len,
+        is_quoted: lead.name("quote").is_some(),
+    })
 }
 
 fn line_len(text: &str) -> usize {
@@ -89,7 +92,11 @@ fn quoted_len(text: &str, opening: &str, escapes: usize) -> usize {
         same => same,
     };
     let spans_lines = opening.chars().count() > 1;
-    let text = if spans_lines { text } else { &text[..line_len(text)] };
+    let text = if spans_lines {
+        text
+    } else {
+        &text[..line_len(text)]
+    };
     for (at, _) in text.match_indices(closing) {
         let (before, after) = (&text[..at], &text[at + closing.len()..]);
         // Each level of escaping doubles the backslashes, so a literal one is 2 × (escapes + 1) of them.

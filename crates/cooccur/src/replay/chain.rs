@@ -26,7 +26,13 @@ pub(super) struct Chain {
 
 impl Chain {
     pub(super) fn new() -> Self {
-        Self { place: None, step: 0, earlier: Vec::new(), current: Vec::new(), draft: Draft::new(0) }
+        Self {
+            place: None,
+            step: 0,
+            earlier: Vec::new(),
+            current: Vec::new(),
+            draft: Draft::new(0),
+        }
     }
 
     pub(super) fn comes_before(&self, place: Place) -> bool {
@@ -62,7 +68,13 @@ impl Chain {
 
     fn push_turn(&mut self, offset: u64, turn: &TurnRecord) -> Option<Draft> {
         let closed = (!self.draft.has_room_for_turn()).then(|| self.close());
-        self.draft.push(Item::Turn { offset, len: turn.request.len() as u32 }, turn.at);
+        self.draft.push(
+            Item::Turn {
+                offset,
+                len: turn.request.len() as u32,
+            },
+            turn.at,
+        );
         closed
     }
 
@@ -107,7 +119,15 @@ impl Chain {
             None => {}
         }
         let after_gap = gap || (self.draft.part > 0 && !self.draft.has_calls());
-        self.draft.push(Item::Call { tool, failed: call.failed, together, after_gap }, call.at);
+        self.draft.push(
+            Item::Call {
+                tool,
+                failed: call.failed,
+                together,
+                after_gap,
+            },
+            call.at,
+        );
         closed
     }
 

@@ -14,10 +14,7 @@ const MAX_ITEMS: usize = 1024;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Encode, Decode)]
 pub(super) enum Item {
     /// Its request has `len` bytes, in the frame at `offset`.
-    Turn {
-        offset: u64,
-        len: u32,
-    },
+    Turn { offset: u64, len: u32 },
     Call {
         tool: NameId,
         failed: bool,
@@ -44,7 +41,14 @@ pub(super) struct Draft {
 
 impl Draft {
     pub(super) fn new(part: u32) -> Self {
-        Self { part, items: Vec::new(), last_at: Micros::MIN, request_bytes: 0, turns: 0, steps: 0 }
+        Self {
+            part,
+            items: Vec::new(),
+            last_at: Micros::MIN,
+            request_bytes: 0,
+            turns: 0,
+            steps: 0,
+        }
     }
 
     pub(super) fn push(&mut self, item: Item, at: Micros) {
@@ -87,9 +91,13 @@ impl Draft {
     }
 
     pub(super) fn tools(&self) -> impl Iterator<Item = NameId> {
-        self.items
-            .iter()
-            .filter_map(|item| if let Item::Call { tool, .. } = item { Some(*tool) } else { None })
+        self.items.iter().filter_map(|item| {
+            if let Item::Call { tool, .. } = item {
+                Some(*tool)
+            } else {
+                None
+            }
+        })
     }
 
     /// Where each turn's request is in the log, and its length.
@@ -104,7 +112,15 @@ impl Draft {
         let mut turns: Vec<PastTurn> = Vec::new();
         for item in &self.items {
             match (*item, turns.last_mut()) {
-                (Item::Call { tool, failed, together, after_gap }, Some(turn)) => {
+                (
+                    Item::Call {
+                        tool,
+                        failed,
+                        together,
+                        after_gap,
+                    },
+                    Some(turn),
+                ) => {
                     let link = match (together, after_gap) {
                         (true, _) => Link::Together,
                         (_, true) => Link::AfterGap,
@@ -112,9 +128,16 @@ impl Draft {
                     };
                     turn.calls.push(PastCall { tool, failed, link });
                 }
-                _ => turns.push(PastTurn { request: requests.next().unwrap_or_default(), calls: Vec::new() }),
+                _ => turns.push(PastTurn {
+                    request: requests.next().unwrap_or_default(),
+                    calls: Vec::new(),
+                }),
             }
         }
-        Episode { session, part: self.part, turns }
+        Episode {
+            session,
+            part: self.part,
+            turns,
+        }
     }
 }

@@ -71,9 +71,18 @@ struct Replay {
 
 impl Replay {
     fn new(bounds: Bounds, hints: ReplayHints) -> Self {
-        let whole = OutOfOrderSession { first_offset: HEADER_LEN, uncounted_from: HEADER_LEN };
+        let whole = OutOfOrderSession {
+            first_offset: HEADER_LEN,
+            uncounted_from: HEADER_LEN,
+        };
         let out_of_order = hints.reshaped.iter().map(|&session| (session, whole)).collect();
-        Self { bounds, hints, offset: HEADER_LEN, out_of_order, ..Self::default() }
+        Self {
+            bounds,
+            hints,
+            offset: HEADER_LEN,
+            out_of_order,
+            ..Self::default()
+        }
     }
 
     /// Takes in the rest of the log. `history` is never locked while a file is read.
@@ -148,7 +157,13 @@ impl Replay {
             Some(session) if place.is_some_and(|place| session.chain.comes_before(place)) => session,
             known => {
                 let first_offset = known.map_or(HEADER_LEN, |session| session.first_offset);
-                self.out_of_order.insert(key, OutOfOrderSession { first_offset, uncounted_from: offset });
+                self.out_of_order.insert(
+                    key,
+                    OutOfOrderSession {
+                        first_offset,
+                        uncounted_from: offset,
+                    },
+                );
                 return None;
             }
         };
@@ -158,7 +173,10 @@ impl Replay {
         {
             call.failed = true;
         }
-        if let Some(closed) = session.chain.push((offset, &record), &self.hints.renames, counts, Sign::Add) {
+        if let Some(closed) = session
+            .chain
+            .push((offset, &record), &self.hints.renames, counts, Sign::Add)
+        {
             self.window.offer(key, closed, &self.bounds);
         }
         if session.changed {

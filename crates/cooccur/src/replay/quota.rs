@@ -65,6 +65,9 @@ impl Quotas {
         if *self.items.get(&source)? <= quota {
             return None;
         }
-        self.episodes.range((source, BEFORE_ALL)..).next().map(|&(_, (_, id))| id)
+        self.episodes
+            .range((source, BEFORE_ALL)..)
+            .next()
+            .map(|&(_, (_, id))| id)
     }
 }

@@ -22,12 +22,17 @@ impl Replay {
     pub(super) fn repair(&mut self, view: &View, history: &RwLock<History>) -> Result<(), StoreError> {
         while !self.must_restart && !self.out_of_order.is_empty() {
             let chosen = self.out_of_order.iter().take(SESSIONS_PER_PASS);
-            let start = chosen.clone().map(|(_, session)| session.first_offset).min().unwrap_or(self.offset);
+            let start = chosen
+                .clone()
+                .map(|(_, session)| session.first_offset)
+                .min()
+                .unwrap_or(self.offset);
             let mut gathered: HashMap<u64, SessionRecords> =
                 chosen.map(|(&key, _)| (key, SessionRecords::default())).collect();
             view.for_each(start..self.offset, |frame, record| {
-                if let Some(records) =
-                    record.session().and_then(|key| gathered.get_mut(&u64::from_be_bytes(key)))
+                if let Some(records) = record
+                    .session()
+                    .and_then(|key| gathered.get_mut(&u64::from_be_bytes(key)))
                 {
                     records.push(frame);
                 }
@@ -50,7 +55,10 @@ impl Replay {
         else {
             return;
         };
-        let (counted, all) = (records.ordered(session.uncounted_from), records.ordered(self.offset));
+        let (counted, all) = (
+            records.ordered(session.uncounted_from),
+            records.ordered(self.offset),
+        );
         let (_, old) = self.walk(&counted.events, counts, Sign::Remove);
         let (chain, new) = self.walk(&all.events, counts, Sign::Add);
 

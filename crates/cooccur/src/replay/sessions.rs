@@ -19,7 +19,12 @@ pub(super) struct Session {
 
 impl Session {
     pub(super) fn new(chain: Chain, first_offset: u64) -> Self {
-        Self { chain, first_offset, changed: false, counted_items: 0 }
+        Self {
+            chain,
+            first_offset,
+            changed: false,
+            counted_items: 0,
+        }
     }
 }
 
@@ -31,7 +36,10 @@ pub(super) struct Sessions {
 
 impl Default for Sessions {
     fn default() -> Self {
-        Self { by_key: LruCache::unbounded(), items: 0 }
+        Self {
+            by_key: LruCache::unbounded(),
+            items: 0,
+        }
     }
 }
 

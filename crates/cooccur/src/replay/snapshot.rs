@@ -38,13 +38,26 @@ pub(super) fn encode(replay: &Replay, tables: Tables, mark: Mark) -> Vec<u8> {
         mark,
         tables,
         renames: replay.hints.renames.clone(),
-        sessions: replay.sessions.iter().map(|(key, session)| (key, session.clone())).collect(),
-        slots: replay.window.slots.iter().map(|(id, slot)| (id.0, slot.clone())).collect(),
+        sessions: replay
+            .sessions
+            .iter()
+            .map(|(key, session)| (key, session.clone()))
+            .collect(),
+        slots: replay
+            .window
+            .slots
+            .iter()
+            .map(|(id, slot)| (id.0, slot.clone()))
+            .collect(),
         floor: replay.window.floor,
         aged: replay.window.aged,
         lacking_first_turn: replay.lacking_first_turn.iter().copied().collect(),
         amended_absent: replay.amended_absent.iter().copied().collect(),
-        damage: replay.damage.iter().map(|damage| (damage.offset, damage.length)).collect(),
+        damage: replay
+            .damage
+            .iter()
+            .map(|damage| (damage.offset, damage.length))
+            .collect(),
     };
     let mut bytes = LAYOUT.to_vec();
     codec::encode(&snapshot, &mut bytes);
@@ -62,11 +75,20 @@ pub(super) fn decode(bytes: Vec<u8>, view: &View, bounds: Bounds) -> Option<(Rep
             .iter()
             .flat_map(|(_, slot)| slot.draft.tools())
             .all(|tool| tables.has(Predecessor::Tool(tool)))
-        && snapshot.sessions.iter().all(|(_, session)| session.chain.is_sound(tables));
+        && snapshot
+            .sessions
+            .iter()
+            .all(|(_, session)| session.chain.is_sound(tables));
     if !is_sound || !view.holds(&snapshot.mark).ok()? {
         return None;
     }
-    let mut replay = Replay::new(bounds, ReplayHints { renames: snapshot.renames, ..ReplayHints::default() });
+    let mut replay = Replay::new(
+        bounds,
+        ReplayHints {
+            renames: snapshot.renames,
+            ..ReplayHints::default()
+        },
+    );
     replay.offset = snapshot.mark.offset;
     for (key, session) in snapshot.sessions {
         replay.sessions.insert(key, session);
@@ -78,6 +100,10 @@ pub(super) fn decode(bytes: Vec<u8>, view: &View, bounds: Bounds) -> Option<(Rep
     replay.window.floor = snapshot.floor;
     replay.lacking_first_turn = snapshot.lacking_first_turn.into_iter().collect();
     replay.amended_absent = snapshot.amended_absent.into_iter().collect();
-    replay.damage = snapshot.damage.into_iter().map(|(offset, length)| Damage { offset, length }).collect();
+    replay.damage = snapshot
+        .damage
+        .into_iter()
+        .map(|(offset, length)| Damage { offset, length })
+        .collect();
     Some((replay, Counts::new(snapshot.tables, None)))
 }

@@ -42,7 +42,14 @@ impl LogTailer {
         // A snapshot has no timeline, and trackers with different windows may share a store.
         let uses_snapshots = is_lasting && !decay.is_set();
         let replay = Replay::new(bounds, ReplayHints::default());
-        Self { decay, uses_snapshots, replay, view: None, mark: None, snapshot_offset: 0 }
+        Self {
+            decay,
+            uses_snapshots,
+            replay,
+            view: None,
+            mark: None,
+            snapshot_offset: 0,
+        }
     }
 
     pub(crate) fn empty_history(&self) -> History {
@@ -60,7 +67,13 @@ impl LogTailer {
     pub(crate) fn damage(&self) -> Vec<Damage> {
         let mut damage = self.replay.damage.clone();
         if self.view.as_ref().is_some_and(|view| !view.header.intact) {
-            damage.insert(0, Damage { offset: 0, length: HEADER_LEN });
+            damage.insert(
+                0,
+                Damage {
+                    offset: 0,
+                    length: HEADER_LEN,
+                },
+            );
         }
         damage
     }
@@ -68,7 +81,9 @@ impl LogTailer {
     /// Whether there is nothing to read as long as the log looks as it last did. A torn tail can be
     /// replaced by a frame of the same length.
     pub(crate) fn is_caught_up(&self) -> bool {
-        self.view.as_ref().is_none_or(|view| view.stat.len == self.replay.offset)
+        self.view
+            .as_ref()
+            .is_none_or(|view| view.stat.len == self.replay.offset)
     }
 
     pub(crate) fn stat(&self) -> Option<Stat> {
@@ -102,13 +117,21 @@ impl LogTailer {
         log.note_read(mark);
         (self.view, self.mark) = (Some(view), Some(mark));
 
-        let lag_factor = if policy == SnapshotPolicy::Lazy { LAG_FACTOR_WHILE_ROUTING } else { 1 };
+        let lag_factor = if policy == SnapshotPolicy::Lazy {
+            LAG_FACTOR_WHILE_ROUTING
+        } else {
+            1
+        };
         let lag = mark.offset.saturating_sub(self.snapshot_offset);
         if self.uses_snapshots && lag > self.replay.bounds.snapshot_lag * lag_factor {
             self.snapshot_offset = mark.offset;
             let tables = history.read().counts.tables().clone();
             // A store that is read-only, full or busy works without one.
-            let _ = log.write_cache(snapshot::FILE, &snapshot::encode(&self.replay, tables, mark), &mark);
+            let _ = log.write_cache(
+                snapshot::FILE,
+                &snapshot::encode(&self.replay, tables, mark),
+                &mark,
+            );
         }
         Ok(())
     }
@@ -124,13 +147,17 @@ impl LogTailer {
         let bounds = self.replay.bounds;
         loop {
             let saved = if self.uses_snapshots && hints.is_none() {
-                log.read_side(snapshot::FILE).and_then(|bytes| snapshot::decode(bytes, view, bounds))
+                log.read_side(snapshot::FILE)
+                    .and_then(|bytes| snapshot::decode(bytes, view, bounds))
             } else {
                 None
             };
             let (mut replay, history) = match saved {
                 Some((replay, counts)) => (replay, History::new(counts)),
-                None => (Replay::new(bounds, hints.unwrap_or_default()), self.empty_history()),
+                None => (
+                    Replay::new(bounds, hints.unwrap_or_default()),
+                    self.empty_history(),
+                ),
             };
             let (start, history) = (replay.offset, RwLock::new(history));
             advance(&mut replay, view, &history, now)?;

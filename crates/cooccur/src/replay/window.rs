@@ -132,15 +132,23 @@ impl Window {
         let mut changes: Vec<Change> = gone.map(|&id| (id, None)).collect();
         let mut buffer = Vec::new();
         for id in &self.changed {
-            let Some(slot) = self.slots.get_mut(id) else { continue };
+            let Some(slot) = self.slots.get_mut(id) else {
+                continue;
+            };
             for (index, (offset, len)) in slot.draft.requests().enumerate() {
                 if slot.requests.get(index).is_none_or(|(known, _)| *known != offset) {
-                    let text = if len == 0 { Arc::default() } else { view.request_at(offset, &mut buffer)? };
+                    let text = if len == 0 {
+                        Arc::default()
+                    } else {
+                        view.request_at(offset, &mut buffer)?
+                    };
                     slot.requests.truncate(index);
                     slot.requests.push((offset, text));
                 }
             }
-            let episode = slot.draft.episode(id.0, slot.requests.iter().map(|(_, text)| text.clone()));
+            let episode = slot
+                .draft
+                .episode(id.0, slot.requests.iter().map(|(_, text)| text.clone()));
             changes.push((*id, Some((slot.draft.last_at, Arc::new(episode)))));
         }
         // Taken, not drained: a table that a replay made large would be walked on every later call.

@@ -88,21 +88,35 @@ impl TestDisk {
     }
 
     pub(super) fn contents(&self) -> BTreeMap<String, Vec<u8>> {
-        self.files.lock().iter().map(|(name, file)| (name.clone(), file.bytes())).collect()
+        self.files
+            .lock()
+            .iter()
+            .map(|(name, file)| (name.clone(), file.bytes()))
+            .collect()
     }
 
     pub(super) fn put(&self, name: &str, bytes: &[u8]) {
         let file = self.open(name, Access::Append).unwrap();
-        file.truncate(0).and_then(|()| file.append_all(&mut &*bytes)).unwrap();
+        file.truncate(0)
+            .and_then(|()| file.append_all(&mut &*bytes))
+            .unwrap();
     }
 
     pub(super) fn after(&self, stop: Stop) -> Arc<Self> {
         let disk = Arc::new(Self::default());
-        let files = if matches!(stop, Stop::PowerLost) { &self.synced_files } else { &self.files };
+        let files = if matches!(stop, Stop::PowerLost) {
+            &self.synced_files
+        } else {
+            &self.files
+        };
         for (name, file) in &*files.lock() {
             disk.put(
                 name,
-                &if matches!(stop, Stop::Killed) { file.bytes() } else { file.synced.lock().clone() },
+                &if matches!(stop, Stop::Killed) {
+                    file.bytes()
+                } else {
+                    file.synced.lock().clone()
+                },
             );
         }
         disk
@@ -125,7 +139,11 @@ impl Disk for TestDisk {
             let written = Memory::default().open(name, access)?;
             files.insert(
                 name.into(),
-                Arc::new(File { control: self.control.clone(), written, synced: Mutex::default() }),
+                Arc::new(File {
+                    control: self.control.clone(),
+                    written,
+                    synced: Mutex::default(),
+                }),
             );
         }
         Ok(files.get(name).ok_or(io::ErrorKind::NotFound)?.clone())
@@ -141,7 +159,11 @@ impl Disk for TestDisk {
 
     fn remove(&self, name: &str) -> io::Result<()> {
         self.control.change(false)?;
-        self.files.lock().remove(name).map(drop).ok_or(io::ErrorKind::NotFound.into())
+        self.files
+            .lock()
+            .remove(name)
+            .map(drop)
+            .ok_or(io::ErrorKind::NotFound.into())
     }
 
     fn list(&self) -> io::Result<Vec<String>> {
@@ -162,7 +184,9 @@ impl Disk for TestDisk {
 impl File {
     fn bytes(&self) -> Vec<u8> {
         let mut bytes = Vec::new();
-        self.written.read_into(&mut bytes, 0, self.written.stat().unwrap().len as usize).unwrap();
+        self.written
+            .read_into(&mut bytes, 0, self.written.stat().unwrap().len as usize)
+            .unwrap();
         bytes
     }
 }
@@ -181,11 +205,19 @@ impl DiskFile for File {
     /// Takes two thirds at a time, so that a fault can strike inside a frame or between two.
     fn append(&self, bytes: &[u8]) -> io::Result<usize> {
         self.control.change(true)?;
-        self.written.append(&bytes[..if bytes.len() > 16 { bytes.len() * 2 / 3 } else { bytes.len() }])
+        self.written.append(
+            &bytes[..if bytes.len() > 16 {
+                bytes.len() * 2 / 3
+            } else {
+                bytes.len()
+            }],
+        )
     }
 
     fn truncate(&self, len: u64) -> io::Result<()> {
-        self.control.change(false).and_then(|()| self.written.truncate(len))
+        self.control
+            .change(false)
+            .and_then(|()| self.written.truncate(len))
     }
 
     fn sync(&self) -> io::Result<()> {

@@ -14,7 +14,11 @@ use crate::{CoOccurrenceTracker, Entry, Forget, Recorder, StoreError, TrackerBui
 const SECRET: &str = "the secret request";
 
 fn settings() -> TrackerBuilder {
-    bounded(Bounds { snapshot_lag: 0, ..Bounds::default() }).fsync(true)
+    bounded(Bounds {
+        snapshot_lag: 0,
+        ..Bounds::default()
+    })
+    .fsync(true)
 }
 
 fn logged(name: &str, request: &str) -> Transcript {
@@ -54,9 +58,12 @@ impl Run {
 
     fn play(&mut self) {
         self.record_turn();
-        let learned = self.tracker.learn([logged("secret", SECRET), logged("kept", "a kept request")]);
+        let learned = self
+            .tracker
+            .learn([logged("secret", SECRET), logged("kept", "a kept request")]);
         if self.succeeded(learned) {
-            self.acknowledged.extend(logged("kept", "").calls().map(|call| call.tool.clone()));
+            self.acknowledged
+                .extend(logged("kept", "").calls().map(|call| call.tool.clone()));
         }
         self.record_turn();
         let forgotten = self.tracker.forget(&Forget::session("secret"));
@@ -87,15 +94,34 @@ impl Run {
     fn check(&self, disk: &TestDisk, tracker: &CoOccurrenceTracker) {
         let sessions: Vec<Transcript> = entries(tracker)
             .into_iter()
-            .filter_map(|entry| if let Entry::Session(s) = entry { Some(s) } else { None })
+            .filter_map(|entry| {
+                if let Entry::Session(s) = entry {
+                    Some(s)
+                } else {
+                    None
+                }
+            })
             .collect();
-        let calls: Vec<String> =
-            sessions.iter().flat_map(Transcript::calls).map(|call| call.tool.clone()).collect();
+        let calls: Vec<String> = sessions
+            .iter()
+            .flat_map(Transcript::calls)
+            .map(|call| call.tool.clone())
+            .collect();
         let present: BTreeSet<String> = calls.iter().cloned().collect();
-        assert!(present.is_superset(&self.acknowledged), "{present:?} lacks some of {:?}", self.acknowledged);
-        let (stats, turns) =
-            (tracker.stats().unwrap(), sessions.iter().map(|session| session.turns.len() as u64));
-        assert_eq!((stats.calls, stats.turns), (present.len() as u64, turns.sum()), "nothing is there twice");
+        assert!(
+            present.is_superset(&self.acknowledged),
+            "{present:?} lacks some of {:?}",
+            self.acknowledged
+        );
+        let (stats, turns) = (
+            tracker.stats().unwrap(),
+            sessions.iter().map(|session| session.turns.len() as u64),
+        );
+        assert_eq!(
+            (stats.calls, stats.turns),
+            (present.len() as u64, turns.sum()),
+            "nothing is there twice"
+        );
 
         let mut expected = Counts::new();
         for tool in &present {
@@ -108,12 +134,18 @@ impl Run {
         assert_eq!(tracker.export(), expected);
         assert_eq!(tracker.verify().unwrap().damage, []);
 
-        let holds_secret =
-            |bytes: &Vec<u8>| bytes.windows(SECRET.len()).any(|window| window == SECRET.as_bytes());
+        let holds_secret = |bytes: &Vec<u8>| {
+            bytes
+                .windows(SECRET.len())
+                .any(|window| window == SECRET.as_bytes())
+        };
         let contents = disk.contents();
         let is_in_log = contents.get(LOG).is_some_and(holds_secret);
         assert!(!(self.has_forgotten && is_in_log));
-        assert!(is_in_log || !contents.values().any(holds_secret), "no file outlives the log with it");
+        assert!(
+            is_in_log || !contents.values().any(holds_secret),
+            "no file outlives the log with it"
+        );
     }
 }
 
@@ -129,7 +161,9 @@ fn after_any_failure_the_error_is_typed_and_writing_resumes() {
     for fault in each_change().flat_map(|number| [Fault::Once(number), Fault::FullFrom(number)]) {
         let mut run = Run::new(fault);
         for error in run.errors.drain(..) {
-            let StoreError::Io { action, cause, .. } = &error else { panic!("{fault:?}: {error}") };
+            let StoreError::Io { action, cause, .. } = &error else {
+                panic!("{fault:?}: {error}")
+            };
             let is_full =
                 cause.kind() == ErrorKind::StorageFull && error.to_string().contains("free some space");
             assert_eq!(is_full, matches!(fault, Fault::FullFrom(_)), "{fault:?}: {error}");
@@ -143,7 +177,10 @@ fn after_any_failure_the_error_is_typed_and_writing_resumes() {
         run.check(&run.disk, &run.tracker);
         run.check(&run.disk, &run.disk.open_tracker(settings()));
     }
-    assert_eq!(Vec::from_iter(actions), ["create", "open", "remove", "replace", "sync", "write"]);
+    assert_eq!(
+        Vec::from_iter(actions),
+        ["create", "open", "remove", "replace", "sync", "write"]
+    );
 }
 
 #[test]

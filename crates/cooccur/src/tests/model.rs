@@ -11,7 +11,12 @@ use crate::{CoOccurrenceTracker, Entry, Link, TrackerBuilder, Turn};
 pub(super) type Counts = BTreeMap<String, BTreeMap<String, u64>>;
 
 pub(super) fn bounded(bounds: Bounds) -> TrackerBuilder {
-    TrackerBuilder { options: Options { bounds, ..Options::default() } }
+    TrackerBuilder {
+        options: Options {
+            bounds,
+            ..Options::default()
+        },
+    }
 }
 
 pub(super) fn entries(tracker: &CoOccurrenceTracker) -> Vec<Entry> {
@@ -25,7 +30,11 @@ pub(super) fn entries(tracker: &CoOccurrenceTracker) -> Vec<Entry> {
 }
 
 pub(super) fn count(counts: &mut Counts, before: &str, after: &str) {
-    *counts.entry(before.into()).or_default().entry(after.into()).or_default() += 1;
+    *counts
+        .entry(before.into())
+        .or_default()
+        .entry(after.into())
+        .or_default() += 1;
 }
 
 /// The counts by their definition.
@@ -40,8 +49,11 @@ pub(super) fn counts_of(entries: &[Entry]) -> Counts {
                     if step[0].link == Link::AfterGap {
                         earlier.clear();
                     }
-                    let tools: Vec<&str> =
-                        step.iter().filter(|call| call.succeeded()).map(|call| &*call.tool).collect();
+                    let tools: Vec<&str> = step
+                        .iter()
+                        .filter(|call| call.succeeded())
+                        .map(|call| &*call.tool)
+                        .collect();
                     for before in &earlier {
                         tools.iter().for_each(|after| count(&mut counts, before, after));
                     }
@@ -75,8 +87,15 @@ impl Seen {
         let history = internal::history(tracker);
         let tallies =
             (0..history.name_count() as u32).map(|tool| (history.name(tool).into(), history.tally(tool)));
-        let episodes = history.episodes().map(|episode| NamedEpisode::new(&episode, &history)).collect();
-        Self { counts, tallies: tallies.collect(), episodes }
+        let episodes = history
+            .episodes()
+            .map(|episode| NamedEpisode::new(&episode, &history))
+            .collect();
+        Self {
+            counts,
+            tallies: tallies.collect(),
+            episodes,
+        }
     }
 }
 
@@ -89,6 +108,9 @@ impl NamedEpisode {
                 .map(|call| format!("{} {} {:?}", history.name(call.tool), call.failed, call.link));
             (turn.request.to_string(), calls.collect())
         });
-        Self { id: (episode.session, episode.part), turns: turns.collect() }
+        Self {
+            id: (episode.session, episode.part),
+            turns: turns.collect(),
+        }
     }
 }

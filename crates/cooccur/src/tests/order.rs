@@ -35,13 +35,23 @@ fn session(random: &mut Rng, number: usize) -> Transcript {
         second = (second + random.u64(..4)).saturating_sub(1);
         Some(UNIX_EPOCH + Duration::from_secs(second))
     };
-    let (turns, calls) =
-        random.choice([(3, 4), (3, 4), (3, 4), (3, 4), (3, 120), (200, 1), (100, 2)]).unwrap();
+    let (turns, calls) = random
+        .choice([(3, 4), (3, 4), (3, 4), (3, 4), (3, 120), (200, 1), (100, 2)])
+        .unwrap();
     let turns = (0..random.usize(1..=turns)).map(|_| {
-        let mut turn = Turn { at: time(random), ..Turn::new("?".repeat(random.usize(..20))) };
+        let mut turn = Turn {
+            at: time(random),
+            ..Turn::new("?".repeat(random.usize(..20)))
+        };
         for _ in 0..random.usize(..=calls) {
-            let outcome = if random.u8(..6) == 0 { Outcome::Failed } else { Outcome::Ok };
-            let link = [Link::Together, Link::Together, Link::AfterGap].get(random.usize(..12)).copied();
+            let outcome = if random.u8(..6) == 0 {
+                Outcome::Failed
+            } else {
+                Outcome::Ok
+            };
+            let link = [Link::Together, Link::Together, Link::AfterGap]
+                .get(random.usize(..12))
+                .copied();
             turn.calls.push(Call {
                 tokens: None,
                 link: link.unwrap_or_default(),
@@ -58,18 +68,31 @@ fn session(random: &mut Rng, number: usize) -> Transcript {
 fn source(random: &mut Rng) -> CoOccurrenceTracker {
     let clock = || UNIX_EPOCH + Duration::from_secs(200);
     let tracker = CoOccurrenceTracker::builder().clock(clock).build().unwrap();
-    let mut sessions: Vec<Transcript> =
-        (0..random.usize(1..20)).map(|number| session(random, number)).collect();
+    let mut sessions: Vec<Transcript> = (0..random.usize(1..20))
+        .map(|number| session(random, number))
+        .collect();
     tracker.learn(sessions.clone()).unwrap();
-    for call in sessions.iter_mut().flat_map(|session| &mut session.turns).flat_map(|turn| &mut turn.calls) {
+    for call in sessions
+        .iter_mut()
+        .flat_map(|session| &mut session.turns)
+        .flat_map(|turn| &mut turn.calls)
+    {
         if random.u8(..40) == 0 {
             call.outcome = Outcome::Failed;
         }
     }
     tracker.learn(sessions.clone()).unwrap();
-    assert_eq!(tracker.export(), counts_of(&sessions.into_iter().map(Entry::from).collect::<Vec<_>>()));
+    assert_eq!(
+        tracker.export(),
+        counts_of(&sessions.into_iter().map(Entry::from).collect::<Vec<_>>())
+    );
 
-    tracker.learn([Pair { origin: Some("pairs:1".into()), ..Pair::new("a", tool(random)) }]).unwrap();
+    tracker
+        .learn([Pair {
+            origin: Some("pairs:1".into()),
+            ..Pair::new("a", tool(random))
+        }])
+        .unwrap();
     match random.u8(..6) {
         0 => {
             tracker.rename("a", "b").unwrap();
@@ -78,7 +101,9 @@ fn source(random: &mut Rng) -> CoOccurrenceTracker {
             tracker.forget(&Forget::tool("c")).unwrap();
         }
         2 => {
-            tracker.forget(&Forget::older_than(Duration::from_secs(100))).unwrap();
+            tracker
+                .forget(&Forget::older_than(Duration::from_secs(100)))
+                .unwrap();
         }
         _ => {}
     }
@@ -124,7 +149,10 @@ impl Mirror {
     fn follow(&mut self, tracker: &CoOccurrenceTracker) {
         internal::refresh(tracker);
         let history = internal::history(tracker);
-        let window = history.episodes().map(|episode| ((episode.session, episode.part), episode)).collect();
+        let window = history
+            .episodes()
+            .map(|episode| ((episode.session, episode.part), episode))
+            .collect();
         if let Some(changes) = self.version.and_then(|version| history.changed_since(version)) {
             for (id, episode) in changes {
                 self.episodes.remove(&id);

@@ -11,7 +11,12 @@ use crate::{CoOccurrenceTracker, Recorder, TrackerBuilder, Transcript, Turn, int
 const SNAPSHOT: &str = "snapshot.cache";
 
 fn settings() -> TrackerBuilder {
-    bounded(Bounds { window_items: 40, sessions: 16, snapshot_lag: 0, ..Bounds::default() })
+    bounded(Bounds {
+        window_items: 40,
+        sessions: 16,
+        snapshot_lag: 0,
+        ..Bounds::default()
+    })
 }
 
 fn learn(disk: &Arc<TestDisk>, sessions: std::ops::Range<usize>) {
@@ -19,7 +24,9 @@ fn learn(disk: &Arc<TestDisk>, sessions: std::ops::Range<usize>) {
         let calls = (1..4).map(|step| format!("tool{}", number * step % 5));
         Transcript::new([Turn::new(format!("request {number}")).with_calls(calls)]).named(number.to_string())
     };
-    disk.open_tracker(settings()).learn(sessions.map(session)).unwrap();
+    disk.open_tracker(settings())
+        .learn(sessions.map(session))
+        .unwrap();
 }
 
 fn store(sessions: usize) -> Arc<TestDisk> {
@@ -53,13 +60,20 @@ fn a_stale_missing_foreign_or_damaged_snapshot_is_rebuilt() {
     learn(&disk, 100..200);
     let (sound, expected) = (disk.contents()[SNAPSHOT].clone(), replayed(&disk));
     let flipped = (0..sound.len()).map(|at| [&sound[..at], &[sound[at] ^ 0x10], &sound[at + 1..]].concat());
-    let others =
-        [stale, store(200).contents()[SNAPSHOT].clone(), sound[..sound.len() / 2].to_vec(), Vec::new()];
+    let others = [
+        stale,
+        store(200).contents()[SNAPSHOT].clone(),
+        sound[..sound.len() / 2].to_vec(),
+        Vec::new(),
+    ];
     for snapshot in flipped.chain(others).map(Some).chain([None]) {
         disk.remove(SNAPSHOT).unwrap();
         snapshot.inspect(|bytes| disk.put(SNAPSHOT, bytes));
         assert_eq!(Seen::by(&disk.open_tracker(settings())), expected);
-        assert!(bytes_read_to_open(&disk) < 2 * sound.len() as u64, "a sound one has taken its place");
+        assert!(
+            bytes_read_to_open(&disk) < 2 * sound.len() as u64,
+            "a sound one has taken its place"
+        );
     }
 }
 
@@ -90,7 +104,10 @@ fn bytes_read_per_call(disk: &TestDisk, tracker: &CoOccurrenceTracker, sessions:
 #[test]
 fn thousands_of_sessions_that_have_left_the_window_go_on_without_a_scan() {
     let disk = Arc::new(TestDisk::default());
-    let tracker = disk.open_tracker(bounded(Bounds { window_items: 100, ..Bounds::default() }));
+    let tracker = disk.open_tracker(bounded(Bounds {
+        window_items: 100,
+        ..Bounds::default()
+    }));
     let mut sessions: Vec<Recorder> = (0..5000).map(|_| tracker.session()).collect();
     sessions.iter_mut().for_each(|session| session.ask("keep going"));
     for _ in 0..4 {

@@ -100,17 +100,26 @@ impl TrackerBuilder {
     ///
     /// If the store cannot be read or has a newer format, or a window or half-life is zero.
     pub fn build(self) -> Result<CoOccurrenceTracker, StoreError> {
-        for (name, value) in
-            [("the window", self.options.decay.window), ("the half-life", self.options.decay.half_life)]
-        {
+        for (name, value) in [
+            ("the window", self.options.decay.window),
+            ("the half-life", self.options.decay.half_life),
+        ] {
             if value == Some(0) {
-                return Err(StoreError::Invalid { name, value: "zero".into(), expected: "a longer time" });
+                return Err(StoreError::Invalid {
+                    name,
+                    value: "zero".into(),
+                    expected: "a longer time",
+                });
             }
         }
         let disk: Arc<dyn Disk> = match &self.options.path {
             Some(path) if path.as_os_str().is_empty() => {
                 let (name, expected) = ("the store's path", "the name of a folder");
-                return Err(StoreError::Invalid { name, value: "empty".into(), expected });
+                return Err(StoreError::Invalid {
+                    name,
+                    value: "empty".into(),
+                    expected,
+                });
             }
             Some(path) => Arc::new(Folder::new(path)),
             None => Arc::new(Memory::default()),

@@ -26,8 +26,14 @@ impl CoOccurrenceTracker {
     ///
     /// If the store cannot be read.
     pub fn for_each_entry(&self, mut visit: impl FnMut(Entry) -> ControlFlow<()>) -> Result<(), StoreError> {
-        let Some(view) = self.shared.log.view()? else { return Ok(()) };
-        let LogOutline { session_ends, renames, end } = LogOutline::of(&view)?;
+        let Some(view) = self.shared.log.view()? else {
+            return Ok(());
+        };
+        let LogOutline {
+            session_ends,
+            renames,
+            end,
+        } = LogOutline::of(&view)?;
         let mut session_ends = session_ends.into_iter().map(|(_, offset)| offset).peekable();
         let mut open: HashMap<Key, SessionRecords> = HashMap::new();
         let mut scanner = view.scan(HEADER_LEN..end);
@@ -41,12 +47,18 @@ impl CoOccurrenceTracker {
                         continue;
                     }
                     let records = open.remove(&key);
-                    records.and_then(|records| transcript(key, &records, &renames)).map(Entry::Session)
+                    records
+                        .and_then(|records| transcript(key, &records, &renames))
+                        .map(Entry::Session)
                 } else if let Record::Pair(pair) = record {
                     let [before, after] =
                         [pair.before, pair.after].map(|name| renames.resolve(name, pair.at));
                     let (at, id) = (Some(system_time(pair.at)), event_id(pair.id));
-                    Some(Entry::Pair(Pair { at, id, ..Pair::new(before, after) }))
+                    Some(Entry::Pair(Pair {
+                        at,
+                        id,
+                        ..Pair::new(before, after)
+                    }))
                 } else {
                     None
                 };
@@ -79,7 +91,11 @@ impl LogOutline {
         })?;
         let mut session_ends = ends.finish();
         session_ends.sort_unstable_by_key(|&(_, offset)| offset);
-        Ok(Self { session_ends, renames, end })
+        Ok(Self {
+            session_ends,
+            renames,
+            end,
+        })
     }
 }
 
@@ -110,7 +126,8 @@ impl SessionEnds {
     }
 
     fn compact(&mut self) {
-        self.ends.sort_unstable_by_key(|&(key, offset)| (u64::from_ne_bytes(key), std::cmp::Reverse(offset)));
+        self.ends
+            .sort_unstable_by_key(|&(key, offset)| (u64::from_ne_bytes(key), std::cmp::Reverse(offset)));
         self.ends.dedup_by_key(|(key, _)| *key);
         self.distinct = self.ends.len();
     }
@@ -121,14 +138,21 @@ fn event_id(id: Id) -> Option<EventId> {
 }
 
 fn transcript(key: Key, records: &SessionRecords, renames: &Renames) -> Option<Transcript> {
-    let mut session = Transcript { key: Some(SessionKey(u64::from_be_bytes(key))), ..Transcript::default() };
+    let mut session = Transcript {
+        key: Some(SessionKey(u64::from_be_bytes(key))),
+        ..Transcript::default()
+    };
     let (mut last, mut last_step): (Option<Place>, u32) = (None, 0);
     for (_, record) in records.ordered(u64::MAX).events {
         match record {
             Record::Turn(turn) => {
                 session.name = session.name.or(turn.name.map(str::to_owned));
                 let (at, id) = (Some(system_time(turn.at)), event_id(turn.id));
-                session.turns.push(Turn { at, id, ..Turn::new(turn.request) });
+                session.turns.push(Turn {
+                    at,
+                    id,
+                    ..Turn::new(turn.request)
+                });
             }
             Record::Call(call) => {
                 let in_turn = last.filter(|last| last.turn == call.place.turn);

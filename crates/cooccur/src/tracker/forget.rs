@@ -34,7 +34,11 @@ enum Target {
 
 impl Forget {
     fn new(target: Target) -> Self {
-        Self { target, dry_run: false, fleet: false }
+        Self {
+            target,
+            dry_run: false,
+            fleet: false,
+        }
     }
 
     /// Every session with this name, or the one whose [`SessionKey`] is shown as this.
@@ -98,7 +102,9 @@ impl CoOccurrenceTracker {
     /// If the store cannot be read, or the copy cannot be written.
     pub fn forget(&self, what: &Forget) -> Result<Forgotten, StoreError> {
         let (log, now) = (&self.shared.log, micros(self.now()));
-        let Some(view) = log.view()? else { return Ok(Forgotten::default()) };
+        let Some(view) = log.view()? else {
+            return Ok(Forgotten::default());
+        };
         let preview = Selection::new(&what.target, now, &view)?.count(&view)?;
         if what.dry_run || preview == Forgotten::default() {
             return Ok(preview);
@@ -119,7 +125,10 @@ impl CoOccurrenceTracker {
         let damaged_bytes = rewrite.copy_except(takes, Some((now, what.fleet)))?;
         rewrite.finish(&names)?;
         self.catch_up(SnapshotPolicy::Eager)?;
-        Ok(Forgotten { damaged_bytes, ..selection.taken })
+        Ok(Forgotten {
+            damaged_bytes,
+            ..selection.taken
+        })
     }
 }
 
@@ -187,8 +196,10 @@ impl<'a> Selection<'a> {
 
     fn takes(&mut self, record: &Record<'_>) -> bool {
         let is_old = |at| Some(at) < self.before;
-        let is_tool =
-            |name, at| self.tool.is_some_and(|tool| self.renames.names(name, at).any(|name| name == tool));
+        let is_tool = |name, at| {
+            self.tool
+                .is_some_and(|tool| self.renames.names(name, at).any(|name| name == tool))
+        };
         let is_taken = record.session().is_some_and(|key| self.is_chosen_session(key))
             || match record {
                 Record::Turn(turn) => is_old(turn.at),

@@ -60,11 +60,18 @@ impl CoOccurrenceTracker {
     ///
     /// If the store cannot be read.
     pub fn stats(&self) -> Result<Stats, StoreError> {
-        let Some(view) = self.shared.log.view()? else { return Ok(Stats::default()) };
-        let mut stats = Stats { bytes: view.stat.len, ..Stats::default() };
+        let Some(view) = self.shared.log.view()? else {
+            return Ok(Stats::default());
+        };
+        let mut stats = Stats {
+            bytes: view.stat.len,
+            ..Stats::default()
+        };
         let (mut sessions, mut times) = (SessionEnds::default(), None);
         let mut note_time = |at| {
-            times = Some(times.map_or((at, at), |(first, last)| (i64::min(first, at), i64::max(last, at))))
+            times = Some(times.map_or((at, at), |(first, last)| {
+                (i64::min(first, at), i64::max(last, at))
+            }))
         };
         view.for_each(view.all(), |frame, record| match record {
             Record::Turn(turn) => {
@@ -85,13 +92,19 @@ impl CoOccurrenceTracker {
             _ => {}
         })?;
         stats.sessions = sessions.finish().len() as u64;
-        (stats.first, stats.last) =
-            times.map(|(first, last)| (system_time(first), system_time(last))).unzip();
+        (stats.first, stats.last) = times
+            .map(|(first, last)| (system_time(first), system_time(last)))
+            .unzip();
 
         self.catch_up(SnapshotPolicy::Lazy)?;
         let history = self.shared.history.read();
         stats.tools = history.name_count() as u64;
-        stats.failed = history.counts.tools().iter().map(|tool| tool.outcomes.tally().failed).sum();
+        stats.failed = history
+            .counts
+            .tools()
+            .iter()
+            .map(|tool| tool.outcomes.tally().failed)
+            .sum();
         Ok(stats)
     }
 
@@ -102,9 +115,14 @@ impl CoOccurrenceTracker {
     /// If the store cannot be read. Damage is a finding, not an error.
     pub fn verify(&self) -> Result<Verification, StoreError> {
         let mut found = Verification::default();
-        let Some(view) = self.shared.log.view()? else { return Ok(found) };
+        let Some(view) = self.shared.log.view()? else {
+            return Ok(found);
+        };
         if !view.header.intact {
-            found.damage.push(Damage { offset: 0, length: HEADER_LEN });
+            found.damage.push(Damage {
+                offset: 0,
+                length: HEADER_LEN,
+            });
         }
         let mut scanner = view.scan(view.all());
         while let Some(batch) = scanner.next_batch()? {

@@ -69,7 +69,9 @@ impl CoOccurrenceTracker {
             caught_up_at: RwLock::new(None),
             options,
         };
-        Self { shared: Arc::new(shared) }
+        Self {
+            shared: Arc::new(shared),
+        }
     }
 
     pub(crate) fn open_on(disk: Arc<dyn Disk>, options: Options) -> Result<Self, StoreError> {
@@ -97,7 +99,14 @@ impl CoOccurrenceTracker {
     pub fn record(&self, before: impl AsRef<str>, after: impl AsRef<str>) -> Result<(), StoreError> {
         let (before, after) = (stored_name(before.as_ref()), stored_name(after.as_ref()));
         let at = micros(self.now());
-        self.append(|id| Record::Pair(PairRecord { id, at, before: &before, after: &after }))
+        self.append(|id| {
+            Record::Pair(PairRecord {
+                id,
+                at,
+                before: &before,
+                after: &after,
+            })
+        })
     }
 
     /// Appends the record that is made from a fresh id.
@@ -112,7 +121,9 @@ impl CoOccurrenceTracker {
         let (now, history) = (self.now(), self.current());
         let [before, after] =
             [before.as_ref(), after.as_ref()].map(|name| history.name_id(&stored_name(name)));
-        let (Some(before), Some(after)) = (before, after) else { return 0.0 };
+        let (Some(before), Some(after)) = (before, after) else {
+            return 0.0;
+        };
         let mut found = None;
         let total = history.followers(before, now, |tool, count| {
             if tool == after {
@@ -125,11 +136,19 @@ impl CoOccurrenceTracker {
     /// The `k` tools that most often followed `before`, with their scores. Ties go by name.
     pub fn top_k(&self, before: impl AsRef<str>, k: usize) -> Vec<(String, f64)> {
         let (now, history) = (self.now(), self.current());
-        let Some(before) = history.name_id(&stored_name(before.as_ref())) else { return Vec::new() };
+        let Some(before) = history.name_id(&stored_name(before.as_ref())) else {
+            return Vec::new();
+        };
         let mut followers = Vec::new();
-        let total = history.followers(before, now, |tool, count| followers.push((history.name(tool), count)));
+        let total = history.followers(before, now, |tool, count| {
+            followers.push((history.name(tool), count))
+        });
         followers.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then_with(|| a.0.cmp(b.0)));
-        followers.into_iter().take(k).map(|(name, count)| (name.to_owned(), count / total)).collect()
+        followers
+            .into_iter()
+            .take(k)
+            .map(|(name, count)| (name.to_owned(), count / total))
+            .collect()
     }
 
     /// The raw counts of all time: `export()[a][b]` is how often `b` followed `a`.
@@ -181,7 +200,13 @@ impl CoOccurrenceTracker {
     }
 
     pub(crate) fn catch_up(&self, policy: SnapshotPolicy) -> Result<(), StoreError> {
-        let Shared { log, tailer, history, caught_up_at, .. } = &*self.shared;
+        let Shared {
+            log,
+            tailer,
+            history,
+            caught_up_at,
+            ..
+        } = &*self.shared;
         let now = micros(self.now());
         let mut tailer = tailer.lock();
         let writes = log.writes();
@@ -198,6 +223,8 @@ impl CoOccurrenceTracker {
 
 impl fmt::Debug for CoOccurrenceTracker {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("CoOccurrenceTracker").field("path", &self.path()).finish_non_exhaustive()
+        f.debug_struct("CoOccurrenceTracker")
+            .field("path", &self.path())
+            .finish_non_exhaustive()
     }
 }

@@ -51,7 +51,10 @@ impl CoOccurrenceTracker {
 
     /// Starts a session with a name to find it by. It is a new session even if the name is not.
     pub fn session_named(&self, name: &str) -> Recorder {
-        Recorder { name: Some(stored_name(name).into_owned()), ..self.session() }
+        Recorder {
+            name: Some(stored_name(name).into_owned()),
+            ..self.session()
+        }
     }
 }
 
@@ -85,8 +88,15 @@ impl Recorder {
         while let Some((at, request)) = self.waiting.pop_front() {
             let (id, turn) = (self.ids.take(), self.numbering.next_turn().turn);
             let name = self.name.as_deref().filter(|_| turn == 0);
-            Record::Turn(TurnRecord { id, at, session: self.key, turn, name, request: &request })
-                .encode(&mut self.frames);
+            Record::Turn(TurnRecord {
+                id,
+                at,
+                session: self.key,
+                turn,
+                name,
+                request: &request,
+            })
+            .encode(&mut self.frames);
         }
         let turns_len = self.frames.len();
         Record::Call(CallRecord {
@@ -110,15 +120,24 @@ impl Recorder {
     }
 
     fn keep_unwritten_turns(&mut self, turns_len: usize, written: usize) {
-        let turns = Batch { offset: 0, bytes: &self.frames[..turns_len] };
-        let unwritten: Vec<&[u8]> =
-            turns.frames().filter(|frame| frame.end() > written as u64).map(|frame| frame.bytes).collect();
+        let turns = Batch {
+            offset: 0,
+            bytes: &self.frames[..turns_len],
+        };
+        let unwritten: Vec<&[u8]> = turns
+            .frames()
+            .filter(|frame| frame.end() > written as u64)
+            .map(|frame| frame.bytes)
+            .collect();
         self.frames = unwritten[unwritten.len().saturating_sub(MAX_WAITING_TURNS)..].concat();
     }
 }
 
 impl fmt::Debug for Recorder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Recorder").field("key", &self.key()).field("name", &self.name).finish_non_exhaustive()
+        f.debug_struct("Recorder")
+            .field("key", &self.key())
+            .field("name", &self.name)
+            .finish_non_exhaustive()
     }
 }

@@ -19,15 +19,25 @@ impl CoOccurrenceTracker {
         let (old, new) = (stored_name(old.as_ref()), stored_name(new.as_ref()));
         if old == new || new.is_empty() {
             let (name, expected) = ("the new name", "another name for the tool");
-            return Err(StoreError::Invalid { name, value: format!("{new:?}"), expected });
+            return Err(StoreError::Invalid {
+                name,
+                value: format!("{new:?}"),
+                expected,
+            });
         }
         self.catch_up(SnapshotPolicy::Lazy)?;
         let last_rename = self.shared.tailer.lock().renames().latest();
         let history = self.shared.history.read();
         let Some(tool) = history.name_id(&old) else {
-            let (name, expected) =
-                ("the tool to rename", "a name that is in the store, exactly as it was logged");
-            return Err(StoreError::Invalid { name, value: format!("{old:?}"), expected });
+            let (name, expected) = (
+                "the tool to rename",
+                "a name that is in the store, exactly as it was logged",
+            );
+            return Err(StoreError::Invalid {
+                name,
+                value: format!("{old:?}"),
+                expected,
+            });
         };
         let outcomes = &history.counts.tools()[tool as usize].outcomes;
         let (tally, last_call) = (outcomes.tally(), outcomes.last_called());
@@ -35,7 +45,14 @@ impl CoOccurrenceTracker {
         // Other hosts' clocks may be ahead of this one.
         let earliest = last_call.max(last_rename.map(|at| at.saturating_add(1)));
         let at = micros(self.now()).max(earliest.unwrap_or(Micros::MIN));
-        self.append(|id| Record::Rename(RenameRecord { id, at, old: &old, new: &new }))?;
+        self.append(|id| {
+            Record::Rename(RenameRecord {
+                id,
+                at,
+                old: &old,
+                new: &new,
+            })
+        })?;
         self.catch_up(SnapshotPolicy::Eager)?;
         Ok(tally.ok + tally.failed)
     }

@@ -66,8 +66,15 @@ pub struct Received {
 impl Exchange {
     /// `peer` names the other side, and must change if that starts again from nothing.
     pub fn new(tracker: &CoOccurrenceTracker, peer: &[u8]) -> Self {
-        let file = format!("sync-{:016x}{CURSOR_SUFFIX}", u64::from_be_bytes(key_of(derived_id(&[peer]))));
-        Self { tracker: tracker.clone(), file, index: Index::default() }
+        let file = format!(
+            "sync-{:016x}{CURSOR_SUFFIX}",
+            u64::from_be_bytes(key_of(derived_id(&[peer])))
+        );
+        Self {
+            tracker: tracker.clone(),
+            file,
+            index: Index::default(),
+        }
     }
 
     fn cursor(&self, view: &View) -> Result<SyncCursor, StoreError> {
@@ -77,7 +84,11 @@ impl Exchange {
 
     /// The last event that was received.
     pub fn last_received(&self) -> Result<Option<PeerPosition>, StoreError> {
-        self.tracker.shared.log.view()?.map_or(Ok(None), |view| Ok(self.cursor(&view)?.received))
+        self.tracker
+            .shared
+            .log
+            .view()?
+            .map_or(Ok(None), |view| Ok(self.cursor(&view)?.received))
     }
 
     /// Sends and receives everything again, for a peer that has lost events.
@@ -93,7 +104,9 @@ impl Exchange {
     /// About `bytes` of the events before `up_to` that the peer has not been sent, or `None` if
     /// there are no more.
     pub fn outgoing(&self, bytes: u64, up_to: u64) -> Result<Option<Outgoing>, StoreError> {
-        let Some(view) = self.tracker.shared.log.view()? else { return Ok(None) };
+        let Some(view) = self.tracker.shared.log.view()? else {
+            return Ok(None);
+        };
         let mut cursor = self.cursor(&view)?;
         let rest = cursor.end.offset..up_to.clamp(cursor.end.offset, view.stat.len);
         let range = cursor.unsent.first().cloned().unwrap_or(rest);
@@ -127,7 +140,11 @@ impl Exchange {
     fn save(&self, cursor: &SyncCursor) -> Result<(), StoreError> {
         let writer = self.tracker.shared.log.writer()?;
         // A rewrite in the meantime has moved the old cursor, which is then the better one.
-        if writer.view().holds(&cursor.end)? { cursor.write(&writer.lock, &self.file) } else { Ok(()) }
+        if writer.view().holds(&cursor.end)? {
+            cursor.write(&writer.lock, &self.file)
+        } else {
+            Ok(())
+        }
     }
 
     /// Takes in the events that follow `after` and end at `position`.
@@ -140,11 +157,16 @@ impl Exchange {
         let records: Vec<(&[u8], Record)> = payloads
             .iter()
             .filter_map(|&payload| {
-                Some((payload, Record::decode(payload).filter(|_| payload.len() <= MAX_PAYLOAD)?))
+                Some((
+                    payload,
+                    Record::decode(payload).filter(|_| payload.len() <= MAX_PAYLOAD)?,
+                ))
             })
             .collect();
-        let mut received =
-            Received { unreadable: (payloads.len() - records.len()) as u64, ..Received::default() };
+        let mut received = Received {
+            unreadable: (payloads.len() - records.len()) as u64,
+            ..Received::default()
+        };
         received.erased = self.erase(&records)?;
 
         let writer = self.index.writer(&self.tracker.shared.log)?;
@@ -199,8 +221,10 @@ impl Exchange {
             return Ok(0);
         }
         let writer = self.index.writer(&self.tracker.shared.log)?;
-        let erased: HashSet<&Id> =
-            tombstones().flat_map(|(_, events)| events).filter(|id| self.index.has(id)).collect();
+        let erased: HashSet<&Id> = tombstones()
+            .flat_map(|(_, events)| events)
+            .filter(|id| self.index.has(id))
+            .collect();
         let mut frames = Vec::new();
         for (record, _) in tombstones() {
             if !self.index.has(&record.id()) {
@@ -233,9 +257,18 @@ impl Outgoing {
     pub fn events(&self) -> impl Iterator<Item = Event<'_>> {
         self.payloads.iter().filter_map(|payload| {
             let record = Record::decode(payload)?;
-            let event = Event { id: record.id(), session: record.session(), payload, ..Event::default() };
+            let event = Event {
+                id: record.id(),
+                session: record.session(),
+                payload,
+                ..Event::default()
+            };
             Some(match record {
-                Record::Turn(turn) => Event { kind: "turn", at: Some(turn.at), ..event },
+                Record::Turn(turn) => Event {
+                    kind: "turn",
+                    at: Some(turn.at),
+                    ..event
+                },
                 Record::Call(call) => Event {
                     kind: "call",
                     at: Some(call.at),
@@ -258,14 +291,22 @@ impl Outgoing {
                     other_tool: Some(rename.new),
                     ..event
                 },
-                Record::Amendment(amendment) => {
-                    Event { kind: "amendment", amends: Some(amendment.call), ..event }
-                }
-                Record::Tombstone(tombstone) if tombstone.fleet => {
-                    Event { kind: "tombstone", at: Some(tombstone.at), erases: tombstone.events, ..event }
-                }
+                Record::Amendment(amendment) => Event {
+                    kind: "amendment",
+                    amends: Some(amendment.call),
+                    ..event
+                },
+                Record::Tombstone(tombstone) if tombstone.fleet => Event {
+                    kind: "tombstone",
+                    at: Some(tombstone.at),
+                    erases: tombstone.events,
+                    ..event
+                },
                 Record::Tombstone(_) => return None,
-                Record::Unknown(_) => Event { kind: "unknown", ..event },
+                Record::Unknown(_) => Event {
+                    kind: "unknown",
+                    ..event
+                },
             })
         })
     }

@@ -12,7 +12,9 @@ use crate::support::{calls, counts, session, sessions};
 const DAY: Duration = Duration::from_secs(86_400);
 
 fn record(recorder: &mut Recorder, text: &str) {
-    calls(text).into_iter().for_each(|call| recorder.record(call).unwrap());
+    calls(text)
+        .into_iter()
+        .for_each(|call| recorder.record(call).unwrap());
 }
 
 /// A builder whose clock shows the day that the second value is set to.
@@ -31,8 +33,18 @@ fn a_score_is_the_share_of_successors_and_ties_go_by_name() {
     for after in ["d", "b", "c", "b"] {
         tracker.record("a", after).unwrap();
     }
-    assert_eq!((tracker.score("a", "b"), tracker.score("b", "a"), tracker.score("a", "z")), (0.5, 0.0, 0.0));
-    assert_eq!(tracker.top_k("a", 2), [("b".to_owned(), 0.5), ("c".to_owned(), 0.25)]);
+    assert_eq!(
+        (
+            tracker.score("a", "b"),
+            tracker.score("b", "a"),
+            tracker.score("a", "z")
+        ),
+        (0.5, 0.0, 0.0)
+    );
+    assert_eq!(
+        tracker.top_k("a", 2),
+        [("b".to_owned(), 0.5), ("c".to_owned(), 0.25)]
+    );
     assert_eq!(tracker.top_k("unknown", 2), []);
 }
 
@@ -96,8 +108,10 @@ fn a_half_life_fades_a_lone_pair_against_the_prior() {
 
 #[test]
 fn a_running_tracker_agrees_with_a_new_one_once_a_clock_that_was_ahead_is_corrected() {
-    let settings: [fn(TrackerBuilder) -> TrackerBuilder; 2] =
-        [|builder| builder.window(7 * DAY), |builder| builder.half_life(DAY)];
+    let settings: [fn(TrackerBuilder) -> TrackerBuilder; 2] = [
+        |builder| builder.window(7 * DAY),
+        |builder| builder.half_life(DAY),
+    ];
     for setting in settings {
         let (folder, (builder, day)) = (tempfile::tempdir().unwrap(), with_calendar());
         let open = || setting(builder.clone()).path(folder.path()).build().unwrap();
@@ -111,7 +125,11 @@ fn a_running_tracker_agrees_with_a_new_one_once_a_clock_that_was_ahead_is_correc
         assert_eq!(running.top_k("a", 5), opened_while_ahead.top_k("a", 5));
 
         day.fetch_sub(365, Ordering::SeqCst);
-        assert_eq!(opened_while_ahead.top_k("a", 5), open().top_k("a", 5), "before any new call");
+        assert_eq!(
+            opened_while_ahead.top_k("a", 5),
+            open().top_k("a", 5),
+            "before any new call"
+        );
         running.record("a", "late").unwrap();
         assert!(running.score("a", "late") > 0.0);
         assert_eq!(running.top_k("a", 5), open().top_k("a", 5));
@@ -120,17 +138,39 @@ fn a_running_tracker_agrees_with_a_new_one_once_a_clock_that_was_ahead_is_correc
 
 #[test]
 fn a_zero_half_life_is_refused() {
-    let error = CoOccurrenceTracker::builder().half_life(Duration::ZERO).build().unwrap_err();
-    assert!(matches!(error, StoreError::Invalid { name: "the half-life", .. }), "{error}");
+    let error = CoOccurrenceTracker::builder()
+        .half_life(Duration::ZERO)
+        .build()
+        .unwrap_err();
+    assert!(
+        matches!(
+            error,
+            StoreError::Invalid {
+                name: "the half-life",
+                ..
+            }
+        ),
+        "{error}"
+    );
 }
 
 #[test]
 fn a_tally_keeps_the_latest_outcomes_newest_first() {
     let tracker = CoOccurrenceTracker::new();
-    tracker.learn([session("s", "go", &format!("!a {} !a a", "a ".repeat(20)))]).unwrap();
+    tracker
+        .learn([session("s", "go", &format!("!a {} !a a", "a ".repeat(20)))])
+        .unwrap();
     let history = internal::history(&tracker);
     let tally = history.tally(history.name_id("a").unwrap());
-    assert_eq!(tally, Tally { ok: 21, failed: 2, recent: 0b10, recent_len: 16 });
+    assert_eq!(
+        tally,
+        Tally {
+            ok: 21,
+            failed: 2,
+            recent: 0b10,
+            recent_len: 16
+        }
+    );
 }
 
 #[test]
@@ -146,9 +186,17 @@ fn a_long_turn_is_cut_into_episodes_that_repeat_its_request() {
 
     let history = internal::history(&tracker);
     let last = history.episodes().next_back().unwrap();
-    assert_eq!((history.episodes().len(), last.part, &*last.turns[0].request), (2, 1, "loop"));
+    assert_eq!(
+        (history.episodes().len(), last.part, &*last.turns[0].request),
+        (2, 1, "loop")
+    );
     let links: Vec<Link> = last.turns[0].calls.iter().map(|call| call.link).collect();
     assert_eq!(links, [Link::AfterGap, Link::Next]);
-    assert!(history.changed_since(version).unwrap().contains(&((last.session, 1), Some(last))));
+    assert!(
+        history
+            .changed_since(version)
+            .unwrap()
+            .contains(&((last.session, 1), Some(last)))
+    );
     assert_eq!(history.changed_since(history.version()), Some(Vec::new()));
 }

@@ -26,7 +26,9 @@ struct Sample {
 impl Sample {
     fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let mut session = CoOccurrenceTracker::open(&folder).unwrap().session_named("sample");
+        let mut session = CoOccurrenceTracker::open(&folder)
+            .unwrap()
+            .session_named("sample");
         for number in 0..CALLS {
             if number % 3 == 0 {
                 session.ask("the next three");
@@ -34,7 +36,10 @@ impl Sample {
             session.record(format!("t{number}").into()).unwrap();
         }
         let log = fs::read(folder.path().join("events.log")).unwrap();
-        let calls = frames(&log).into_iter().filter(|frame| log[frame.start + 12] == 2).collect();
+        let calls = frames(&log)
+            .into_iter()
+            .filter(|frame| log[frame.start + 12] == 2)
+            .collect();
         Self { folder, log, calls }
     }
 
@@ -50,17 +55,29 @@ impl Sample {
     /// Checks that exactly these calls are left, that no lost one joins its neighbours, and that a
     /// new pair can be written and read.
     fn check(&self, tracker: &CoOccurrenceTracker, is_left: impl Fn(&Range<usize>) -> bool) {
-        let left: Vec<usize> = (0..CALLS).filter(|&number| is_left(&self.calls[number])).collect();
-        let tools: Vec<String> =
-            sessions(tracker).iter().flat_map(|s| s.calls()).map(|call| call.tool.clone()).collect();
-        assert_eq!(tools, left.iter().map(|number| format!("t{number}")).collect::<Vec<_>>());
+        let left: Vec<usize> = (0..CALLS)
+            .filter(|&number| is_left(&self.calls[number]))
+            .collect();
+        let tools: Vec<String> = sessions(tracker)
+            .iter()
+            .flat_map(|s| s.calls())
+            .map(|call| call.tool.clone())
+            .collect();
+        assert_eq!(
+            tools,
+            left.iter().map(|number| format!("t{number}")).collect::<Vec<_>>()
+        );
 
         tracker.record("a", "b").unwrap();
         let pairs = left.windows(2).filter(|pair| pair[0] + 1 == pair[1]);
-        let expected =
-            pairs.fold("a>b:1".to_owned(), |text, pair| format!("{text} t{}>t{}:1", pair[0], pair[1]));
+        let expected = pairs.fold("a>b:1".to_owned(), |text, pair| {
+            format!("{text} t{}>t{}:1", pair[0], pair[1])
+        });
         assert_eq!(counts(tracker), expected);
-        assert_eq!(counts(&CoOccurrenceTracker::open(&self.folder).unwrap()), expected);
+        assert_eq!(
+            counts(&CoOccurrenceTracker::open(&self.folder).unwrap()),
+            expected
+        );
     }
 }
 
@@ -70,12 +87,26 @@ fn a_log_cut_at_any_byte_loses_only_its_incomplete_last_frame() {
     let ends: Vec<usize> = frames(&sample.log).iter().map(|frame| frame.end).collect();
     for cut in 0..=sample.log.len() {
         let tracker = sample.open_as(&sample.log[..cut]);
-        let whole = ends.iter().copied().rfind(|&end| end <= cut).unwrap_or(HEADER_LEN);
-        assert_eq!(tracker.verify().unwrap().incomplete_bytes, cut.saturating_sub(whole) as u64);
-        assert_eq!(fs::read(sample.path()).unwrap().len(), cut, "reading changes nothing");
+        let whole = ends
+            .iter()
+            .copied()
+            .rfind(|&end| end <= cut)
+            .unwrap_or(HEADER_LEN);
+        assert_eq!(
+            tracker.verify().unwrap().incomplete_bytes,
+            cut.saturating_sub(whole) as u64
+        );
+        assert_eq!(
+            fs::read(sample.path()).unwrap().len(),
+            cut,
+            "reading changes nothing"
+        );
         sample.check(&tracker, |call| call.end <= cut);
         let after = tracker.verify().unwrap();
-        assert_eq!((after.incomplete_bytes, after.damage, tracker.damage()), (0, Vec::new(), Vec::new()));
+        assert_eq!(
+            (after.incomplete_bytes, after.damage, tracker.damage()),
+            (0, Vec::new(), Vec::new())
+        );
     }
 }
 
@@ -86,11 +117,18 @@ fn a_flip_of_any_byte_is_reported_keeps_its_bytes_and_hides_nothing_else() {
     for (at, mask) in (0..sample.log.len()).flat_map(|at| [(at, 0x01), (at, 0x80), (at, 0xff)]) {
         let mut log = sample.log.clone();
         log[at] ^= mask;
-        let hit = frames.iter().find(|frame| frame.contains(&at)).cloned().unwrap_or(0..HEADER_LEN);
+        let hit = frames
+            .iter()
+            .find(|frame| frame.contains(&at))
+            .cloned()
+            .unwrap_or(0..HEADER_LEN);
         let tracker = sample.open_as(&log);
         let check_report = || {
             for damage in [tracker.damage(), tracker.verify().unwrap().damage] {
-                let found: Vec<_> = damage.iter().map(|damage| (damage.offset, damage.length)).collect();
+                let found: Vec<_> = damage
+                    .iter()
+                    .map(|damage| (damage.offset, damage.length))
+                    .collect();
                 assert_eq!(found, [(hit.start as u64, hit.len() as u64)], "byte {at}");
             }
         };
@@ -125,7 +163,10 @@ fn a_torn_tail_replaced_by_a_frame_of_its_length_is_noticed() {
     let short = length_of(&sample.open_as(&sample.log), "b");
     length_of(&sample.open_as(&sample.log), "a longer name");
     let reader = sample.open_as(&fs::read(sample.path()).unwrap()[..short]);
-    assert_eq!(length_of(&CoOccurrenceTracker::open(&sample.folder).unwrap(), "b"), short);
+    assert_eq!(
+        length_of(&CoOccurrenceTracker::open(&sample.folder).unwrap(), "b"),
+        short
+    );
     assert_eq!(reader.score("a", "b"), 1.0);
 }
 

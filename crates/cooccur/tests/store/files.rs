@@ -15,21 +15,33 @@ fn a_store_is_readable_by_its_owner_alone() {
     let scratch = tempfile::tempdir().unwrap();
     let folder = scratch.path().join("store");
     let tracker = CoOccurrenceTracker::open(&folder).unwrap();
-    tracker.learn((0..5000).map(|number| session(&number.to_string(), "go", "a b"))).unwrap();
+    tracker
+        .learn((0..5000).map(|number| session(&number.to_string(), "go", "a b")))
+        .unwrap();
     tracker.forget(&Forget::session("7")).unwrap();
     let mut files: Vec<_> = fs::read_dir(&folder).unwrap().map(Result::unwrap).collect();
     files.sort_by_key(fs::DirEntry::file_name);
-    let modes = files
-        .iter()
-        .map(|file| format!("{} {:o}", file.file_name().display(), file.metadata().unwrap().mode() & 0o777));
-    assert_eq!(modes.collect::<Vec<_>>(), ["events.log 600", "lock 600", "snapshot.cache 600"]);
+    let modes = files.iter().map(|file| {
+        format!(
+            "{} {:o}",
+            file.file_name().display(),
+            file.metadata().unwrap().mode() & 0o777
+        )
+    });
+    assert_eq!(
+        modes.collect::<Vec<_>>(),
+        ["events.log 600", "lock 600", "snapshot.cache 600"]
+    );
     assert_eq!(folder.metadata().unwrap().mode() & 0o777, 0o700);
 }
 
 #[test]
 fn forgetting_keeps_the_permissions_that_the_log_was_given() {
     let folder = tempfile::tempdir().unwrap();
-    let (tracker, log) = (CoOccurrenceTracker::open(&folder).unwrap(), folder.path().join("events.log"));
+    let (tracker, log) = (
+        CoOccurrenceTracker::open(&folder).unwrap(),
+        folder.path().join("events.log"),
+    );
     tracker.record("a", "b").unwrap();
     fs::set_permissions(&log, Permissions::from_mode(0o640)).unwrap();
     assert_eq!(tracker.forget(&Forget::tool("a")).unwrap().pairs, 1);
@@ -46,24 +58,34 @@ fn a_read_only_store_can_be_routed_from() {
             matches!(&error, StoreError::Io { cause, .. } if cause.kind() == ErrorKind::PermissionDenied),
             "{error}"
         );
-        assert_eq!(tracker.forget(&Forget::tool("a").dry_run(true)).unwrap().calls, 5000);
+        assert_eq!(
+            tracker.forget(&Forget::tool("a").dry_run(true)).unwrap().calls,
+            5000
+        );
         return println!("counts are {}", counts(&tracker));
     }
     let scratch = tempfile::tempdir().unwrap();
     let (store, program) = (scratch.path().join("store"), scratch.path().join("test"));
     let tracker = CoOccurrenceTracker::open(&store).unwrap();
-    tracker.learn((0..5000).map(|number| session(&number.to_string(), "go", "a b"))).unwrap();
+    tracker
+        .learn((0..5000).map(|number| session(&number.to_string(), "go", "a b")))
+        .unwrap();
     for name in ["snapshot.cache", "lock"] {
         fs::remove_file(store.join(name)).unwrap();
     }
     // Permissions do not bind root, so root runs a copy of this test as `nobody`. Another process
     // makes the copy: a file that a forking thread has open for writing cannot be run.
-    let copied =
-        std::process::Command::new("cp").arg(std::env::current_exe().unwrap()).arg(&program).status();
+    let copied = std::process::Command::new("cp")
+        .arg(std::env::current_exe().unwrap())
+        .arg(&program)
+        .status();
     assert!(copied.unwrap().success());
-    for (path, mode) in
-        [(scratch.path(), 0o755), (&program, 0o755), (&store.join("events.log"), 0o444), (&store, 0o555)]
-    {
+    for (path, mode) in [
+        (scratch.path(), 0o755),
+        (&program, 0o755),
+        (&store.join("events.log"), 0o444),
+        (&store, 0o555),
+    ] {
         fs::set_permissions(path, Permissions::from_mode(mode)).unwrap();
     }
     let mut command = rerun(&program, "files::a_read_only_store_can_be_routed_from", &store);
@@ -72,24 +94,36 @@ fn a_read_only_store_can_be_routed_from() {
     }
     let output = command.current_dir(&scratch).output().unwrap();
     fs::set_permissions(&store, Permissions::from_mode(0o700)).unwrap();
-    assert!(String::from_utf8_lossy(&output.stdout).contains("counts are a>b:5000"), "{output:?}");
+    assert!(
+        String::from_utf8_lossy(&output.stdout).contains("counts are a>b:5000"),
+        "{output:?}"
+    );
     assert_eq!(fs::read_dir(&store).unwrap().count(), 1);
 }
 
 #[test]
 fn a_held_lock_times_out_a_write_and_does_not_hold_up_a_read() {
     let folder = tempfile::tempdir().unwrap();
-    let builder = CoOccurrenceTracker::builder().path(folder.path()).lock_timeout(Duration::from_millis(10));
+    let builder = CoOccurrenceTracker::builder()
+        .path(folder.path())
+        .lock_timeout(Duration::from_millis(10));
     let mut recorder = builder.clone().build().unwrap().session();
-    ["a", "b"].into_iter().for_each(|tool| recorder.record(tool.into()).unwrap());
+    ["a", "b"]
+        .into_iter()
+        .for_each(|tool| recorder.record(tool.into()).unwrap());
 
     let lock = File::open(folder.path().join("lock")).unwrap();
     lock.lock().unwrap();
-    assert!(matches!(recorder.record("lost".into()), Err(StoreError::LockTimeout { .. })));
+    assert!(matches!(
+        recorder.record("lost".into()),
+        Err(StoreError::LockTimeout { .. })
+    ));
     let reader = builder.build().unwrap();
     assert_eq!(counts(&reader), "a>b:1");
     lock.unlock().unwrap();
-    ["c", "d"].into_iter().for_each(|tool| recorder.record(tool.into()).unwrap());
+    ["c", "d"]
+        .into_iter()
+        .for_each(|tool| recorder.record(tool.into()).unwrap());
     assert_eq!(counts(&reader), "a>b:1 c>d:1");
 }
 
@@ -104,7 +138,10 @@ fn a_folder_that_is_deleted_starts_again_empty() {
     assert_eq!(counts(&tracker), "");
     std::thread::sleep(Duration::from_millis(1));
     tracker.record("c", "d").unwrap();
-    assert_eq!((counts(&tracker).as_str(), folder.join("lock").exists()), ("c>d:1", true));
+    assert_eq!(
+        (counts(&tracker).as_str(), folder.join("lock").exists()),
+        ("c>d:1", true)
+    );
 }
 
 #[test]

@@ -17,7 +17,11 @@ pub(crate) fn sample_log() -> Vec<u8> {
 }
 
 pub(crate) fn frame(payload: &[u8]) -> Vec<u8> {
-    let start = [(payload.len() as u32).to_le_bytes(), crc32fast::hash(payload).to_le_bytes()].concat();
+    let start = [
+        (payload.len() as u32).to_le_bytes(),
+        crc32fast::hash(payload).to_le_bytes(),
+    ]
+    .concat();
     [&start[..], &crc32fast::hash(&start).to_le_bytes(), payload].concat()
 }
 
@@ -36,33 +40,60 @@ fn header(version: u32) -> Vec<u8> {
 #[test]
 fn the_sample_of_version_1_opens_with_all_that_it_held() {
     let tracker = decode_log(&sample_log()).unwrap();
-    assert_eq!(counts(&tracker), "find>list:1 find>read:2 list>reply:1 read>reply:2 reply>archive:1");
+    assert_eq!(
+        counts(&tracker),
+        "find>list:1 find>read:2 list>reply:1 read>reply:2 reply>archive:1"
+    );
     let stats = tracker.stats().unwrap();
-    assert_eq!((stats.sessions, stats.turns, stats.calls, stats.failed, stats.pairs), (2, 3, 8, 1, 1));
+    assert_eq!(
+        (
+            stats.sessions,
+            stats.turns,
+            stats.calls,
+            stats.failed,
+            stats.pairs
+        ),
+        (2, 3, 8, 1, 1)
+    );
     assert_eq!(
         (stats.forgotten, stats.first),
         (3, Some(UNIX_EPOCH + Duration::from_micros(1_700_000_000_000_000)))
     );
-    let [logged, live] = &sessions(&tracker)[..] else { panic!("there are two sessions") };
-    assert_eq!((logged.name.as_deref(), &*logged.turns[0].request), (Some("logged"), "answer [email]"));
+    let [logged, live] = &sessions(&tracker)[..] else {
+        panic!("there are two sessions")
+    };
+    assert_eq!(
+        (logged.name.as_deref(), &*logged.turns[0].request),
+        (Some("logged"), "answer [email]")
+    );
     assert_eq!(logged.turns[0].calls[3].outcome, Outcome::Failed);
     let placements: Vec<Placement> = live.calls().map(|call| call.placement).collect();
-    assert_eq!(placements, [Placement::Rank(2), Placement::Missed, Placement::Unknown]);
+    assert_eq!(
+        placements,
+        [Placement::Rank(2), Placement::Missed, Placement::Unknown]
+    );
 }
 
 #[test]
 fn what_the_sample_learned_or_forgot_still_gets_the_same_ids() {
     let tracker = decode_log(&sample_log()).unwrap();
-    let logged = session("logged", "answer dana@example.com", "search read +list !send reply");
-    let learned = tracker.learn([logged, session("forgotten", "private", "a b")]).unwrap();
+    let logged = session(
+        "logged",
+        "answer dana@example.com",
+        "search read +list !send reply",
+    );
+    let learned = tracker
+        .learn([logged, session("forgotten", "private", "a b")])
+        .unwrap();
     assert_eq!((learned.calls, learned.known, learned.amended), (0, 7, 0));
 }
 
 #[test]
 fn records_are_the_bytes_that_the_format_gives() {
     let folder = tempfile::tempdir().unwrap();
-    let tracker =
-        CoOccurrenceTracker::builder().path(folder.path()).clock(|| UNIX_EPOCH + Duration::from_micros(300));
+    let tracker = CoOccurrenceTracker::builder()
+        .path(folder.path())
+        .clock(|| UNIX_EPOCH + Duration::from_micros(300));
     let tracker = tracker.build().unwrap();
     let mut recorder = tracker.session_named("s");
     recorder.ask("hi");
@@ -72,7 +103,9 @@ fn records_are_the_bytes_that_the_format_gives() {
     tracker.record("a", "b").unwrap();
 
     let log = fs::read(folder.path().join("events.log")).unwrap();
-    let key = u64::from_str_radix(&recorder.key().to_string(), 16).unwrap().to_be_bytes();
+    let key = u64::from_str_radix(&recorder.key().to_string(), 16)
+        .unwrap()
+        .to_be_bytes();
     let at = [251, 0x58, 0x02];
     let expected = [
         (1, [&at[..], &key, &[0, 1, 1], b"s", &[2], b"hi"].concat()),
@@ -96,21 +129,44 @@ fn a_kind_from_a_later_release_is_skipped_and_preserved() {
     tracker.record("c", "d").unwrap();
     tracker.forget(&Forget::tool("c")).unwrap();
     let found = tracker.verify().unwrap();
-    assert_eq!((counts(&tracker).as_str(), found.unknown_records, found.damage.len()), ("a>b:1", 1, 0));
+    assert_eq!(
+        (
+            counts(&tracker).as_str(),
+            found.unknown_records,
+            found.damage.len()
+        ),
+        ("a>b:1", 1, 0)
+    );
     assert!(fs::read(&path).unwrap()[HEADER_LEN..].starts_with(&future));
 }
 
 #[test]
 fn a_newer_version_is_refused_and_nothing_changes() {
     let folder = tempfile::tempdir().unwrap();
-    let (path, log) = (folder.path().join("events.log"), [header(2), vec![1, 2, 3]].concat());
+    let (path, log) = (
+        folder.path().join("events.log"),
+        [header(2), vec![1, 2, 3]].concat(),
+    );
     let opened_earlier = CoOccurrenceTracker::open(&folder).unwrap();
     fs::write(&path, &log).unwrap();
     let error = CoOccurrenceTracker::open(&folder).unwrap_err();
-    assert!(matches!(error, StoreError::NewerFormat { found: 2, supported: 1, .. }));
-    assert!(error.to_string().contains("events.log") && error.to_string().contains("upgrade"), "{error}");
+    assert!(matches!(
+        error,
+        StoreError::NewerFormat {
+            found: 2,
+            supported: 1,
+            ..
+        }
+    ));
+    assert!(
+        error.to_string().contains("events.log") && error.to_string().contains("upgrade"),
+        "{error}"
+    );
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
-    assert!(matches!(opened_earlier.record("a", "b"), Err(StoreError::NewerFormat { .. })));
+    assert!(matches!(
+        opened_earlier.record("a", "b"),
+        Err(StoreError::NewerFormat { .. })
+    ));
     assert_eq!(fs::read(&path).unwrap(), log);
 }
 
@@ -125,5 +181,8 @@ fn a_call_takes_under_128_bytes_even_with_a_turn_to_every_two() {
         }
     }
     let stats = tracker.stats().unwrap();
-    assert!(stats.bytes - stats.request_bytes <= 128 * stats.calls, "{stats:?}");
+    assert!(
+        stats.bytes - stats.request_bytes <= 128 * stats.calls,
+        "{stats:?}"
+    );
 }

@@ -18,7 +18,10 @@ const TOOLS: [&str; 3] = ["a", "b", "c"];
 
 /// Records numbered calls, and prints each number once it is acknowledged.
 fn write_until_killed(store: &Path) -> ! {
-    let (tracker, name) = (CoOccurrenceTracker::open(store).unwrap(), std::env::var(NAME).unwrap());
+    let (tracker, name) = (
+        CoOccurrenceTracker::open(store).unwrap(),
+        std::env::var(NAME).unwrap(),
+    );
     let mut recorder = tracker.session_named(&name);
     for number in 1.. {
         // A write of several pages can be cut short by a kill.
@@ -30,7 +33,10 @@ fn write_until_killed(store: &Path) -> ! {
         recorder.record(call).unwrap();
         println!("\nacknowledged {number}");
         if number == 20 && name.ends_with("50") {
-            tracker.record("gone", "gone").and_then(|()| tracker.forget(&Forget::tool("gone"))).unwrap();
+            tracker
+                .record("gone", "gone")
+                .and_then(|()| tracker.forget(&Forget::tool("gone")))
+                .unwrap();
         }
         if number % 4 == 0 {
             std::thread::sleep(Duration::from_millis(1));
@@ -46,19 +52,28 @@ struct Writer {
 
 impl Writer {
     fn start(store: &Path, number: usize) -> Self {
-        let (name, mut command) = (number.to_string(), rerun(std::env::current_exe().unwrap(), TEST, store));
+        let (name, mut command) = (
+            number.to_string(),
+            rerun(std::env::current_exe().unwrap(), TEST, store),
+        );
         let child = command.env(NAME, &name).stdout(Stdio::piped()).spawn().unwrap();
         Self { name, child }
     }
 
     /// Waits until it is writing, kills it after `delay`, and returns its last acknowledged call.
     fn kill(mut self, delay: Duration) -> (String, u32) {
-        let lines = BufReader::new(self.child.stdout.take().unwrap()).lines().map(Result::unwrap);
+        let lines = BufReader::new(self.child.stdout.take().unwrap())
+            .lines()
+            .map(Result::unwrap);
         let mut numbers = lines.filter_map(|line| line.strip_prefix("acknowledged ")?.parse().ok());
         let first = numbers.next().expect("the writer records");
         std::thread::sleep(delay);
         self.child.kill().unwrap();
-        assert_eq!(self.child.wait().unwrap().code(), None, "it did not end by itself");
+        assert_eq!(
+            self.child.wait().unwrap().code(),
+            None,
+            "it did not end by itself"
+        );
         (self.name, numbers.last().unwrap_or(first))
     }
 }
@@ -70,8 +85,11 @@ fn every_acknowledged_call_is_there_exactly_once() {
         write_until_killed(&store);
     }
     let kills: usize = std::env::var("TOOLCUE_KILLS").map_or(64, |kills| kills.parse().unwrap());
-    let (folder, done, mut random) =
-        (tempfile::tempdir().unwrap(), AtomicBool::new(false), fastrand::Rng::with_seed(7));
+    let (folder, done, mut random) = (
+        tempfile::tempdir().unwrap(),
+        AtomicBool::new(false),
+        fastrand::Rng::with_seed(7),
+    );
     let route = || {
         let (tracker, mut seen) = (CoOccurrenceTracker::open(&folder).unwrap(), 0);
         while !done.load(Ordering::SeqCst) {
@@ -83,7 +101,9 @@ fn every_acknowledged_call_is_there_exactly_once() {
         tracker
     };
     let kill_all = || {
-        let mut writers: Vec<Writer> = (0..8).map(|number| Writer::start(folder.path(), number)).collect();
+        let mut writers: Vec<Writer> = (0..8)
+            .map(|number| Writer::start(folder.path(), number))
+            .collect();
         let kill = |number| {
             let killed = writers
                 .swap_remove(random.usize(..writers.len()))
@@ -96,7 +116,10 @@ fn every_acknowledged_call_is_there_exactly_once() {
     let (acknowledged, routers) = std::thread::scope(|scope| {
         let (routers, acknowledged) = ([(); 2].map(|()| scope.spawn(route)), scope.spawn(kill_all).join());
         done.store(true, Ordering::SeqCst);
-        (acknowledged.unwrap(), routers.map(|router| router.join().unwrap()))
+        (
+            acknowledged.unwrap(),
+            routers.map(|router| router.join().unwrap()),
+        )
     });
 
     let from_snapshot = CoOccurrenceTracker::open(&folder).unwrap();
@@ -104,19 +127,38 @@ fn every_acknowledged_call_is_there_exactly_once() {
     let stored = sessions(&from_snapshot);
     assert_eq!(stored.len(), kills);
     for session in &stored {
-        let (count, last) = (session.calls().count() as u32, acknowledged[session.name.as_ref().unwrap()]);
-        assert!(session.calls().map(|call| call.placement).eq((1..=count).map(Placement::Rank)));
-        assert!(count == last || count == last + 1, "{count} calls stored, {last} acknowledged");
+        let (count, last) = (
+            session.calls().count() as u32,
+            acknowledged[session.name.as_ref().unwrap()],
+        );
+        assert!(
+            session
+                .calls()
+                .map(|call| call.placement)
+                .eq((1..=count).map(Placement::Rank))
+        );
+        assert!(
+            count == last || count == last + 1,
+            "{count} calls stored, {last} acknowledged"
+        );
         calls += u64::from(count);
         a_then_b += u64::from((count - 1) / 3);
     }
     assert_eq!(
-        (from_snapshot.stats().unwrap().calls, from_snapshot.verify().unwrap().damage),
+        (
+            from_snapshot.stats().unwrap().calls,
+            from_snapshot.verify().unwrap().damage
+        ),
         (calls, Vec::new())
     );
     let _ = fs::remove_file(folder.path().join("snapshot.cache"));
     let replayed = CoOccurrenceTracker::open(&folder).unwrap().export();
     assert_eq!(replayed["a"]["b"], a_then_b);
-    assert!(routers.iter().chain([&from_snapshot]).all(|tracker| tracker.export() == replayed));
+    assert!(
+        routers
+            .iter()
+            .chain([&from_snapshot])
+            .all(|tracker| tracker.export() == replayed)
+    );
     println!("{kills} kills, {calls} calls");
 }

@@ -16,7 +16,9 @@ fn stored(request: &str) -> String {
 }
 
 fn drawn(random: &mut Rng, alphabet: &str, length: usize) -> String {
-    (0..length).map(|_| char::from(random.choice(alphabet.bytes()).unwrap())).collect()
+    (0..length)
+        .map(|_| char::from(random.choice(alphabet.bytes()).unwrap()))
+        .collect()
 }
 
 /// Each text has `{}` where its secret goes.
@@ -41,7 +43,11 @@ fn secrets(random: &mut Rng) -> Vec<(String, String)> {
         ("jwt eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiJkYW5hIn0.{}", &base64_url, 43),
         ("curl -H 'Authorization: Bearer {}' it", &ALPHANUMERIC[..26], 12),
         ("curl -H 'Authorization: Basic {}=='", &base64, 14),
-        ("connect to postgres://app:{}@db.internal/orders", "abcdef/#!$@", 12),
+        (
+            "connect to postgres://app:{}@db.internal/orders",
+            "abcdef/#!$@",
+            12,
+        ),
         ("clone https://{}@git.example.com/repo", &ALPHANUMERIC[..26], 10),
         ("GET /v1/items?page=2&api_key={}&q=shoes", &ALPHANUMERIC[..26], 10),
         ("{\"client_secret\": \"two {}\"}", &ALPHANUMERIC[..26], 10),
@@ -50,8 +56,16 @@ fn secrets(random: &mut Rng) -> Vec<(String, String)> {
         ("log in with password '{}'", "abcdef !?", 10),
         ("mysql --password {}", &ALPHANUMERIC[..26], 10),
         ("export DB_PASS={}", &ALPHANUMERIC[..26], 10),
-        ("https://hooks.slack.com/services/T0000/B0000/{}", ALPHANUMERIC, 24),
-        (&format!("{}\n{{}}\n{}", pem("BEGIN"), pem("END")), &ALPHANUMERIC[..26], 64),
+        (
+            "https://hooks.slack.com/services/T0000/B0000/{}",
+            ALPHANUMERIC,
+            24,
+        ),
+        (
+            &format!("{}\n{{}}\n{}", pem("BEGIN"), pem("END")),
+            &ALPHANUMERIC[..26],
+            64,
+        ),
         (&format!("{}\n{{}}", pem("BEGIN")), &ALPHANUMERIC[..26], 64),
     ]
     .map(|(text, alphabet, length)| {
@@ -111,37 +125,66 @@ fn a_labelled_value_gives_way_and_the_words_around_it_stay() {
         "mysql -h db -p{} shop",
         "?api_key={}&q=shoes",
     ] {
-        assert_eq!(stored(&form.replace("{}", "swordfish")), form.replace("{}", "[secret]"));
+        assert_eq!(
+            stored(&form.replace("{}", "swordfish")),
+            form.replace("{}", "[secret]")
+        );
     }
     for flag in ["-u ", "-u", "-sSu ", "--user ", "--user="] {
         let command = format!("curl {flag}{{}} https://example.com");
-        assert_eq!(stored(&command.replace("{}", "admin:swordfish")), command.replace("{}", "[credentials]"));
+        assert_eq!(
+            stored(&command.replace("{}", "admin:swordfish")),
+            command.replace("{}", "[credentials]")
+        );
     }
-    assert_eq!(stored("log in with password hunter22 please"), "log in with password [secret] please");
+    assert_eq!(
+        stored("log in with password hunter22 please"),
+        "log in with password [secret] please"
+    );
 }
 
 #[test]
 fn a_log_that_was_stored_with_its_secrets_is_known_again() {
     let folder = tempfile::tempdir().unwrap();
     let log = || [session("s", "**Password:** `swordfish`", "a b")];
-    let unredacted = CoOccurrenceTracker::builder().path(folder.path()).requests(RequestStorage::Full);
+    let unredacted = CoOccurrenceTracker::builder()
+        .path(folder.path())
+        .requests(RequestStorage::Full);
     unredacted.build().unwrap().learn(log()).unwrap();
 
     let tracker = CoOccurrenceTracker::open(&folder).unwrap();
     let learned = tracker.learn(log()).unwrap() + tracker.learn(sessions(&tracker)).unwrap();
-    assert_eq!((learned.calls, learned.known, sessions(&tracker).len()), (0, 4, 1));
+    assert_eq!(
+        (learned.calls, learned.known, sessions(&tracker).len()),
+        (0, 4, 1)
+    );
 }
 
 #[test]
 fn addresses_and_long_numbers_give_way_to_placeholders() {
     for (request, expected) in [
-        ("mail dana.o+news@mail.example.co.uk, then rené@example.fr.", "mail [email], then [email]."),
-        ("call +1 (415) 555-0132 or 020 7946 0958", "call [number] or [number]"),
-        ("card 4111 1111 1111 1111, SSN 078-05-1120", "card [number], SSN [number]"),
+        (
+            "mail dana.o+news@mail.example.co.uk, then rené@example.fr.",
+            "mail [email], then [email].",
+        ),
+        (
+            "call +1 (415) 555-0132 or 020 7946 0958",
+            "call [number] or [number]",
+        ),
+        (
+            "card 4111 1111 1111 1111, SSN 078-05-1120",
+            "card [number], SSN [number]",
+        ),
         ("pay GB82 WEST 1234 5698 7654 32 today", "pay [number] today"),
-        ("ping 192.0.2.17 and 2001:db8::8a2e:370:7334", "ping [address] and [address]"),
+        (
+            "ping 192.0.2.17 and 2001:db8::8a2e:370:7334",
+            "ping [address] and [address]",
+        ),
         ("open 0b9c1f4e-7a52-4d0e-9c3b-5e1f2a6d8b70", "open [key]"),
-        ("read redis://:hunter2@cache:6379/0", "read redis://[credentials]@cache:6379/0"),
+        (
+            "read redis://:hunter2@cache:6379/0",
+            "read redis://[credentials]@cache:6379/0",
+        ),
     ] {
         assert_eq!(stored(request), expected);
     }
@@ -169,27 +212,46 @@ fn ordinary_requests_are_kept_word_for_word() {
 
 #[test]
 fn a_secret_that_the_length_limit_would_cut_in_two_is_still_removed() {
-    let kept = stored(&format!("{} dana.private@example.com {}", "x ".repeat(1018), "é".repeat(10_000)));
+    let kept = stored(&format!(
+        "{} dana.private@example.com {}",
+        "x ".repeat(1018),
+        "é".repeat(10_000)
+    ));
     assert!(kept.len() <= 2048 && kept.contains("[email]") && !kept.contains("dana"));
 }
 
 #[test]
 fn each_setting_stores_what_it_says() {
-    for (setting, expected) in [("redacted", "mail [email]"), ("off", ""), ("full", "mail dana@example.com")]
-    {
+    for (setting, expected) in [
+        ("redacted", "mail [email]"),
+        ("off", ""),
+        ("full", "mail dana@example.com"),
+    ] {
         let folder = tempfile::tempdir().unwrap();
-        let tracker = CoOccurrenceTracker::builder().path(folder.path()).requests(setting.parse().unwrap());
+        let tracker = CoOccurrenceTracker::builder()
+            .path(folder.path())
+            .requests(setting.parse().unwrap());
         let tracker = tracker.build().unwrap();
-        tracker.learn([session("s", "mail dana@example.com", "a")]).unwrap();
+        tracker
+            .learn([session("s", "mail dana@example.com", "a")])
+            .unwrap();
         let mut recorder = tracker.session();
         recorder.ask("mail dana@example.com");
         recorder.record("a".into()).unwrap();
-        let requests: Vec<String> =
-            sessions(&tracker).into_iter().map(|mut s| s.turns.remove(0).request).collect();
+        let requests: Vec<String> = sessions(&tracker)
+            .into_iter()
+            .map(|mut s| s.turns.remove(0).request)
+            .collect();
         assert_eq!(requests, [expected; 2]);
         assert_eq!(is_on_disk(&folder, "dana"), setting == "full");
     }
-    assert!("some".parse::<RequestStorage>().unwrap_err().to_string().contains("redacted, off or full"));
+    assert!(
+        "some"
+            .parse::<RequestStorage>()
+            .unwrap_err()
+            .to_string()
+            .contains("redacted, off or full")
+    );
 }
 
 proptest! {

@@ -10,7 +10,11 @@ use toolcue_cooccur::{Call, CoOccurrenceTracker, Entry, Link, Outcome, Transcrip
 /// Calls such as `a +b !c ~d`: `+` joins the step before, `!` fails, and `~` comes after a gap.
 pub(crate) fn calls(text: &str) -> Vec<Call> {
     let call = |word: &str| {
-        let outcome = if word.contains('!') { Outcome::Failed } else { Outcome::Ok };
+        let outcome = if word.contains('!') {
+            Outcome::Failed
+        } else {
+            Outcome::Ok
+        };
         let mut call = Call::new(word.trim_start_matches(['+', '!', '~']), outcome);
         call.link = match word.chars().next() {
             Some('+') => Link::Together,
@@ -44,20 +48,30 @@ pub(crate) fn entries(tracker: &CoOccurrenceTracker) -> Vec<Entry> {
 }
 
 pub(crate) fn sessions(tracker: &CoOccurrenceTracker) -> Vec<Transcript> {
-    let session = |entry| if let Entry::Session(session) = entry { Some(session) } else { None };
+    let session = |entry| {
+        if let Entry::Session(session) = entry {
+            Some(session)
+        } else {
+            None
+        }
+    };
     entries(tracker).into_iter().filter_map(session).collect()
 }
 
 /// Whether any file in the folder holds this text.
 pub(crate) fn is_on_disk(folder: impl AsRef<Path>, text: &str) -> bool {
-    let mut files = fs::read_dir(folder).unwrap().map(|entry| fs::read(entry.unwrap().path()).unwrap());
+    let mut files = fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| fs::read(entry.unwrap().path()).unwrap());
     files.any(|bytes| bytes.windows(text.len()).any(|window| window == text.as_bytes()))
 }
 
 /// Runs one test again in a process of its own, where [`child_store`] gives it `store`.
 pub(crate) fn rerun(program: impl AsRef<Path>, test: &str, store: &Path) -> Command {
     let mut command = Command::new(program.as_ref());
-    command.args(["--exact", test, "--nocapture"]).env("TOOLCUE_TEST_STORE", store);
+    command
+        .args(["--exact", test, "--nocapture"])
+        .env("TOOLCUE_TEST_STORE", store);
     command
 }
 

@@ -22,7 +22,11 @@ fn in_steps(steps: impl IntoIterator<Item = Vec<Call>>) -> Transcript {
 #[test]
 fn wide_and_narrow_steps_give_the_counts_of_every_two_calls() {
     let random = &mut Rng::with_seed(1);
-    let mut step = |width| (0..width).map(|_| Call::from(format!("tool{}", random.u8(..80)))).collect();
+    let mut step = |width| {
+        (0..width)
+            .map(|_| Call::from(format!("tool{}", random.u8(..80))))
+            .collect()
+    };
     let mut steps: Vec<Vec<Call>> = [3, 200, 60, 2, 2, 300, 40, 1].map(&mut step).into();
     steps.extend_from_within(1..4);
 
@@ -38,17 +42,26 @@ fn wide_and_narrow_steps_give_the_counts_of_every_two_calls() {
     for [earlier, later] in steps.array_windows() {
         for before in earlier {
             for after in later {
-                *expected.entry(before.tool.clone()).or_default().entry(after.tool.clone()).or_default() += 1;
+                *expected
+                    .entry(before.tool.clone())
+                    .or_default()
+                    .entry(after.tool.clone())
+                    .or_default() += 1;
             }
         }
     }
     assert_eq!(tracker.export(), expected);
     internal::check_pairs_can_be_listed(&tracker).unwrap();
 
-    let windowed = CoOccurrenceTracker::builder().path(folder.path()).window(Duration::from_secs(86_400));
+    let windowed = CoOccurrenceTracker::builder()
+        .path(folder.path())
+        .window(Duration::from_secs(86_400));
     let (before, after) = (&steps[1][0].tool, &steps[2][0].tool);
     let share = expected[before][after] as f64 / expected[before].values().sum::<u64>() as f64;
-    assert_eq!([tracker, windowed.build().unwrap()].map(|tracker| tracker.score(before, after)), [share; 2]);
+    assert_eq!(
+        [tracker, windowed.build().unwrap()].map(|tracker| tracker.score(before, after)),
+        [share; 2]
+    );
 }
 
 #[cfg(unix)]
@@ -62,19 +75,39 @@ fn a_store_with_129_million_pairs_is_learned_opened_and_repaired_within_2_gb() {
             .env("TOOLCUE_TEST_STORE", folder.path())
             .output()
             .unwrap();
-        assert!(capped.status.success(), "{}", String::from_utf8_lossy(&capped.stderr));
+        assert!(
+            capped.status.success(),
+            "{}",
+            String::from_utf8_lossy(&capped.stderr)
+        );
         return assert_eq!(counts(&CoOccurrenceTracker::open(&folder).unwrap()), "a>b:1");
     };
-    let step = |step| (0..1000).map(|index| Call::from(format!("t{step}_{index}"))).collect();
+    let step = |step| {
+        (0..1000)
+            .map(|index| Call::from(format!("t{step}_{index}")))
+            .collect()
+    };
     let learner = CoOccurrenceTracker::open(&store).unwrap();
-    learner.learn([in_steps((0..130).map(step)), session("kept", "go", "a b")]).unwrap();
+    learner
+        .learn([in_steps((0..130).map(step)), session("kept", "go", "a b")])
+        .unwrap();
 
     let from_snapshot = CoOccurrenceTracker::open(&store).unwrap();
-    let by_replay = CoOccurrenceTracker::builder().path(&store).window(Duration::from_secs(86_400));
+    let by_replay = CoOccurrenceTracker::builder()
+        .path(&store)
+        .window(Duration::from_secs(86_400));
     for tracker in [&learner, &from_snapshot, &by_replay.build().unwrap()] {
         assert_eq!(tracker.score("t7_3", "t8_999"), 0.001);
     }
-    let refusal = internal::check_pairs_can_be_listed(&learner).unwrap_err().to_string();
-    assert!(refusal.contains("129000000") && refusal.contains("store forget"), "{refusal}");
-    assert_eq!(from_snapshot.forget(&Forget::session("wide")).unwrap().calls, 130_000);
+    let refusal = internal::check_pairs_can_be_listed(&learner)
+        .unwrap_err()
+        .to_string();
+    assert!(
+        refusal.contains("129000000") && refusal.contains("store forget"),
+        "{refusal}"
+    );
+    assert_eq!(
+        from_snapshot.forget(&Forget::session("wide")).unwrap().calls,
+        130_000
+    );
 }

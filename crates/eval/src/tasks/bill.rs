@@ -30,14 +30,23 @@ pub(super) struct ScriptStep {
 
 impl<'a> Script<'a> {
     pub(super) fn new(session: &'a Transcript, table: &ToolTable, prices: &Prices) -> Self {
-        let mut script = Self { session, steps: Vec::new(), measured_steps: Vec::new() };
+        let mut script = Self {
+            session,
+            steps: Vec::new(),
+            measured_steps: Vec::new(),
+        };
         for (at, turn) in session.turns.iter().enumerate() {
             let mut calls_before = 0;
             for step in turn.steps() {
                 let mut tools = Vec::new();
-                table.extend_distinct(&mut tools, step.iter().filter_map(|call| table.number(&call.tool)));
-                let measured: Option<usize> =
-                    step.iter().map(|call| call.tokens.map(|tokens| tokens as usize)).sum();
+                table.extend_distinct(
+                    &mut tools,
+                    step.iter().filter_map(|call| table.number(&call.tool)),
+                );
+                let measured: Option<usize> = step
+                    .iter()
+                    .map(|call| call.tokens.map(|tokens| tokens as usize))
+                    .sum();
                 script.measured_steps.extend(measured);
                 script.steps.push(ScriptStep {
                     turn: at,
@@ -47,7 +56,12 @@ impl<'a> Script<'a> {
                 });
                 calls_before += step.len();
             }
-            script.steps.push(ScriptStep { turn: at, calls_before, tools: Vec::new(), growth: REPLY_TOKENS });
+            script.steps.push(ScriptStep {
+                turn: at,
+                calls_before,
+                tools: Vec::new(),
+                growth: REPLY_TOKENS,
+            });
         }
         script
     }

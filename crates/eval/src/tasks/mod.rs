@@ -88,8 +88,9 @@ impl Simulation {
         pause_refits(&router);
         let limits = &evaluation.limits;
         let tools = ToolTable::new(catalog.clone(), priced_tools(&router, &per_step_limits(limits))?);
-        let players =
-            Policy::ALL.map(|policy| (Player::new(policy, router.clone(), limits), Vec::new())).into();
+        let players = Policy::ALL
+            .map(|policy| (Player::new(policy, router.clone(), limits), Vec::new()))
+            .into();
         Ok(Self {
             router,
             tools,
@@ -110,7 +111,8 @@ impl Simulation {
             played.push(player.play(&script, &self.tools, &self.prices)?);
             Ok::<_, EvalError>(())
         })?;
-        self.sessions.push((is_repeat, script.bill_without_tools(&self.prices)));
+        self.sessions
+            .push((is_repeat, script.bill_without_tools(&self.prices)));
         self.measured_steps.extend(script.measured_steps);
         Ok(())
     }

@@ -31,7 +31,12 @@ impl Player {
             Policy::SearchAlone => per_step_limits(limits).k(0),
             Policy::EveryTool | Policy::PerStep => per_step_limits(limits),
         };
-        Self { policy, router, limits, finds: Vec::new() }
+        Self {
+            policy,
+            router,
+            limits,
+            finds: Vec::new(),
+        }
     }
 
     pub(super) fn play(
@@ -46,8 +51,12 @@ impl Player {
             advance(&mut so_far, script.session, step);
             list = self.list(&so_far, &list, &[], table)?;
             for attempt in 0..MAX_SEARCHES_OF_STEP {
-                let missing: Vec<_> =
-                    step.tools.iter().copied().filter(|tool| !list.contains(tool)).collect();
+                let missing: Vec<_> = step
+                    .tools
+                    .iter()
+                    .copied()
+                    .filter(|tool| !list.contains(tool))
+                    .collect();
                 if missing.is_empty() {
                     break;
                 }
@@ -69,7 +78,11 @@ impl Player {
         table: &ToolTable,
     ) -> Result<Arc<[ToolNumber]>, Error> {
         let numbers = |shortlist: Shortlist| {
-            shortlist.names().into_iter().filter_map(|name| table.number(name)).collect::<Vec<_>>()
+            shortlist
+                .names()
+                .into_iter()
+                .filter_map(|name| table.number(name))
+                .collect::<Vec<_>>()
         };
         let list = match self.policy {
             Policy::EveryTool if !shown.is_empty() => return Ok(Arc::clone(shown)),

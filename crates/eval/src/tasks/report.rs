@@ -54,8 +54,13 @@ pub enum Policy {
 
 impl Policy {
     /// The baseline first.
-    pub(super) const ALL: [Self; 5] =
-        [Self::EveryTool, Self::SearchAlone, Self::PerStep, Self::WorkingSetList, Self::WorkingSetInline];
+    pub(super) const ALL: [Self; 5] = [
+        Self::EveryTool,
+        Self::SearchAlone,
+        Self::PerStep,
+        Self::WorkingSetList,
+        Self::WorkingSetInline,
+    ];
 }
 
 /// What one policy cost.

@@ -22,7 +22,13 @@ impl ToolTable {
     pub(super) fn new(catalog: Catalog, allowed: Vec<(String, usize)>) -> Self {
         let (names, tokens): (Vec<String>, _) = allowed.into_iter().unzip();
         let words = names.iter().map(|name| words_of(name)).collect();
-        Self { catalog, numbers: names.iter().cloned().zip(0..).collect(), names, tokens, words }
+        Self {
+            catalog,
+            numbers: names.iter().cloned().zip(0..).collect(),
+            names,
+            tokens,
+            words,
+        }
     }
 
     /// `None` for a name that is unknown or not allowed.
@@ -53,7 +59,9 @@ impl ToolTable {
 
     /// The wanted tools, then those whose names are most like the first one's, by the Jaccard index.
     pub(super) fn search(&self, wanted: &[ToolNumber]) -> Vec<ToolNumber> {
-        let Some(&first) = wanted.first() else { return Vec::new() };
+        let Some(&first) = wanted.first() else {
+            return Vec::new();
+        };
         let jaccard = |words: &HashSet<String>| {
             let shared = words.intersection(&self.words[first]).count();
             shared as f64 / (words.len() + self.words[first].len() - shared).max(1) as f64

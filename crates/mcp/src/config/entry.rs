@@ -77,7 +77,12 @@ pub(super) fn read(
         ..Server::default()
     });
     let fingerprint = xxh3_64(variables.secrets.scrub(&fields.to_string()).as_bytes());
-    Some(Server { name: prefix_for(key), key: key.to_owned(), fingerprint, ..server })
+    Some(Server {
+        name: prefix_for(key),
+        key: key.to_owned(),
+        fingerprint,
+        ..server
+    })
 }
 
 /// `toolcue serve`, also behind `uvx`, `python -m` and the like.
@@ -86,9 +91,13 @@ fn is_gateway(fields: &Value) -> bool {
     let words: Vec<_> = words.filter_map(Value::as_str).collect();
     let is_toolcue = |word: &str| {
         let file = word.rsplit(['/', '\\']).next().unwrap_or(word);
-        file.split(['@', '=']).next().is_some_and(|name| ["toolcue", "toolcue.exe"].contains(&name))
+        file.split(['@', '='])
+            .next()
+            .is_some_and(|name| ["toolcue", "toolcue.exe"].contains(&name))
     };
-    words.windows(2).any(|pair| is_toolcue(pair[0]) && pair[1] == "serve")
+    words
+        .windows(2)
+        .any(|pair| is_toolcue(pair[0]) && pair[1] == "serve")
 }
 
 struct Entry<'a> {
@@ -110,7 +119,10 @@ impl Entry<'_> {
     }
 
     fn endpoint(&mut self) -> Result<Endpoint, String> {
-        let url = self.text("url")?.or(self.text("serverUrl")?).or(self.text("httpUrl")?);
+        let url = self
+            .text("url")?
+            .or(self.text("serverUrl")?)
+            .or(self.text("httpUrl")?);
         let command = self.text("command")?.filter(|command| !command.is_empty());
         match (command, url, self.fields["type"].as_str()) {
             (.., Some(kind @ ("sse" | "ws"))) => Err(format!(
@@ -140,8 +152,15 @@ impl Entry<'_> {
         for name in items(self.fields, "env_vars").iter().filter_map(Value::as_str) {
             self.variables.optional(name);
         }
-        let folder = self.text("cwd")?.map(|folder| self.variables.workspace.join(at_home(&folder)));
-        Ok(Program { command: at_home(&command).display().to_string(), arguments, environment, folder })
+        let folder = self
+            .text("cwd")?
+            .map(|folder| self.variables.workspace.join(at_home(&folder)));
+        Ok(Program {
+            command: at_home(&command).display().to_string(),
+            arguments,
+            environment,
+            folder,
+        })
     }
 
     fn env_file(&self, file: &str) -> Result<Vec<(String, String)>, String> {
@@ -151,12 +170,19 @@ impl Entry<'_> {
         // The parser's own message quotes the line.
         dotenvy::from_read_iter(source.map_err(unreadable)?)
             .collect::<Result<_, _>>()
-            .map_err(|_| format!("envFile: {} is malformed; write one NAME=value to a line", path.display()))
+            .map_err(|_| {
+                format!(
+                    "envFile: {} is malformed; write one NAME=value to a line",
+                    path.display()
+                )
+            })
     }
 
     fn remote(&mut self, url: &str) -> Result<Remote, String> {
         self.variables.secrets.add_url(url);
-        let url = Url::parse(url).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
+        let url = Url::parse(url)
+            .ok()
+            .filter(|url| ["http", "https"].contains(&url.scheme()));
         let url = url.ok_or("url must be a whole address that starts with http:// or https://")?;
         let mut texts = [self.table("headers")?, self.table("http_headers")?].concat();
         for (header, variable) in self.table("env_http_headers")? {
@@ -181,7 +207,7 @@ impl Entry<'_> {
                 (HeaderName::try_from(&name), HeaderValue::try_from(value.trim()))
             else {
                 return Err(
-                    "a header has a character that HTTP forbids; look for a line break or a colon".into()
+                    "a header has a character that HTTP forbids; look for a line break or a colon".into(),
                 );
             };
             value.set_sensitive(true);
@@ -192,7 +218,10 @@ impl Entry<'_> {
 
     fn scalar(&mut self, key: &str, value: &Value) -> Result<String, String> {
         match value {
-            Value::String(text) => self.variables.expand(text).map_err(|reason| format!("{key}: {reason}")),
+            Value::String(text) => self
+                .variables
+                .expand(text)
+                .map_err(|reason| format!("{key}: {reason}")),
             Value::Number(_) | Value::Bool(_) => Ok(value.to_string()),
             _ => Err(format!("{key} must be a string")),
         }
@@ -210,7 +239,9 @@ impl Entry<'_> {
             Value::Null => Ok(None),
             Value::Array(items) => {
                 let items = items.iter().enumerate();
-                items.map(|(at, item)| self.scalar(&format!("{key}[{at}]"), item).map(Some)).collect()
+                items
+                    .map(|(at, item)| self.scalar(&format!("{key}[{at}]"), item).map(Some))
+                    .collect()
             }
             _ => Err(format!("{key} must be a list of strings")),
         }
@@ -229,10 +260,14 @@ impl Entry<'_> {
     }
 
     fn timeout(&mut self, key: &str, unit_seconds: f64) -> Result<Option<Duration>, String> {
-        let Some(text) = self.text(key)? else { return Ok(None) };
+        let Some(text) = self.text(key)? else {
+            return Ok(None);
+        };
         let number = text.trim().parse::<f64>().ok().filter(|&number| number > 0.0);
         let seconds = number.ok_or(format!("{key} must be a number above 0"))? * unit_seconds;
-        Ok(Some(Duration::from_secs_f64(seconds.min(MAX_TIMEOUT.as_secs_f64()))))
+        Ok(Some(Duration::from_secs_f64(
+            seconds.min(MAX_TIMEOUT.as_secs_f64()),
+        )))
     }
 }
 
@@ -245,7 +280,9 @@ fn at_home(path: &str) -> PathBuf {
 
 /// A name that `server__tool` can be split at again.
 fn prefix_for(key: &str) -> String {
-    let words = key.split(|c: char| !c.is_alphanumeric() && c != '-').filter(|word| !word.is_empty());
+    let words = key
+        .split(|c: char| !c.is_alphanumeric() && c != '-')
+        .filter(|word| !word.is_empty());
     match words.collect::<Vec<_>>().join("_") {
         // `mcp__` is what hosts put before a server's name, and is dropped when names are matched.
         name if name == "mcp" => "mcp-server".to_owned(),
@@ -261,6 +298,16 @@ mod tests {
     #[test]
     fn prefixes_never_hold_the_separator() {
         let names = ["my server", "a__b_", "io.github/x", "mcp", "??", "brave-search"].map(prefix_for);
-        assert_eq!(names, ["my_server", "a_b", "io_github_x", "mcp-server", "server", "brave-search"]);
+        assert_eq!(
+            names,
+            [
+                "my_server",
+                "a_b",
+                "io_github_x",
+                "mcp-server",
+                "server",
+                "brave-search"
+            ]
+        );
     }
 }

@@ -51,12 +51,19 @@ impl Options {
 
     /// The limits of one search. A `select:` gets as many tools as it names.
     pub(crate) fn search_limits(&self, queries: &[String]) -> Limits {
-        let Selection { k, floor, distinct, .. } = self.selection;
+        let Selection {
+            k, floor, distinct, ..
+        } = self.selection;
         let mut k = k.unwrap_or(DEFAULT_TOOLS_PER_QUERY);
         for names in queries.iter().filter_map(|query| query.strip_prefix("select:")) {
             k = k.max(names.split(',').count());
         }
-        let limits = self.filters.clone().k(k).tokens(self.search_tokens()).distinct(distinct);
+        let limits = self
+            .filters
+            .clone()
+            .k(k)
+            .tokens(self.search_tokens())
+            .distinct(distinct);
         match floor {
             Some(floor) => limits.floor(floor),
             None => limits,
@@ -75,7 +82,10 @@ impl Default for Options {
             confidence: Some(DEFAULT_CONFIDENCE),
             pause: DEFAULT_PAUSE,
             lazy: false,
-            timeouts: Timeouts { start: DEFAULT_START_TIMEOUT, call: DEFAULT_CALL_TIMEOUT },
+            timeouts: Timeouts {
+                start: DEFAULT_START_TIMEOUT,
+                call: DEFAULT_CALL_TIMEOUT,
+            },
         }
     }
 }

@@ -103,7 +103,10 @@ impl FileRestrictions {
     /// The disabled servers that the file does not have, which may be slips.
     pub(super) fn unmatched(&self, servers: &Map<String, Value>) -> Vec<&String> {
         let is_listed = |name: &String| servers.keys().any(|key| is_same_server(name, key));
-        self.disabled_servers.iter().filter(|name| !is_listed(name)).collect()
+        self.disabled_servers
+            .iter()
+            .filter(|name| !is_listed(name))
+            .collect()
     }
 
     /// The own names that the file's list has for this server's tools: `tool`, `server__tool` or
@@ -111,7 +114,11 @@ impl FileRestrictions {
     fn disabled_on(&self, key: &str) -> Vec<String> {
         let prefixes = [format!("{key}__"), format!("mcp_{key}_")];
         let own_name = |name: &String| {
-            prefixes.iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(name).to_owned()
+            prefixes
+                .iter()
+                .find_map(|prefix| name.strip_prefix(prefix))
+                .unwrap_or(name)
+                .to_owned()
         };
         self.disabled_tools.iter().map(own_name).collect()
     }
@@ -142,12 +149,17 @@ enum Approval {
 impl ToolRestrictions {
     pub(super) fn read(key: &str, entry: &Value, file: &FileRestrictions) -> Result<Self, String> {
         refuse_unknown_entry_keys(entry)?;
-        let mut tools = Self { disabled_by_file: file.disabled_on(key), ..Self::default() };
+        let mut tools = Self {
+            disabled_by_file: file.disabled_on(key),
+            ..Self::default()
+        };
         for key in ENABLED_TOOLS {
             tools.enabled.extend(names(entry.get(key), key)?);
         }
         for key in DISABLED_TOOLS {
-            tools.disabled.extend(names(entry.get(key), key)?.unwrap_or_default());
+            tools
+                .disabled
+                .extend(names(entry.get(key), key)?.unwrap_or_default());
         }
         tools.approval = approval(&entry[APPROVAL], APPROVAL)?.unwrap_or_default();
         // Codex has a table for each tool under `tools`, and Copilot a list of those that are on.
@@ -188,11 +200,15 @@ impl ToolRestrictions {
     pub(crate) fn allows(&self, tool: &str) -> bool {
         // Gemini CLI also takes `tool(...)` in a list of those that are on.
         let enables = |name: &String| {
-            name.strip_prefix(tool).is_some_and(|rest| rest.is_empty() || rest.starts_with('('))
+            name.strip_prefix(tool)
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with('('))
         };
         self.enabled.iter().all(|names| names.iter().any(enables))
             && !self.disabled.iter().any(|name| name == tool)
-            && !self.disabled_by_file.iter().any(|name| name == tool || name == "*")
+            && !self
+                .disabled_by_file
+                .iter()
+                .any(|name| name == tool || name == "*")
     }
 
     pub(crate) fn needs_consent(&self, tool: &str, is_read_only: bool) -> bool {
@@ -235,7 +251,9 @@ fn approval(mode: &Value, place: &str) -> Result<Option<Approval>, String> {
 
 /// A list of names. Claude Code's settings write one as `{"serverName": NAME}`.
 fn names(list: Option<&Value>, place: &str) -> Result<Option<Vec<String>>, String> {
-    let Some(list) = list.filter(|list| !list.is_null()) else { return Ok(None) };
+    let Some(list) = list.filter(|list| !list.is_null()) else {
+        return Ok(None);
+    };
     let name = |item: &Value| item.as_str().or(item["serverName"].as_str()).map(str::to_owned);
     match list.as_array().and_then(|items| items.iter().map(name).collect()) {
         Some(names) => Ok(Some(names)),
@@ -245,8 +263,10 @@ fn names(list: Option<&Value>, place: &str) -> Result<Option<Vec<String>>, Strin
 
 fn refuse_unknown_file_keys(section: &Value) -> Result<(), String> {
     let is_known = |pointer: String| {
-        let mut known =
-            DISABLED_SERVERS.iter().chain(&GEMINI_ALLOWED_SERVERS).chain([&CLAUDE_ALLOWED_SERVERS]);
+        let mut known = DISABLED_SERVERS
+            .iter()
+            .chain(&GEMINI_ALLOWED_SERVERS)
+            .chain([&CLAUDE_ALLOWED_SERVERS]);
         known.any(|known| *known == pointer)
     };
     // Most of a client's file is about other things, and an editor's dotted keys are its extensions'.
@@ -271,7 +291,9 @@ fn refuse_unknown_entry_keys(entry: &Value) -> Result<(), String> {
             || DISABLED_TOOLS.contains(&key)
             || [APPROVAL, "disabled"].contains(&key);
         let is_about_tools = words.iter().any(|word| word == "tool" || word == "tools")
-            || words.iter().all(|word| is_restricting(word) || FILLER_WORDS.contains(&word.as_str()));
+            || words
+                .iter()
+                .all(|word| is_restricting(word) || FILLER_WORDS.contains(&word.as_str()));
         if is_about_tools && !is_known {
             return Err(not_understood(key));
         }
@@ -305,7 +327,11 @@ fn words_of(key: &str) -> Vec<String> {
         {
             spaced.push(' ');
         }
-        spaced.push(if character.is_alphanumeric() { character.to_ascii_lowercase() } else { ' ' });
+        spaced.push(if character.is_alphanumeric() {
+            character.to_ascii_lowercase()
+        } else {
+            ' '
+        });
     }
     spaced.split_whitespace().map(str::to_owned).collect()
 }

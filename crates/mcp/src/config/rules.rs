@@ -16,14 +16,22 @@ pub(crate) fn apply_rules(servers: &mut Servers, options: &mut Options) {
     let rules = deny_rules(&mut options.filters);
     for rules in [&mut *rules, &mut options.ask] {
         for rule in rules.clone() {
-            for respelt in servers.entries.iter().filter_map(|server| with_gateway_name(&rule, server)) {
+            for respelt in servers
+                .entries
+                .iter()
+                .filter_map(|server| with_gateway_name(&rule, server))
+            {
                 rules.push(respelt);
                 options.applied_rules.push(rule.clone());
             }
         }
     }
     servers.entries.retain(|server| {
-        let denying: Vec<_> = rules.iter().filter(|rule| covers(rule, &server.name)).cloned().collect();
+        let denying: Vec<_> = rules
+            .iter()
+            .filter(|rule| covers(rule, &server.name))
+            .cloned()
+            .collect();
         options.applied_rules.extend_from_slice(&denying);
         denying.is_empty()
     });

@@ -10,13 +10,25 @@ use toolcue_catalog::internal::printable;
 
 const MASK: &str = "[redacted]";
 /// Anywhere in a name, these suggest a secret.
-const SECRET_WORDS: [&str; 11] =
-    ["key", "token", "secret", "pass", "pwd", "auth", "credential", "cookie", "bearer", "private", "webhook"];
+const SECRET_WORDS: [&str; 11] = [
+    "key",
+    "token",
+    "secret",
+    "pass",
+    "pwd",
+    "auth",
+    "credential",
+    "cookie",
+    "bearer",
+    "private",
+    "webhook",
+];
 /// These do so only as a whole word, since `PATH` has `pat` in it.
 const SHORT_SECRET_WORDS: [&str; 6] = ["pat", "pw", "pin", "salt", "seed", "mnemonic"];
 /// A name that ends in one of these is about a secret, as `AUTH_MODE` is, and does not hold it.
-const SETTING_WORDS: [&str; 10] =
-    ["mode", "type", "method", "provider", "scheme", "enabled", "name", "format", "layout", "limit"];
+const SETTING_WORDS: [&str; 10] = [
+    "mode", "type", "method", "provider", "scheme", "enabled", "name", "format", "layout", "limit",
+];
 /// A setting is made of words and short numbers. A longer run of letters or digits was generated.
 const MAX_WORD_LETTERS: usize = 15;
 const MAX_NUMBER_DIGITS: usize = 8;
@@ -39,7 +51,11 @@ impl Secrets {
     /// generated. A path never is.
     pub(crate) fn add(&mut self, name: &str, value: &str) {
         let path = Path::new(value);
-        if path.is_absolute() && path.parent().is_some_and(|up| up.parent().is_some() && up.exists()) {
+        if path.is_absolute()
+            && path
+                .parent()
+                .is_some_and(|up| up.parent().is_some() && up.exists())
+        {
             return;
         }
         // Logs are read a line at a time, so each line of a key file must be known by itself.
@@ -47,8 +63,13 @@ impl Secrets {
             self.insert_value(name, line.trim());
         }
         // A value may label secrets of its own, as a header or a connection string does.
-        let parts: Vec<_> = value.split(|c: char| c.is_whitespace() || "=;,\"'".contains(c)).collect();
-        let parts: Vec<_> = parts.into_iter().filter(|part| !["", ":"].contains(part)).collect();
+        let parts: Vec<_> = value
+            .split(|c: char| c.is_whitespace() || "=;,\"'".contains(c))
+            .collect();
+        let parts: Vec<_> = parts
+            .into_iter()
+            .filter(|part| !["", ":"].contains(part))
+            .collect();
         for (at, part) in parts.iter().enumerate().skip(1) {
             if is_label(parts[at - 1]) && !is_scheme(part) {
                 self.insert(part, MIN_NAMED_BYTES);
@@ -59,14 +80,27 @@ impl Secrets {
 
     /// Takes the password, the query and any long part of the path, if this is a URL.
     pub(crate) fn add_url(&mut self, text: &str) {
-        let Some(url) = Url::parse(text).ok().filter(Url::has_host) else { return };
+        let Some(url) = Url::parse(text).ok().filter(Url::has_host) else {
+            return;
+        };
         let login = url.password().unwrap_or(url.username());
         let decoded = percent_encoding::percent_decode_str(login).decode_utf8_lossy();
-        let min_bytes = if url.password().is_some() { MIN_NAMED_BYTES } else { MIN_UNNAMED_BYTES };
+        let min_bytes = if url.password().is_some() {
+            MIN_NAMED_BYTES
+        } else {
+            MIN_UNNAMED_BYTES
+        };
         self.insert(login, min_bytes);
         self.insert(&decoded, min_bytes);
-        let raw = url.query().unwrap_or_default().split('&').filter_map(|pair| pair.split_once('='));
-        for (name, value) in url.query_pairs().chain(raw.map(|(name, value)| (name.into(), value.into()))) {
+        let raw = url
+            .query()
+            .unwrap_or_default()
+            .split('&')
+            .filter_map(|pair| pair.split_once('='));
+        for (name, value) in url
+            .query_pairs()
+            .chain(raw.map(|(name, value)| (name.into(), value.into())))
+        {
             self.insert_value(&name, &value);
         }
         for part in url.path().split('/') {
@@ -110,7 +144,10 @@ impl Secrets {
         let quoted = Value::from(text).to_string();
         for form in [text, &quoted[1..quoted.len() - 1]] {
             if !self.texts.iter().any(|known| known == form) {
-                self.texts.insert(self.texts.partition_point(|known| known.len() > form.len()), form.into());
+                self.texts.insert(
+                    self.texts.partition_point(|known| known.len() > form.len()),
+                    form.into(),
+                );
             }
         }
     }
@@ -157,7 +194,9 @@ fn names_a_secret(name: &str) -> bool {
 }
 
 fn is_scheme(word: &str) -> bool {
-    ["bearer", "basic", "token"].iter().any(|scheme| word.eq_ignore_ascii_case(scheme))
+    ["bearer", "basic", "token"]
+        .iter()
+        .any(|scheme| word.eq_ignore_ascii_case(scheme))
 }
 
 fn is_label(word: &str) -> bool {
@@ -166,7 +205,9 @@ fn is_label(word: &str) -> bool {
 
 /// Not `production`, `us-east-1` or `America/New_York`, which people write in requests too.
 fn looks_generated(value: &str) -> bool {
-    !value.split(|c: char| !c.is_ascii_alphanumeric()).all(is_word_or_number)
+    !value
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .all(is_word_or_number)
 }
 
 fn is_word_or_number(run: &str) -> bool {
@@ -176,7 +217,13 @@ fn is_word_or_number(run: &str) -> bool {
     }
     let is_word = letters[1..].bytes().all(|byte| byte.is_ascii_lowercase())
         || letters.bytes().all(|byte| byte.is_ascii_uppercase());
-    is_word && run.len() <= if letters == run { MAX_WORD_LETTERS } else { MAX_NUMBERED_WORD_CHARS }
+    is_word
+        && run.len()
+            <= if letters == run {
+                MAX_WORD_LETTERS
+            } else {
+                MAX_NUMBERED_WORD_CHARS
+            }
 }
 
 #[cfg(test)]
@@ -187,15 +234,28 @@ mod tests {
     fn tokens_are_masked_with_and_without_their_scheme() {
         let mut secrets = Secrets::default();
         secrets.add("Authorization", "Bearer abc123");
-        assert_eq!(secrets.scrub("sent Bearer abc123, bad abc123"), "sent [redacted], bad [redacted]");
+        assert_eq!(
+            secrets.scrub("sent Bearer abc123, bad abc123"),
+            "sent [redacted], bad [redacted]"
+        );
     }
 
     #[test]
     fn command_lines_give_up_flags_and_url_passwords() {
         let mut secrets = Secrets::default();
-        let line = ["--api-key", "k-1234", "--token=t-5678", "postgres://me:p%40ss1@db/x", "--port", "8080"];
+        let line = [
+            "--api-key",
+            "k-1234",
+            "--token=t-5678",
+            "postgres://me:p%40ss1@db/x",
+            "--port",
+            "8080",
+        ];
         secrets.add_arguments(&line.map(String::from));
-        assert_eq!(secrets.scrub("k-1234 t-5678 p@ss1 8080"), "[redacted] [redacted] [redacted] 8080");
+        assert_eq!(
+            secrets.scrub("k-1234 t-5678 p@ss1 8080"),
+            "[redacted] [redacted] [redacted] 8080"
+        );
     }
 
     #[test]
@@ -234,7 +294,11 @@ mod tests {
             ("DATABASE_URL", "postgres://me:plumtree@db/shop", "plumtree"),
             ("DSN", "host=db user=me password=plumtree", "plumtree"),
             ("CONNECTION", "Server=db;Pwd=plumtree;", "plumtree"),
-            ("EXTRA_HEADERS", r#"{"Authorization": "Bearer plumtree"}"#, "plumtree"),
+            (
+                "EXTRA_HEADERS",
+                r#"{"Authorization": "Bearer plumtree"}"#,
+                "plumtree",
+            ),
             ("X-Access", "Bearer plumtree", "plumtree"),
         ] {
             let mut secrets = Secrets::default();

@@ -31,14 +31,24 @@ impl Servers {
     /// An entry that cannot be used fails no other: it becomes a server that is down, with the reason.
     pub fn from_path(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
-        let refused = |reason| Error::Config { path: path.to_owned(), reason };
+        let refused = |reason| Error::Config {
+            path: path.to_owned(),
+            reason,
+        };
         let document = syntax::read(path)?;
         let whole = std::fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-        let config_id = format!("{:x}", xxhash_rust::xxh3::xxh3_64(whole.as_os_str().as_encoded_bytes()));
+        let config_id = format!(
+            "{:x}",
+            xxhash_rust::xxh3::xxh3_64(whole.as_os_str().as_encoded_bytes())
+        );
         let mut variables = Variables::new(workspace_of(&whole));
         let mut entries = BTreeMap::new();
         if std::env::var(PARENT_VARIABLE).is_ok_and(|parent| parent == config_id) {
-            return Ok(Self { entries: Vec::new(), secrets: variables.secrets, config_id });
+            return Ok(Self {
+                entries: Vec::new(),
+                secrets: variables.secrets,
+                config_id,
+            });
         }
         // Claude Code's own file also has a section for each project.
         let here = std::env::current_dir().unwrap_or_default();
@@ -46,9 +56,10 @@ impl Servers {
         let restrictions = FileRestrictions::read([&document, project]).map_err(refused)?;
         let listed = listed(&document, project).map_err(refused)?;
         for name in restrictions.unmatched(&listed) {
-            variables
-                .secrets
-                .log(format_args!("{}: the disabled server {name:?} matches no server", path.display()));
+            variables.secrets.log(format_args!(
+                "{}: the disabled server {name:?} matches no server",
+                path.display()
+            ));
         }
         for (key, fields) in listed {
             let place = format!("{}, server {key:?}", path.display());
@@ -56,7 +67,9 @@ impl Servers {
                 continue;
             };
             if let Some(Server { name, .. }) = entries.insert(server.name.clone(), server) {
-                return Err(refused(format!("two servers' tools would be named {name}__*; rename {key:?}")));
+                return Err(refused(format!(
+                    "two servers' tools would be named {name}__*; rename {key:?}"
+                )));
             }
         }
         if entries.is_empty() {
@@ -65,20 +78,28 @@ impl Servers {
                 path.display()
             ));
         }
-        Ok(Self { entries: entries.into_values().collect(), secrets: variables.secrets, config_id })
+        Ok(Self {
+            entries: entries.into_values().collect(),
+            secrets: variables.secrets,
+            config_id,
+        })
     }
 }
 
 impl std::fmt::Debug for Servers {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_list().entries(self.entries.iter().map(|server| &server.name)).finish()
+        f.debug_list()
+            .entries(self.entries.iter().map(|server| &server.name))
+            .finish()
     }
 }
 
 /// Claude Code writes a folder with `/` on Windows too.
 fn project_section<'a>(document: &'a Value, folder: &Path) -> &'a Value {
     let mut projects = document["projects"].as_object().into_iter().flatten();
-    projects.find(|(path, _)| Path::new(path) == folder).map_or(&Value::Null, |(_, section)| section)
+    projects
+        .find(|(path, _)| Path::new(path) == folder)
+        .map_or(&Value::Null, |(_, section)| section)
 }
 
 /// A project's servers win over the general ones.
@@ -97,7 +118,9 @@ fn listed(document: &Value, project: &Value) -> Result<Map<String, Value>, Strin
     }
     let mut all = Map::new();
     for (name, table) in tables {
-        let table = table.as_object().ok_or(format!("{name} must map each server's name to its settings"))?;
+        let table = table
+            .as_object()
+            .ok_or(format!("{name} must map each server's name to its settings"))?;
         all.extend(table.clone());
     }
     Ok(all)

@@ -14,17 +14,29 @@ pub(super) fn read(path: &Path) -> Result<Value, Error> {
     let mut bytes = Vec::new();
     std::fs::File::open(path)
         .and_then(|file| decoded(file)?.take(MAX_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(|source| Error::ConfigIo { path: path.to_owned(), source })?;
-    parse(&bytes).map_err(|reason| Error::Config { path: path.to_owned(), reason })
+        .map_err(|source| Error::ConfigIo {
+            path: path.to_owned(),
+            source,
+        })?;
+    parse(&bytes).map_err(|reason| Error::Config {
+        path: path.to_owned(),
+        reason,
+    })
 }
 
 fn parse(bytes: &[u8]) -> Result<Value, String> {
     if bytes.len() as u64 > MAX_BYTES {
-        return Err(format!("larger than the limit of {} MiB; check the path", MAX_BYTES >> 20));
+        return Err(format!(
+            "larger than the limit of {} MiB; check the path",
+            MAX_BYTES >> 20
+        ));
     }
     let line_at = |offset| 1 + bytes.iter().take(offset).filter(|&&byte| byte == b'\n').count();
     let text = str::from_utf8(bytes).map_err(|error| {
-        format!("line {}: not UTF-8; save the file as that", line_at(error.valid_up_to()))
+        format!(
+            "line {}: not UTF-8; save the file as that",
+            line_at(error.valid_up_to())
+        )
     })?;
     if text.trim_start().starts_with("```") {
         return Err("it starts with a Markdown fence; remove the ``` lines".to_owned());
@@ -32,11 +44,17 @@ fn parse(bytes: &[u8]) -> Result<Value, String> {
     if text.trim_start().starts_with(['{', '/']) {
         return jsonc_parser::parse_to_serde_value(text, &Default::default()).map_err(|error| {
             let (line, column) = (error.line_display(), error.column_display());
-            format!("line {line}, column {column}: {}; correct the JSON there", error.kind())
+            format!(
+                "line {line}, column {column}: {}; correct the JSON there",
+                error.kind()
+            )
         });
     }
     toml::from_str(text).map_err(|error| {
         let line = line_at(error.span().map_or(0, |span| span.start));
-        format!("line {line}: {}; the file must be TOML, or a JSON object", error.message().trim_end())
+        format!(
+            "line {line}: {}; the file must be TOML, or a JSON object",
+            error.message().trim_end()
+        )
     })
 }

@@ -12,7 +12,10 @@ pub(super) struct Variables {
 
 impl Variables {
     pub(super) fn new(workspace: PathBuf) -> Self {
-        Self { workspace, secrets: Secrets::default() }
+        Self {
+            workspace,
+            secrets: Secrets::default(),
+        }
     }
 
     pub(super) fn expand(&mut self, mut text: &str) -> Result<String, String> {
@@ -21,7 +24,9 @@ impl Variables {
             && let Some((reference, rest)) = after.split_once('}')
         {
             expanded += before;
-            expanded += &self.value_of(reference)?.unwrap_or_else(|| format!("${{{reference}}}"));
+            expanded += &self
+                .value_of(reference)?
+                .unwrap_or_else(|| format!("${{{reference}}}"));
             text = rest;
         }
         Ok(expanded + text)
@@ -34,7 +39,9 @@ impl Variables {
     }
 
     pub(super) fn optional(&mut self, name: &str) -> Option<String> {
-        std::env::var(name).ok().inspect(|value| self.secrets.add(name, value))
+        std::env::var(name)
+            .ok()
+            .inspect(|value| self.secrets.add(name, value))
     }
 
     /// `None` for what is no variable of ours, such as a shell's `${1}`.
@@ -42,7 +49,9 @@ impl Variables {
         let shown = |path: &std::ffi::OsStr| Some(path.to_string_lossy().into_owned());
         if let Some(id) = reference.strip_prefix("input:") {
             // VS Code would ask the user, which a server on stdio cannot.
-            let id = id.to_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+            let id = id
+                .to_uppercase()
+                .replace(|c: char| !c.is_ascii_alphanumeric(), "_");
             return self.required(&format!("TOOLCUE_INPUT_{id}")).map(Some);
         }
         let reference = match reference {
@@ -80,6 +89,11 @@ mod tests {
         let mut variables = Variables::new("/project".into());
         let text = "${workspaceFolder}:${TOOLCUE_TEST_UNSET:-x}:${1}:${a%b}:$HOME:${";
         assert_eq!(variables.expand(text).unwrap(), "/project:x:${1}:${a%b}:$HOME:${");
-        assert!(variables.expand("${env:TOOLCUE_TEST_UNSET}").unwrap_err().contains("TOOLCUE_TEST_UNSET"));
+        assert!(
+            variables
+                .expand("${env:TOOLCUE_TEST_UNSET}")
+                .unwrap_err()
+                .contains("TOOLCUE_TEST_UNSET")
+        );
     }
 }

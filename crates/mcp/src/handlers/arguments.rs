@@ -14,10 +14,18 @@ pub(super) fn object(given: Value) -> Result<Value, String> {
         },
         Value::String(text) => match serde_json::from_str(&text) {
             Ok(parsed @ (Value::Object(_) | Value::String(_))) => object(parsed),
-            Ok(other) => Err(format!("the arguments must be an object, not {}", kind_of(&other))),
-            Err(error) => Err(format!("the arguments are a string that is not valid JSON ({error})")),
+            Ok(other) => Err(format!(
+                "the arguments must be an object, not {}",
+                kind_of(&other)
+            )),
+            Err(error) => Err(format!(
+                "the arguments are a string that is not valid JSON ({error})"
+            )),
         },
-        other => Err(format!("the arguments must be an object, not {}", kind_of(&other))),
+        other => Err(format!(
+            "the arguments must be an object, not {}",
+            kind_of(&other)
+        )),
     }
 }
 

@@ -13,7 +13,11 @@ use crate::wire::content::{error_result, text_result};
 pub(super) async fn list_tools(shared: &SharedState, upstream: &Arc<Upstream>) -> Value {
     upstream.listed().await;
     let server = Arc::clone(upstream);
-    let Some(tools) = shared.searcher.run(move |registry| summaries(registry, server.name())).await else {
+    let Some(tools) = shared
+        .searcher
+        .run(move |registry| summaries(registry, server.name()))
+        .await
+    else {
         return error_result("The listing failed.".to_owned());
     };
     let mut reply = json!({
@@ -31,11 +35,18 @@ pub(super) async fn list_tools(shared: &SharedState, upstream: &Arc<Upstream>) -
 /// Each tool's name and first sentence or, if those pass the budget, its name alone.
 fn summaries(registry: &ToolRegistry, server: &str) -> Value {
     let allowed = registry.allowed();
-    let tools = allowed.tools().iter().filter(|tool| tool.server() == Some(server));
+    let tools = allowed
+        .tools()
+        .iter()
+        .filter(|tool| tool.server() == Some(server));
     let summaries: Value = tools.clone().map(Tool::brief).collect();
     let (text, budget) = (summaries.to_string(), registry.options.search_tokens());
     // A token has at least one byte, so a short list needs no tokenizer.
     let fits = text.len() <= budget || registry.tokens.count(&text) <= budget;
     registry.release_tokenizer();
-    if fits { summaries } else { tools.map(|tool| json!({"name": tool.name()})).collect() }
+    if fits {
+        summaries
+    } else {
+        tools.map(|tool| json!({"name": tool.name()})).collect()
+    }
 }

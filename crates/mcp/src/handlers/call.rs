@@ -33,16 +33,25 @@ pub(super) struct ToolCall {
 impl ToolCall {
     /// From the arguments of a call tool.
     pub(super) fn wrapped(mut given: Value, read_only: bool) -> Result<Self, String> {
-        let name = given["name"].as_str().ok_or("name must be a tool's name, as a string")?.to_owned();
+        let name = given["name"]
+            .as_str()
+            .ok_or("name must be a tool's name, as a string")?
+            .to_owned();
         let mut keys = given.as_object().into_iter().flat_map(|fields| fields.keys());
         // Running the tool without what was put in the wrong place could do something else entirely.
         let arguments = match keys.find(|key| !["name", "arguments", HANDLE].contains(&key.as_str())) {
-            Some(stray) => {
-                Err(format!("{stray:?} was given beside name; put the parameters inside arguments"))
-            }
+            Some(stray) => Err(format!(
+                "{stray:?} was given beside name; put the parameters inside arguments"
+            )),
             None => arguments::object(given["arguments"].take()),
         };
-        Ok(Self { name, arguments, handle: handle_in(&given).map(str::to_owned), read_only, pinned: false })
+        Ok(Self {
+            name,
+            arguments,
+            handle: handle_in(&given).map(str::to_owned),
+            read_only,
+            pinned: false,
+        })
     }
 
     /// A call by the tool's own name, which only a pinned tool can get.
@@ -61,7 +70,13 @@ impl ToolCall {
                 format!("{listed:?} is not on the tool list; find it with {SEARCH}, run it with {CALL}");
             ErrorData::invalid_params(reason, None)
         })?;
-        Ok(Self { name, arguments, handle: None, read_only: false, pinned: true })
+        Ok(Self {
+            name,
+            arguments,
+            handle: None,
+            read_only: false,
+            pinned: true,
+        })
     }
 
     fn conversation_key(&self) -> ConversationKey<'_> {
@@ -86,22 +101,33 @@ pub(super) async fn run(
         shared.searchable().await;
         return Ok(unknown(shared, &name).await);
     };
-    let down =
-        |reason| error_result(format!("{name} was not run: server {} is down: {reason}", upstream.name()));
+    let down = |reason| {
+        error_result(format!(
+            "{name} was not run: server {} is down: {reason}",
+            upstream.name()
+        ))
+    };
     let mut connection = match upstream.ready().await {
         Ok(connection) => connection,
         Err(reason) => return Ok(down(reason)),
     };
     // A denied tool gets the same answer as one that does not exist.
-    let Some(allowed) = shared.registry.tool(&name) else { return Ok(unknown(shared, &name).await) };
+    let Some(allowed) = shared.registry.tool(&name) else {
+        return Ok(unknown(shared, &name).await);
+    };
     let tool = &allowed.tool;
     if call.read_only && !tool.is_read_only() {
-        return Ok(error_result(format!("{name} was not run: it is not marked read-only. Use {CALL}.")));
+        return Ok(error_result(format!(
+            "{name} was not run: it is not marked read-only. Use {CALL}."
+        )));
     }
     match call.arguments.and_then(|given| allowed.schema().check(given)) {
         Ok(given) => request.params["arguments"] = given,
         Err(fault) => {
-            return Ok(error_result(format!("{name} was not run: {fault}. {}", schema_note(tool))));
+            return Ok(error_result(format!(
+                "{name} was not run: {fault}. {}",
+                schema_note(tool)
+            )));
         }
     }
     request.params["name"] = json!(own_name);
@@ -120,7 +146,11 @@ pub(super) async fn run(
 
     let guard = state.conversations.begin_call(&open, &name);
     // The prediction is made while the server works, so it adds nothing to the call's time.
-    let mut next = pin!(maybe_done(prediction::after(shared, open.snapshot(), name.clone())));
+    let mut next = pin!(maybe_done(prediction::after(
+        shared,
+        open.snapshot(),
+        name.clone()
+    )));
     let forwarding = state.relay.forward(&connection, upstream.timeouts.call, request);
     let answer = tokio::select! {
         biased;
@@ -138,7 +168,9 @@ pub(super) async fn run(
     if needs_input(&result) {
         guard.suspend();
         if let Some(call) = confirmed {
-            state.consents.expect(call, &result["requestState"], Consent::Given);
+            state
+                .consents
+                .expect(call, &result["requestState"], Consent::Given);
         }
     } else if result["isError"] == true {
         guard.finish(Outcome::Failed).await;
@@ -160,9 +192,11 @@ pub(super) async fn run(
 fn failure_result(failure: Failure, server: &Server, tool: &Tool) -> Result<Value, ErrorData> {
     let name = tool.name();
     match failure {
-        Failure::Refused(error) if error.code == ErrorCode::INVALID_PARAMS => {
-            Ok(error_result(format!("{name}: {}. {}", error.message, schema_note(tool))))
-        }
+        Failure::Refused(error) if error.code == ErrorCode::INVALID_PARAMS => Ok(error_result(format!(
+            "{name}: {}. {}",
+            error.message,
+            schema_note(tool)
+        ))),
         Failure::Refused(error) => Err(error),
         Failure::TooLarge => Ok(error_result(format!(
             "The result of {name}, or of a call beside it, was too large for the gateway: {failure}. The call may \
@@ -176,7 +210,10 @@ fn failure_result(failure: Failure, server: &Server, tool: &Tool) -> Result<Valu
             );
             // rmcp does not tell a stream that passed its limit from one that broke.
             if let (Failure::Lost(_), Endpoint::Remote(_)) = (failure, &server.endpoint) {
-                text += &format!(" A result over the limit of {} MiB also ends so.", MAX_MESSAGE_BYTES >> 20);
+                text += &format!(
+                    " A result over the limit of {} MiB also ends so.",
+                    MAX_MESSAGE_BYTES >> 20
+                );
             }
             Ok(error_result(text))
         }
@@ -184,13 +221,18 @@ fn failure_result(failure: Failure, server: &Server, tool: &Tool) -> Result<Valu
 }
 
 fn schema_note(tool: &Tool) -> String {
-    format!("Its inputSchema: {}", tool.definition_for(Provider::Mcp)["inputSchema"])
+    format!(
+        "Its inputSchema: {}",
+        tool.definition_for(Provider::Mcp)["inputSchema"]
+    )
 }
 
 /// The official SDKs report arguments that fail a schema as a tool's error, in these words.
 fn blames_arguments(result: &Value) -> bool {
     let text = result["content"][0]["text"].as_str().unwrap_or_default();
-    ["validation error", "Invalid arguments", "-32602"].iter().any(|words| text.contains(words))
+    ["validation error", "Invalid arguments", "-32602"]
+        .iter()
+        .any(|words| text.contains(words))
 }
 
 async fn unknown(shared: &SharedState, name: &str) -> Value {
@@ -201,7 +243,12 @@ async fn unknown(shared: &SharedState, name: &str) -> Value {
         .await;
     let advice = match near.flatten().unwrap_or_default() {
         near if near.is_empty() => format!("Find one with {SEARCH}."),
-        near => format!("Did you mean {}? {SEARCH} gives their schemas.", near.join(", or ")),
+        near => format!(
+            "Did you mean {}? {SEARCH} gives their schemas.",
+            near.join(", or ")
+        ),
     };
-    error_result(format!("There is no tool {name:?}, and nothing was run. {advice}"))
+    error_result(format!(
+        "There is no tool {name:?}, and nothing was run. {advice}"
+    ))
 }

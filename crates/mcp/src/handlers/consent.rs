@@ -29,11 +29,17 @@ pub(super) async fn confirm(
         state.client.capabilities()
     };
     if !can_show_forms(&capabilities) {
-        return Err(refusal("it needs the user's consent, and this client cannot ask for it"));
+        return Err(refusal(
+            "it needs the user's consent, and this client cannot ask for it",
+        ));
     }
     let answer = if is_modern(context) {
         let is_repeat = !params["requestState"].is_null() || !params["inputResponses"].is_null();
-        let consent = if is_repeat { state.consents.take(call, &params["requestState"]) } else { None };
+        let consent = if is_repeat {
+            state.consents.take(call, &params["requestState"])
+        } else {
+            None
+        };
         match consent {
             Some(Consent::Given) => return Ok(call),
             Some(Consent::Asked) => take_answer(params),
@@ -52,14 +58,19 @@ pub(super) async fn confirm(
         answer.map_err(|error| refusal(&format!("the user could not be asked ({})", error.message)))?
     };
     if answer["action"] != "accept" {
-        return Err(refusal("the user did not agree. Do not try it again unless they ask for it"));
+        return Err(refusal(
+            "the user did not agree. Do not try it again unless they ask for it",
+        ));
     }
     Ok(call)
 }
 
 /// A client that names no mode has forms.
 fn can_show_forms(capabilities: &ClientCapabilities) -> bool {
-    capabilities.elicitation.as_ref().is_some_and(|modes| modes.form.is_some() || modes.url.is_none())
+    capabilities
+        .elicitation
+        .as_ref()
+        .is_some_and(|modes| modes.form.is_some() || modes.url.is_none())
 }
 
 /// The server knows nothing of the gateway's question, so the call goes to it as a fresh one.

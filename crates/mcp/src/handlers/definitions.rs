@@ -75,10 +75,19 @@ pub(super) fn own_definitions() -> [Value; 3] {
 
 /// The result for arguments that one of these tools cannot use.
 pub(super) fn usage_error(tool: &str, fault: &str) -> Value {
-    let definition = own_definitions().into_iter().find(|own| own["name"] == tool).unwrap_or_default();
-    error_result(format!("{tool}: {fault}. Its schema: {}", definition["inputSchema"]))
+    let definition = own_definitions()
+        .into_iter()
+        .find(|own| own["name"] == tool)
+        .unwrap_or_default();
+    error_result(format!(
+        "{tool}: {fault}. Its schema: {}",
+        definition["inputSchema"]
+    ))
 }
 
 pub(super) fn handle_in(arguments: &Value) -> Option<&str> {
-    arguments[HANDLE].as_str().map(str::trim).filter(|handle| !handle.is_empty())
+    arguments[HANDLE]
+        .as_str()
+        .map(str::trim)
+        .filter(|handle| !handle.is_empty())
 }

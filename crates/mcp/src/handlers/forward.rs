@@ -18,7 +18,13 @@ pub(super) struct ListKind {
 
 /// The items of every server that has this list, each with its server's name.
 pub(super) async fn list_all<'a>(shared: &'a SharedState, kind: &ListKind) -> Vec<(&'a str, Value)> {
-    let lists = join_all(shared.upstreams.iter().map(|upstream| list_one(shared, upstream, kind))).await;
+    let lists = join_all(
+        shared
+            .upstreams
+            .iter()
+            .map(|upstream| list_one(shared, upstream, kind)),
+    )
+    .await;
     let mut all = Vec::new();
     for (upstream, items) in shared.upstreams.iter().zip(lists) {
         all.extend(items.into_iter().map(|item| (upstream.name(), item)));
@@ -33,7 +39,9 @@ async fn list_one(shared: &SharedState, upstream: &Upstream, kind: &ListKind) ->
         return Vec::new();
     }
     _ = timeout(LIST_WAIT, upstream.settled()).await;
-    let Some(connection) = upstream.connection().filter(|connection| connection.offers(kind.capability))
+    let Some(connection) = upstream
+        .connection()
+        .filter(|connection| connection.offers(kind.capability))
     else {
         return Vec::new();
     };
@@ -44,7 +52,11 @@ async fn list_one(shared: &SharedState, upstream: &Upstream, kind: &ListKind) ->
         Err(_) => Failure::Silent(time_limit),
     };
     if !failure.is_unknown_method() {
-        shared.secrets.log(format_args!("server {}, {}: {failure}", upstream.name(), kind.method));
+        shared.secrets.log(format_args!(
+            "server {}, {}: {failure}",
+            upstream.name(),
+            kind.method
+        ));
     }
     Vec::new()
 }
@@ -56,7 +68,11 @@ pub(super) async fn forward(
 ) -> Result<Value, ErrorData> {
     let failed = |reason| ErrorData::internal_error(format!("server {}: {reason}", upstream.name()), None);
     let connection = upstream.ready().await.map_err(failed)?;
-    match state.relay.forward(&connection, upstream.timeouts.call, request).await {
+    match state
+        .relay
+        .forward(&connection, upstream.timeouts.call, request)
+        .await
+    {
         Ok(result) => Ok(result),
         Err(Failure::Refused(error)) => Err(error),
         Err(other) => Err(failed(other.to_string())),
@@ -69,7 +85,11 @@ pub(super) async fn forward_completion(
     upstream: &Upstream,
     request: Request<'_>,
 ) -> Result<Value, ErrorData> {
-    if upstream.ready().await.is_ok_and(|connection| !connection.offers("completions")) {
+    if upstream
+        .ready()
+        .await
+        .is_ok_and(|connection| !connection.offers("completions"))
+    {
         return Ok(json!({"completion": {"values": []}}));
     }
     forward(state, upstream, request).await

@@ -20,7 +20,9 @@ pub(super) fn is_named(tool: &str, queries: &[String]) -> bool {
     queries.iter().any(|query| {
         let mut names = query.strip_prefix("select:").unwrap_or(query).split(',');
         names.any(|name| {
-            spellings.iter().any(|spelling| without_mcp(name.trim()).eq_ignore_ascii_case(spelling))
+            spellings
+                .iter()
+                .any(|spelling| without_mcp(name.trim()).eq_ignore_ascii_case(spelling))
         })
     })
 }

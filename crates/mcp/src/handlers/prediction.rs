@@ -22,7 +22,9 @@ pub(super) async fn after(
         let is_listed = |tool: &Tool| registry.is_pinned(tool);
         conversation.predict(&registry.router, &called, &registry.options.filters, is_listed)
     });
-    let Some(Ok(Some(next))) = predicting.await else { return None };
+    let Some(Ok(Some(next))) = predicting.await else {
+        return None;
+    };
     let (upstream, _) = shared.owner(next.tool.name())?;
     (next.score >= confidence && upstream.down_reason().is_none()).then_some(next)
 }
@@ -33,7 +35,10 @@ pub(super) fn attach(next: &NextCall, result: &mut Value, open: &OpenConversatio
     let text = if open.add_prediction(name) {
         format!("[toolcue] Often called next: {name}, whose schema an earlier result gave.")
     } else {
-        format!("[toolcue] Often called next: {}", next.tool.definition_for(Provider::Mcp))
+        format!(
+            "[toolcue] Often called next: {}",
+            next.tool.definition_for(Provider::Mcp)
+        )
     };
     // Where there is structured content, Claude Code and Codex show the model nothing else.
     if !is_typed && let Some(Value::Object(structured)) = result.get_mut("structuredContent") {

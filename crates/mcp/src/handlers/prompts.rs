@@ -9,12 +9,18 @@ use super::forward::{ListKind, forward, forward_completion, list_all};
 use crate::state::{ClientState, SharedState};
 use crate::upstream::{Request, Upstream};
 
-const PROMPTS: ListKind = ListKind { capability: "prompts", method: "prompts/list", field: "prompts" };
+const PROMPTS: ListKind = ListKind {
+    capability: "prompts",
+    method: "prompts/list",
+    field: "prompts",
+};
 
 pub(super) async fn list(shared: &SharedState) -> Value {
     let (mut prompts, mut seen) = (Vec::new(), HashSet::new());
     for (server, mut prompt) in list_all(shared, &PROMPTS).await {
-        let Some(own_name) = prompt["name"].as_str() else { continue };
+        let Some(own_name) = prompt["name"].as_str() else {
+            continue;
+        };
         let name = format!("{server}__{own_name}");
         prompt["name"] = json!(name);
         if seen.insert(name) {

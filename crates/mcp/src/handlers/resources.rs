@@ -9,10 +9,16 @@ use crate::state::{ClientState, SharedState};
 use crate::upstream::{Request, Upstream};
 use crate::wire::content::items_mut;
 
-const RESOURCES: ListKind =
-    ListKind { capability: "resources", method: "resources/list", field: "resources" };
-const TEMPLATES: ListKind =
-    ListKind { capability: "resources", method: "resources/templates/list", field: "resourceTemplates" };
+const RESOURCES: ListKind = ListKind {
+    capability: "resources",
+    method: "resources/list",
+    field: "resources",
+};
+const TEMPLATES: ListKind = ListKind {
+    capability: "resources",
+    method: "resources/templates/list",
+    field: "resourceTemplates",
+};
 
 pub(super) async fn list(shared: &SharedState) -> Value {
     let resources = list_all(shared, &RESOURCES).await;
@@ -70,9 +76,16 @@ async fn find_server(shared: &SharedState, uri: &str) -> Option<String> {
         return Some(server);
     }
     let has_resources = |upstream: &Upstream| {
-        upstream.connection().is_some_and(|connection| connection.offers(RESOURCES.capability))
+        upstream
+            .connection()
+            .is_some_and(|connection| connection.offers(RESOURCES.capability))
     };
-    match shared.upstreams.iter().filter(|upstream| has_resources(upstream)).collect::<Vec<_>>()[..] {
+    match shared
+        .upstreams
+        .iter()
+        .filter(|upstream| has_resources(upstream))
+        .collect::<Vec<_>>()[..]
+    {
         [only] => Some(only.name().to_owned()),
         _ => None,
     }

@@ -42,7 +42,9 @@ pub(super) async fn search(state: &ClientState, given: &Value) -> Result<Value, 
     join_all(searched.iter().map(|upstream| upstream.searchable())).await;
 
     let handle = handle_in(given);
-    let open = state.conversations.find(handle.map_or(ConversationKey::Connection, ConversationKey::Handle));
+    let open = state
+        .conversations
+        .find(handle.map_or(ConversationKey::Connection, ConversationKey::Handle));
     let (conversation, asked) = (open.snapshot(), queries.clone());
     let searching = shared.searcher.run(move |registry| {
         let found = conversation.search(&registry.router, &asked, &limits);
@@ -57,8 +59,15 @@ pub(super) async fn search(state: &ClientState, given: &Value) -> Result<Value, 
     let mut tools: Vec<Tool> = found.hits.iter().map(|hit| hit.tool().clone()).collect();
     let mut definitions: Vec<Value> = found.hits.iter().map(Hit::definition).collect();
     // What was asked for by name comes first.
-    let named: Vec<_> = found.left_out.extract_if(.., |tool| named::is_named(&tool.name, &queries)).collect();
-    for tool in named.iter().rev().filter_map(|tool| shared.registry.indexed_tool(&tool.name)) {
+    let named: Vec<_> = found
+        .left_out
+        .extract_if(.., |tool| named::is_named(&tool.name, &queries))
+        .collect();
+    for tool in named
+        .iter()
+        .rev()
+        .filter_map(|tool| shared.registry.indexed_tool(&tool.name))
+    {
         definitions.insert(0, named::usable_definition(&tool));
         tools.insert(0, tool);
     }
@@ -66,7 +75,9 @@ pub(super) async fn search(state: &ClientState, given: &Value) -> Result<Value, 
     for (upstream, _) in tools.iter().filter_map(|tool| shared.owner(tool.name())) {
         upstream.wake();
     }
-    let (handle, open) = state.conversations.add_search(handle, &queries.join("\n"), tools.clone());
+    let (handle, open) = state
+        .conversations
+        .add_search(handle, &queries.join("\n"), tools.clone());
     let mut reply = reply(&found, definitions, &queries, &searched, &handle);
     add_instructions(&mut reply, shared, &open, &tools);
     Ok(text_result(reply.to_string()))
@@ -78,8 +89,12 @@ fn add_instructions(reply: &mut Value, shared: &SharedState, open: &OpenConversa
         if let Some(instructions) = shared.registry.instructions(server)
             && open.introduce(server)
         {
-            reply["instructions"][server] =
-                json!(instructions.chars().take(MAX_INSTRUCTION_CHARS).collect::<String>());
+            reply["instructions"][server] = json!(
+                instructions
+                    .chars()
+                    .take(MAX_INSTRUCTION_CHARS)
+                    .collect::<String>()
+            );
         }
     }
 }
@@ -109,7 +124,9 @@ fn queries_in(given: &Value) -> Result<Vec<String>, String> {
         for item in items.iter().filter(|item| !item.is_null()) {
             let text = item.as_str().ok_or_else(|| format!("{key} must be text"))?.trim();
             if text.len() > MAX_QUERY_BYTES {
-                return Err(format!("a query may be {MAX_QUERY_BYTES} bytes long; say it in a sentence"));
+                return Err(format!(
+                    "a query may be {MAX_QUERY_BYTES} bytes long; say it in a sentence"
+                ));
             }
             if !text.is_empty() && !queries.iter().any(|known| known == text) {
                 queries.push(text.to_owned());
@@ -123,10 +140,18 @@ fn queries_in(given: &Value) -> Result<Vec<String>, String> {
 }
 
 fn server_named<'a>(shared: &'a SharedState, name: &str) -> Result<&'a Arc<Upstream>, String> {
-    let alike = || shared.upstreams.iter().find(|upstream| upstream.name().eq_ignore_ascii_case(name));
+    let alike = || {
+        shared
+            .upstreams
+            .iter()
+            .find(|upstream| upstream.name().eq_ignore_ascii_case(name))
+    };
     shared.upstream(name).or_else(alike).ok_or_else(|| {
         let names: Vec<_> = shared.upstreams.iter().map(|upstream| upstream.name()).collect();
-        format!("there is no server {name:?}; the servers are {}", names.join(", "))
+        format!(
+            "there is no server {name:?}; the servers are {}",
+            names.join(", ")
+        )
     })
 }
 
@@ -157,8 +182,9 @@ fn reply(
     let mut reply = json!({"match": verdict, HANDLE: handle, "tools": tools});
     if queries.len() > 1 {
         let each = queries.iter().zip(&found.verdicts);
-        reply["queries"] =
-            each.map(|(query, verdict)| json!({"query": query, "match": verdict.as_str()})).collect();
+        reply["queries"] = each
+            .map(|(query, verdict)| json!({"query": query, "match": verdict.as_str()}))
+            .collect();
     }
     if !found.left_out.is_empty() {
         reply["overBudget"] = found.left_out.iter().map(|tool| tool.name.as_str()).collect();
@@ -197,13 +223,21 @@ mod tests {
             SystemTime::now()
         };
         let tracker = CoOccurrenceTracker::builder().clock(clock).build().unwrap();
-        let servers = Servers { entries: Vec::new(), secrets: Default::default(), config_id: String::new() };
+        let servers = Servers {
+            entries: Vec::new(),
+            secrets: Default::default(),
+            config_id: String::new(),
+        };
         let shared = SharedState::new(servers, Options::default(), tracker.clone(), Weight::Auto).unwrap();
         let mut server = Server::default();
         server.name = "mock".to_owned();
-        shared
-            .registry
-            .set_tools(&server, ToolList { tools: vec![json!({"name": "greet"})], instructions: None });
+        shared.registry.set_tools(
+            &server,
+            ToolList {
+                tools: vec![json!({"name": "greet"})],
+                instructions: None,
+            },
+        );
         let state = ClientState::new(Arc::new(shared));
         open.get_or_init(|| state.conversations.find(ConversationKey::Connection));
         tracker.record("mock__greet", "mock__greet").unwrap();
@@ -212,6 +246,9 @@ mod tests {
         let result = search(&state, &json!({"query": "greet"})).await.unwrap();
         assert!(result.to_string().contains("mock__greet"));
         let was_locked = was_locked.lock();
-        assert!(!was_locked.is_empty() && !was_locked.contains(&true), "{was_locked:?}");
+        assert!(
+            !was_locked.is_empty() && !was_locked.contains(&true),
+            "{was_locked:?}"
+        );
     }
 }

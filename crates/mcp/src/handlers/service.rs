@@ -28,7 +28,9 @@ struct Handler {
 
 impl McpService {
     pub(crate) fn new(state: ClientState) -> Self {
-        Self { handler: Handler { state } }
+        Self {
+            handler: Handler { state },
+        }
     }
 
     /// The servers start with the client's first request, since they must be told what it can do.
@@ -67,7 +69,11 @@ impl Handler {
                 resources::complete(state, request).await
             }
             "completion/complete" => prompts::complete(state, request).await,
-            other => Err(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, format!("no method {other}"), None)),
+            other => Err(ErrorData::new(
+                ErrorCode::METHOD_NOT_FOUND,
+                format!("no method {other}"),
+                None,
+            )),
         }
     }
 }
@@ -100,7 +106,9 @@ impl Service<RoleServer> for McpService {
         let ClientState { shared, client, .. } = &self.handler.state;
         match notification {
             ClientNotification::InitializedNotification(_) if !client.is_modern() => {
-                let relaying = shared.changes.relay(|change| context.peer.send_notification(change));
+                let relaying = shared
+                    .changes
+                    .relay(|change| context.peer.send_notification(change));
                 client.gone.run_until_cancelled(relaying).await;
             }
             ClientNotification::RootsListChangedNotification(_) => {
@@ -128,7 +136,13 @@ impl ServerHandler for Handler {
         let capabilities =
             json!({"tools": changes, "prompts": changes, "resources": changes, "completions": {}});
         let mut info = ServerConfig::new(serde_json::from_value(capabilities).unwrap_or_default());
-        let servers: Vec<_> = self.state.shared.upstreams.iter().map(|upstream| upstream.name()).collect();
+        let servers: Vec<_> = self
+            .state
+            .shared
+            .upstreams
+            .iter()
+            .map(|upstream| upstream.name())
+            .collect();
         info.server_info = identity();
         info.instructions = Some(format!(
             "The tools of these servers are behind search_tools: {}. Search before concluding that \
@@ -157,8 +171,15 @@ impl ServerHandler for Handler {
         context: RequestContext<RoleServer>,
     ) -> Result<CustomResult, ErrorData> {
         let method = request.method.as_str();
-        let params = request.params.filter(Value::is_object).unwrap_or_else(|| json!({}));
-        let answer = self.answer(Request { method, params, context: &context });
+        let params = request
+            .params
+            .filter(Value::is_object)
+            .unwrap_or_else(|| json!({}));
+        let answer = self.answer(Request {
+            method,
+            params,
+            context: &context,
+        });
         // Dropping the answer cancels whatever it has sent upstream.
         match context.ct.run_until_cancelled(answer).await {
             Some(Ok(mut result)) => {

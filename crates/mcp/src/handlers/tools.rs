@@ -19,7 +19,13 @@ use crate::wire::content::items_mut;
 const FRESH_PINS_WAIT: Duration = Duration::from_secs(3);
 
 pub(super) async fn list(shared: &SharedState) -> Value {
-    join_all(shared.upstreams.iter().map(|upstream| await_pins(shared, upstream))).await;
+    join_all(
+        shared
+            .upstreams
+            .iter()
+            .map(|upstream| await_pins(shared, upstream)),
+    )
+    .await;
     let mut tools = Vec::from(own_definitions());
     for (name, tool) in shared.registry.pinned() {
         let mut definition = tool.definition();
@@ -59,7 +65,14 @@ pub(super) async fn call(state: &ClientState, mut request: Request<'_>) -> Resul
             Ok(tool_call) => call::run(state, tool_call, request).await?,
             Err(fault) => usage_error(&name, &fault),
         },
-        (_, given) => call::run(state, ToolCall::pinned(&state.shared, &name, given).await?, request).await?,
+        (_, given) => {
+            call::run(
+                state,
+                ToolCall::pinned(&state.shared, &name, given).await?,
+                request,
+            )
+            .await?
+        }
     };
     if result["isError"] == true {
         scrub_error(&state.shared.secrets, &mut result);

@@ -46,7 +46,11 @@ pub(crate) struct Cache {
 
 impl Cache {
     pub(super) fn new(store: Option<&Path>, config_id: &str, pins: &[String]) -> Self {
-        Self { store: store.map(Path::to_owned), config_id: config_id.to_owned(), pins: pins.to_vec() }
+        Self {
+            store: store.map(Path::to_owned),
+            config_id: config_id.to_owned(),
+            pins: pins.to_vec(),
+        }
     }
 
     /// What was pinned of this server's tools when it last answered. Unlike its list, this outlasts a change
@@ -64,7 +68,14 @@ impl Cache {
     }
 
     pub(super) fn save_start(&self, server: &Server, list: Option<ToolList>) -> io::Result<()> {
-        save(self.list_file(server), &SavedStart { fingerprint: server.fingerprint, hour: hour_now(), list })
+        save(
+            self.list_file(server),
+            &SavedStart {
+                fingerprint: server.fingerprint,
+                hour: hour_now(),
+                list,
+            },
+        )
     }
 
     /// By the hash of the text that was counted.
@@ -90,12 +101,21 @@ impl Cache {
     }
 
     fn file(&self, folder: &str, key: &str) -> Option<PathBuf> {
-        Some(self.store.as_ref()?.join(folder).join(format!("{:016x}.json", xxh3_64(key.as_bytes()))))
+        Some(
+            self.store
+                .as_ref()?
+                .join(folder)
+                .join(format!("{:016x}.json", xxh3_64(key.as_bytes()))),
+        )
     }
 }
 
 fn hour_now() -> u64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs() / 3600
+    SystemTime::now()
+        .duration_since(UNIX_EPOCH)
+        .unwrap_or_default()
+        .as_secs()
+        / 3600
 }
 
 fn load<T: DeserializeOwned>(file: Option<PathBuf>) -> Option<T> {

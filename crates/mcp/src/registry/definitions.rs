@@ -33,13 +33,18 @@ pub(super) fn read(server: &Server, definitions: &[Value], secrets: &Secrets) ->
 /// The router's tools go to the model as text, where an icon is a thousand tokens of noise.
 pub(super) fn without_icons(tool: &Tool) -> Tool {
     let mut definition = tool.definition();
-    if definition.as_object_mut().and_then(|fields| fields.shift_remove("icons")).is_none() {
+    if definition
+        .as_object_mut()
+        .and_then(|fields| fields.shift_remove("icons"))
+        .is_none()
+    {
         return tool.clone();
     }
     match (Tool::from_definition(&definition), tool.server()) {
-        (Ok(plain), Some(server)) => {
-            plain.on_server(server).with_aliases(tool.aliases()).with_tags(tool.tags())
-        }
+        (Ok(plain), Some(server)) => plain
+            .on_server(server)
+            .with_aliases(tool.aliases())
+            .with_tags(tool.tags()),
         _ => tool.clone(),
     }
 }
@@ -58,5 +63,8 @@ fn is_for_apps_only(definition: &Value) -> bool {
 /// Whether its server wants the user's own consent to each call.
 pub(super) fn needs_user(tool: &Tool) -> bool {
     let definition = tool.definition();
-    !matches!(definition["_meta"]["anthropic/requiresUserInteraction"], Value::Null | Value::Bool(false))
+    !matches!(
+        definition["_meta"]["anthropic/requiresUserInteraction"],
+        Value::Null | Value::Bool(false)
+    )
 }

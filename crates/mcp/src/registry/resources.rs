@@ -35,7 +35,9 @@ impl ResourceRoutes {
     /// Notes the resources that a tool's result links to or embeds.
     pub(crate) fn add_links(&self, server: &str, result: &Value) {
         for block in items(result, "content") {
-            let Some(uri) = block["uri"].as_str().or(block["resource"]["uri"].as_str()) else { continue };
+            let Some(uri) = block["uri"].as_str().or(block["resource"]["uri"].as_str()) else {
+                continue;
+            };
             let mut linked = self.linked.lock();
             if linked.len() >= MAX_LINKS {
                 linked.clear();
@@ -52,7 +54,9 @@ impl ResourceRoutes {
         }
         // The template itself wins, as in a completion, and then the one with the longest fixed start.
         let templates = self.templates.lock();
-        let fitting = templates.iter().filter(|(template, _)| uri.starts_with(fixed_start(template)));
+        let fitting = templates
+            .iter()
+            .filter(|(template, _)| uri.starts_with(fixed_start(template)));
         let (_, server) =
             fitting.max_by_key(|&(template, _)| (template == uri, fixed_start(template).len(), template))?;
         Some(server.clone())
@@ -68,7 +72,9 @@ fn set_owners(owners: &mut HashMap<String, String>, items: Vec<(&str, Value)>, k
     owners.clear();
     let (mut listed, mut seen) = (Vec::new(), HashSet::new());
     for (server, mut item) in items {
-        let Some(uri) = item[key].as_str().map(str::to_owned) else { continue };
+        let Some(uri) = item[key].as_str().map(str::to_owned) else {
+            continue;
+        };
         let owner = owners.entry(uri.clone()).or_insert_with(|| server.to_owned());
         if owner != server {
             item[key] = json!(format!("{}{server}/{uri}", ResourceRoutes::ALIAS_SCHEME));

@@ -27,21 +27,32 @@ impl InputSchema {
         // Offline, so that a server's `$ref` can name no file and no URL.
         let options = jsonschema::options().offline().should_validate_formats(false);
         let patterns = PatternOptions::fancy_regex().backtrack_limit(MAX_BACKTRACKING_STEPS);
-        Self { validator: options.with_pattern_options(patterns).build(&schema).ok(), schema }
+        Self {
+            validator: options.with_pattern_options(patterns).build(&schema).ok(),
+            schema,
+        }
     }
 
     /// The arguments to send, or their faults.
     pub(crate) fn check(&self, arguments: Value) -> Result<Value, String> {
-        let Some(validator) = &self.validator else { return Ok(arguments) };
+        let Some(validator) = &self.validator else {
+            return Ok(arguments);
+        };
         if validator.is_valid(&arguments) {
             return Ok(arguments);
         }
         let arguments = unquote(validator, arguments);
-        let errors = validator.iter_errors(&arguments).filter(|error| self.is_certain(error));
+        let errors = validator
+            .iter_errors(&arguments)
+            .filter(|error| self.is_certain(error));
         let describe =
             |error: ValidationError<'_>| format!("arguments{}: {}", error.instance_path(), error.masked());
         let faults: Vec<_> = errors.take(MAX_FAULTS).map(describe).collect();
-        if faults.is_empty() { Ok(arguments) } else { Err(faults.join("; ")) }
+        if faults.is_empty() {
+            Ok(arguments)
+        } else {
+            Err(faults.join("; "))
+        }
     }
 
     fn is_certain(&self, error: &ValidationError<'_>) -> bool {
@@ -54,7 +65,9 @@ impl InputSchema {
             Kind::Required { property } => {
                 let (object, _) = keyword.rsplit_once('/').unwrap_or_default();
                 let object = self.schema.pointer(object).unwrap_or(&Value::Null);
-                object["properties"][property.as_str().unwrap_or_default()].get("default").is_none()
+                object["properties"][property.as_str().unwrap_or_default()]
+                    .get("default")
+                    .is_none()
             }
             // How a closed object with no properties is reported.
             Kind::FalseSchema => keyword.ends_with("/additionalProperties"),
@@ -65,7 +78,9 @@ impl InputSchema {
     /// Whether the keyword at `OBJECT/properties/NAME/KEYWORD` is about a property that its object requires.
     fn is_required(&self, keyword: &str) -> bool {
         let (property, _) = keyword.rsplit_once('/').unwrap_or_default();
-        let Some((object, name)) = property.rsplit_once("/properties/") else { return false };
+        let Some((object, name)) = property.rsplit_once("/properties/") else {
+            return false;
+        };
         self.schema
             .pointer(object)
             .is_some_and(|object| items(object, "required").iter().any(|known| known == name))
@@ -96,16 +111,18 @@ fn unquote(validator: &Validator, mut arguments: Value) -> Value {
 /// As JSON pointers.
 fn mistyped_places(validator: &Validator, arguments: &Value) -> HashSet<String> {
     let errors = validator.iter_errors(arguments).filter(is_about_type);
-    errors.map(|error| error.instance_path().as_str().to_owned()).collect()
+    errors
+        .map(|error| error.instance_path().as_str().to_owned())
+        .collect()
 }
 
 fn is_about_type(error: &ValidationError<'_>) -> bool {
     match error.kind() {
         Kind::Type { .. } | Kind::Enum { .. } => true,
         // Not if some alternative takes this type, and only dislikes the value.
-        Kind::AnyOf { context } | Kind::OneOfNotValid { context } => {
-            context.iter().all(|alternative| alternative.iter().any(is_about_type))
-        }
+        Kind::AnyOf { context } | Kind::OneOfNotValid { context } => context
+            .iter()
+            .all(|alternative| alternative.iter().any(is_about_type)),
         _ => false,
     }
 }
@@ -137,7 +154,11 @@ mod tests {
             (json!(7), json!(""), false),
             (json!(1), json!(null), false),
         ] {
-            assert_eq!(check(&schema, json!({"n": n, "path": path})).is_ok(), is_right, "{n} {path}");
+            assert_eq!(
+                check(&schema, json!({"n": n, "path": path})).is_ok(),
+                is_right,
+                "{n} {path}"
+            );
         }
     }
 
@@ -147,7 +168,13 @@ mod tests {
         let edits = json!({"type": "array", "items": {"$ref": "#/$defs/edit"}});
         let properties = json!({"edits": edits, "n": {"type": ["integer", "null"]}});
         let schema = json!({"properties": properties, "$defs": {"edit": edit}});
-        assert!(check(&schema, json!({"edits": [{"old": 1}, null], "n": 2.0, "other": 1})).is_ok());
+        assert!(
+            check(
+                &schema,
+                json!({"edits": [{"old": 1}, null], "n": 2.0, "other": 1})
+            )
+            .is_ok()
+        );
         let faults = check(&schema, json!({"edits": [{"old": 1}, {}], "n": 2.5})).unwrap_err();
         assert!(
             faults.contains(r#"arguments/edits/1: "old" is"#) && faults.contains("arguments/n: "),
@@ -159,22 +186,50 @@ mod tests {
     fn a_quoted_scalar_is_converted_only_where_the_schema_leaves_no_doubt() {
         let either = |first: Value| json!({"anyOf": [first, {"type": "integer"}]});
         for (property, given, sent) in [
-            (json!({"type": "integer", "minimum": 10}), json!("5"), Some(json!(5))),
+            (
+                json!({"type": "integer", "minimum": 10}),
+                json!("5"),
+                Some(json!(5)),
+            ),
             (json!({"type": "number"}), json!("-1.50"), Some(json!(-1.5))),
             (json!({"type": "boolean"}), json!("false"), Some(json!(false))),
             (json!({"enum": [1, 2]}), json!("2"), Some(json!(2))),
-            (json!({"items": {"type": "integer"}}), json!(["1", 2]), Some(json!([1, 2]))),
+            (
+                json!({"items": {"type": "integer"}}),
+                json!(["1", 2]),
+                Some(json!([1, 2])),
+            ),
             (either(json!({"type": "null"})), json!("5"), Some(json!(5))),
-            (either(json!({"type": "null"})), json!("true"), Some(json!("true"))),
-            (either(json!({"type": "string", "minLength": 3})), json!("5"), Some(json!("5"))),
-            (json!({"type": ["string", "integer"]}), json!("5"), Some(json!("5"))),
+            (
+                either(json!({"type": "null"})),
+                json!("true"),
+                Some(json!("true")),
+            ),
+            (
+                either(json!({"type": "string", "minLength": 3})),
+                json!("5"),
+                Some(json!("5")),
+            ),
+            (
+                json!({"type": ["string", "integer"]}),
+                json!("5"),
+                Some(json!("5")),
+            ),
             (json!({"type": "integer"}), json!("007"), None),
             (json!({"type": "integer"}), json!("2.5"), None),
-            (json!({"type": "integer"}), json!("123456789012345678901234"), None),
+            (
+                json!({"type": "integer"}),
+                json!("123456789012345678901234"),
+                None,
+            ),
             (json!({"type": "boolean"}), json!("1"), None),
         ] {
             let checked = check(&json!({"properties": {"a/b": property}}), json!({"a/b": given}));
-            assert_eq!(checked.ok(), sent.map(|sent| json!({"a/b": sent})), "{given} for {property}");
+            assert_eq!(
+                checked.ok(),
+                sent.map(|sent| json!({"a/b": sent})),
+                "{given} for {property}"
+            );
         }
     }
 
@@ -201,7 +256,10 @@ mod tests {
             json!({"allOf": [{"$ref": "#/properties/a"}], "maxLength": 1}),
         ] {
             let arguments = json!({"a": format!("{}!", "a".repeat(40))});
-            assert_eq!(check(&json!({"properties": {"a": property}}), arguments.clone()), Ok(arguments));
+            assert_eq!(
+                check(&json!({"properties": {"a": property}}), arguments.clone()),
+                Ok(arguments)
+            );
         }
     }
 }

@@ -27,7 +27,10 @@ struct Counter {
 
 impl TokenCache {
     pub(super) fn new(earlier: HashMap<u64, usize>) -> Self {
-        Self(Arc::new(Mutex::new(Counter { earlier, ..Counter::default() })))
+        Self(Arc::new(Mutex::new(Counter {
+            earlier,
+            ..Counter::default()
+        })))
     }
 
     /// Lets the tokenizer go. If it was needed, returns the counts to save.
@@ -50,7 +53,10 @@ impl TokenCounter for TokenCache {
         if counter.tokenizer.is_none() {
             counter.tokenizer = tiktoken_rs::o200k_base().ok();
         }
-        let count = counter.tokenizer.as_ref().map_or(text.len(), |tokenizer| count_with(tokenizer, text));
+        let count = counter
+            .tokenizer
+            .as_ref()
+            .map_or(text.len(), |tokenizer| count_with(tokenizer, text));
         if counter.counts.len() >= MAX_COUNTS {
             counter.counts.clear();
         }
@@ -65,8 +71,10 @@ mod tests {
 
     #[test]
     fn counts_agree_with_the_routers_and_outlive_the_tokenizer() {
-        let (tokens, text) =
-            (TokenCache::default(), r#"{"name":"git__status","description":"Show naïve ✓"}"#);
+        let (tokens, text) = (
+            TokenCache::default(),
+            r#"{"name":"git__status","description":"Show naïve ✓"}"#,
+        );
         let expected = toolcue::O200k::new().count(text);
         assert_eq!(tokens.count(text), expected);
         let saved = tokens.release().unwrap();

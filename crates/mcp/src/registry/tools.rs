@@ -70,7 +70,9 @@ impl AllowedTool {
 
     pub(crate) fn needs_consent(&self, server: &Server) -> bool {
         self.asks_user
-            || server.tools.needs_consent(split_server(self.tool.name()).1, self.tool.is_read_only())
+            || server
+                .tools
+                .needs_consent(split_server(self.tool.name()).1, self.tool.is_read_only())
     }
 }
 
@@ -86,7 +88,9 @@ impl ToolRegistry {
         let tokens = TokenCache::new(cache.token_counts());
         let builder = Router::builder(Catalog::default()).token_counter(tokens.clone());
         let router = builder.tracker(history).co_occurrence_weight(weight).build()?;
-        options.filters = filters_only(&options.filters, 1).provider(Provider::Mcp).brief(false);
+        options.filters = filters_only(&options.filters, 1)
+            .provider(Provider::Mcp)
+            .brief(false);
         // A bad pattern stops the gateway now, before a deny rule could fail to apply.
         router.allows("", &options.filters)?;
         for pin in &options.selection.pins {
@@ -95,9 +99,14 @@ impl ToolRegistry {
                 Err(error) => return Err(error.into()),
             }
         }
-        let ask =
-            options.ask.iter().map(|rule| Pattern::parse(rule, Matching::Loose)).collect::<Result<_, _>>();
-        let ask = ask.map_err(|error| Error::Ask { reason: error.to_string() })?;
+        let ask = options
+            .ask
+            .iter()
+            .map(|rule| Pattern::parse(rule, Matching::Loose))
+            .collect::<Result<_, _>>();
+        let ask = ask.map_err(|error| Error::Ask {
+            reason: error.to_string(),
+        })?;
         let mut registry = Self {
             router,
             tokens,
@@ -143,7 +152,10 @@ impl ToolRegistry {
     pub(crate) fn set_tools(&self, server: &Server, list: ToolList) -> bool {
         for name in &server.tools.disabled {
             if list.tools.iter().all(|definition| definition["name"] != *name) {
-                self.warn_once(format!("server {}: the disabled tool {name:?} matches no tool", server.name));
+                self.warn_once(format!(
+                    "server {}: the disabled tool {name:?} matches no tool",
+                    server.name
+                ));
             }
         }
         let tools = definitions::read(server, &list.tools, &self.secrets);
@@ -165,16 +177,26 @@ impl ToolRegistry {
 
     /// What a server wants a model to know about its tools.
     pub(crate) fn instructions(&self, server: &str) -> Option<String> {
-        self.instructions.lock().get(server).filter(|text| !text.is_empty()).cloned()
+        self.instructions
+            .lock()
+            .get(server)
+            .filter(|text| !text.is_empty())
+            .cloned()
     }
 
     fn save(&self, server: &Server, ToolList { mut tools, .. }: ToolList) {
-        let pinned = self.pinned().into_values().filter(|tool| tool.server() == Some(&server.name));
+        let pinned = self
+            .pinned()
+            .into_values()
+            .filter(|tool| tool.server() == Some(&server.name));
         let mut pinned: Value = pinned.map(|tool| tool.definition()).collect();
         for definitions in tools.iter_mut().chain([&mut pinned]) {
             self.secrets.scrub_value(definitions);
         }
-        let list = ToolList { tools, instructions: self.instructions(&server.name) };
+        let list = ToolList {
+            tools,
+            instructions: self.instructions(&server.name),
+        };
         self.report_unsaved(self.cache.save_pinned(server, &pinned));
         self.report_unsaved(self.cache.save_start(server, Some(list)));
     }
@@ -195,20 +217,35 @@ impl ToolRegistry {
 
     fn report_unsaved(&self, saved: std::io::Result<()>) {
         if let Err(error) = saved {
-            self.warn_once(format!("cannot keep the servers' tool lists in the store: {}", error.kind()));
+            self.warn_once(format!(
+                "cannot keep the servers' tool lists in the store: {}",
+                error.kind()
+            ));
         }
     }
 
     /// Indexes these tools, and tells whether that changed the pinned ones.
     fn rebuild(&self, by_server: &BTreeMap<String, Vec<Tool>>) -> bool {
-        let catalog = self.options.settings.annotate(by_server.values().flatten().cloned().collect());
-        self.router.set_catalog(catalog.tools().iter().map(without_icons).collect());
+        let catalog = self
+            .options
+            .settings
+            .annotate(by_server.values().flatten().cloned().collect());
+        self.router
+            .set_catalog(catalog.tools().iter().map(without_icons).collect());
         let mut view = View::default();
         for tool in catalog.tools() {
-            if self.router.allows(tool.name(), &self.options.filters).unwrap_or(false) {
+            if self
+                .router
+                .allows(tool.name(), &self.options.filters)
+                .unwrap_or(false)
+            {
                 let asks_user =
                     self.ask.iter().any(|rule| rule.matches(tool)) || definitions::needs_user(tool);
-                let allowed = AllowedTool { tool: tool.clone(), asks_user, schema: OnceLock::new() };
+                let allowed = AllowedTool {
+                    tool: tool.clone(),
+                    asks_user,
+                    schema: OnceLock::new(),
+                };
                 view.allowed.insert(tool.name().to_owned(), Arc::new(allowed));
             }
         }
@@ -217,7 +254,8 @@ impl ToolRegistry {
                 // A host shows a listed tool's icons to the user.
                 let tool = catalog.get(tool.name()).cloned().unwrap_or(tool);
                 // Hosts hand the list to a model, whose provider limits a name's length and characters.
-                view.pinned.insert(tool.name_for(Provider::OpenAi).into_owned(), tool);
+                view.pinned
+                    .insert(tool.name_for(Provider::OpenAi).into_owned(), tool);
             }
         }
         let old = std::mem::replace(&mut *self.view.write(), view);
@@ -225,14 +263,18 @@ impl ToolRegistry {
     }
 
     fn pinned_by(&self, pin: &str) -> Result<Vec<Tool>, toolcue::Error> {
-        let shortlist =
-            self.router.route(&Transcript::default(), &self.options.filters.clone().k(0).pin(pin))?;
+        let shortlist = self.router.route(
+            &Transcript::default(),
+            &self.options.filters.clone().k(0).pin(pin),
+        )?;
         Ok(shortlist.hits().iter().map(|hit| hit.tool().clone()).collect())
     }
 
     /// Once every server has answered or failed: counts all tools' tokens, and checks the rules.
     pub(crate) fn finish_start(&self) {
-        _ = self.router.route(&Transcript::default(), &self.options.filters.clone().tokens(0));
+        _ = self
+            .router
+            .route(&Transcript::default(), &self.options.filters.clone().tokens(0));
         self.release_tokenizer();
         self.check_rules();
     }
@@ -277,7 +319,12 @@ impl ToolRegistry {
     }
 
     pub(crate) fn allowed(&self) -> Catalog {
-        self.view.read().allowed.values().map(|allowed| allowed.tool.clone()).collect()
+        self.view
+            .read()
+            .allowed
+            .values()
+            .map(|allowed| allowed.tool.clone())
+            .collect()
     }
 
     pub(crate) fn pinned(&self) -> BTreeMap<String, Tool> {
@@ -286,10 +333,18 @@ impl ToolRegistry {
 
     /// The catalog's name of a tool on the tool list.
     pub(crate) fn pinned_as(&self, listed: &str) -> Option<String> {
-        self.view.read().pinned.get(listed).map(|tool| tool.name().to_owned())
+        self.view
+            .read()
+            .pinned
+            .get(listed)
+            .map(|tool| tool.name().to_owned())
     }
 
     pub(crate) fn is_pinned(&self, tool: &Tool) -> bool {
-        self.view.read().pinned.values().any(|pinned| pinned.name() == tool.name())
+        self.view
+            .read()
+            .pinned
+            .values()
+            .any(|pinned| pinned.name() == tool.name())
     }
 }

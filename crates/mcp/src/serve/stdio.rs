@@ -39,7 +39,11 @@ pub(crate) async fn serve(shared: Arc<SharedState>) -> Result<(), Error> {
         match McpService::new(state).serve(transport).await {
             Ok(service) => _ = service.waiting().await,
             Err(ServerInitializeError::ConnectionClosed(_)) => {}
-            Err(error) => return Err(Error::Handshake { reason: error.to_string() }),
+            Err(error) => {
+                return Err(Error::Handshake {
+                    reason: error.to_string(),
+                });
+            }
         }
         Ok(())
     };
@@ -90,10 +94,16 @@ impl Stdio {
             if self.in_flight.is_full() {
                 let error =
                     ErrorData::internal_error("too many requests are in flight; nothing was run", None);
-                return Err(Box::new(ServerJsonRpcMessage::error(error, Some(request.id.clone()))));
+                return Err(Box::new(ServerJsonRpcMessage::error(
+                    error,
+                    Some(request.id.clone()),
+                )));
             }
             let bytes = line.bytes.len().max(MAX_IN_FLIGHT_BYTES / MAX_IN_FLIGHT_REQUESTS);
-            request.request.extensions_mut().insert(Arc::new(self.in_flight.add(bytes)));
+            request
+                .request
+                .extensions_mut()
+                .insert(Arc::new(self.in_flight.add(bytes)));
         }
         Ok(message)
     }
@@ -103,12 +113,17 @@ impl Stdio {
 fn message(line: &Line) -> Result<ClientJsonRpcMessage, Box<ServerJsonRpcMessage>> {
     let refusal = |error, id| Box::new(ServerJsonRpcMessage::error(error, id));
     if line.cut {
-        let reason = format!("the message is longer than the limit of {} MiB", MAX_MESSAGE_BYTES >> 20);
+        let reason = format!(
+            "the message is longer than the limit of {} MiB",
+            MAX_MESSAGE_BYTES >> 20
+        );
         return Err(refusal(ErrorData::invalid_request(reason, None), None));
     }
     let mut message = lines::parse(&line.bytes)
         .map_err(|error| refusal(ErrorData::parse_error(error.to_string(), None), None))?;
-    let id = RequestId::deserialize(&message["id"]).ok().filter(|_| !message["method"].is_null());
+    let id = RequestId::deserialize(&message["id"])
+        .ok()
+        .filter(|_| !message["method"].is_null());
     if message["method"] == "tools/call"
         && let Some(id) = id.clone()
     {
@@ -119,7 +134,10 @@ fn message(line: &Line) -> Result<ClientJsonRpcMessage, Box<ServerJsonRpcMessage
         }
         return match serde_json::from_value::<CallToolRequest>(message) {
             Ok(call) => Ok(JsonRpcMessage::request(ClientRequest::CallToolRequest(call), id)),
-            Err(error) => Err(refusal(ErrorData::invalid_params(error.to_string(), None), Some(id))),
+            Err(error) => Err(refusal(
+                ErrorData::invalid_params(error.to_string(), None),
+                Some(id),
+            )),
         };
     }
     let invalid = |_| refusal(ErrorData::invalid_request("not a JSON-RPC 2.0 message", None), id);

@@ -32,7 +32,10 @@ pub(crate) struct Consents {
 
 impl Consents {
     pub(super) fn new() -> Self {
-        Self { seed: fastrand::u64(..), open: Mutex::default() }
+        Self {
+            seed: fastrand::u64(..),
+            open: Mutex::default(),
+        }
     }
 
     pub(crate) fn digest(&self, tool: &str, arguments: &Value) -> CallDigest {
@@ -49,7 +52,9 @@ impl Consents {
 
     pub(crate) fn take(&self, call: CallDigest, request_state: &Value) -> Option<Consent> {
         let mut open = self.open.lock();
-        let at = open.iter().position(|(known, state, _)| *known == call && state == request_state)?;
+        let at = open
+            .iter()
+            .position(|(known, state, _)| *known == call && state == request_state)?;
         open.remove(at).map(|(.., consent)| consent)
     }
 }

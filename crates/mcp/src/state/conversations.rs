@@ -72,7 +72,11 @@ impl Conversations {
         let (latest, connection_used) = (Arc::clone(&connection), SystemTime::now());
         Self {
             by_handle: SessionPool::new(MAX_HANDLES),
-            unnamed: Mutex::new(Unnamed { connection, connection_used, latest }),
+            unnamed: Mutex::new(Unnamed {
+                connection,
+                connection_used,
+                latest,
+            }),
             shared,
         }
     }
@@ -88,9 +92,9 @@ impl Conversations {
         }
         unnamed.connection_used = SystemTime::now();
         unnamed.latest = match key {
-            ConversationKey::Handle(handle) => {
-                self.by_handle.get_or_start(&handle[..handle.floor_char_boundary(MAX_HANDLE_BYTES)], start)
-            }
+            ConversationKey::Handle(handle) => self
+                .by_handle
+                .get_or_start(&handle[..handle.floor_char_boundary(MAX_HANDLE_BYTES)], start),
             ConversationKey::Latest if !paused => Arc::clone(&unnamed.latest),
             _ => Arc::clone(&unnamed.connection),
         };
@@ -105,8 +109,16 @@ impl Conversations {
         found: Vec<Tool>,
     ) -> (String, Arc<OpenConversation>) {
         let query = self.shared.secrets.scrub(query).into_owned();
-        let search = Arc::new(Search { query, found, claimed: AtomicBool::new(false) });
-        let new_handle = || std::iter::repeat_with(|| fastrand::digit(36)).take(NEW_HANDLE_DIGITS).collect();
+        let search = Arc::new(Search {
+            query,
+            found,
+            claimed: AtomicBool::new(false),
+        });
+        let new_handle = || {
+            std::iter::repeat_with(|| fastrand::digit(36))
+                .take(NEW_HANDLE_DIGITS)
+                .collect()
+        };
         let name = handle.map_or_else(new_handle, str::to_owned);
         let open = self.find(ConversationKey::Handle(&name));
         open.add_waiting(Arc::clone(&search));
@@ -121,11 +133,19 @@ impl Conversations {
         let mut progress = open.progress.lock();
         while let Some(search) = progress.waiting.pop_front() {
             if !search.claimed.swap(true, Ordering::Relaxed) {
-                self.shared.records.push(&open.recorder, Record::Request(search.query.clone()));
-                progress.conversation.ask_by_search(&search.query, search.found.clone());
+                self.shared
+                    .records
+                    .push(&open.recorder, Record::Request(search.query.clone()));
+                progress
+                    .conversation
+                    .ask_by_search(&search.query, search.found.clone());
             }
         }
-        CallGuard { conversations: self, open, call: Some(progress.conversation.begin_call(tool)) }
+        CallGuard {
+            conversations: self,
+            open,
+            call: Some(progress.conversation.begin_call(tool)),
+        }
     }
 }
 
@@ -137,7 +157,10 @@ impl OpenConversation {
             waiting: VecDeque::new(),
             introduced: HashSet::new(),
         };
-        Self { progress: Mutex::new(progress), recorder: Arc::new(Mutex::new(recorder)) }
+        Self {
+            progress: Mutex::new(progress),
+            recorder: Arc::new(Mutex::new(recorder)),
+        }
     }
 
     /// A copy to rank with. Ranking under the lock would stall the relay at the conversation's next call.
@@ -192,7 +215,10 @@ impl CallGuard<'_> {
         let Some(call) = self.call.take() else { return };
         let call = self.open.progress.lock().conversation.finish_call(call, outcome);
         self.conversations.unnamed.lock().connection_used = SystemTime::now();
-        self.conversations.shared.records.push(&self.open.recorder, Record::Call(call));
+        self.conversations
+            .shared
+            .records
+            .push(&self.open.recorder, Record::Call(call));
     }
 }
 

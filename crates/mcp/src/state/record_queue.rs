@@ -46,7 +46,12 @@ impl RecordQueue {
     /// The thread ends with the queue.
     pub(super) fn start(secrets: Arc<Secrets>) -> io::Result<Self> {
         let (jobs, receiver) = mpsc::channel();
-        let queue = Self { jobs, backlog: Backlog::new(MAX_QUEUED_BYTES), stalled: Arc::default(), secrets };
+        let queue = Self {
+            jobs,
+            backlog: Backlog::new(MAX_QUEUED_BYTES),
+            stalled: Arc::default(),
+            secrets,
+        };
         let (stalled, secrets) = (Arc::clone(&queue.stalled), Arc::clone(&queue.secrets));
         let thread = std::thread::Builder::new().name("toolcue-record".to_owned());
         thread.spawn(move || write_all(receiver, &stalled, &secrets))?;
@@ -80,7 +85,8 @@ impl RecordQueue {
         if self.flush(WRITE_WAIT).await {
             return;
         }
-        self.secrets.log("waiting for another writer to release the store, to record the last calls");
+        self.secrets
+            .log("waiting for another writer to release the store, to record the last calls");
         if !self.flush(CLOSING_WAIT).await {
             self.secrets.log(format_args!(
                 "the last calls are not recorded: the store was held for {CLOSING_WAIT:?}"

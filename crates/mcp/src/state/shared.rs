@@ -82,7 +82,8 @@ impl SharedState {
             closing: self.closing.clone(),
         };
         for upstream in &self.upstreams {
-            self.supervisors.spawn(Supervisor::new(Arc::clone(upstream), context.clone()).run());
+            self.supervisors
+                .spawn(Supervisor::new(Arc::clone(upstream), context.clone()).run());
         }
         true
     }

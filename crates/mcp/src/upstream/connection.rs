@@ -74,12 +74,19 @@ impl UpstreamConnection {
             events: sender,
             is_relayed,
         });
-        Ok(PendingRequest { handle, events, traffic: Arc::clone(&self.traffic), answered: false })
+        Ok(PendingRequest {
+            handle,
+            events,
+            traffic: Arc::clone(&self.traffic),
+            answered: false,
+        })
     }
 
     /// A request of the gateway's own. The caller sets the deadline.
     pub(crate) async fn request(&self, method: &str, params: Value) -> Result<Value, Failure> {
-        let mut pending = self.start_request(method, params, RequestMetaObject::new(), false).await?;
+        let mut pending = self
+            .start_request(method, params, RequestMetaObject::new(), false)
+            .await?;
         loop {
             if let Event::Done(result) = pending.event().await {
                 return result;
@@ -92,17 +99,24 @@ impl UpstreamConnection {
         for _ in 0..MAX_PAGES {
             let mut page = self.request(method, params).await?;
             let Some(Value::Array(items)) = page.get_mut(field).map(Value::take) else {
-                return Err(Failure::Lost(format!("its answer to {method} has no list of {field}")));
+                return Err(Failure::Lost(format!(
+                    "its answer to {method} has no list of {field}"
+                )));
             };
             listing.items.extend(items.into_iter().filter(Value::is_object));
             listing.lifetime = page["ttlMs"].as_u64().map(Duration::from_millis);
             // An empty string is a cursor like any other.
-            match page["nextCursor"].as_str().filter(|&cursor| cursors.insert(cursor.to_owned())) {
+            match page["nextCursor"]
+                .as_str()
+                .filter(|&cursor| cursors.insert(cursor.to_owned()))
+            {
                 Some(cursor) => params = json!({"cursor": cursor}),
                 None => return Ok(listing),
             }
         }
-        Err(Failure::Lost(format!("its list of {field} did not end within {MAX_PAGES} pages")))
+        Err(Failure::Lost(format!(
+            "its list of {field} did not end within {MAX_PAGES} pages"
+        )))
     }
 }
 
@@ -162,7 +176,10 @@ fn result_object(answer: Result<ServerResult, ServiceError>) -> Result<Value, Fa
 
 impl Drop for PendingRequest {
     fn drop(&mut self) {
-        self.traffic.pending.lock().retain(|entry| entry.token != self.handle.progress_token);
+        self.traffic
+            .pending
+            .lock()
+            .retain(|entry| entry.token != self.handle.progress_token);
         if !self.answered
             && let Ok(runtime) = tokio::runtime::Handle::try_current()
         {

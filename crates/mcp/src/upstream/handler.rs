@@ -31,7 +31,9 @@ impl Handler {
         match notification {
             ServerNotification::ProgressNotification(notice) => {
                 let pending = self.traffic.pending.lock();
-                let request = pending.iter().find(|entry| entry.token == notice.params.progress_token);
+                let request = pending
+                    .iter()
+                    .find(|entry| entry.token == notice.params.progress_token);
                 // Progress that the client is too slow for can be dropped: the next notice replaces it.
                 if let Some(entry) = request {
                     _ = entry.events.try_send(Event::Progress(notice.params));

@@ -15,14 +15,23 @@ const MAX_REDIRECTS: usize = 5;
 const MAX_IN_FLIGHT: usize = 256;
 
 pub(super) fn transport(remote: &Remote) -> Result<StreamableHttpClientTransport<reqwest::Client>, String> {
-    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds everywhere")]
+    #[allow(
+        deprecated,
+        reason = "ring has no post-quantum key exchange, but builds everywhere"
+    )]
     let provider = rustls::crypto::ring::default_provider();
     // Fails only if a provider is installed already.
     _ = provider.install_default();
     // A kept connection may have been closed by the server, and a call that fails on it cannot be sent again.
-    let mut builder = reqwest::Client::builder().pool_max_idle_per_host(0).retry(reqwest::retry::never());
+    let mut builder = reqwest::Client::builder()
+        .pool_max_idle_per_host(0)
+        .retry(reqwest::retry::never());
     builder = builder.redirect(Policy::custom(|attempt| {
-        if may_follow(&attempt) { attempt.follow() } else { attempt.stop() }
+        if may_follow(&attempt) {
+            attempt.follow()
+        } else {
+            attempt.stop()
+        }
     }));
     let host = remote.url.host_str().unwrap_or_default().trim_matches(['[', ']']);
     if host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback()) {
@@ -46,7 +55,10 @@ pub(super) fn transport(remote: &Remote) -> Result<StreamableHttpClientTransport
 fn may_follow(attempt: &Attempt<'_>) -> bool {
     [StatusCode::TEMPORARY_REDIRECT, StatusCode::PERMANENT_REDIRECT].contains(&attempt.status())
         && attempt.previous().len() <= MAX_REDIRECTS
-        && attempt.previous().first().is_some_and(|first| first.origin() == attempt.url().origin())
+        && attempt
+            .previous()
+            .first()
+            .is_some_and(|first| first.origin() == attempt.url().origin())
 }
 
 /// The root cause of a transport's error. The layers above it repeat the URL.

@@ -43,7 +43,10 @@ pub(crate) struct Relay {
 
 impl Relay {
     pub(crate) fn new(client: Arc<Client>) -> Self {
-        Self { client, parked: Arc::default() }
+        Self {
+            client,
+            parked: Arc::default(),
+        }
     }
 
     /// The result is an object. Dropping the future cancels the request.
@@ -53,24 +56,39 @@ impl Relay {
         time_limit: Duration,
         request: Request<'_>,
     ) -> Result<Value, Failure> {
-        let Request { method, mut params, context } = request;
-        if let Some(state) = params["requestState"].as_str().filter(|state| state.starts_with(STATE_PREFIX)) {
+        let Request {
+            method,
+            mut params,
+            context,
+        } = request;
+        if let Some(state) = params["requestState"]
+            .as_str()
+            .filter(|state| state.starts_with(STATE_PREFIX))
+        {
             let pending = self.resume(state, &params["inputResponses"][QUESTION_KEY])?;
             return self.follow(pending, time_limit, context).await;
         }
         if is_modern(context) || !connection.modern {
-            let pending = connection.send(method, params, meta_for(connection, context)).await?;
+            let pending = connection
+                .send(method, params, meta_for(connection, context))
+                .await?;
             return self.follow(pending, time_limit, context).await;
         }
         for _ in 0..MAX_ROUNDS {
-            let pending = connection.send(method, params.clone(), meta_for(connection, context)).await?;
+            let pending = connection
+                .send(method, params.clone(), meta_for(connection, context))
+                .await?;
             let result = self.follow(pending, time_limit, context).await?;
             if !needs_input(&result) {
                 return Ok(result);
             }
-            self.answer(&result, &mut params).await.map_err(Failure::Refused)?;
+            self.answer(&result, &mut params)
+                .await
+                .map_err(Failure::Refused)?;
         }
-        Err(Failure::Lost(format!("it still asked for input after {MAX_ROUNDS} answers")))
+        Err(Failure::Lost(format!(
+            "it still asked for input after {MAX_ROUNDS} answers"
+        )))
     }
 
     async fn follow(
@@ -84,7 +102,9 @@ impl Relay {
                 Event::Done(result) => return result,
                 Event::Question(question, reply) => return Ok(self.park(pending, question, reply)),
                 Event::Progress(mut progress) => {
-                    let Some(token) = context.meta.get_progress_token() else { continue };
+                    let Some(token) = context.meta.get_progress_token() else {
+                        continue;
+                    };
                     progress.progress_token = token;
                     _ = context.peer.notify_progress(progress).await;
                 }
@@ -137,7 +157,9 @@ impl Relay {
 /// The client's `_meta`, less what describes its own connection.
 fn meta_for(connection: &UpstreamConnection, context: &RequestContext<RoleServer>) -> RequestMetaObject {
     let mut meta = context.meta.clone();
-    meta.0.0.retain(|key, _| key != "progressToken" && !key.starts_with("io.modelcontextprotocol/"));
+    meta.0
+        .0
+        .retain(|key, _| key != "progressToken" && !key.starts_with("io.modelcontextprotocol/"));
     if connection.modern {
         meta.set_client_capabilities(relayable(&context.client_capabilities().unwrap_or_default()));
     }

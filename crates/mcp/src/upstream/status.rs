@@ -83,7 +83,9 @@ impl Upstream {
     pub(crate) async fn settled(&self) {
         self.wake();
         let mut status = self.status.subscribe();
-        _ = status.wait_for(|status| !matches!(status.phase, Phase::Starting)).await;
+        _ = status
+            .wait_for(|status| !matches!(status.phase, Phase::Starting))
+            .await;
         let wanted = status.borrow().announced;
         if status.borrow().indexed < wanted {
             _ = timeout(RELIST_WAIT, status.wait_for(|status| status.indexed >= wanted)).await;
@@ -119,7 +121,9 @@ impl Upstream {
         _ = self.status.subscribe().wait_for(is_decided).await;
         match self.connection() {
             Some(connection) => Ok(connection),
-            None => Err(self.down_reason().unwrap_or_else(|| "it is a gateway itself".to_owned())),
+            None => Err(self
+                .down_reason()
+                .unwrap_or_else(|| "it is a gateway itself".to_owned())),
         }
     }
 

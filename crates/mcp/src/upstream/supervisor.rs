@@ -79,13 +79,20 @@ enum Ending {
 
 impl Supervisor {
     pub(crate) fn new(upstream: Arc<Upstream>, context: SupervisorContext) -> Self {
-        Self { was_idle: upstream.is_idle(), upstream, context, process: None, up_since: None }
+        Self {
+            was_idle: upstream.is_idle(),
+            upstream,
+            context,
+            process: None,
+            up_since: None,
+        }
     }
 
     pub(crate) async fn run(mut self) {
         let closing = self.context.closing.clone();
         if closing.run_until_cancelled(self.keep_up()).await.is_none() {
-            self.upstream.enter(Phase::Down("the gateway is closing".to_owned()));
+            self.upstream
+                .enter(Phase::Down("the gateway is closing".to_owned()));
         }
         self.stop_process().await;
     }
@@ -99,8 +106,11 @@ impl Supervisor {
             if uptime.is_some_and(|uptime| uptime >= STEADY_UPTIME) {
                 pause = FIRST_PAUSE;
             }
-            let phase =
-                if uptime.is_some() && pause <= SHORT_PAUSE { Phase::Restarting } else { Phase::Down };
+            let phase = if uptime.is_some() && pause <= SHORT_PAUSE {
+                Phase::Restarting
+            } else {
+                Phase::Down
+            };
             let reason = match ending {
                 Ending::Gateway => return self.upstream.enter(Phase::Skipped),
                 Ending::Failed(reason) => reason,
@@ -113,7 +123,9 @@ impl Supervisor {
             };
             let reason = self.short_reason(&reason);
             if uptime.is_some() || reason != logged {
-                self.context.secrets.log(format_args!("server {} is down: {reason}", self.upstream.name()));
+                self.context
+                    .secrets
+                    .log(format_args!("server {} is down: {reason}", self.upstream.name()));
             }
             self.upstream.enter(phase(reason.clone()));
             self.stop_process().await;
@@ -126,7 +138,12 @@ impl Supervisor {
     }
 
     fn short_reason(&self, reason: &str) -> String {
-        self.context.secrets.scrub(reason).chars().take(MAX_REASON_CHARS).collect()
+        self.context
+            .secrets
+            .scrub(reason)
+            .chars()
+            .take(MAX_REASON_CHARS)
+            .collect()
     }
 
     async fn stop_process(&mut self) -> Option<String> {
@@ -142,7 +159,10 @@ impl Supervisor {
             Ok(Err(ending)) => return ending,
             Err(_) => {
                 let upstream = Arc::clone(&self.upstream);
-                self.context.indexer.run(move |registry| registry.note_timeout(&upstream.server)).await;
+                self.context
+                    .indexer
+                    .run(move |registry| registry.note_timeout(&upstream.server))
+                    .await;
                 return Ending::Failed(format!(
                     "it did not list its tools within {time_limit:?}; if it is only slow, raise --start-timeout"
                 ));
@@ -153,7 +173,9 @@ impl Supervisor {
         self.upstream.enter(Phase::Up(Arc::clone(&connection)));
         self.up_since = Some(Instant::now());
         if is_late {
-            self.context.secrets.log(format_args!("server {} is up", self.upstream.name()));
+            self.context
+                .secrets
+                .log(format_args!("server {} is up", self.upstream.name()));
             for (capability, change) in [("prompts", Change::Prompts), ("resources", Change::Resources)] {
                 if connection.offers(capability) {
                     self.context.changes.announce(change);
@@ -182,10 +204,14 @@ impl Supervisor {
             }
             other => other?,
         };
-        let listing = list_tools(&started.connection).await.map_err(|failure| match failure {
-            Failure::Lost(reason) if started.connection.peer.is_transport_closed() => Ending::Lost(reason),
-            other => Ending::Failed(format!("its tools cannot be listed: {other}")),
-        })?;
+        let listing = list_tools(&started.connection)
+            .await
+            .map_err(|failure| match failure {
+                Failure::Lost(reason) if started.connection.peer.is_transport_closed() => {
+                    Ending::Lost(reason)
+                }
+                other => Ending::Failed(format!("its tools cannot be listed: {other}")),
+            })?;
         Ok((started, listing))
     }
 
@@ -200,7 +226,9 @@ impl Supervisor {
         let service = match &self.upstream.server.endpoint {
             Endpoint::Unusable(reason) => return Err(Ending::Failed(reason.clone())),
             Endpoint::Remote(remote) => {
-                handler.serve_with_lifecycle(http::transport(remote).map_err(Ending::Failed)?, mode).await
+                handler
+                    .serve_with_lifecycle(http::transport(remote).map_err(Ending::Failed)?, mode)
+                    .await
             }
             Endpoint::Program(program) => {
                 let output = Output::new(self.upstream.name(), Arc::clone(&self.context.secrets));
@@ -218,8 +246,14 @@ impl Supervisor {
             reason if reason == NO_OAUTH => Ending::Failed(reason),
             reason => Ending::Rejected(reason),
         })?;
-        let info = service.peer_info().ok_or(Ending::Failed("it did not introduce itself".to_owned()))?;
-        if info.server_info.as_ref().is_some_and(|server| server.name == identity().name) {
+        let info = service
+            .peer_info()
+            .ok_or(Ending::Failed("it did not introduce itself".to_owned()))?;
+        if info
+            .server_info
+            .as_ref()
+            .is_some_and(|server| server.name == identity().name)
+        {
             return Err(Ending::Gateway);
         }
         let (modern, capabilities) = (!info.protocol_version.has_initialize(), json!(info.capabilities));
@@ -244,8 +278,13 @@ async fn index(
     announced: u64,
 ) -> Option<Duration> {
     let owner = Arc::clone(upstream);
-    let list = ToolList { tools: listing.items, instructions: connection.instructions.clone() };
-    let pins_changed = context.indexer.run(move |registry| registry.set_tools(&owner.server, list));
+    let list = ToolList {
+        tools: listing.items,
+        instructions: connection.instructions.clone(),
+    };
+    let pins_changed = context
+        .indexer
+        .run(move |registry| registry.set_tools(&owner.server, list));
     if pins_changed.await == Some(true) {
         context.changes.announce(Change::Tools);
     }
@@ -281,7 +320,9 @@ async fn keep_indexed(
             Err(Failure::Lost(reason)) => return Ending::Lost(reason),
             Err(failure) => {
                 let name = upstream.name();
-                context.secrets.log(format_args!("server {name} keeps its old tool list: {failure}"));
+                context
+                    .secrets
+                    .log(format_args!("server {name} keeps its old tool list: {failure}"));
                 upstream.set_indexed(announced);
             }
         }
@@ -300,7 +341,9 @@ async fn list_tools(connection: &UpstreamConnection) -> Result<Listing, Failure>
 }
 
 async fn exited(process: &mut Option<Process>) {
-    let Some(process) = process else { return pending().await };
+    let Some(process) = process else {
+        return pending().await;
+    };
     process.exited().await;
     sleep(LAST_ANSWER_WAIT).await;
 }

@@ -65,7 +65,10 @@ impl Traffic {
         let mut earlier = self.relayed_requests();
         loop {
             let signs_of_life = self.signs_of_life.load(Ordering::Relaxed);
-            let is_busy = self.relayed_requests().iter().any(|token| earlier.contains(token));
+            let is_busy = self
+                .relayed_requests()
+                .iter()
+                .any(|token| earlier.contains(token));
             let is_excused = is_busy || self.waits_for_client();
             tokio::time::sleep(time_limit).await;
             if self.signs_of_life.load(Ordering::Relaxed) != signs_of_life {
@@ -78,7 +81,11 @@ impl Traffic {
 
     fn relayed_requests(&self) -> Vec<ProgressToken> {
         let pending = self.pending.lock();
-        pending.iter().filter(|entry| entry.is_relayed).map(|entry| entry.token.clone()).collect()
+        pending
+            .iter()
+            .filter(|entry| entry.is_relayed)
+            .map(|entry| entry.token.clone())
+            .collect()
     }
 
     pub(super) fn note_sign_of_life(&self) {

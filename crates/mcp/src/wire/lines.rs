@@ -74,7 +74,10 @@ pub(crate) struct LineWriter<W> {
 
 impl<W: AsyncWrite + Unpin + Send + 'static> LineWriter<W> {
     pub(crate) fn new(sink: W, backlog: Option<Backlog>) -> Self {
-        Self { sink: Arc::new(Mutex::new(Some(sink))), backlog }
+        Self {
+            sink: Arc::new(Mutex::new(Some(sink))),
+            backlog,
+        }
     }
 
     pub(crate) fn send<T: serde::Serialize>(

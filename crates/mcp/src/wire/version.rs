@@ -6,8 +6,13 @@ use serde_json::{Value, json};
 
 use super::content::{append_text, items, items_mut};
 
-const CACHEABLE_METHODS: [&str; 5] =
-    ["tools/list", "prompts/list", "resources/list", "resources/templates/list", "resources/read"];
+const CACHEABLE_METHODS: [&str; 5] = [
+    "tools/list",
+    "prompts/list",
+    "resources/list",
+    "resources/templates/list",
+    "resources/read",
+];
 const MODERN_RESULT_FIELDS: [&str; 3] = ["resultType", "ttlMs", "cacheScope"];
 
 /// How the gateway introduces itself, to either side.
@@ -16,7 +21,9 @@ pub(crate) fn identity() -> Implementation {
 }
 
 pub(crate) fn is_modern(context: &RequestContext<RoleServer>) -> bool {
-    context.protocol_version().is_some_and(|version| !version.has_initialize())
+    context
+        .protocol_version()
+        .is_some_and(|version| !version.has_initialize())
 }
 
 /// Whether this result asks the client to repeat its request with some input.
@@ -26,7 +33,9 @@ pub(crate) fn needs_input(result: &Value) -> bool {
 
 /// Adds what the modern protocol requires of a result.
 pub(crate) fn make_modern(result: &mut Value, method: &str) {
-    let Some(fields) = result.as_object_mut() else { return };
+    let Some(fields) = result.as_object_mut() else {
+        return;
+    };
     let is_complete = *fields.entry("resultType").or_insert(json!("complete")) == "complete";
     if is_complete && CACHEABLE_METHODS.contains(&method) {
         fields.entry("ttlMs").or_insert(json!(0));
@@ -36,21 +45,33 @@ pub(crate) fn make_modern(result: &mut Value, method: &str) {
 
 /// Takes out what the old protocols forbid in a result. There, structured content must be an object.
 pub(crate) fn make_old(result: &mut Value) {
-    let Some(fields) = result.as_object_mut() else { return };
+    let Some(fields) = result.as_object_mut() else {
+        return;
+    };
     fields.retain(|key, _| !MODERN_RESULT_FIELDS.contains(&key.as_str()));
-    if fields.get("structuredContent").is_some_and(|structured| !structured.is_object()) {
+    if fields
+        .get("structuredContent")
+        .is_some_and(|structured| !structured.is_object())
+    {
         let structured = fields.shift_remove("structuredContent").unwrap_or_default();
-        let is_in_text = items(result, "content").iter().any(|block| is_text_of(block, &structured));
+        let is_in_text = items(result, "content")
+            .iter()
+            .any(|block| is_text_of(block, &structured));
         if !structured.is_null() && !is_in_text {
             append_text(result, structured.to_string());
         }
     }
-    for tool in items_mut(result, "tools").iter_mut().filter_map(Value::as_object_mut) {
+    for tool in items_mut(result, "tools")
+        .iter_mut()
+        .filter_map(Value::as_object_mut)
+    {
         tool.retain(|key, schema| key != "outputSchema" || schema["type"] == "object");
     }
 }
 
 fn is_text_of(block: &Value, value: &Value) -> bool {
-    let Some(text) = block["text"].as_str() else { return false };
+    let Some(text) = block["text"].as_str() else {
+        return false;
+    };
     serde_json::from_str::<Value>(text).is_ok_and(|parsed| parsed == *value)
 }

@@ -20,16 +20,26 @@ impl Certificates {
             "req -new -x509 -nodes -out own.crt -keyout own.key -subj /CN=db.test",
             "req -new -nodes -out v1.csr -keyout v1.key -subj /CN=db.test",
         ] {
-            run(Command::new("openssl").args(arguments.split(' ')).current_dir(&folder));
+            run(Command::new("openssl")
+                .args(arguments.split(' '))
+                .current_dir(&folder));
         }
         // From 3.2 on, `openssl x509` makes only v3, and `openssl req` has a flag for v1.
         let sign = |command: &str| {
             let arguments = format!("{command} -in v1.csr -CA root.crt -CAkey root.key -out v1.crt");
             let mut openssl = Command::new("openssl");
-            openssl.args(arguments.split(' ')).current_dir(&folder).output().unwrap().status.success()
+            openssl
+                .args(arguments.split(' '))
+                .current_dir(&folder)
+                .output()
+                .unwrap()
+                .status
+                .success()
         };
         assert!(sign("req -x509v1 -config /dev/null") || sign("x509 -req -CAcreateserial"));
-        let text = run(Command::new("openssl").args(["x509", "-text", "-in", "v1.crt"]).current_dir(&folder));
+        let text = run(Command::new("openssl")
+            .args(["x509", "-text", "-in", "v1.crt"])
+            .current_dir(&folder));
         assert!(text.contains("Version: 1 "), "{text}");
         Self(folder)
     }
@@ -59,7 +69,10 @@ fn tls_only() -> Server {
 }
 
 fn url(server: &Server, host: &str, settings: &str) -> String {
-    format!("{}?hostaddr=127.0.0.1&{settings}", server.url().replace("127.0.0.1", host))
+    format!(
+        "{}?hostaddr=127.0.0.1&{settings}",
+        server.url().replace("127.0.0.1", host)
+    )
 }
 
 fn both_connect(server: &Server, settings: &str) {
@@ -81,11 +94,21 @@ fn an_x509_v1_certificate_encrypts_and_can_be_trusted_as_itself() {
         both_connect(&server, "sslmode=prefer");
         both_connect(&server, "sslmode=require");
     }
-    let by_authority =
-        refusal(&server, "db.test", &format!("sslmode=verify-ca&{}", made.trust(&server, "root.crt")));
-    assert!(by_authority.contains("X.509 v1: set sslrootcert to that certificate itself"), "{by_authority}");
-    sync(&url(&server, "db.test", &format!("sslmode=verify-full&{}", made.trust(&server, "v1.crt"))))
-        .unwrap();
+    let by_authority = refusal(
+        &server,
+        "db.test",
+        &format!("sslmode=verify-ca&{}", made.trust(&server, "root.crt")),
+    );
+    assert!(
+        by_authority.contains("X.509 v1: set sslrootcert to that certificate itself"),
+        "{by_authority}"
+    );
+    sync(&url(
+        &server,
+        "db.test",
+        &format!("sslmode=verify-full&{}", made.trust(&server, "v1.crt")),
+    ))
+    .unwrap();
 }
 
 #[test]
@@ -99,15 +122,22 @@ fn a_self_signed_certificate_is_trusted_as_its_own_root_and_no_further() {
         assert!(error.contains("set sslrootcert to"), "{error}");
     }
     let error = refusal(&server, "other.test", &format!("sslmode=verify-full&{own}"));
-    assert!(error.contains("db.test") && error.contains("verify-ca"), "{error}");
+    assert!(
+        error.contains("db.test") && error.contains("verify-ca"),
+        "{error}"
+    );
 
-    let (mut params, key) =
-        (CertificateParams::new(["db.test".to_owned()]).unwrap(), KeyPair::generate().unwrap());
+    let (mut params, key) = (
+        CertificateParams::new(["db.test".to_owned()]).unwrap(),
+        KeyPair::generate().unwrap(),
+    );
     params.not_after = rcgen::date_time_ymd(2001, 1, 1);
     let expired = params.self_signed(&key).unwrap().pem();
     restart_with(&server, &expired, &key.serialize_pem(), "");
-    let settings =
-        format!("sslmode=verify-ca&sslrootcert={}", server.write("expired.crt", &expired).display());
+    let settings = format!(
+        "sslmode=verify-ca&sslrootcert={}",
+        server.write("expired.crt", &expired).display()
+    );
     assert!(refusal(&server, "db.test", &settings).contains("Expired"));
 }
 
@@ -120,8 +150,16 @@ fn prefer_goes_on_without_tls_where_the_server_takes_none_that_fits() {
     both_connect(&server, "sslmode=prefer");
     assert!(refusal(&server, "db.test", "sslmode=require").contains("TLS"));
 
-    server.write("data/pg_hba.conf", "hostnossl all all 127.0.0.1/32 scram-sha-256\n");
-    restart_with(&server, &made.read("own.crt"), &made.read("own.key"), "ssl_ciphers = 'HIGH'");
+    server.write(
+        "data/pg_hba.conf",
+        "hostnossl all all 127.0.0.1/32 scram-sha-256\n",
+    );
+    restart_with(
+        &server,
+        &made.read("own.crt"),
+        &made.read("own.key"),
+        "ssl_ciphers = 'HIGH'",
+    );
     both_connect(&server, "sslmode=prefer");
     assert!(refusal(&server, "db.test", "sslmode=require").contains("pg_hba.conf"));
 }

@@ -26,10 +26,16 @@ fn authority() -> CertifiedIssuer<'static, KeyPair> {
 fn tls_follows_sslmode() {
     let server = Server::new();
     let by_address = |settings: &str| sync(&format!("{}?{settings}", server.url())).is_ok();
-    assert_eq!(["sslmode=disable", "sslmode=prefer", "sslmode=require"].map(by_address), [true, true, false]);
+    assert_eq!(
+        ["sslmode=disable", "sslmode=prefer", "sslmode=require"].map(by_address),
+        [true, true, false]
+    );
 
     let (ours, other, key) = (authority(), authority(), KeyPair::generate().unwrap());
-    let certificate = CertificateParams::new(["db.test".to_owned()]).unwrap().signed_by(&key, &ours).unwrap();
+    let certificate = CertificateParams::new(["db.test".to_owned()])
+        .unwrap()
+        .signed_by(&key, &ours)
+        .unwrap();
     server.write("data/server.crt", &certificate.pem());
     server.write("data/server.key", &key.serialize_pem());
     server.write("data/pg_hba.conf", "hostssl all all 127.0.0.1/32 scram-sha-256\n");
@@ -39,17 +45,26 @@ fn tls_follows_sslmode() {
     let [ours, other] = [("ours.pem", ours), ("other.pem", other)]
         .map(|(name, authority)| format!("sslrootcert={}", server.write(name, &authority.pem()).display()));
 
-    assert_eq!(["sslmode=disable", "sslmode=prefer", "sslmode=require"].map(by_address), [false, true, true]);
+    assert_eq!(
+        ["sslmode=disable", "sslmode=prefer", "sslmode=require"].map(by_address),
+        [false, true, true]
+    );
     assert!(by_address(&format!("sslmode=verify-ca&{ours}")));
     assert!(!by_address(&format!("sslmode=verify-ca&{other}")));
     assert!(!by_address(&format!("sslmode=require&{other}")));
-    assert!(!by_address(&format!("sslmode=verify-full&{ours}")), "the certificate is for another name");
+    assert!(
+        !by_address(&format!("sslmode=verify-full&{ours}")),
+        "the certificate is for another name"
+    );
 
     let named = server.url().replace("127.0.0.1", "db.test");
     let by_name = |roots: &str| sync(&format!("{named}?hostaddr=127.0.0.1&sslmode=verify-full&{roots}"));
     by_name(&ours).unwrap();
     assert!(by_name(&other).is_err() && by_name("sslrootcert=system").is_err());
-    assert!(matches!(by_name("sslrootcert=missing.pem"), Err(SyncError::RootCertificates { .. })));
+    assert!(matches!(
+        by_name("sslrootcert=missing.pem"),
+        Err(SyncError::RootCertificates { .. })
+    ));
 }
 
 #[test]
@@ -57,10 +72,16 @@ fn no_message_shows_a_password() {
     let server = Server::new();
     let wrong = server.url().replace(PASSWORD, "wrong-horse");
     let refused = sync(&wrong).unwrap_err();
-    assert!(refused.to_string().contains("password authentication failed"), "{refused}");
+    assert!(
+        refused.to_string().contains("password authentication failed"),
+        "{refused}"
+    );
     server.stop();
     let down = sync(&server.url()).unwrap_err();
-    let shown = format!("{refused} {refused:?} {down} {down:?} {:?}", Fleet::new(&server.url()));
+    let shown = format!(
+        "{refused} {refused:?} {down} {down:?} {:?}",
+        Fleet::new(&server.url())
+    );
     assert!(shown.contains("127.0.0.1") && !shown.contains("horse"), "{shown}");
 }
 
@@ -69,7 +90,13 @@ fn a_host_needs_only_the_documented_rights() {
     let server = Server::new();
     server.sql(&format!("CREATE ROLE host LOGIN PASSWORD '{PASSWORD}'"));
     let as_host = server.url().replace("agent", "host");
-    assert!(matches!(sync(&as_host), Err(SyncError::Database { action: "create the toolcue schema", .. })));
+    assert!(matches!(
+        sync(&as_host),
+        Err(SyncError::Database {
+            action: "create the toolcue schema",
+            ..
+        })
+    ));
     sync(&server.url()).unwrap();
     server.sql("GRANT USAGE ON SCHEMA toolcue TO host; GRANT SELECT, INSERT, UPDATE ON ALL TABLES IN SCHEMA toolcue TO host");
     assert_eq!(sync(&as_host).unwrap().pulled, 1);
@@ -78,8 +105,15 @@ fn a_host_needs_only_the_documented_rights() {
 #[test]
 fn a_server_that_never_answers_is_given_up_on() {
     let silent = TcpListener::bind("127.0.0.1:0").unwrap();
-    let fleet = Fleet::new(&format!("postgres://agent@{}/tools", silent.local_addr().unwrap())).unwrap();
-    let error = fleet.timeout(Duration::from_millis(50)).sync(&CoOccurrenceTracker::new()).unwrap_err();
+    let fleet = Fleet::new(&format!(
+        "postgres://agent@{}/tools",
+        silent.local_addr().unwrap()
+    ))
+    .unwrap();
+    let error = fleet
+        .timeout(Duration::from_millis(50))
+        .sync(&CoOccurrenceTracker::new())
+        .unwrap_err();
     assert!(matches!(error, SyncError::Connection { .. }), "{error}");
 }
 
@@ -99,8 +133,14 @@ fn the_user_and_the_port_can_come_from_the_environment() {
     }
     let server = Server::new();
     let mut child = Command::new(std::env::current_exe().unwrap());
-    child.args(["--nocapture", "can_come_from_the_environment"]).env("TOOLCUE_TEST_CHILD", "1");
-    child.envs([("PGUSER", "agent"), ("PGPASSWORD", PASSWORD), ("PGDATABASE", "postgres")]);
+    child
+        .args(["--nocapture", "can_come_from_the_environment"])
+        .env("TOOLCUE_TEST_CHILD", "1");
+    child.envs([
+        ("PGUSER", "agent"),
+        ("PGPASSWORD", PASSWORD),
+        ("PGDATABASE", "postgres"),
+    ]);
     run(child.env("PGPORT", server.port.to_string()));
     assert_eq!(crate::counts_in_sql(&server), "a>b:1");
 

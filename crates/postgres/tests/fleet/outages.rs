@@ -27,14 +27,21 @@ impl Client {
             .args(["--exact", CONVERGENCE_TEST, "--nocapture"])
             .stdin(Stdio::piped())
             .stdout(Stdio::piped());
-        let mut child = command.env(STORE, store).env(Fleet::URL_VARIABLE, server.url()).spawn().unwrap();
+        let mut child = command
+            .env(STORE, store)
+            .env(Fleet::URL_VARIABLE, server.url())
+            .spawn()
+            .unwrap();
         let mut lines = BufReader::new(child.stdout.as_mut().unwrap()).lines();
         assert!(lines.any(|line| line.unwrap().ends_with("syncing")));
         Self(child)
     }
 
     fn run(store: &Path) -> ! {
-        let (tracker, fleet) = (CoOccurrenceTracker::open(store).unwrap(), Fleet::from_env().unwrap());
+        let (tracker, fleet) = (
+            CoOccurrenceTracker::open(store).unwrap(),
+            Fleet::from_env().unwrap(),
+        );
         let _task = fleet.spawn(tracker.clone(), Duration::ZERO);
         println!("syncing");
         // Input ends when the test does, however that happens.
@@ -66,7 +73,9 @@ impl Drop for StopOnDrop<'_> {
 fn record_session(host: &CoOccurrenceTracker, last: &str) {
     let mut session = host.session();
     session.ask("look it up");
-    ["search", "read", last].into_iter().for_each(|tool| session.record(tool.into()).unwrap());
+    ["search", "read", last]
+        .into_iter()
+        .for_each(|tool| session.record(tool.into()).unwrap());
 }
 
 #[test]
@@ -74,10 +83,15 @@ fn four_hosts_converge_through_crashes_and_kills() {
     if let Some(store) = std::env::var_os(STORE) {
         Client::run(store.as_ref());
     }
-    let (server, scratch, mut random) =
-        (Server::new(), tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(9));
+    let (server, scratch, mut random) = (
+        Server::new(),
+        tempfile::tempdir().unwrap(),
+        fastrand::Rng::with_seed(9),
+    );
     let stores = [0, 1, 2, 3].map(|host| scratch.path().join(host.to_string()));
-    let hosts = stores.each_ref().map(|store| CoOccurrenceTracker::open(store).unwrap());
+    let hosts = stores
+        .each_ref()
+        .map(|store| CoOccurrenceTracker::open(store).unwrap());
     let (recorded, done) = ([const { AtomicU64::new(0) }; 4], AtomicBool::new(false));
 
     std::thread::scope(|scope| {
@@ -99,12 +113,18 @@ fn four_hosts_converge_through_crashes_and_kills() {
             clients[host] = Client::start(&stores[host], &server);
             if round % 20 == 10 {
                 server.stop();
-                hosts.iter().for_each(|host| host.record("while", "down").unwrap());
+                hosts
+                    .iter()
+                    .for_each(|host| host.record("while", "down").unwrap());
                 server.start();
             }
         }
     });
-    assert_ne!(server.sql("SELECT head FROM toolcue.scopes"), "0", "the killed clients did sync");
+    assert_ne!(
+        server.sql("SELECT head FROM toolcue.scopes"),
+        "0",
+        "the killed clients did sync"
+    );
 
     let fleet = Fleet::new(&server.url()).unwrap();
     for host in hosts.iter().chain(&hosts) {
@@ -118,24 +138,40 @@ fn four_hosts_converge_through_crashes_and_kills() {
     assert_eq!(counts_in_sql(&server), expected);
     for host in &hosts {
         assert_eq!(counts(host), expected);
-        assert_eq!((host.stats().unwrap().calls, host.verify().unwrap().damage), (3 * all, Vec::new()));
-        assert!(window(host) == window(&hosts[0]), "every host ranks from the same episodes");
+        assert_eq!(
+            (host.stats().unwrap().calls, host.verify().unwrap().damage),
+            (3 * all, Vec::new())
+        );
+        assert!(
+            window(host) == window(&hosts[0]),
+            "every host ranks from the same episodes"
+        );
     }
 }
 
 fn window(host: &CoOccurrenceTracker) -> Vec<(u64, usize)> {
-    history(host).episodes().map(|episode| (episode.session, episode.turns[0].calls.len())).collect()
+    history(host)
+        .episodes()
+        .map(|episode| (episode.session, episode.turns[0].calls.len()))
+        .collect()
 }
 
 #[test]
 fn recording_goes_on_while_a_sync_hangs() {
     let silent = TcpListener::bind("127.0.0.1:0").unwrap();
-    let fleet =
-        Fleet::new(&format!("postgres://agent@{}/tools?connect_timeout=600", silent.local_addr().unwrap()))
-            .unwrap();
+    let fleet = Fleet::new(&format!(
+        "postgres://agent@{}/tools?connect_timeout=600",
+        silent.local_addr().unwrap()
+    ))
+    .unwrap();
     // With no patience for the lock, any wait for the sync would be an error.
-    let host = CoOccurrenceTracker::builder().lock_timeout(Duration::ZERO).build().unwrap();
-    let task = fleet.timeout(Duration::from_secs(600)).spawn(host.clone(), Duration::ZERO);
+    let host = CoOccurrenceTracker::builder()
+        .lock_timeout(Duration::ZERO)
+        .build()
+        .unwrap();
+    let task = fleet
+        .timeout(Duration::from_secs(600))
+        .spawn(host.clone(), Duration::ZERO);
     let held = silent.accept().unwrap();
     record_session(&host, "send");
     assert_eq!(counts(&host), "read>send:1 search>read:1");
@@ -148,7 +184,10 @@ fn recording_goes_on_while_a_sync_hangs() {
 fn recording_goes_on_while_a_push_waits_for_the_database() {
     let server = Server::new();
     let fleet = Fleet::new(&server.url()).unwrap();
-    let host = CoOccurrenceTracker::builder().lock_timeout(Duration::ZERO).build().unwrap();
+    let host = CoOccurrenceTracker::builder()
+        .lock_timeout(Duration::ZERO)
+        .build()
+        .unwrap();
     fleet.sync(&host).unwrap();
     server.sql(
         "CREATE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(600); RETURN NEW; END';
@@ -156,7 +195,10 @@ fn recording_goes_on_while_a_push_waits_for_the_database() {
     );
     host.record("a", "b").unwrap();
     let task = fleet.spawn(host.clone(), Duration::from_secs(600));
-    while server.sql("SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'").is_empty() {
+    while server
+        .sql("SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'")
+        .is_empty()
+    {
         assert!(task.last_error().is_none());
     }
     host.record("c", "d").unwrap();

@@ -8,7 +8,9 @@ use crate::{counts, counts_in_sql};
 
 fn server_with_default(isolation: &str) -> Server {
     let server = Server::new();
-    server.sql(&format!("ALTER DATABASE postgres SET default_transaction_isolation = '{isolation}'"));
+    server.sql(&format!(
+        "ALTER DATABASE postgres SET default_transaction_isolation = '{isolation}'"
+    ));
     server
 }
 
@@ -24,7 +26,10 @@ fn a_sync_leaves_the_next_client_its_settings() {
     tracker.record("a", "b").unwrap();
     assert_eq!(Fleet::new(&pooler.url).unwrap().sync(&tracker).unwrap().pushed, 1);
 
-    assert_eq!(server.sql_at(&pooler.url, "SHOW transaction_isolation"), "serializable");
+    assert_eq!(
+        server.sql_at(&pooler.url, "SHOW transaction_isolation"),
+        "serializable"
+    );
     assert_eq!(server.sql_at(&pooler.url, SETTINGS), before);
 }
 
@@ -53,6 +58,9 @@ fn hosts_that_push_at_once_converge_whatever_the_default_isolation_level() {
             assert_eq!(counts(host), expected);
         }
         assert_eq!(counts_in_sql(&server), expected);
-        assert_eq!(server.sql_at(&pooler.url, "SHOW transaction_isolation"), isolation);
+        assert_eq!(
+            server.sql_at(&pooler.url, "SHOW transaction_isolation"),
+            isolation
+        );
     }
 }

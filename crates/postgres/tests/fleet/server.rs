@@ -22,9 +22,14 @@ pub(crate) struct Server {
 }
 
 fn program(name: &str) -> PathBuf {
-    let debian = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
+    let debian = fs::read_dir("/usr/lib/postgresql")
+        .into_iter()
+        .flatten()
+        .flatten();
     let path = std::env::var_os("PATH").unwrap_or_default();
-    let mut folders = debian.map(|version| version.path().join("bin")).chain(std::env::split_paths(&path));
+    let mut folders = debian
+        .map(|version| version.path().join("bin"))
+        .chain(std::env::split_paths(&path));
     let folder = folders.find(|folder| folder.join("initdb").exists());
     folder
         .expect("these tests need PostgreSQL: `apt-get install postgresql`, or put initdb on the PATH")
@@ -32,12 +37,20 @@ fn program(name: &str) -> PathBuf {
 }
 
 fn free_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+    TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap()
+        .port()
 }
 
 pub(crate) fn run(command: &mut Command) -> String {
     let output = command.output().unwrap();
-    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    assert!(
+        output.status.success(),
+        "{command:?}: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     String::from_utf8(output.stdout).unwrap().trim().to_owned()
 }
 
@@ -46,11 +59,22 @@ impl Server {
         let folder = tempfile::tempdir().unwrap();
         let is_root = folder.path().metadata().unwrap().uid() == 0;
         let port = free_port();
-        let server = Self { folder, port, is_root };
+        let server = Self {
+            folder,
+            port,
+            is_root,
+        };
         server.hand_over(server.folder.path());
         let password_file = server.write("password", PASSWORD);
-        let options =
-            ["--no-sync", "--no-locale", "-EUTF8", "-Uagent", "-Ascram-sha-256", "-Ddata", "--pwfile"];
+        let options = [
+            "--no-sync",
+            "--no-locale",
+            "-EUTF8",
+            "-Uagent",
+            "-Ascram-sha-256",
+            "-Ddata",
+            "--pwfile",
+        ];
         run(server.command("initdb").args(options).arg(password_file));
         server.configure(&format!(
             "port = {port}\nlisten_addresses = '127.0.0.1'\nunix_socket_directories = ''"
@@ -89,16 +113,24 @@ impl Server {
     /// Takes effect at the next start.
     pub(crate) fn configure(&self, settings: &str) {
         let path = self.folder.path().join("data/postgresql.conf");
-        fs::write(&path, format!("{}\n{settings}\n", fs::read_to_string(&path).unwrap())).unwrap();
+        fs::write(
+            &path,
+            format!("{}\n{settings}\n", fs::read_to_string(&path).unwrap()),
+        )
+        .unwrap();
     }
 
     pub(crate) fn start(&self) {
-        run(self.command("pg_ctl").args(["start", "--wait", "-Ddata", "-lserver.log"]));
+        run(self
+            .command("pg_ctl")
+            .args(["start", "--wait", "-Ddata", "-lserver.log"]));
     }
 
     /// Stops it as a crash would.
     pub(crate) fn stop(&self) {
-        run(self.command("pg_ctl").args(["stop", "--wait", "-Ddata", "-mimmediate"]));
+        run(self
+            .command("pg_ctl")
+            .args(["stop", "--wait", "-Ddata", "-mimmediate"]));
     }
 
     pub(crate) fn url(&self) -> String {
@@ -111,7 +143,9 @@ impl Server {
     }
 
     pub(crate) fn sql_at(&self, url: &str, sql: &str) -> String {
-        run(self.command("psql").args(["-XqAt", "-vON_ERROR_STOP=1", "-c", sql, url]))
+        run(self
+            .command("psql")
+            .args(["-XqAt", "-vON_ERROR_STOP=1", "-c", sql, url]))
     }
 
     /// Starts PgBouncer in transaction mode, with this many connections to the server.
@@ -126,13 +160,22 @@ impl Server {
             self.port
         );
         // Debian puts it where only root's PATH looks.
-        let program =
-            if Path::new("/usr/sbin/pgbouncer").exists() { "/usr/sbin/pgbouncer" } else { "pgbouncer" };
+        let program = if Path::new("/usr/sbin/pgbouncer").exists() {
+            "/usr/sbin/pgbouncer"
+        } else {
+            "pgbouncer"
+        };
         let mut command = self.as_its_user(Command::new(program));
-        command.arg(self.write("pgbouncer.ini", &settings)).stderr(Stdio::null());
-        let process = command.spawn().expect("these tests need PgBouncer: `apt-get install pgbouncer`");
-        let mut pooler =
-            Pooler { process, url: format!("postgres://agent:{PASSWORD}@127.0.0.1:{port}/postgres") };
+        command
+            .arg(self.write("pgbouncer.ini", &settings))
+            .stderr(Stdio::null());
+        let process = command
+            .spawn()
+            .expect("these tests need PgBouncer: `apt-get install pgbouncer`");
+        let mut pooler = Pooler {
+            process,
+            url: format!("postgres://agent:{PASSWORD}@127.0.0.1:{port}/postgres"),
+        };
         while TcpStream::connect(("127.0.0.1", port)).is_err() {
             assert_eq!(pooler.process.try_wait().unwrap(), None, "PgBouncer has stopped");
             std::thread::sleep(Duration::from_millis(10));
@@ -144,7 +187,10 @@ impl Server {
 impl Drop for Server {
     fn drop(&mut self) {
         // A test may have left it stopped.
-        let _ = self.command("pg_ctl").args(["stop", "--wait", "-Ddata", "-mimmediate"]).output();
+        let _ = self
+            .command("pg_ctl")
+            .args(["stop", "--wait", "-Ddata", "-mimmediate"])
+            .output();
     }
 }
 

@@ -34,7 +34,10 @@ fn events_move_once_and_only_within_their_scope() {
     first.learn(session("s", ["a", "b"])).unwrap();
     second.record("x", "y").unwrap();
     let moved = [&first, &second, &first, &first, &second].map(|host| fleet.sync(host).unwrap());
-    assert_eq!(moved.map(|synced| (synced.pushed, synced.pulled)), [(3, 0), (1, 3), (0, 1), (0, 0), (0, 0)]);
+    assert_eq!(
+        moved.map(|synced| (synced.pushed, synced.pulled)),
+        [(3, 0), (1, 3), (0, 1), (0, 0), (0, 0)]
+    );
     assert_eq!([counts(&first), counts(&second)], ["a>b:1 x>y:1"; 2]);
     assert_eq!(fleet.scope("other").sync(&outsider).unwrap().pulled, 0);
 }
@@ -45,7 +48,14 @@ fn the_view_counts_steps_failures_gaps_and_renames_as_a_store_does() {
     let mut after_gap = Call::from("e");
     after_gap.link = Link::AfterGap;
     let failed = Call::new("c", Outcome::Failed);
-    let calls = ["a".into(), Call::from("b").together(), failed, "d".into(), after_gap, "a".into()];
+    let calls = [
+        "a".into(),
+        Call::from("b").together(),
+        failed,
+        "d".into(),
+        after_gap,
+        "a".into(),
+    ];
     hosts[0].learn(session("s", calls)).unwrap();
     hosts[0].record("a", "d").unwrap();
     hosts[0].rename("a", "y").unwrap();
@@ -60,7 +70,10 @@ fn hosts_that_learned_one_log_at_different_lengths_agree_on_it() {
         let (server, fleet, hosts) = setup::<3>();
         hosts[order[0]].learn(session("s", ["a", "b"])).unwrap();
         hosts[order[1]]
-            .learn(session("s", ["a".into(), Call::new("b", Outcome::Failed), "c".into()]))
+            .learn(session(
+                "s",
+                ["a".into(), Call::new("b", Outcome::Failed), "c".into()],
+            ))
             .unwrap();
         sync_each(&fleet, &hosts);
         assert_eq!(converge(&server, &fleet, &hosts), "a>c:1");
@@ -82,7 +95,10 @@ fn a_local_forget_stays_local_and_no_sync_undoes_it() {
     // A new incarnation makes every host send and fetch everything again.
     server.sql("UPDATE toolcue.scopes SET incarnation = gen_random_uuid()");
     sync_each(&fleet, &hosts);
-    assert_eq!([counts(&hosts[0]), counts(&hosts[1]), counts_in_sql(&server)], ["a>b:1", "", "a>b:1"]);
+    assert_eq!(
+        [counts(&hosts[0]), counts(&hosts[1]), counts_in_sql(&server)],
+        ["a>b:1", "", "a>b:1"]
+    );
 }
 
 #[test]
@@ -96,9 +112,18 @@ fn a_fleet_wide_forget_reaches_the_database_and_every_host() {
     hosts[1].learn(session("unsent", ["e", "f"])).unwrap();
 
     hosts[1].forget(&Forget::session("private").fleet(true)).unwrap();
-    let head = || server.sql("SELECT head FROM toolcue.scopes").parse::<u64>().unwrap();
+    let head = || {
+        server
+            .sql("SELECT head FROM toolcue.scopes")
+            .parse::<u64>()
+            .unwrap()
+    };
     let before = head();
-    assert_eq!(fleet.sync(&hosts[1]).unwrap().pushed, 5, "three events and two tombstones");
+    assert_eq!(
+        fleet.sync(&hosts[1]).unwrap().pushed,
+        5,
+        "three events and two tombstones"
+    );
     assert_eq!(head(), before + 5, "the rewritten log is not sent again");
     assert_eq!(fleet.sync(&hosts[0]).unwrap().erased, 3);
 
@@ -124,7 +149,9 @@ fn a_slow_commit_is_not_overtaken_and_skipped() {
     std::thread::scope(|scope| {
         let pushing = scope.spawn(|| fleet.sync(&slow).unwrap());
         while !pushing.is_finished()
-            && server.sql("SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'").is_empty()
+            && server
+                .sql("SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'")
+                .is_empty()
         {}
         fleet.sync(&fast).unwrap();
         fleet.sync(&reader).unwrap();
@@ -155,7 +182,10 @@ fn a_row_that_holds_no_record_is_reported_and_passed_over() {
     first.record("c", "d").unwrap();
     fleet.sync(&first).unwrap();
     server.sql("UPDATE toolcue.events SET payload = '\\x0301' WHERE position = 1");
-    assert_eq!((fleet.sync(&second).unwrap().unreadable, counts(&second).as_str()), (1, "c>d:1"));
+    assert_eq!(
+        (fleet.sync(&second).unwrap().unreadable, counts(&second).as_str()),
+        (1, "c>d:1")
+    );
 }
 
 #[test]
@@ -182,7 +212,10 @@ fn a_newer_schema_is_refused_and_left_alone() {
     fleet.sync(&host).unwrap();
     server.sql("UPDATE toolcue.schema_version SET version = 2");
     host.record("a", "b").unwrap();
-    assert!(matches!(fleet.sync(&host), Err(SyncError::NewerSchema { found: 2, .. })));
+    assert!(matches!(
+        fleet.sync(&host),
+        Err(SyncError::NewerSchema { found: 2, .. })
+    ));
     assert_eq!(counts_in_sql(&server), "");
 }
 
@@ -190,7 +223,11 @@ fn a_newer_schema_is_refused_and_left_alone() {
 fn stopping_a_task_pushes_what_is_left() {
     let (server, fleet, [host]) = setup();
     let task = fleet.spawn(host.clone(), Duration::MAX);
-    host.learn((0..5000).flat_map(|number| session(&number.to_string(), ["a", "b"]))).unwrap();
+    host.learn((0..5000).flat_map(|number| session(&number.to_string(), ["a", "b"])))
+        .unwrap();
     assert_eq!(task.stop().unwrap().pushed, 15_000);
-    assert_eq!(converge(&server, &fleet, &[host, CoOccurrenceTracker::new()]), "a>b:5000");
+    assert_eq!(
+        converge(&server, &fleet, &[host, CoOccurrenceTracker::new()]),
+        "a>b:5000"
+    );
 }

@@ -37,10 +37,24 @@ impl Candidates {
     pub(crate) fn gather(inputs: &RankInputs) -> Self {
         let (step, context) = (&inputs.step, &inputs.context);
         let catalog_size = step.index.catalog().len();
-        let mut found = Self { tools: Vec::with_capacity(128), slots: vec![NO_SLOT; catalog_size] };
+        let mut found = Self {
+            tools: Vec::with_capacity(128),
+            slots: vec![NO_SLOT; catalog_size],
+        };
         // What was called is measured even if it is not allowed, since it shows what has been done.
-        found.add(context.calls.iter().rev().filter_map(|call| call.tool), FROM_CALLS);
-        found.add(step.query.named.iter().flatten().copied().filter(|&tool| inputs.admits(tool)), FROM_NAMES);
+        found.add(
+            context.calls.iter().rev().filter_map(|call| call.tool),
+            FROM_CALLS,
+        );
+        found.add(
+            step.query
+                .named
+                .iter()
+                .flatten()
+                .copied()
+                .filter(|&tool| inputs.admits(tool)),
+            FROM_NAMES,
+        );
         found.add_top(step.text, FROM_TEXT, inputs);
         let mut scores = vec![0.0; catalog_size];
         if score_unserved_words(inputs, &mut scores) {
@@ -68,14 +82,22 @@ impl Candidates {
     /// `scores` is scratch space, all zeros.
     fn add_from_history(&mut self, inputs: &RankInputs, scores: &mut [f32]) {
         let (stats, name_map) = (inputs.stats, inputs.step.name_map);
-        let called = inputs.neighbours.iter().flat_map(|neighbour| neighbour.request.steps.iter().flatten());
-        let called = called.filter_map(|&name| name_map.tool(name)).filter(|&tool| inputs.admits(tool));
+        let called = inputs
+            .neighbours
+            .iter()
+            .flat_map(|neighbour| neighbour.request.steps.iter().flatten());
+        let called = called
+            .filter_map(|&name| name_map.tool(name))
+            .filter(|&tool| inputs.admits(tool));
         self.add(called, FROM_SIMILAR_REQUESTS);
 
         score_usual_words(inputs, scores);
         self.add_top(scores, FROM_USUAL_WORDS, inputs);
 
-        let later = inputs.context.name_back(0).map_or(Condition::SessionOpening, Condition::Later);
+        let later = inputs
+            .context
+            .name_back(0)
+            .map_or(Condition::SessionOpening, Condition::Later);
         self.add_most_counted(&stats.row(later), FROM_LATER_CALLS, inputs);
         for (goal, _) in top(inputs.step.text, GOALS, inputs.step.admits) {
             if let Some(name) = name_map.first_name(goal) {
@@ -100,7 +122,12 @@ impl Candidates {
 
     /// The `k` best allowed tools, given a score for every tool.
     fn add_top(&mut self, scores: &[f32], k: usize, inputs: &RankInputs) {
-        self.add(top(scores, k, inputs.step.admits).into_iter().map(|(tool, _)| tool), k);
+        self.add(
+            top(scores, k, inputs.step.admits)
+                .into_iter()
+                .map(|(tool, _)| tool),
+            k,
+        );
     }
 
     /// The same, given scores for some tools.
@@ -118,7 +145,10 @@ impl Candidates {
 
     fn add_most_counted(&mut self, row: &Row, k: usize, inputs: &RankInputs) {
         let tool_of = |name| inputs.step.name_map.tool(name);
-        let counts = row.counts.iter().filter_map(|&(name, count)| Some((tool_of(name)?, count as f32)));
+        let counts = row
+            .counts
+            .iter()
+            .filter_map(|&(name, count)| Some((tool_of(name)?, count as f32)));
         self.add_best(counts, k, inputs);
     }
 }
@@ -126,7 +156,9 @@ impl Candidates {
 /// The allowed tools whose names begin as this one's does, the nearest in the catalog first.
 fn siblings<'a>(tool: ToolId, inputs: &'a RankInputs) -> impl Iterator<Item = ToolId> + 'a {
     let index = inputs.step.index;
-    let near = (1..=SIBLING_DISTANCE).flat_map(move |by| [tool.checked_sub(by), Some(tool + by)]).flatten();
+    let near = (1..=SIBLING_DISTANCE)
+        .flat_map(move |by| [tool.checked_sub(by), Some(tool + by)])
+        .flatten();
     near.filter(move |&other| {
         (other as usize) < index.catalog().len()
             && index.doc_stats(other).prefix_similarity(index.doc_stats(tool)) > 0.0
@@ -144,8 +176,18 @@ fn score_unserved_words(inputs: &RankInputs, scores: &mut [f32]) -> bool {
 
     let (index, context) = (inputs.step.index, &inputs.context);
     let is_served = |term: u32| {
-        let mut called = context.in_turn().iter().rev().take(RECENT_CALLS).filter_map(|call| call.tool);
-        called.any(|tool| index.terms(tool).binary_search_by_key(&term, |own| own.term).is_ok())
+        let mut called = context
+            .in_turn()
+            .iter()
+            .rev()
+            .take(RECENT_CALLS)
+            .filter_map(|call| call.tool);
+        called.any(|tool| {
+            index
+                .terms(tool)
+                .binary_search_by_key(&term, |own| own.term)
+                .is_ok()
+        })
     };
     let (mut decayed, mut any) = (1.0, false);
     for (at, word) in context.words.iter().enumerate() {
@@ -153,7 +195,11 @@ fn score_unserved_words(inputs: &RankInputs, scores: &mut [f32]) -> bool {
         if !context.is_open(word) || is_served(term) {
             continue;
         }
-        let weight = if at < context.current_words { decayed } else { EARLIER_REQUEST_WEIGHT };
+        let weight = if at < context.current_words {
+            decayed
+        } else {
+            EARLIER_REQUEST_WEIGHT
+        };
         if weight > MIN_WEIGHT {
             index.add_term(term, weight * word.weight, scores);
             decayed *= DECAY;

@@ -65,7 +65,14 @@ impl SessionContext {
         let mut words = current_words(query);
         let current_words = words.len();
         let (mut open_turns, mut is_open) = (CURRENT_TURN, true);
-        for (ago, turn) in transcript.turns.iter().rev().enumerate().skip(1).take(MAX_EARLIER_TURNS) {
+        for (ago, turn) in transcript
+            .turns
+            .iter()
+            .rev()
+            .enumerate()
+            .skip(1)
+            .take(MAX_EARLIER_TURNS)
+        {
             is_open &= ago <= OPEN_TURNS && successful_calls(turn) == 0;
             if is_open {
                 open_turns |= 1 << ago;
@@ -74,7 +81,12 @@ impl SessionContext {
         }
 
         let mut calls = Vec::new();
-        for call in transcript.calls().rev().filter(|call| call.succeeded()).take(MAX_CALLS) {
+        for call in transcript
+            .calls()
+            .rev()
+            .filter(|call| call.succeeded())
+            .take(MAX_CALLS)
+        {
             let tool = index.resolve(&call.tool);
             let name = match tool {
                 Some(tool) => name_map.first_name(tool),
@@ -83,9 +95,18 @@ impl SessionContext {
             calls.push(ContextCall { tool, name });
         }
         calls.reverse();
-        let turn_start = calls.len().saturating_sub(transcript.turns.last().map_or(0, successful_calls));
+        let turn_start = calls
+            .len()
+            .saturating_sub(transcript.turns.last().map_or(0, successful_calls));
         let earlier_turns = transcript.turns.len().saturating_sub(1);
-        Self { words, current_words, open_turns, calls, turn_start, earlier_turns }
+        Self {
+            words,
+            current_words,
+            open_turns,
+            calls,
+            turn_start,
+            earlier_turns,
+        }
     }
 
     pub(crate) fn in_turn(&self) -> &[ContextCall] {
@@ -133,7 +154,8 @@ fn current_words(query: &Query) -> Vec<ContextTerm> {
     let head = query.words.len().min(MAX_CURRENT_WORDS * 2 / 3);
     let tail = query.words.len().saturating_sub(MAX_CURRENT_WORDS / 3).max(head);
     let kept = query.words[..head].iter().chain(&query.words[tail..]);
-    kept.map(|word| ContextTerm::new(word, word.sentences, CURRENT_TURN)).collect()
+    kept.map(|word| ContextTerm::new(word, word.sentences, CURRENT_TURN))
+        .collect()
 }
 
 fn add_earlier_words(words: &mut Vec<ContextTerm>, earlier: &Query, turn_bit: u8) {
@@ -148,6 +170,12 @@ fn add_earlier_words(words: &mut Vec<ContextTerm>, earlier: &Query, turn_bit: u8
 
 impl ContextTerm {
     fn new(word: &Word, sentences: u32, turns: u8) -> Self {
-        Self { stem: word.stem, term: word.term, weight: word.weight, sentences, turns }
+        Self {
+            stem: word.stem,
+            term: word.term,
+            weight: word.weight,
+            sentences,
+            turns,
+        }
     }
 }

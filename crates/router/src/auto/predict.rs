@@ -41,7 +41,11 @@ impl Prediction {
     pub(crate) fn new(inputs: &RankInputs, model: Arc<NextCallModel>) -> Option<Self> {
         let features = features::measure(inputs)?;
         let probabilities = softmax(model.0.logits(&features));
-        let mut prediction = Self { features, model, probabilities };
+        let mut prediction = Self {
+            features,
+            model,
+            probabilities,
+        };
         if is_plain_search(inputs) {
             prediction.keep_text_order(inputs.step.text);
         }
@@ -101,7 +105,10 @@ impl Prediction {
         // Tools that match a word but were not weighed share the last row, in the order of their text.
         let each_other = odds[tools.len()] / text.len() as f32;
         let ceiling = BELOW_CANDIDATES * odds.iter().copied().fold(each_other, f32::min) / total;
-        let mut probabilities: Vec<f32> = text.into_iter().map(|text| text * (ceiling / best_text)).collect();
+        let mut probabilities: Vec<f32> = text
+            .into_iter()
+            .map(|text| text * (ceiling / best_text))
+            .collect();
         for (&tool, odds) in tools.iter().zip(odds) {
             probabilities[tool as usize] = odds / total;
         }
@@ -111,8 +118,16 @@ impl Prediction {
     /// If the request is the name of some tools, those take their relative text scores as their odds.
     fn put_named_first(&self, query: &Query, relative_text: impl Fn(ToolId) -> f32, odds: &mut [f32]) {
         let is_named = |tool: &ToolId| query.named.iter().any(|group| group.contains(tool));
-        let named = || self.features.tools.iter().enumerate().filter(|(_, tool)| is_named(tool));
-        let Some(least) = named().map(|(_, &tool)| relative_text(tool)).reduce(f32::min) else { return };
+        let named = || {
+            self.features
+                .tools
+                .iter()
+                .enumerate()
+                .filter(|(_, tool)| is_named(tool))
+        };
+        let Some(least) = named().map(|(_, &tool)| relative_text(tool)).reduce(f32::min) else {
+            return;
+        };
         for odds in odds.iter_mut() {
             *odds *= LEFT_TO_UNNAMED * least;
         }
@@ -123,19 +138,27 @@ impl Prediction {
 
     /// Whether the tool is likely for a better reason than being popular.
     pub(crate) fn vouches_for(&self, tool: ToolId) -> bool {
-        let Some((row, values)) = self.features.row_of(tool) else { return false };
+        let Some((row, values)) = self.features.row_of(tool) else {
+            return false;
+        };
         let best_custom = highest(&values[features::LAYOUT.width()..]);
         self.probabilities[row] >= STRONG && (features::has_precedent(values) || best_custom >= STRONG)
     }
 
     /// A part for each feature group or custom signal that has something to say.
     pub(crate) fn parts(&self, tool: ToolId, custom: &Signals) -> Vec<Part> {
-        let Some((_, values)) = self.features.row_of(tool) else { return Vec::new() };
+        let Some((_, values)) = self.features.row_of(tool) else {
+            return Vec::new();
+        };
         let mut parts = features::LAYOUT.explain(&self.model.0, values);
         for (column, signal) in (features::LAYOUT.width()..).zip(custom.iter()) {
             if values[column] > 0.0 {
                 let reason = format!("{} scores it {:.2}", signal.name(), values[column]);
-                parts.push(Part::new(signal.name(), self.model.0.effect(values, column..column + 1), reason));
+                parts.push(Part::new(
+                    signal.name(),
+                    self.model.0.effect(values, column..column + 1),
+                    reason,
+                ));
             }
         }
         parts

@@ -16,8 +16,14 @@ fn router() -> Router {
         ("print_label", "Make a sticker for a parcel"),
         ("weigh_parcel", "Read the scales"),
     ];
-    let catalog: Catalog = tools.iter().map(|(name, description)| Tool::new(name, description)).collect();
-    let router = Router::builder(catalog).co_occurrence_weight(Weight::Auto).build().unwrap();
+    let catalog: Catalog = tools
+        .iter()
+        .map(|(name, description)| Tool::new(name, description))
+        .collect();
+    let router = Router::builder(catalog)
+        .co_occurrence_weight(Weight::Auto)
+        .build()
+        .unwrap();
     crate::internal::pause_refits(&router);
     router
 }
@@ -35,7 +41,10 @@ fn run(router: &Router, times: usize, request: &str, calls: &[&str]) {
     for _ in 0..times {
         let mut session = router.session();
         session.ask(request);
-        turn(request, calls).calls.into_iter().for_each(|call| session.record_call(call).unwrap());
+        turn(request, calls)
+            .calls
+            .into_iter()
+            .for_each(|call| session.record_call(call).unwrap());
     }
 }
 
@@ -45,11 +54,20 @@ fn features(shortlist: &Shortlist) -> FeatureMatrix {
 
 #[track_caller]
 fn assert_values(router: &Router, turns: &[Turn], wanted: &[(&str, &str, f32)]) {
-    let matrix = features(&router.route(&Transcript::new(turns.to_vec()), &Limits::new()).unwrap());
+    let matrix = features(
+        &router
+            .route(&Transcript::new(turns.to_vec()), &Limits::new())
+            .unwrap(),
+    );
     for &(tool, feature, wanted) in wanted {
-        let (_, row) = matrix.row_of(router.snapshot().index.position(tool).unwrap()).unwrap();
+        let (_, row) = matrix
+            .row_of(router.snapshot().index.position(tool).unwrap())
+            .unwrap();
         let found = row[LAYOUT.names().position(|name| name == feature).unwrap()];
-        assert!((found - wanted).abs() < 1e-5, "{feature} of {tool} is {found}, not {wanted}");
+        assert!(
+            (found - wanted).abs() < 1e-5,
+            "{feature} of {tool} is {found}, not {wanted}"
+        );
     }
 }
 
@@ -69,21 +87,39 @@ fn text_features_rank_the_matches_and_share_out_the_name() {
 #[test]
 fn a_request_stays_open_until_a_call_succeeds() {
     let asked = |calls| [turn("print a sticker", calls), turn("and the money", &[])];
-    assert_values(&router(), &asked(&["!print_label"]), &[("print_label", "earlier_text.open", 1.0)]);
-    assert_values(&router(), &asked(&["print_label"]), &[("print_label", "earlier_text.open", 0.0)]);
+    assert_values(
+        &router(),
+        &asked(&["!print_label"]),
+        &[("print_label", "earlier_text.open", 1.0)],
+    );
+    assert_values(
+        &router(),
+        &asked(&["print_label"]),
+        &[("print_label", "earlier_text.open", 0.0)],
+    );
 }
 
 #[test]
 fn a_call_serves_its_words_and_moves_the_reading_on() {
     let after = |calls| [turn("weigh, then mail", calls)];
-    assert_values(&router(), &after(&[]), &[("weigh_parcel", "progress.earliest", 1.0)]);
-    let wanted = [("weigh_parcel", "progress.earliest", 0.0), ("send_mail", "progress.earliest", 1.0)];
+    assert_values(
+        &router(),
+        &after(&[]),
+        &[("weigh_parcel", "progress.earliest", 1.0)],
+    );
+    let wanted = [
+        ("weigh_parcel", "progress.earliest", 0.0),
+        ("send_mail", "progress.earliest", 1.0),
+    ];
     assert_values(&router(), &after(&["weigh_parcel"]), &wanted);
 }
 
 #[test]
 fn repeats_count_this_sessions_successful_calls() {
-    let turns = [turn("first", &["send_mail"]), turn("next", &["find_order", "find_order", "!send_mail"])];
+    let turns = [
+        turn("first", &["send_mail"]),
+        turn("next", &["find_order", "find_order", "!send_mail"]),
+    ];
     let wanted = [
         ("find_order", "repeats.last", 1.0),
         ("find_order", "repeats.in_turn", 2.0 / 2.5),
@@ -112,19 +148,42 @@ fn history_features_are_smoothed_shares() {
 #[test]
 fn a_replayed_step_has_the_features_that_it_had_live() {
     let router = router();
-    run(&router, 3, "unhappy buyer", &["find_order", "refund_order", "send_mail"]);
-    run(&router, 2, "ship the parcel", &["weigh_parcel", "print_label", "+send_mail", "find_order"]);
+    run(
+        &router,
+        3,
+        "unhappy buyer",
+        &["find_order", "refund_order", "send_mail"],
+    );
+    run(
+        &router,
+        2,
+        "ship the parcel",
+        &["weigh_parcel", "print_label", "+send_mail", "find_order"],
+    );
     let turns = [
-        turn("ship the order", &["find_order", "+weigh_parcel", "print_label", "find_order", "print_label"]),
+        turn(
+            "ship the order",
+            &[
+                "find_order",
+                "+weigh_parcel",
+                "print_label",
+                "find_order",
+                "print_label",
+            ],
+        ),
         turn("a buyer is unhappy", &[]),
-        turn("give the money back", &["find_order", "+!send_mail", "refund_order", "send_mail"]),
+        turn(
+            "give the money back",
+            &["find_order", "+!send_mail", "refund_order", "send_mail"],
+        ),
     ];
     let (mut session, mut live) = (router.session(), Vec::new());
     for turn in &turns {
         session.ask(&turn.request);
         for step in turn.steps() {
             live.push(features(&session.route(&Limits::new()).unwrap()));
-            step.iter().for_each(|call| session.record_call(call.clone()).unwrap());
+            step.iter()
+                .for_each(|call| session.record_call(call.clone()).unwrap());
         }
     }
 
@@ -132,7 +191,11 @@ fn a_replayed_step_has_the_features_that_it_had_live() {
     let (snapshot, history) = (router.snapshot(), history(router.tracker()));
     let names: Vec<_> = names_from(&history, 0).map(str::to_owned).collect();
     let episodes: Vec<_> = history.episodes().collect();
-    let own: Vec<_> = episodes.iter().filter(|episode| episode.turns.len() == 3).cloned().collect();
+    let own: Vec<_> = episodes
+        .iter()
+        .filter(|episode| episode.turns.len() == 3)
+        .cloned()
+        .collect();
     let replayed = Replay::new(&snapshot.index, &names, &episodes).sample(&own, usize::MAX);
     assert_eq!((live.len(), replayed.len()), (7, 7));
     for (step, (live, replayed)) in live.iter().zip(replayed).enumerate() {

@@ -82,12 +82,18 @@ struct Raise {
 impl TaskBudget {
     /// The default figures, for a task of this complexity, from 1 to 10.
     pub fn for_complexity(complexity: u8) -> Self {
-        Self { complexity: Some(complexity), ..Self::default() }
+        Self {
+            complexity: Some(complexity),
+            ..Self::default()
+        }
     }
 
     pub(crate) fn check(&self) -> Result<(), Error> {
         let out_of_range = |key, range: String| Err(Error::setting(key, format!("must be from {range}")));
-        if self.complexity.is_some_and(|given| !(1..=MAX_COMPLEXITY).contains(&given)) {
+        if self
+            .complexity
+            .is_some_and(|given| !(1..=MAX_COMPLEXITY).contains(&given))
+        {
             return out_of_range("complexity", format!("1 to {MAX_COMPLEXITY}"));
         }
         if self.rare_below > MAX_RARE_BELOW {
@@ -114,31 +120,62 @@ impl TaskBudget {
             4..=6 => self.base[1],
             _ => self.base[2],
         };
-        let like_requests =
-            likenesses.iter().filter(|&&likeness| f64::from(likeness) >= self.likeness).count();
-        let last_step = transcript.turns.iter().rev().find_map(|turn| turn.steps().next_back());
+        let like_requests = likenesses
+            .iter()
+            .filter(|&&likeness| f64::from(likeness) >= self.likeness)
+            .count();
+        let last_step = transcript
+            .turns
+            .iter()
+            .rev()
+            .find_map(|turn| turn.steps().next_back());
 
         let mut raises = Vec::new();
         let mut floor_factor = 1.0;
         if like_requests == 0 {
-            raises.push(Raise { percent: self.new_percent, reason: "a new kind of request" });
+            raises.push(Raise {
+                percent: self.new_percent,
+                reason: "a new kind of request",
+            });
             floor_factor *= self.floor_easing;
         } else if like_requests < self.rare_below {
-            raises.push(Raise { percent: self.rare_percent, reason: "a rare kind of request" });
+            raises.push(Raise {
+                percent: self.rare_percent,
+                reason: "a rare kind of request",
+            });
         }
         if last_step.is_some_and(|step| step.iter().any(|call| !call.succeeded())) {
-            raises.push(Raise { percent: self.retry_percent, reason: "after a failed call" });
+            raises.push(Raise {
+                percent: self.retry_percent,
+                reason: "after a failed call",
+            });
             floor_factor *= self.floor_easing;
         }
         if transcript.turns.len() > 1 {
-            raises.push(Raise { percent: self.later_turn_percent, reason: "after the first turn" });
+            raises.push(Raise {
+                percent: self.later_turn_percent,
+                reason: "after the first turn",
+            });
         }
         if last_step.is_some() {
-            raises.push(Raise { percent: self.has_calls_percent, reason: "the session has calls" });
+            raises.push(Raise {
+                percent: self.has_calls_percent,
+                reason: "the session has calls",
+            });
         }
-        let tokens = raises.iter().fold(base as f64, |tokens, raise| tokens * raise.factor());
-        let breakdown = Some(BudgetBreakdown { complexity, base, raises });
-        StepBudget { tokens: tokens.round() as usize, floor_factor, breakdown }
+        let tokens = raises
+            .iter()
+            .fold(base as f64, |tokens, raise| tokens * raise.factor());
+        let breakdown = Some(BudgetBreakdown {
+            complexity,
+            base,
+            raises,
+        });
+        StepBudget {
+            tokens: tokens.round() as usize,
+            floor_factor,
+            breakdown,
+        }
     }
 }
 
@@ -152,7 +189,11 @@ impl Raise {
 fn estimate_complexity(query: &Query) -> u8 {
     let sentence_bits = query.words.iter().fold(0, |all, word| all | word.sentences);
     let sentences = sentence_bits.count_ones().max(1) as usize;
-    let conjunctions = query.text.split_whitespace().filter(|word| ["then", "also"].contains(word)).count();
+    let conjunctions = query
+        .text
+        .split_whitespace()
+        .filter(|word| ["then", "also"].contains(word))
+        .count();
     let points = sentences + conjunctions + query.words.len() / WORDS_PER_POINT;
     points.min(MAX_COMPLEXITY.into()) as u8
 }

@@ -162,7 +162,9 @@ impl Limits {
     /// The filters that are likely to be slips for this catalog: a pattern that matches no tool, or filters
     /// that leave none. A router also gives each to the `log` crate as a warning, when it first meets them.
     pub fn warnings(&self, catalog: &Catalog) -> Result<Vec<String>, Error> {
-        Ok(CompiledFilter::new(&self.filters_only().rules, catalog)?.warnings(catalog).to_vec())
+        Ok(CompiledFilter::new(&self.filters_only().rules, catalog)?
+            .warnings(catalog)
+            .to_vec())
     }
 
     /// Lists the tools that the rest of the conversation is likely to use, and changes that list only when
@@ -238,15 +240,26 @@ impl Limits {
 
     /// The same filters and form of definitions, and nothing else.
     pub(crate) fn filters_only(&self) -> Self {
-        let rules = Rules { pins: Vec::new(), shares: Vec::new(), ..self.rules.clone() };
-        Self { rules, ..Self::default() }
+        let rules = Rules {
+            pins: Vec::new(),
+            shares: Vec::new(),
+            ..self.rules.clone()
+        };
+        Self {
+            rules,
+            ..Self::default()
+        }
     }
 
     /// What applies to a search: the filters and pins, and how many tools to take and how good. Not the
     /// budget, and not what shapes a conversation's list.
     pub(crate) fn for_search(&self) -> Self {
-        let mut limits =
-            Self { k: self.k, floor: self.floor, distinct: self.distinct, ..self.filters_only() };
+        let mut limits = Self {
+            k: self.k,
+            floor: self.floor,
+            distinct: self.distinct,
+            ..self.filters_only()
+        };
         limits.rules.pins.clone_from(&self.rules.pins);
         limits
     }
@@ -258,12 +271,19 @@ impl Rules {
     }
 
     pub(crate) fn allow_patterns(&self) -> Result<Vec<Pattern>, Error> {
-        self.allow.iter().flatten().map(|text| parse_pattern("allow", text, Matching::Exact)).collect()
+        self.allow
+            .iter()
+            .flatten()
+            .map(|text| parse_pattern("allow", text, Matching::Exact))
+            .collect()
     }
 
     /// A guard must not fail over a spelling, so only these ignore letter case and separators.
     pub(crate) fn deny_patterns(&self) -> Result<Vec<Pattern>, Error> {
-        self.deny.iter().map(|text| parse_pattern("deny", text, Matching::Loose)).collect()
+        self.deny
+            .iter()
+            .map(|text| parse_pattern("deny", text, Matching::Loose))
+            .collect()
     }
 
     /// Also checks the shares themselves.
@@ -275,7 +295,10 @@ impl Rules {
                 "each share must be from 0 to 1, and all together at most 1",
             ));
         }
-        self.shares.iter().map(|(text, _)| parse_pattern("shares", text, Matching::Exact)).collect()
+        self.shares
+            .iter()
+            .map(|(text, _)| parse_pattern("shares", text, Matching::Exact))
+            .collect()
     }
 }
 

@@ -39,7 +39,13 @@ pub struct Prices {
 
 impl Default for Prices {
     fn default() -> Self {
-        Self { cached: 0.1, fresh: 1.25, system_tokens: 2_000, step_tokens: 1_000, miss: 20_000.0 }
+        Self {
+            cached: 0.1,
+            fresh: 1.25,
+            system_tokens: 2_000,
+            step_tokens: 1_000,
+            miss: 20_000.0,
+        }
     }
 }
 
@@ -80,9 +86,10 @@ impl FromStr for Delivery {
         match text {
             "list" => Ok(Self::List),
             "inline" => Ok(Self::Inline),
-            _ => {
-                Err(Error::setting("working_set", format!("{text:?} is not a delivery; use list or inline")))
-            }
+            _ => Err(Error::setting(
+                "working_set",
+                format!("{text:?} is not a delivery; use list or inline"),
+            )),
         }
     }
 }

@@ -59,7 +59,10 @@ impl Settings {
         let (path, mut text) = (path.as_ref(), String::new());
         std::fs::File::open(path)
             .and_then(|file| decoded(file)?.take(MAX_BYTES + 1).read_to_string(&mut text))
-            .map_err(|source| Error::SettingsIo { path: path.to_owned(), source })?;
+            .map_err(|source| Error::SettingsIo {
+                path: path.to_owned(),
+                source,
+            })?;
         Self::parse(&text, &path.display().to_string())
     }
 
@@ -104,15 +107,27 @@ impl Settings {
     }
 
     fn parse(text: &str, origin: &str) -> Result<Self, Error> {
-        let refused = |reason: String| Error::Settings { origin: origin.to_owned(), reason };
+        let refused = |reason: String| Error::Settings {
+            origin: origin.to_owned(),
+            reason,
+        };
         if text.len() as u64 > MAX_BYTES {
-            return Err(refused(format!("larger than the limit of {} MiB", MAX_BYTES >> 20)));
+            return Err(refused(format!(
+                "larger than the limit of {} MiB",
+                MAX_BYTES >> 20
+            )));
         }
         let file: File = toml::from_str(text).map_err(|error| refused(describe(&error, text)))?;
-        file.task_budget.check().map_err(|error| refused(format!("task_budget.{error}")))?;
+        file.task_budget
+            .check()
+            .map_err(|error| refused(format!("task_budget.{error}")))?;
         file.prices.check().map_err(|error| refused(error.to_string()))?;
 
-        let mut settings = Self { task_budget: file.task_budget, prices: file.prices, ..Self::default() };
+        let mut settings = Self {
+            task_budget: file.task_budget,
+            prices: file.prices,
+            ..Self::default()
+        };
         for (text, words) in file.tools {
             let pattern =
                 parse_pattern("tools", &text, Matching::Exact).map_err(|error| refused(error.to_string()))?;

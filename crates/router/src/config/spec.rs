@@ -60,7 +60,10 @@ impl LimitSpec {
             Some(BudgetSpec::Task(budget)) => limits.task_budget(budget),
             Some(BudgetSpec::Word(word)) if word == "auto" => limits.task_budget(settings.task_budget()),
             Some(BudgetSpec::Word(_)) => {
-                return Err(Error::setting("budget", "must be a number of tokens, or \"auto\""));
+                return Err(Error::setting(
+                    "budget",
+                    "must be a number of tokens, or \"auto\"",
+                ));
             }
         };
         limits.k = self.k.or(limits.k);
@@ -79,7 +82,9 @@ impl LimitSpec {
         rules.read_only = self.read_only.unwrap_or(rules.read_only);
         rules.brief = self.brief.unwrap_or(rules.brief);
         if let Some(name) = self.provider {
-            rules.provider = name.parse().map_err(|error| Error::setting("provider", format!("{error}")))?;
+            rules.provider = name
+                .parse()
+                .map_err(|error| Error::setting("provider", format!("{error}")))?;
         }
         Ok(limits)
     }

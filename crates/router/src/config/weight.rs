@@ -18,7 +18,9 @@ impl Weight {
     /// A fixed blend, from 0 (text alone) to 1 (only what followed the last tool).
     pub fn fixed(weight: f64) -> Result<Self, Error> {
         if !(0.0..=1.0).contains(&weight) {
-            return Err(Error::Weight { given: weight.to_string() });
+            return Err(Error::Weight {
+                given: weight.to_string(),
+            });
         }
         Ok(Self::Fixed(weight.abs()))
     }
@@ -38,7 +40,9 @@ impl FromStr for Weight {
             return Ok(Self::Auto);
         }
         let weight = text.parse().ok().and_then(|number| Self::fixed(number).ok());
-        weight.ok_or_else(|| Error::Weight { given: text.to_owned() })
+        weight.ok_or_else(|| Error::Weight {
+            given: text.to_owned(),
+        })
     }
 }
 

@@ -49,12 +49,22 @@ impl<'a> TaskReplay<'a> {
     ) -> Self {
         let name_map = NameMap::new(index.catalog(), names.iter().map(String::as_str));
         let tasks = TaskIndex::new(history, index, &name_map);
-        Self { index, profile, names, history, name_map, tasks }
+        Self {
+            index,
+            profile,
+            names,
+            history,
+            name_map,
+            tasks,
+        }
     }
 
     /// What to fit to this history.
     pub(crate) fn training_set(&self) -> Vec<Outcomes> {
-        self.sample(self.history, MAX_EXAMPLES.min((MAX_EXAMPLES_OF_TASK * self.tasks.all().len()) as usize))
+        self.sample(
+            self.history,
+            MAX_EXAMPLES.min((MAX_EXAMPLES_OF_TASK * self.tasks.all().len()) as usize),
+        )
     }
 
     /// At most about `wanted` examples from these episodes.
@@ -84,7 +94,9 @@ impl<'a> TaskReplay<'a> {
     pub(crate) fn starts(&self, most: usize) -> impl Iterator<Item = FeatureMatrix> {
         let mut seen = HashSet::new();
         let is_new_task = |episode: &&Arc<Episode>| {
-            self.tasks.task_of(key_of(episode)).is_some_and(|task| seen.insert(task))
+            self.tasks
+                .task_of(key_of(episode))
+                .is_some_and(|task| seen.insert(task))
         };
         let latest: Vec<_> = self.history.iter().rev().filter(is_new_task).take(most).collect();
         latest.into_iter().map(|episode| {
@@ -96,9 +108,14 @@ impl<'a> TaskReplay<'a> {
     /// In the catalog's order.
     pub(crate) fn used_tools(&self) -> Vec<ToolId> {
         let tasks = self.tasks.all();
-        let is_used =
-            |&tool: &ToolId| self.name_map.first_name(tool).is_some_and(|name| tasks.uses(name) > 0.0);
-        (0..self.index.catalog().len() as ToolId).filter(is_used).collect()
+        let is_used = |&tool: &ToolId| {
+            self.name_map
+                .first_name(tool)
+                .is_some_and(|name| tasks.uses(name) > 0.0)
+        };
+        (0..self.index.catalog().len() as ToolId)
+            .filter(is_used)
+            .collect()
     }
 
     pub(crate) fn mean_model_calls(&self) -> f32 {
@@ -133,8 +150,12 @@ pub(crate) fn has_news(transcript: &Transcript) -> bool {
     let Some(last_step) = transcript.turns.last().and_then(|turn| turn.steps().next_back()) else {
         return true;
     };
-    let earlier: HashSet<&str> =
-        transcript.calls().rev().skip(last_step.len()).map(|call| &*call.tool).collect();
+    let earlier: HashSet<&str> = transcript
+        .calls()
+        .rev()
+        .skip(last_step.len())
+        .map(|call| &*call.tool)
+        .collect();
     last_step.iter().any(|call| !earlier.contains(&*call.tool))
 }
 
@@ -149,11 +170,21 @@ fn subsample(all: &FeatureMatrix, used: &HashSet<ToolId>, random: &mut fastrand:
     let sampled = random.choose_multiple(easy.iter().copied(), SAMPLED_NEGATIVES);
     let sampled_weight = easy.len() as f32 / sampled.len().max(1) as f32;
 
-    let features = FeatureMatrix { tools: Vec::new(), width: all.width, values: Vec::new() };
-    let mut example = Outcomes { features, happened: Vec::new(), weights: Vec::new() };
-    for (kept, happened, weight) in
-        [(&positives[..], true, 1.0), (hard, false, 1.0), (&sampled, false, sampled_weight)]
-    {
+    let features = FeatureMatrix {
+        tools: Vec::new(),
+        width: all.width,
+        values: Vec::new(),
+    };
+    let mut example = Outcomes {
+        features,
+        happened: Vec::new(),
+        weights: Vec::new(),
+    };
+    for (kept, happened, weight) in [
+        (&positives[..], true, 1.0),
+        (hard, false, 1.0),
+        (&sampled, false, sampled_weight),
+    ] {
         for &row in kept {
             example.features.tools.push(all.tools[row]);
             example.features.values.extend(rows[row]);

@@ -46,9 +46,17 @@ impl Router {
         let models = &self.0.models;
         // The first one waits for its weights, so that it does not depend on timing.
         models.forecast_is_used.get_or_init(|| self.refit_forecast());
-        let Evidence { snapshot, filter, query, .. } = &by_text.evidence;
+        let Evidence {
+            snapshot,
+            filter,
+            query,
+            ..
+        } = &by_text.evidence;
         let state = self.state(Needs::Tasks);
-        let tasks = state.tasks.as_ref().filter(|_| Arc::ptr_eq(&state.snapshot, snapshot))?;
+        let tasks = state
+            .tasks
+            .as_ref()
+            .filter(|_| Arc::ptr_eq(&state.snapshot, snapshot))?;
         let tasks = session.map_or_else(|| tasks.all(), |session| tasks.without_session(session));
         let step = Step {
             index: &snapshot.index,
@@ -77,7 +85,12 @@ impl Forecast {
         for (tool, least) in asked_for_by_name(inputs) {
             probabilities[tool as usize] = probabilities[tool as usize].max(least);
         }
-        Self { features, model, probabilities, calls_left: inputs.tasks.mean_model_calls() }
+        Self {
+            features,
+            model,
+            probabilities,
+            calls_left: inputs.tasks.mean_model_calls(),
+        }
     }
 
     /// A part for each feature group that has something to say of the tool.
@@ -93,5 +106,7 @@ impl Forecast {
 fn asked_for_by_name<'a>(inputs: &'a ForecastInputs) -> impl Iterator<Item = Scored> + 'a {
     let query = inputs.step.query;
     let named = query.named.iter().flatten().chain(&query.mentioned).copied();
-    named.filter(|&tool| (inputs.step.admits)(tool)).map(|tool| (tool, 0.5))
+    named
+        .filter(|&tool| (inputs.step.admits)(tool))
+        .map(|tool| (tool, 0.5))
 }

@@ -74,7 +74,11 @@ impl Learner for ForecastModel {
         let mut usual: Vec<_> = used.iter().zip(forecasts).map(summary).collect();
         let total = |usual: &UsualForecast| usual.probabilities.iter().sum::<f32>();
         usual.sort_by(|a, b| total(b).total_cmp(&total(a)));
-        Self { weights, usual, model_calls: replay.mean_model_calls() }
+        Self {
+            weights,
+            usual,
+            model_calls: replay.mean_model_calls(),
+        }
     }
 }
 
@@ -82,5 +86,8 @@ fn quantile_means(mut values: Vec<f32>) -> Vec<f32> {
     values.sort_by(f32::total_cmp);
     let parts = QUANTILES.min(values.len());
     let part = |number: usize| &values[number * values.len() / parts..(number + 1) * values.len() / parts];
-    (0..parts).map(part).map(|part| part.iter().sum::<f32>() / part.len() as f32).collect()
+    (0..parts)
+        .map(part)
+        .map(|part| part.iter().sum::<f32>() / part.len() as f32)
+        .collect()
 }

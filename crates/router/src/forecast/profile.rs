@@ -43,7 +43,11 @@ pub(crate) struct CatalogProfile {
 impl CatalogProfile {
     pub(crate) fn new(index: &IndexSnapshot) -> Self {
         let terms_of = |text: &str| -> Vec<u32> {
-            Query::words_of(text, index).words.iter().filter_map(|word| word.term).collect()
+            Query::words_of(text, index)
+                .words
+                .iter()
+                .filter_map(|word| word.term)
+                .collect()
         };
         let verb_terms = [READING_VERBS, WRITING_VERBS, REMOVING_VERBS].map(terms_of);
         let mut profile = Self::default();
@@ -51,13 +55,20 @@ impl CatalogProfile {
         for (id, tool) in (0..).zip(index.catalog().tools()) {
             let name = server_name(tool, index);
             let server = *numbers.entry(name).or_insert_with(|| {
-                profile.servers.push(Server { terms: terms_of(name), tools: 0 });
+                profile.servers.push(Server {
+                    terms: terms_of(name),
+                    tools: 0,
+                });
                 profile.servers.len() - 1
             });
             profile.servers[server].tools += 1;
             profile.server_of.push(server);
             let [reads, writes, removes] = verb_terms.each_ref().map(|verbs| name_has_any(index, id, verbs));
-            profile.verbs.push(Verbs { reads, writes, removes });
+            profile.verbs.push(Verbs {
+                reads,
+                writes,
+                removes,
+            });
             for own in index.terms(id).iter().filter(|own| own.in_name()) {
                 profile.named_with.entry(own.term).or_default().push(id);
             }
@@ -90,15 +101,24 @@ fn server_name<'a>(tool: &'a Tool, index: &IndexSnapshot) -> &'a str {
         return server;
     }
     let name = split_server(tool.name()).1;
-    let prefix = SEPARATORS.iter().find_map(|&separator| name.split_once(separator));
+    let prefix = SEPARATORS
+        .iter()
+        .find_map(|&separator| name.split_once(separator));
     let prefix = prefix.map_or(name, |(prefix, _)| prefix);
     // `get_weather` and `get_invoice` have nothing in common.
     let words = Query::words_of(prefix, index);
-    if words.words.first().is_none_or(|word| words.is_generic(word)) { name } else { prefix }
+    if words.words.first().is_none_or(|word| words.is_generic(word)) {
+        name
+    } else {
+        prefix
+    }
 }
 
 fn name_has_any(index: &IndexSnapshot, tool: ToolId, terms: &[u32]) -> bool {
-    index.terms(tool).iter().any(|own| own.in_name() && terms.contains(&own.term))
+    index
+        .terms(tool)
+        .iter()
+        .any(|own| own.in_name() && terms.contains(&own.term))
 }
 
 #[cfg(test)]
@@ -117,12 +137,21 @@ mod tests {
             &["get_invoice"],
             &["touch"],
         ];
-        let index = IndexSnapshot::new(groups.concat().into_iter().map(|name| Tool::new(name, "")).collect());
+        let index = IndexSnapshot::new(
+            groups
+                .concat()
+                .into_iter()
+                .map(|name| Tool::new(name, ""))
+                .collect(),
+        );
         let profile = CatalogProfile::new(&index);
         assert_eq!(profile.servers.len(), groups.len());
         for group in groups {
             let server = |name| profile.server_of[index.position(name).unwrap() as usize];
-            assert!(group.iter().all(|name| server(name) == server(group[0])), "{group:?}");
+            assert!(
+                group.iter().all(|name| server(name) == server(group[0])),
+                "{group:?}"
+            );
         }
     }
 }

@@ -66,7 +66,12 @@ impl Run {
                 hash.update(index.catalog().tools()[tool as usize].name().as_bytes());
             }
         }
-        (!tools.is_empty()).then(|| Self { task: hash.digest(), stems, tools, model_calls })
+        (!tools.is_empty()).then(|| Self {
+            task: hash.digest(),
+            stems,
+            tools,
+            model_calls,
+        })
     }
 }
 
@@ -83,7 +88,9 @@ pub(crate) struct Task {
 impl Task {
     /// Each tool with the share of the task's runs that used it.
     pub(crate) fn tools(&self) -> impl Iterator<Item = (NameId, f32)> {
-        self.tools.iter().map(|(&name, &runs)| (name, runs as f32 / self.runs as f32))
+        self.tools
+            .iter()
+            .map(|(&name, &runs)| (name, runs as f32 / self.runs as f32))
     }
 
     fn add(&mut self, run: &Run) {
@@ -173,8 +180,13 @@ impl TaskIndex {
     fn change(&mut self, run: &Run, change: fn(&mut Task, &Run)) {
         let slot = *self.slot_of.entry(run.task).or_insert_with(|| {
             let slot = self.free.pop().unwrap_or(self.slots.len());
-            self.slots.resize_with(self.slots.len().max(slot + 1), Task::default);
-            self.slots[slot] = Task { key: run.task, stems: run.stems.clone(), ..Task::default() };
+            self.slots
+                .resize_with(self.slots.len().max(slot + 1), Task::default);
+            self.slots[slot] = Task {
+                key: run.task,
+                stems: run.stems.clone(),
+                ..Task::default()
+            };
             slot
         });
         let task = &mut self.slots[slot];
@@ -202,7 +214,11 @@ impl TaskIndex {
     }
 
     pub(crate) fn all(&self) -> TaskView<'_> {
-        TaskView { index: self, totals: self.totals.clone(), replaced: Vec::new() }
+        TaskView {
+            index: self,
+            totals: self.totals.clone(),
+            replaced: Vec::new(),
+        }
     }
 
     /// The tasks apart from the growing stretch of one session, which would be its own best precedent.
@@ -232,7 +248,9 @@ impl TaskIndex {
         const MIN_SAME_TOOLS: usize = 3;
 
         let mut view = self.all();
-        let Some(run) = self.runs.get(&episode) else { return view };
+        let Some(run) = self.runs.get(&episode) else {
+            return view;
+        };
         let mut keys: HashSet<u64> = HashSet::from([run.task]);
         let stems: Vec<_> = run.stems.iter().map(|&stem| (Key::Stem(stem), 1.0)).collect();
         for (task, similarity) in view.nearest(&stems) {
@@ -268,7 +286,10 @@ impl TaskView<'_> {
 
     /// How many tasks used the tool. One counts by the share of its runs that did.
     pub(crate) fn uses(&self, name: NameId) -> f32 {
-        self.totals.uses.get(name as usize).map_or(0.0, |&uses| uses as f32 / ONE_TASK as f32)
+        self.totals
+            .uses
+            .get(name as usize)
+            .map_or(0.0, |&uses| uses as f32 / ONE_TASK as f32)
     }
 
     /// Lengths vary about as much as a geometric distribution's, so this is also the number still to come.
@@ -296,17 +317,25 @@ impl TaskView<'_> {
         let by_tools = matches!(keys.first(), Some((Key::Tool(_), _)));
         for (slot, score) in scores.iter_mut().enumerate().filter(|(_, score)| **score > 0.0) {
             let task = self.task(slot);
-            let length = if by_tools { task.tools.len() } else { task.stems.len() };
+            let length = if by_tools {
+                task.tools.len()
+            } else {
+                task.stems.len()
+            };
             let key_as_fraction = (task.key >> 48) as f32 / (1 << 16) as f32;
             *score *= length_norm(length) * (1.0 + TIE_BREAK * key_as_fraction) / own_score;
         }
         let nearest = top(&scores, NEIGHBOURS, |_| true).into_iter();
-        nearest.map(|(slot, similarity)| (self.task(slot as usize), similarity)).collect()
+        nearest
+            .map(|(slot, similarity)| (self.task(slot as usize), similarity))
+            .collect()
     }
 
     fn tasks_with(&self, key: Key) -> f32 {
-        let lost =
-            self.replaced.iter().filter(|(slot, task)| self.index.slots[*slot].has(key) && !task.has(key));
+        let lost = self
+            .replaced
+            .iter()
+            .filter(|(slot, task)| self.index.slots[*slot].has(key) && !task.has(key));
         (self.index.postings.get(&key).map_or(0, HashSet::len) - lost.count()) as f32
     }
 

@@ -13,7 +13,10 @@ pub(crate) struct Scale {
 }
 
 impl Scale {
-    pub(crate) const NONE: Self = Self { best_text: 1.0, text_weight: 1.0 };
+    pub(crate) const NONE: Self = Self {
+        best_text: 1.0,
+        text_weight: 1.0,
+    };
 
     pub(crate) fn apply(self, score: f32) -> f32 {
         (score / self.best_text * self.text_weight).min(1.0)
@@ -28,7 +31,10 @@ pub(super) fn add_transitions(
     filter: &CompiledFilter,
     scores: &mut [f32],
 ) -> Scale {
-    let mut scale = Scale { best_text: highest(scores), text_weight: 1.0 - weight };
+    let mut scale = Scale {
+        best_text: highest(scores),
+        text_weight: 1.0 - weight,
+    };
     if scale.best_text == 0.0 || scale.text_weight == 0.0 {
         scores.fill(0.0);
         scale = Scale::NONE;

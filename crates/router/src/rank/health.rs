@@ -46,7 +46,11 @@ impl Failing {
         let now = tracker.now();
         let times = name_map.names(tool).flat_map(|name| history.failure_times(name));
         let faded_failures = times.map(|at| weight(at, now)).sum();
-        is_enough(faded_failures).then_some(Self { failed, succeeded, faded_failures })
+        is_enough(faded_failures).then_some(Self {
+            failed,
+            succeeded,
+            faded_failures,
+        })
     }
 
     /// What the tool's odds are multiplied by. Never zero, so that it can be tried again and recover.
@@ -59,13 +63,20 @@ impl Failing {
 /// Halves in whole steps, so that two routes a moment apart give the same scores. A time in the
 /// future fades by its distance too, or a clock that was once ahead would sink a tool until then.
 fn weight(failed_at: SystemTime, now: SystemTime) -> f32 {
-    let age = now.duration_since(failed_at).unwrap_or_else(|ahead| ahead.duration());
+    let age = now
+        .duration_since(failed_at)
+        .unwrap_or_else(|ahead| ahead.duration());
     let half_lives = age.as_secs() / FAILURE_HALF_LIFE.as_secs();
     (-(half_lives as f32)).exp2()
 }
 
 impl fmt::Display for Failing {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "failed {} of its last {} calls", self.failed, self.failed + self.succeeded)
+        write!(
+            f,
+            "failed {} of its last {} calls",
+            self.failed,
+            self.failed + self.succeeded
+        )
     }
 }

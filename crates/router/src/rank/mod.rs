@@ -65,7 +65,11 @@ impl Router {
     ) -> Result<Ranking, Error> {
         limits.check()?;
         let tracker = &self.0.tracker;
-        let signals = if weight == Weight::Auto { &self.0.signals[..] } else { &[] };
+        let signals = if weight == Weight::Auto {
+            &self.0.signals[..]
+        } else {
+            &[]
+        };
         // The user's code runs with no lock held.
         let custom = signal::ask_all(signals, transcript, || self.snapshot())?;
         let needs_stats = weight == Weight::Auto || matches!(limits.budget, Some(Budget::Task(_)));
@@ -103,8 +107,9 @@ impl Router {
                 admits: &admits,
             };
             let stats = stats.without(session.and_then(|key| stats.latest_of(key)).as_slice());
-            let inputs =
-                RankInputs::new(step, &stats, &follows, |name| state.history(tracker)?.name_id(name));
+            let inputs = RankInputs::new(step, &stats, &follows, |name| {
+                state.history(tracker)?.name_id(name)
+            });
             similarities.extend(inputs.neighbours.iter().map(|neighbour| neighbour.similarity));
             if weight == Weight::Auto {
                 prediction = Prediction::new(&inputs, self.0.models.next_call.model());
@@ -122,7 +127,11 @@ impl Router {
         }
 
         let step_budget = limits.budget.as_ref().map(|budget| match budget {
-            Budget::Tokens(tokens) => StepBudget { tokens: *tokens, floor_factor: 1.0, breakdown: None },
+            Budget::Tokens(tokens) => StepBudget {
+                tokens: *tokens,
+                floor_factor: 1.0,
+                breakdown: None,
+            },
             Budget::Task(budget) => budget.step_budget(transcript, &query, &similarities),
         });
         let is_new_request =
@@ -137,7 +146,12 @@ impl Router {
             prediction,
             working_set: None,
         };
-        Ok(Ranking { evidence, scores, scale, step_budget })
+        Ok(Ranking {
+            evidence,
+            scores,
+            scale,
+            step_budget,
+        })
     }
 
     /// Every tool's probability, with those that keep failing sunk.

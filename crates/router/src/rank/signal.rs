@@ -39,7 +39,10 @@ pub(crate) fn ask_all(
     let mut all = Vec::new();
     for signal in signals {
         let scores = signal.scores(transcript, snapshot().catalog());
-        all.push(scores.map_err(|source| Error::Signal { name: signal.name().to_owned(), source })?);
+        all.push(scores.map_err(|source| Error::Signal {
+            name: signal.name().to_owned(),
+            source,
+        })?);
     }
     Ok(all)
 }
@@ -48,7 +51,9 @@ pub(crate) fn ask_all(
 pub(crate) fn bind_all(signals: &[NamedScores], catalog: &Catalog) -> Vec<Vec<Scored>> {
     let bind = |scores: &NamedScores| {
         let usable = scores.iter().filter(|(_, score)| *score > 0.0);
-        usable.filter_map(|(name, score)| Some((resolve(catalog, name)? as u32, score.min(1.0)))).collect()
+        usable
+            .filter_map(|(name, score)| Some((resolve(catalog, name)? as u32, score.min(1.0))))
+            .collect()
     };
     signals.iter().map(bind).collect()
 }

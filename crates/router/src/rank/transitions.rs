@@ -58,9 +58,20 @@ pub(crate) struct Transitions(pub(crate) Vec<Successors>);
 
 impl Transitions {
     pub(crate) fn live(transcript: &Transcript, state: &State, tracker: &CoOccurrenceTracker) -> Self {
-        let Some(history) = state.history(tracker) else { return Self::default() };
-        let now = if history.is_timed() { tracker.now() } else { SystemTime::UNIX_EPOCH };
-        Self::new(transcript, &state.snapshot.index, &state.name_map, &CountsAt(&history, now))
+        let Some(history) = state.history(tracker) else {
+            return Self::default();
+        };
+        let now = if history.is_timed() {
+            tracker.now()
+        } else {
+            SystemTime::UNIX_EPOCH
+        };
+        Self::new(
+            transcript,
+            &state.snapshot.index,
+            &state.name_map,
+            &CountsAt(&history, now),
+        )
     }
 
     pub(crate) fn new(
@@ -70,7 +81,9 @@ impl Transitions {
         counts: &impl FollowCounts,
     ) -> Self {
         let mut steps = transcript.turns.iter().rev().flat_map(|turn| turn.steps().rev());
-        let last_step = steps.find(|step| step.iter().any(|call| call.succeeded())).unwrap_or_default();
+        let last_step = steps
+            .find(|step| step.iter().any(|call| call.succeeded()))
+            .unwrap_or_default();
         let mut rows = Vec::with_capacity(last_step.len());
         for call in last_step.iter().filter(|call| call.succeeded()) {
             let tool = index.resolve(&call.tool);
@@ -132,7 +145,9 @@ impl Transitions {
         let calls = self.0.len() as f32;
         let rows = self.0.iter().filter(|row| row.total > 0.0);
         rows.flat_map(move |row| {
-            row.counts.iter().map(move |&(tool, count)| (tool, count / (row.total * calls)))
+            row.counts
+                .iter()
+                .map(move |&(tool, count)| (tool, count / (row.total * calls)))
         })
     }
 
@@ -142,7 +157,9 @@ impl Transitions {
         // Sorted by value too, so that the sum does not depend on the order of learning.
         parts.sort_unstable_by_key(|&(tool, share)| (tool, share.to_bits()));
         let of_each_tool = parts.chunk_by(|a, b| a.0 == b.0);
-        of_each_tool.map(|parts| (parts[0].0, parts.iter().map(|&(_, share)| share).sum())).collect()
+        of_each_tool
+            .map(|parts| (parts[0].0, parts.iter().map(|&(_, share)| share).sum()))
+            .collect()
     }
 
     pub(crate) fn share_of(&self, tool: ToolId) -> f32 {
@@ -167,7 +184,10 @@ fn damped(count: f32) -> f32 {
 
 impl Successors {
     pub(crate) fn count_of(&self, tool: ToolId) -> f32 {
-        self.counts.iter().filter(|entry| entry.0 == tool).fold(0.0, |sum, entry| sum + entry.1)
+        self.counts
+            .iter()
+            .filter(|entry| entry.0 == tool)
+            .fold(0.0, |sum, entry| sum + entry.1)
     }
 
     /// Takes no more than is there, since decay may have made a count smaller than its times.

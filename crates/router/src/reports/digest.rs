@@ -47,7 +47,9 @@ impl Router {
             snapshot = snapshot.for_catalog(tools.collect()).into();
         }
         let mut uses: BTreeMap<&str, Use> = BTreeMap::new();
-        for (name, used) in logged.iter().filter(|(name, _)| !from_history || split_server(name).0.is_some())
+        for (name, used) in logged
+            .iter()
+            .filter(|(name, _)| !from_history || split_server(name).0.is_some())
         {
             if let Some(tool) = snapshot.catalog().resolve(name) {
                 uses.entry(tool.name()).or_default().add(*used);
@@ -56,28 +58,42 @@ impl Router {
         let mut lines: BTreeMap<(&str, bool), Line> = BTreeMap::new();
         for (_, tool) in snapshot.filter(&limits.rules)?.allowed(snapshot.catalog()) {
             let used = uses.get(tool.name()).copied().unwrap_or_default();
-            let line =
-                lines.entry((tool.server().unwrap_or(tool.name()), tool.server().is_some())).or_default();
+            let line = lines
+                .entry((tool.server().unwrap_or(tool.name()), tool.server().is_some()))
+                .or_default();
             line.total.add(used);
-            line.tools
-                .push((tool.server().map_or(tool.description(), |_| split_server(tool.name()).1), used));
+            line.tools.push((
+                tool.server()
+                    .map_or(tool.description(), |_| split_server(tool.name()).1),
+                used,
+            ));
         }
         let most = lines.values().map(|line| line.total.this_week).max().unwrap_or(0);
         let mut lines: Vec<_> = lines.into_iter().collect();
         lines.sort_by(|(_, a), (_, b)| {
-            b.total.score(most).total_cmp(&a.total.score(most)).then(b.total.ever.cmp(&a.total.ever))
+            b.total
+                .score(most)
+                .total_cmp(&a.total.score(most))
+                .then(b.total.ever.cmp(&a.total.ever))
         });
-        let lines: Vec<_> =
-            lines.into_iter().map(|((name, is_server), line)| line.text(name, is_server)).collect();
+        let lines: Vec<_> = lines
+            .into_iter()
+            .map(|((name, is_server), line)| line.text(name, is_server))
+            .collect();
         Ok(fit(&lines, max_chars))
     }
 
     fn uses(&self) -> Result<BTreeMap<String, Use>, Error> {
         let (now, mut uses) = (self.tracker().now(), BTreeMap::<String, Use>::new());
         self.tracker().for_each_entry(|entry| {
-            let Entry::Session(transcript) = entry else { return ControlFlow::Continue(()) };
+            let Entry::Session(transcript) = entry else {
+                return ControlFlow::Continue(());
+            };
             for call in transcript.turns.into_iter().flat_map(|turn| turn.calls) {
-                let age = call.at.and_then(|at| now.duration_since(at).ok()).unwrap_or_default();
+                let age = call
+                    .at
+                    .and_then(|at| now.duration_since(at).ok())
+                    .unwrap_or_default();
                 uses.entry(call.tool).or_default().add(Use {
                     this_week: u64::from(age <= WEEK),
                     ever: 1,
@@ -98,7 +114,9 @@ impl Use {
     }
 
     fn score(self, most_this_week: u64) -> f64 {
-        let Some(idle) = self.idle_for.filter(|_| self.this_week > 0) else { return 0.0 };
+        let Some(idle) = self.idle_for.filter(|_| self.this_week > 0) else {
+            return 0.0;
+        };
         let frequency = self.this_week as f64 / most_this_week as f64;
         let recency = 0.5_f64.powf(idle.div_duration_f64(WEEK));
         FREQUENCY_WEIGHT * frequency + RECENCY_WEIGHT * recency
@@ -107,14 +125,30 @@ impl Use {
 
 impl Line<'_> {
     fn text(mut self, name: &str, is_server: bool) -> String {
-        self.tools.sort_by_key(|(_, used)| std::cmp::Reverse((used.this_week, used.ever)));
+        self.tools
+            .sort_by_key(|(_, used)| std::cmp::Reverse((used.this_week, used.ever)));
         let about = if is_server {
-            let named: Vec<_> = self.tools.iter().take(TOOLS_NAMED).map(|(name, _)| *name).collect();
+            let named: Vec<_> = self
+                .tools
+                .iter()
+                .take(TOOLS_NAMED)
+                .map(|(name, _)| *name)
+                .collect();
             let more = self.tools.len() - named.len();
-            named.join(", ") + &if more > 0 { format!(" and {more} more") } else { String::new() }
+            named.join(", ")
+                + &if more > 0 {
+                    format!(" and {more} more")
+                } else {
+                    String::new()
+                }
         } else {
             let sentence = first_sentence(self.tools[0].0);
-            if sentence.chars().count() <= LONGEST_SENTENCE { sentence } else { "" }.to_owned()
+            if sentence.chars().count() <= LONGEST_SENTENCE {
+                sentence
+            } else {
+                ""
+            }
+            .to_owned()
         };
         let uses = match self.total.this_week {
             0 => String::new(),
@@ -139,5 +173,6 @@ fn fit(lines: &[String], max_chars: usize) -> String {
         }
         length += lines.get(shown).map_or(0, |line| line.chars().count());
     }
-    most.map(|shown| [HEADER, &lines[..shown].concat(), &footer(shown)].concat()).unwrap_or_default()
+    most.map(|shown| [HEADER, &lines[..shown].concat(), &footer(shown)].concat())
+        .unwrap_or_default()
 }

@@ -26,7 +26,13 @@ enum HistorySource {
 impl RouterBuilder {
     pub(crate) fn new(catalog: Catalog) -> Self {
         let counter = Arc::new(O200k::new());
-        Self { catalog, history: None, weight: Weight::default(), signals: Vec::new(), counter }
+        Self {
+            catalog,
+            history: None,
+            weight: Weight::default(),
+            signals: Vec::new(),
+            counter,
+        }
     }
 
     /// Keeps history in this folder, which is made on the first write. By default it is kept in memory.

@@ -97,9 +97,14 @@ impl Router {
         // Counts the tokens once here, not once on each thread.
         if limits.budget.is_some() || limits.working_set.is_some() {
             let snapshot = self.snapshot();
-            _ = snapshot.filter(&limits.rules).map(|filter| snapshot.costs(&filter).total);
+            _ = snapshot
+                .filter(&limits.rules)
+                .map(|filter| snapshot.costs(&filter).total);
         }
-        transcripts.par_iter().map(|transcript| self.route(transcript, limits)).collect()
+        transcripts
+            .par_iter()
+            .map(|transcript| self.route(transcript, limits))
+            .collect()
     }
 
     /// Starts a session, which routes and records one conversation.
@@ -132,7 +137,10 @@ impl Router {
     pub fn allows(&self, name: &str, limits: &Limits) -> Result<bool, Error> {
         let snapshot = self.snapshot();
         let filter = snapshot.filter(&limits.rules)?;
-        Ok(snapshot.index.position(name).is_some_and(|tool| filter.admits(tool)))
+        Ok(snapshot
+            .index
+            .position(name)
+            .is_some_and(|tool| filter.admits(tool)))
     }
 
     /// Up to three allowed tools that `name` could be a slip for, the likeliest first.
@@ -140,7 +148,10 @@ impl Router {
         let snapshot = self.snapshot();
         let filter = snapshot.filter(&limits.rules)?;
         let names = filter.allowed(snapshot.catalog()).map(|(_, tool)| tool.name());
-        Ok(toolcue_catalog::internal::nearest(name, names, 3).into_iter().map(str::to_owned).collect())
+        Ok(toolcue_catalog::internal::nearest(name, names, 3)
+            .into_iter()
+            .map(str::to_owned)
+            .collect())
     }
 
     /// Adds a tool, and returns the one of the same name that it replaces. Routing goes on meanwhile.
@@ -189,7 +200,11 @@ impl Router {
         if catalog.tools() != old.catalog().tools() {
             definitions::save(&self.0.tracker, &old.index);
             let snapshot = old.for_catalog(catalog);
-            let _old = self.0.state.write().replace_snapshot(snapshot, &history(&self.0.tracker));
+            let _old = self
+                .0
+                .state
+                .write()
+                .replace_snapshot(snapshot, &history(&self.0.tracker));
             self.0.models.mark_due();
         }
         result

@@ -34,7 +34,13 @@ pub(crate) struct State {
 impl State {
     pub(crate) fn new(snapshot: CatalogSnapshot) -> Self {
         let name_map = NameMap::new(snapshot.catalog(), [].into_iter());
-        Self { snapshot: Arc::new(snapshot), name_map, stats: None, tasks: None, seen: None }
+        Self {
+            snapshot: Arc::new(snapshot),
+            name_map,
+            stats: None,
+            tasks: None,
+            seen: None,
+        }
     }
 
     /// Locks the history for reading. `None` if it was rewritten since this state caught up, as by a
@@ -69,23 +75,37 @@ impl State {
         if changes.is_none() {
             (self.stats, self.tasks) = (None, None);
         }
-        self.name_map.extend(self.snapshot.catalog(), names_from(&history, self.name_map.len()));
+        self.name_map
+            .extend(self.snapshot.catalog(), names_from(&history, self.name_map.len()));
         self.seen = Some((history.epoch(), history.version()));
         let builds_stats = needs == Needs::Stats && self.stats.is_none();
         let builds_tasks = needs == Needs::Tasks && self.tasks.is_none();
         let episode_count = history.episodes().len();
-        let episodes: Vec<_> =
-            if builds_stats || builds_tasks { history.episodes().collect() } else { Vec::new() };
+        let episodes: Vec<_> = if builds_stats || builds_tasks {
+            history.episodes().collect()
+        } else {
+            Vec::new()
+        };
         // The lock is dropped before the slow part, so that recording goes on meanwhile.
         drop(history);
 
         let (index, name_map) = (&self.snapshot.index, &self.name_map);
         for (key, episode) in changes.into_iter().flatten() {
             if let Some(stats) = &mut self.stats {
-                stats.set(key, episode.as_ref().map(|episode| EpisodeStats::new(episode, index, name_map)));
+                stats.set(
+                    key,
+                    episode
+                        .as_ref()
+                        .map(|episode| EpisodeStats::new(episode, index, name_map)),
+                );
             }
             if let Some(tasks) = &mut self.tasks {
-                tasks.set(key, episode.as_ref().and_then(|episode| Run::new(episode, index, name_map)));
+                tasks.set(
+                    key,
+                    episode
+                        .as_ref()
+                        .and_then(|episode| Run::new(episode, index, name_map)),
+                );
             }
             models.note_change(key, episode_count);
         }

@@ -58,8 +58,10 @@ impl Ranking {
         found: impl Iterator<Item = &'a str>,
     ) -> Result<Shortlist, Error> {
         let (index, filter) = (&self.evidence.snapshot.index, &self.evidence.filter);
-        let found: Vec<_> =
-            found.filter_map(|name| index.resolve(name)).filter(|&tool| filter.admits(tool)).collect();
+        let found: Vec<_> = found
+            .filter_map(|name| index.resolve(name))
+            .filter(|&tool| filter.admits(tool))
+            .collect();
         if limits.stable {
             return self.stable_shortlist(limits, &found, shown);
         }
@@ -75,13 +77,21 @@ impl Ranking {
             let mut tools = top(&self.scores, limits.max_tools().max(1), |_| true);
             let best = tools.first().copied();
             tools.truncate(limits.max_tools());
-            return Ok(Selection { tools, near_misses: Vec::new(), best });
+            return Ok(Selection {
+                tools,
+                near_misses: Vec::new(),
+                best,
+            });
         }
-        let (budget, easing) =
-            self.step_budget.as_ref().map_or((usize::MAX, 1.0), |given| (given.tokens, given.floor_factor));
+        let (budget, easing) = self
+            .step_budget
+            .as_ref()
+            .map_or((usize::MAX, 1.0), |given| (given.tokens, given.floor_factor));
         let mut selector = Selector {
             index: &snapshot.index,
-            floor: limits.floor.map_or(0.0, |floor| (floor * easing) as f32 * highest(&self.scores)),
+            floor: limits
+                .floor
+                .map_or(0.0, |floor| (floor * easing) as f32 * highest(&self.scores)),
             scores: &mut self.scores,
             costs: self.step_budget.as_ref().map(|_| snapshot.costs(filter)),
             distinct: limits.distinct,
@@ -123,7 +133,12 @@ impl Selector<'_> {
 
     fn visit(&mut self, tool: ToolId) -> Scored {
         let entry = (tool, std::mem::take(&mut self.scores[tool as usize]));
-        if entry.1 > 0.0 && self.selection.best.is_none_or(|best| best_first(&entry, &best).is_lt()) {
+        if entry.1 > 0.0
+            && self
+                .selection
+                .best
+                .is_none_or(|best| best_first(&entry, &best).is_lt())
+        {
             self.selection.best = Some(entry);
         }
         entry
@@ -137,8 +152,10 @@ impl Selector<'_> {
 
     /// A first round in which each group spends only its own share.
     fn fill_shares(&mut self, groups: &[usize], shares: &[(String, f64)]) {
-        let mut left: Vec<usize> =
-            shares.iter().map(|(_, share)| (share * self.tokens_left as f64) as usize).collect();
+        let mut left: Vec<usize> = shares
+            .iter()
+            .map(|(_, share)| (share * self.tokens_left as f64) as usize)
+            .collect();
         let set_aside = left.iter().copied().fold(0, usize::saturating_add);
         left.push(self.tokens_left.saturating_sub(set_aside));
         let mut put_off = Vec::new();
@@ -187,7 +204,10 @@ impl Selector<'_> {
         } else if score < self.floor {
             Some(Miss::BelowFloor)
         } else if self.cost(tool) > self.tokens_left {
-            Some(Miss::TooLarge { tokens: self.cost(tool), left: self.tokens_left })
+            Some(Miss::TooLarge {
+                tokens: self.cost(tool),
+                left: self.tokens_left,
+            })
         } else if self.distinct {
             self.near_duplicate_of(tool).map(Miss::NearDuplicateOf)
         } else {
@@ -197,18 +217,31 @@ impl Selector<'_> {
 
     /// Up to `wanted` more tools that could still fit, and how many a full batch would hold.
     fn next_batch(&self, wanted: usize) -> (usize, Vec<Scored>) {
-        let Some(costs) = self.costs else { return (wanted, top(self.scores, wanted, |_| true)) };
+        let Some(costs) = self.costs else {
+            return (wanted, top(self.scores, wanted, |_| true));
+        };
         let fits = |tool: ToolId| costs.each[tool as usize] <= self.tokens_left;
         let affordable = &costs.cheapest_first[..costs.cheapest_first.partition_point(|&tool| fits(tool))];
-        let Some(&cheapest) = affordable.first() else { return (1, Vec::new()) };
+        let Some(&cheapest) = affordable.first() else {
+            return (1, Vec::new());
+        };
         let wanted = wanted.min(self.tokens_left / costs.each[cheapest as usize].max(1) + 1);
         if affordable.len() > self.scores.len() / FEW_FIT {
             return (wanted, top(self.scores, wanted, fits));
         }
-        let scores: Vec<f32> = affordable.iter().map(|&tool| self.scores[tool as usize]).collect();
-        let Some(&(_, least)) = top(&scores, wanted, |_| true).last() else { return (1, Vec::new()) };
-        let mut batch: Vec<Scored> =
-            affordable.iter().copied().zip(scores).filter(|entry| entry.1 >= least).collect();
+        let scores: Vec<f32> = affordable
+            .iter()
+            .map(|&tool| self.scores[tool as usize])
+            .collect();
+        let Some(&(_, least)) = top(&scores, wanted, |_| true).last() else {
+            return (1, Vec::new());
+        };
+        let mut batch: Vec<Scored> = affordable
+            .iter()
+            .copied()
+            .zip(scores)
+            .filter(|entry| entry.1 >= least)
+            .collect();
         batch.sort_unstable_by(best_first);
         batch.truncate(wanted);
         (wanted, batch)
@@ -223,6 +256,9 @@ impl Selector<'_> {
 /// The Jaccard index: the words that two tools share, over those that either has.
 pub(crate) fn shared_words(index: &IndexSnapshot, a: ToolId, b: ToolId) -> f32 {
     let (a, b) = (index.terms(a), index.terms(b));
-    let shared = a.iter().filter(|own| b.binary_search_by_key(&own.term, |other| other.term).is_ok()).count();
+    let shared = a
+        .iter()
+        .filter(|own| b.binary_search_by_key(&own.term, |other| other.term).is_ok())
+        .count();
     shared as f32 / (a.len() + b.len() - shared).max(1) as f32
 }

@@ -23,29 +23,57 @@ impl Ranking {
         let mut selection = self.select(limits, asked_for)?;
         let (snapshot, filter) = (&self.evidence.snapshot, &self.evidence.filter);
         let unchanged = |tool: &Tool| {
-            snapshot.index.position(tool.name()).filter(|&at| snapshot.tool(at) == tool && filter.admits(at))
+            snapshot
+                .index
+                .position(tool.name())
+                .filter(|&at| snapshot.tool(at) == tool && filter.admits(at))
         };
-        let grown = shown.iter().map(unchanged).collect::<Option<Vec<ToolId>>>().map(|mut tools| {
-            let new: Vec<_> =
-                selection.tools.iter().map(|entry| entry.0).filter(|tool| !tools.contains(tool)).collect();
-            tools.extend(new);
-            tools
-        });
+        let grown = shown
+            .iter()
+            .map(unchanged)
+            .collect::<Option<Vec<ToolId>>>()
+            .map(|mut tools| {
+                let new: Vec<_> = selection
+                    .tools
+                    .iter()
+                    .map(|entry| entry.0)
+                    .filter(|tool| !tools.contains(tool))
+                    .collect();
+                tools.extend(new);
+                tools
+            });
         let fits = |tools: &Vec<ToolId>| match &self.step_budget {
             Some(step_budget) => {
-                tools.iter().map(|&tool| snapshot.costs(filter).each[tool as usize]).sum::<usize>()
+                tools
+                    .iter()
+                    .map(|&tool| snapshot.costs(filter).each[tool as usize])
+                    .sum::<usize>()
                     <= step_budget.tokens
             }
             None => {
                 tools.len() - filter.pins.len()
-                    <= limits.max_tools().saturating_mul(GROWTH).saturating_add(asked_for.len())
+                    <= limits
+                        .max_tools()
+                        .saturating_mul(GROWTH)
+                        .saturating_add(asked_for.len())
             }
         };
-        let mut change = Change { kept: 0, evicted: !shown.is_empty() };
+        let mut change = Change {
+            kept: 0,
+            evicted: !shown.is_empty(),
+        };
         if let Some(tools) = grown.filter(|tools| tools.starts_with(&filter.pins) && fits(tools)) {
-            selection.near_misses.retain(|(missed, _)| !tools.contains(missed));
-            selection.tools = tools.into_iter().map(|tool| (tool, scores[tool as usize])).collect();
-            change = Change { kept: shown.len(), evicted: false };
+            selection
+                .near_misses
+                .retain(|(missed, _)| !tools.contains(missed));
+            selection.tools = tools
+                .into_iter()
+                .map(|tool| (tool, scores[tool as usize]))
+                .collect();
+            change = Change {
+                kept: shown.len(),
+                evicted: false,
+            };
         }
         let mut shortlist = self.into_shortlist(selection);
         shortlist.change = Some(change);

@@ -122,9 +122,19 @@ impl Adapter {
             _ => tool.clone(),
         };
         let base = base.unwrap_or(&self.no_tools);
-        let others = base.catalog.tools().iter().filter(|tool| tools.get(tool.name()).is_none());
+        let others = base
+            .catalog
+            .tools()
+            .iter()
+            .filter(|tool| tools.get(tool.name()).is_none());
         let catalog: Catalog = tools.tools().iter().chain(others).map(shared).collect();
-        for (tool, server) in base.limits.rules.servers.iter().flat_map(|servers| servers.iter()) {
+        for (tool, server) in base
+            .limits
+            .rules
+            .servers
+            .iter()
+            .flat_map(|servers| servers.iter())
+        {
             servers.entry(tool.clone()).or_insert_with(|| server.clone());
         }
         let mut limits = self.limits.clone();
@@ -225,7 +235,13 @@ impl ToolList {
                 Err(error) => warnings.push(format!("toolcue goes on without a pin: {error}")),
             }
         }
-        Ok(Self { catalog, limits, filter, pinned_tools: pinned.len(), warnings })
+        Ok(Self {
+            catalog,
+            limits,
+            filter,
+            pinned_tools: pinned.len(),
+            warnings,
+        })
     }
 
     /// The limits of a step whose request also has this many tools that are not routed.
@@ -235,7 +251,11 @@ impl ToolList {
         if limits.working_set.is_none() || limits.k.is_some() || !may_be_openai {
             return Cow::Borrowed(limits);
         }
-        Cow::Owned(limits.clone().k(MAX_TOOLS_IN_A_REQUEST.saturating_sub(other_tools + self.pinned_tools)))
+        Cow::Owned(
+            limits
+                .clone()
+                .k(MAX_TOOLS_IN_A_REQUEST.saturating_sub(other_tools + self.pinned_tools)),
+        )
     }
 
     /// Whether a tool of exactly this name is on offer, allowed or not.
@@ -286,7 +306,9 @@ impl AdapterSession {
         }
         if let Some(key) = &self.key {
             let turns = &self.session.transcript().turns;
-            adapter.sessions.set_size(key, turns.iter().map(|turn| turn.request.len()).sum());
+            adapter
+                .sessions
+                .set_size(key, turns.iter().map(|turn| turn.request.len()).sum());
         }
     }
 
@@ -320,7 +342,10 @@ impl AdapterSession {
             .chain(shortlist.names())
             .chain(required.iter().map(String::as_str));
         let mut seen = HashSet::new();
-        Ok(names.filter(|&name| self.tools.allows(name) && seen.insert(name)).map(str::to_owned).collect())
+        Ok(names
+            .filter(|&name| self.tools.allows(name) && seen.insert(name))
+            .map(str::to_owned)
+            .collect())
     }
 
     /// See [`Session::answer_search`].

@@ -56,7 +56,10 @@ pub(super) struct Find {
 impl Conversation {
     /// An empty conversation, whose calls the caller gives to `recorder`.
     pub fn new(recorder: Option<&Recorder>) -> Self {
-        Self { key: recorder.and_then(session_number), ..Self::default() }
+        Self {
+            key: recorder.and_then(session_number),
+            ..Self::default()
+        }
     }
 
     /// A conversation that has got as far as `transcript`, and whose last list was `shown`.
@@ -176,9 +179,20 @@ impl Conversation {
     pub(super) fn add_find(&mut self, name: &str, tokens: usize) {
         let was_missed = match self.finds.iter().position(|find| find.name == name) {
             Some(at) => self.finds.remove(at).was_missed,
-            None => self.shown.as_ref().is_some_and(|shown| shown.iter().all(|tool| tool.name() != name)),
+            None => self
+                .shown
+                .as_ref()
+                .is_some_and(|shown| shown.iter().all(|tool| tool.name() != name)),
         };
-        self.finds.insert(0, Find { name: name.to_owned(), tokens, is_new: true, was_missed });
+        self.finds.insert(
+            0,
+            Find {
+                name: name.to_owned(),
+                tokens,
+                is_new: true,
+                was_missed,
+            },
+        );
         self.finds.truncate(KEPT_FINDS);
     }
 
@@ -203,7 +217,9 @@ impl Conversation {
         if self.predicted.as_deref() == Some(name) {
             return Placement::Rank(1);
         }
-        let Some(shown) = &self.shown else { return Placement::Unknown };
+        let Some(shown) = &self.shown else {
+            return Placement::Unknown;
+        };
         let was_missed = self.finds.iter().any(|find| find.was_missed && find.name == name);
         match shown.iter().position(|tool| tool.name() == name) {
             Some(at) if !was_missed => Placement::Rank(at as u32 + 1),

@@ -51,15 +51,20 @@ impl Session {
     ///
     /// The calls in `transcript` are taken to be in the store already, with the requests before them.
     pub fn resume(&mut self, transcript: &Transcript, shown: &[impl AsRef<str>]) {
-        let unrecorded =
-            transcript.turns.iter().rposition(|turn| !turn.calls.is_empty()).map_or(0, |at| at + 1);
+        let unrecorded = transcript
+            .turns
+            .iter()
+            .rposition(|turn| !turn.calls.is_empty())
+            .map_or(0, |at| at + 1);
         self.recorder = new_recorder(&self.router, self.name.as_deref());
         self.process = std::process::id();
         for turn in &transcript.turns[unrecorded..] {
             self.recorder.ask(&turn.request);
         }
         let snapshot = self.router.snapshot();
-        let shown = shown.iter().filter_map(|name| snapshot.catalog().resolve(name.as_ref()).cloned());
+        let shown = shown
+            .iter()
+            .filter_map(|name| snapshot.catalog().resolve(name.as_ref()).cloned());
         self.conversation = Conversation::rebuild(Some(&self.recorder), transcript, shown.collect());
     }
 
@@ -76,10 +81,13 @@ impl Session {
         let shortlist = if let Some(delivery) = limits.working_set {
             let shown = conversation.shown().iter().map(Tool::name);
             let found = conversation.new_finds().map(|find| find.name.as_str());
-            self.router.working_set(transcript, (limits, delivery), key, shown, found)?
+            self.router
+                .working_set(transcript, (limits, delivery), key, shown, found)?
         } else {
             let found = conversation.finds().iter().map(|find| find.name.as_str());
-            self.router.rank(transcript, limits, key)?.step_shortlist(limits, conversation.shown(), found)?
+            self.router
+                .rank(transcript, limits, key)?
+                .step_shortlist(limits, conversation.shown(), found)?
         };
         self.conversation.show(&shortlist);
         Ok(shortlist)
@@ -91,8 +99,11 @@ impl Session {
     /// goes, and a call to such a tool is recorded as a miss of the shortlist. Under a working set it finds
     /// up to five tools, which the next route takes in.
     pub fn search(&mut self, query: &str, limits: &Limits) -> Result<Shortlist, Error> {
-        let shortlist = self.conversation.rank_query(&self.router, query, &limits_of_search(limits))?;
-        self.conversation.add_finds(shortlist.hits().iter().filter(|hit| !hit.pinned()));
+        let shortlist = self
+            .conversation
+            .rank_query(&self.router, query, &limits_of_search(limits))?;
+        self.conversation
+            .add_finds(shortlist.hits().iter().filter(|hit| !hit.pinned()));
         Ok(shortlist)
     }
 
@@ -106,7 +117,11 @@ impl Session {
     /// Records a call that answers the latest [route](Session::route). All such calls are one step.
     pub fn record_in_step(&mut self, tool: &str, outcome: Outcome) -> Result<(), Error> {
         let call = Call::new(tool, outcome);
-        self.record_call(if self.conversation.step_has_calls() { call.together() } else { call })
+        self.record_call(if self.conversation.step_has_calls() {
+            call.together()
+        } else {
+            call
+        })
     }
 
     /// Records a call, which may be [together](Call::together) with the one before it. Its place on the
@@ -114,7 +129,10 @@ impl Session {
     pub fn record_call(&mut self, mut call: Call) -> Result<(), Error> {
         if call.placement == Placement::Unknown {
             let snapshot = self.router.snapshot();
-            let name = snapshot.catalog().resolve(&call.tool).map_or(call.tool.as_str(), Tool::name);
+            let name = snapshot
+                .catalog()
+                .resolve(&call.tool)
+                .map_or(call.tool.as_str(), Tool::name);
             call.placement = self.conversation.placement(name);
         }
         self.conversation.add_call(call.clone());
@@ -150,7 +168,9 @@ fn new_recorder(router: &Router, name: Option<&str>) -> Recorder {
 
 impl fmt::Debug for Session {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Session").field("transcript", self.transcript()).finish_non_exhaustive()
+        f.debug_struct("Session")
+            .field("transcript", self.transcript())
+            .finish_non_exhaustive()
     }
 }
 

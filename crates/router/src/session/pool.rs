@@ -36,7 +36,10 @@ impl<T> SessionPool<T> {
         Self {
             max_sessions: NonZeroUsize::new(max_sessions).unwrap_or(NonZeroUsize::MIN),
             max_bytes: usize::MAX,
-            entries: Mutex::new(Entries { by_key: LruCache::unbounded(), bytes: 0 }),
+            entries: Mutex::new(Entries {
+                by_key: LruCache::unbounded(),
+                bytes: 0,
+            }),
         }
     }
 
@@ -50,7 +53,10 @@ impl<T> SessionPool<T> {
     /// The conversation of this key, which `start` makes if there is none. It runs under the pool's lock.
     pub fn get_or_start(&self, key: &str, start: impl FnOnce() -> T) -> Arc<T> {
         let mut entries = self.entries.lock();
-        let entry = entries.by_key.get_or_insert_ref(key, || Entry { session: Arc::new(start()), bytes: 0 });
+        let entry = entries.by_key.get_or_insert_ref(key, || Entry {
+            session: Arc::new(start()),
+            bytes: 0,
+        });
         let session = Arc::clone(&entry.session);
         self.evict(&mut entries);
         session

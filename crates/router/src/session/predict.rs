@@ -36,9 +36,13 @@ impl Conversation {
         let mut after = self.clone();
         after.add_call(Call::new(called, Outcome::Ok));
         let limits = limits.filters_only().k(CANDIDATES);
-        let shortlist = router.rank(after.transcript(), &limits, self.key())?.shortlist(&limits, &[])?;
-        let mut candidates =
-            shortlist.hits().iter().filter(|hit| hit.name() != called && !is_listed(hit.tool()));
+        let shortlist = router
+            .rank(after.transcript(), &limits, self.key())?
+            .shortlist(&limits, &[])?;
+        let mut candidates = shortlist
+            .hits()
+            .iter()
+            .filter(|hit| hit.name() != called && !is_listed(hit.tool()));
         let first = candidates.next();
 
         // The router needs several runs to trust a chain over the words of the last search, which describe
@@ -57,6 +61,13 @@ fn score_by_history(hit: &Hit) -> Option<NextCall> {
     let follows = hit.explanation().follows.pop()?;
     // Additive smoothing: one unseen run went another way.
     let share = follows.count / (follows.total + 1.0);
-    let score = if share >= MAJORITY { share.max(hit.score()) } else { hit.score() };
-    Some(NextCall { tool: hit.tool().clone(), score })
+    let score = if share >= MAJORITY {
+        share.max(hit.score())
+    } else {
+        hit.score()
+    };
+    Some(NextCall {
+        tool: hit.tool().clone(),
+        score,
+    })
 }

@@ -61,13 +61,21 @@ impl Conversation {
         query: &str,
         limits: &Limits,
     ) -> Result<Shortlist, Error> {
-        let mut calls: Vec<_> = self.transcript().calls().rev().take(KEPT_CALLS).cloned().collect();
+        let mut calls: Vec<_> = self
+            .transcript()
+            .calls()
+            .rev()
+            .take(KEPT_CALLS)
+            .cloned()
+            .collect();
         calls.reverse();
         let mut transcript = Transcript::new([Turn::new(query)]);
         if !calls.is_empty() {
             transcript.turns.insert(0, Turn::new("").with_calls(calls));
         }
-        router.rank(&transcript, limits, self.key())?.shortlist(limits, &[])
+        router
+            .rank(&transcript, limits, self.key())?
+            .shortlist(limits, &[])
     }
 
     /// The next list must hold all that is found before it, so a search may spend only what the searches
@@ -92,7 +100,15 @@ impl Conversation {
             let budget = self.search_budget(router, query, limits)?;
             let rank = |k: usize, tokens: usize| {
                 let limits = unbudgeted.clone().k(k);
-                self.rank_query(router, query, &if budget.is_some() { limits.tokens(tokens) } else { limits })
+                self.rank_query(
+                    router,
+                    query,
+                    &if budget.is_some() {
+                        limits.tokens(tokens)
+                    } else {
+                        limits
+                    },
+                )
             };
             let k = unbudgeted.max_tools();
             let best = rank(k, AMPLE_BUDGET)?;
@@ -100,7 +116,11 @@ impl Conversation {
             let room = budget.unwrap_or(AMPLE_BUDGET).saturating_sub(pinned);
             let share = room.saturating_sub(spent) / (queries.len() - done);
             let all_fit = k <= max_new_tools && best.tokens().unwrap_or(0) <= pinned + share;
-            let fitting = if all_fit { best.clone() } else { rank(k.min(max_new_tools), pinned + share)? };
+            let fitting = if all_fit {
+                best.clone()
+            } else {
+                rank(k.min(max_new_tools), pinned + share)?
+            };
 
             for hit in matches(&fitting).chain(matches(&best).filter(|hit| is_paid_for(hit))) {
                 if !result.has(hit.name()) {
@@ -111,7 +131,10 @@ impl Conversation {
             for hit in matches(&best) {
                 if result.left_out.iter().all(|known| known.name != hit.name()) {
                     let is_too_large = tokens(hit) > room;
-                    result.left_out.push(LeftOut { name: hit.name().to_owned(), is_too_large });
+                    result.left_out.push(LeftOut {
+                        name: hit.name().to_owned(),
+                        is_too_large,
+                    });
                 }
             }
         }
@@ -143,7 +166,13 @@ pub(super) fn limits_of_search(limits: &Limits) -> Cow<'_, Limits> {
         return Cow::Borrowed(limits);
     }
     let k = limits.k.map_or(TOOLS_PER_SEARCH, |k| k.min(TOOLS_PER_SEARCH));
-    Cow::Owned(Limits { working_set: None, ..limits.clone() }.k(k))
+    Cow::Owned(
+        Limits {
+            working_set: None,
+            ..limits.clone()
+        }
+        .k(k),
+    )
 }
 
 /// Earlier calls always suggest something, so whether the words match is judged without them.
@@ -196,7 +225,12 @@ impl Session {
         if !result.hits.is_empty() {
             lines.push("These tools can now be called:".to_owned());
         }
-        lines.extend(result.hits.iter().map(|hit| format!("- {}: {}", hit.name(), summary(hit.tool()))));
+        lines.extend(
+            result
+                .hits
+                .iter()
+                .map(|hit| format!("- {}: {}", hit.name(), summary(hit.tool()))),
+        );
         lines.extend(result.left_out.iter().map(why_left_out));
         if lines.is_empty() {
             return Ok("No tool matches. Try other words.".to_owned());
@@ -212,9 +246,15 @@ impl Session {
         }
         let result = self.find(name, limits)?;
         if result.has(name) {
-            return Ok(Some("The tool was not loaded, and is now. Call it again.".to_owned()));
+            return Ok(Some(
+                "The tool was not loaded, and is now. Call it again.".to_owned(),
+            ));
         }
-        Ok(result.left_out.iter().find(|tool| tool.name == name).map(why_left_out))
+        Ok(result
+            .left_out
+            .iter()
+            .find(|tool| tool.name == name)
+            .map(why_left_out))
     }
 
     fn find(&mut self, query: &str, limits: &Limits) -> Result<SearchResult, Error> {
@@ -225,21 +265,33 @@ impl Session {
         };
         let max_new_tools = max_finds.saturating_sub(self.conversation.new_finds().count());
         let limits = limits.clone().k(TOOLS_PER_SEARCH);
-        let result = self.conversation.search_up_to(&self.router, &[query], &limits, max_new_tools)?;
+        let result = self
+            .conversation
+            .search_up_to(&self.router, &[query], &limits, max_new_tools)?;
         self.conversation.add_finds(result.hits.iter());
         Ok(result)
     }
 }
 
 fn summary(tool: &Tool) -> String {
-    let words: Vec<_> = tool.description().split_whitespace().take(MAX_SUMMARY_CHARS).collect();
+    let words: Vec<_> = tool
+        .description()
+        .split_whitespace()
+        .take(MAX_SUMMARY_CHARS)
+        .collect();
     words.join(" ").chars().take(MAX_SUMMARY_CHARS).collect()
 }
 
 fn why_left_out(tool: &LeftOut) -> String {
     if tool.is_too_large {
-        format!("{} is too large for the tool budget, and cannot be shown.", tool.name)
+        format!(
+            "{} is too large for the tool budget, and cannot be shown.",
+            tool.name
+        )
     } else {
-        format!("There is no room for {} now. Search for it by name in a later step.", tool.name)
+        format!(
+            "There is no room for {} now. Search for it by name in a later step.",
+            tool.name
+        )
     }
 }

@@ -17,7 +17,11 @@ pub struct PendingCall {
 impl Conversation {
     /// Notes where the model saw a tool that it is about to call. `tool` is its exact name in the catalog.
     pub fn begin_call(&self, tool: &str) -> PendingCall {
-        PendingCall { tool: tool.to_owned(), placement: self.placement(tool), steps_before: self.steps() }
+        PendingCall {
+            tool: tool.to_owned(),
+            placement: self.placement(tool),
+            steps_before: self.steps(),
+        }
     }
 
     /// Adds the call to the conversation, and returns it for the recorder. Record calls in this order.

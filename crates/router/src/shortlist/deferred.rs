@@ -24,9 +24,14 @@ fn with_the_rest_deferred(
     filter: &CompiledFilter,
 ) -> Result<Vec<Value>, Error> {
     let provider = deferring(filter.rules.provider)?;
-    let mut definitions: Vec<_> =
-        loaded.iter().map(|&tool| snapshot.tool(tool).definition_for(provider)).collect();
-    for (_, tool) in filter.allowed(snapshot.catalog()).filter(|(tool, _)| !loaded.contains(tool)) {
+    let mut definitions: Vec<_> = loaded
+        .iter()
+        .map(|&tool| snapshot.tool(tool).definition_for(provider))
+        .collect();
+    for (_, tool) in filter
+        .allowed(snapshot.catalog())
+        .filter(|(tool, _)| !loaded.contains(tool))
+    {
         let mut definition = tool.definition_for(provider);
         definition["defer_loading"] = true.into();
         // Anthropic refuses a cache breakpoint on a deferred tool.
@@ -54,7 +59,11 @@ impl Shortlist {
     /// of `tool_addition` blocks, which needs the beta `mid-conversation-tool-changes-2026-07-01`.
     pub fn reveal(&self, call_id: Option<&str>) -> Result<Value, Error> {
         let provider = deferring(self.evidence.filter.rules.provider)?;
-        let tools = self.added().iter().filter(|hit| !hit.pinned()).map(|hit| hit.tool());
+        let tools = self
+            .added()
+            .iter()
+            .filter(|hit| !hit.pinned())
+            .map(|hit| hit.tool());
         if provider == Provider::Anthropic && call_id.is_none() && self.evidence.working_set.is_some() {
             let addition = |tool: &Tool| json!({"type": "tool_addition", "tool": {"type": "tool_reference", "name": tool.name_for(provider)}});
             return Ok(json!({"role": "system", "content": tools.map(addition).collect::<Vec<_>>()}));

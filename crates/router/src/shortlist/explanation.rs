@@ -51,8 +51,10 @@ const ALWAYS_TOLD: [&str; 4] = ["working_set", "text", "follows", "failures"];
 impl Explanation {
     pub(crate) fn new(evidence: &Evidence, tool: ToolId, score: f32, failing: Option<Failing>) -> Self {
         let (index, query) = (&evidence.snapshot.index, &evidence.query);
-        let words: Vec<_> =
-            index.matches(query, tool).map(|(word, _)| query.spelling(word).to_owned()).collect();
+        let words: Vec<_> = index
+            .matches(query, tool)
+            .map(|(word, _)| query.spelling(word).to_owned())
+            .collect();
         let follows = follow_counts(evidence, tool);
         let text_reason = if query.named.iter().flatten().any(|&named| named == tool) {
             Some("the request is its name".to_owned())
@@ -81,13 +83,21 @@ impl Explanation {
             }
         }
         parts.sort_by(|a, b| b.value.total_cmp(&a.value));
-        Self { words, follows, parts }
+        Self {
+            words,
+            follows,
+            parts,
+        }
     }
 }
 
 impl Part {
     pub(crate) fn new(signal: &str, value: f32, reason: String) -> Self {
-        Self { signal: signal.to_owned(), value, reason }
+        Self {
+            signal: signal.to_owned(),
+            value,
+            reason,
+        }
     }
 
     /// Gives a signal's part a better reason, if there is one.
@@ -111,7 +121,11 @@ fn follow_counts(evidence: &Evidence, tool: ToolId) -> Vec<FollowCount> {
             None if !evidence.filter.filters() => Some(row.unknown_name.clone()),
             _ => None,
         };
-        counts.push(FollowCount { after, count: row.count_of(tool), total: row.total });
+        counts.push(FollowCount {
+            after,
+            count: row.count_of(tool),
+            total: row.total,
+        });
     }
     counts
 }
@@ -140,6 +154,10 @@ impl fmt::Display for Explanation {
 impl fmt::Display for FollowCount {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let [count, total] = [self.count, self.total].map(|times| (times * 10.0).round() / 10.0);
-        write!(f, "followed {} in {count} of {total} runs", self.after.as_deref().unwrap_or("the last call"))
+        write!(
+            f,
+            "followed {} in {count} of {total} runs",
+            self.after.as_deref().unwrap_or("the last call")
+        )
     }
 }

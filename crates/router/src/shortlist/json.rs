@@ -9,8 +9,10 @@ impl Shortlist {
     /// With `explain`, each tool also says why it is there.
     pub fn to_json(&self, explain: bool) -> Value {
         let tools: Vec<_> = self.hits().iter().map(|hit| hit_json(hit, explain)).collect();
-        let near_misses =
-            self.near_misses().into_iter().map(|miss| json!({"name": miss.name, "reason": miss.reason}));
+        let near_misses = self
+            .near_misses()
+            .into_iter()
+            .map(|miss| json!({"name": miss.name, "reason": miss.reason}));
         without_nulls(json!({
             "match": self.verdict().as_str(),
             "tools": tools,

@@ -48,10 +48,21 @@ pub(crate) struct Change {
 impl Change {
     /// A tool that the catalog no longer has is `None`.
     pub(crate) fn between(before: &[Option<ToolId>], now: &[ToolId]) -> Self {
-        let in_place = before.iter().zip(now).take_while(|&(&before, &now)| before == Some(now)).count();
+        let in_place = before
+            .iter()
+            .zip(now)
+            .take_while(|&(&before, &now)| before == Some(now))
+            .count();
         let moved: HashSet<_> = before[in_place..].iter().flatten().collect();
-        let kept = in_place + now[in_place..].iter().take_while(|tool| moved.contains(tool)).count();
-        Self { kept, evicted: in_place < before.len() }
+        let kept = in_place
+            + now[in_place..]
+                .iter()
+                .take_while(|tool| moved.contains(tool))
+                .count();
+        Self {
+            kept,
+            evicted: in_place < before.len(),
+        }
     }
 }
 
@@ -107,9 +118,17 @@ impl Ranking {
             }
         }
         let best = selection.best.map(|(tool, _)| tool);
-        let others = selection.tools.iter().filter(|&&(tool, score)| score > 0.0 && Some(tool) != best);
-        let leading =
-            [best, others.copied().min_by(toolcue_bm25::internal::best_first).map(|(tool, _)| tool)];
+        let others = selection
+            .tools
+            .iter()
+            .filter(|&&(tool, score)| score > 0.0 && Some(tool) != best);
+        let leading = [
+            best,
+            others
+                .copied()
+                .min_by(toolcue_bm25::internal::best_first)
+                .map(|(tool, _)| tool),
+        ];
         Shortlist {
             evidence,
             hits,
@@ -155,17 +174,23 @@ impl Shortlist {
     /// How a [`TaskBudget`](crate::TaskBudget) came to that figure.
     pub fn budget_arithmetic(&self) -> Option<String> {
         let step_budget = self.step_budget.as_ref()?;
-        Some(format!("{} = {}", step_budget.breakdown.as_ref()?, step_budget.tokens))
+        Some(format!(
+            "{} = {}",
+            step_budget.breakdown.as_ref()?,
+            step_budget.tokens
+        ))
     }
 
     /// Under a budget or in a working set, the tokens that the hits take.
     pub fn tokens(&self) -> Option<usize> {
-        self.counts_tokens().then(|| self.hits.iter().filter_map(Hit::tokens).sum())
+        self.counts_tokens()
+            .then(|| self.hits.iter().filter_map(Hit::tokens).sum())
     }
 
     /// Under a budget or in a working set, the tokens that all allowed tools would take.
     pub fn catalog_tokens(&self) -> Option<usize> {
-        self.counts_tokens().then(|| self.evidence.snapshot.costs(&self.evidence.filter).total)
+        self.counts_tokens()
+            .then(|| self.evidence.snapshot.costs(&self.evidence.filter).total)
     }
 
     /// Under a budget, a floor or `distinct`, the best few tools that were left out.
@@ -178,7 +203,10 @@ impl Shortlist {
                 Miss::BelowFloor => "scores below the floor".to_owned(),
                 Miss::Outranked => "the list was full".to_owned(),
             };
-            NearMiss { name: name(tool).to_owned(), reason }
+            NearMiss {
+                name: name(tool).to_owned(),
+                reason,
+            }
         };
         self.near_misses.iter().map(near_miss).collect()
     }
@@ -267,12 +295,18 @@ impl<'a> IntoIterator for &'a Shortlist {
 
 impl fmt::Debug for Shortlist {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Shortlist").field("verdict", &self.verdict()).field("hits", &self.hits).finish()
+        f.debug_struct("Shortlist")
+            .field("verdict", &self.verdict())
+            .field("hits", &self.hits)
+            .finish()
     }
 }
 
 impl fmt::Debug for Hit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Hit").field("name", &self.name()).field("score", &self.score).finish()
+        f.debug_struct("Hit")
+            .field("name", &self.name())
+            .field("score", &self.score)
+            .finish()
     }
 }

@@ -39,7 +39,10 @@ impl Verdict {
             let times = follows * evidence.follows.seen();
             if matches_well(evidence, tool)
                 || (follows >= GOOD_FOLLOW_SHARE && times >= GOOD_FOLLOW_TIMES && !evidence.is_new_request)
-                || evidence.prediction.as_ref().is_some_and(|prediction| prediction.vouches_for(tool))
+                || evidence
+                    .prediction
+                    .as_ref()
+                    .is_some_and(|prediction| prediction.vouches_for(tool))
             {
                 return Self::Good;
             }
@@ -60,13 +63,26 @@ impl Verdict {
 
 fn matches_well(evidence: &Evidence, tool: ToolId) -> bool {
     let (index, query) = (&evidence.snapshot.index, &evidence.query);
-    if query.named.iter().flatten().chain(&query.mentioned).any(|&named| named == tool) {
+    if query
+        .named
+        .iter()
+        .flatten()
+        .chain(&query.mentioned)
+        .any(|&named| named == tool)
+    {
         return true;
     }
     let words: f32 = query
         .words
         .iter()
-        .map(|word| word.weight * if query.is_stray_piece(word) { STRAY_PIECE_WEIGHT } else { 1.0 })
+        .map(|word| {
+            word.weight
+                * if query.is_stray_piece(word) {
+                    STRAY_PIECE_WEIGHT
+                } else {
+                    1.0
+                }
+        })
         .sum();
     // "send a fax" is not answered by every tool that sends something.
     let is_subject = |word: &Word| !query.is_generic(word);

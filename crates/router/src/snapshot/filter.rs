@@ -58,7 +58,9 @@ impl CompiledFilter {
         let mut pinned = HashSet::new();
         for pin in &rules.pins {
             let tools = filter.pinned_by(pin, catalog)?;
-            filter.pins.extend(tools.into_iter().filter(|&tool| pinned.insert(tool)));
+            filter
+                .pins
+                .extend(tools.into_iter().filter(|&tool| pinned.insert(tool)));
         }
         Ok(filter)
     }
@@ -105,7 +107,10 @@ impl CompiledFilter {
         let tools: Vec<ToolId> = matching.map(|(at, _)| at).collect();
         if tools.is_empty() {
             let nearest = nearest_name(pin, self.allowed(catalog).map(|(_, tool)| tool));
-            return Err(Error::UnknownPin { pin: pin.to_owned(), nearest });
+            return Err(Error::UnknownPin {
+                pin: pin.to_owned(),
+                nearest,
+            });
         }
         Ok(tools)
     }
@@ -135,11 +140,18 @@ fn allowed_tools(rules: &Rules, tools: &[Tool], idle: &mut Vec<IdleRule>) -> Res
     let mut allowed = vec![rules.allow.is_none(); tools.len()];
     for (text, pattern) in rules.allow.iter().flatten().zip(rules.allow_patterns()?) {
         if mark(&mut allowed, true, tools, |tool| pattern.matches(tool)) == 0 {
-            idle.push(IdleRule { key: "allow", pattern: text.clone(), denied_by_prefix: 0 });
+            idle.push(IdleRule {
+                key: "allow",
+                pattern: text.clone(),
+                denied_by_prefix: 0,
+            });
         }
     }
     for (text, pattern) in rules.deny.iter().zip(rules.deny_patterns()?) {
-        if mark(&mut allowed, false, tools, |tool| is_denied_by(&pattern, tool, rules)) > 0 {
+        if mark(&mut allowed, false, tools, |tool| {
+            is_denied_by(&pattern, tool, rules)
+        }) > 0
+        {
             continue;
         }
         // Some frameworks join server and tool with a single `_`. That is too weak a sign to keep quiet on.
@@ -149,7 +161,11 @@ fn allowed_tools(rules: &Rules, tools: &[Tool], idle: &mut Vec<IdleRule>) -> Res
             let has_prefix = |tool: &Tool| tool.server().is_none() && prefix.matches(tool);
             denied_by_prefix = mark(&mut allowed, false, tools, has_prefix);
         }
-        idle.push(IdleRule { key: "deny", pattern: text.clone(), denied_by_prefix });
+        idle.push(IdleRule {
+            key: "deny",
+            pattern: text.clone(),
+            denied_by_prefix,
+        });
     }
     if rules.read_only {
         mark(&mut allowed, false, tools, |tool| !tool.is_read_only());
@@ -158,7 +174,10 @@ fn allowed_tools(rules: &Rules, tools: &[Tool], idle: &mut Vec<IdleRule>) -> Res
 }
 
 fn is_denied_by(pattern: &Pattern, tool: &Tool, rules: &Rules) -> bool {
-    let server = rules.servers.as_ref().and_then(|servers| servers.get(tool.name()));
+    let server = rules
+        .servers
+        .as_ref()
+        .and_then(|servers| servers.get(tool.name()));
     pattern.matches(tool)
         || server.is_some_and(|server| {
             pattern.matches_server(server) || pattern.matches_name(&format!("{server}__{}", tool.name()))
@@ -183,7 +202,12 @@ fn share_groups(rules: &Rules, catalog: &Catalog) -> Result<Vec<usize>, Error> {
     if shares.is_empty() {
         return Ok(Vec::new());
     }
-    let group = |tool| shares.iter().position(|share| share.matches(tool)).unwrap_or(shares.len());
+    let group = |tool| {
+        shares
+            .iter()
+            .position(|share| share.matches(tool))
+            .unwrap_or(shares.len())
+    };
     Ok(catalog.tools().iter().map(group).collect())
 }
 
@@ -194,7 +218,9 @@ fn names_another_server(pin: &str, tool: &Tool) -> bool {
 
 /// The tool or server that a pattern could be a slip for.
 fn nearest_name<'a>(pattern: &str, tools: impl Iterator<Item = &'a Tool>) -> Option<String> {
-    let names = tools.flat_map(|tool| [Some(tool.name()), tool.server()]).flatten();
+    let names = tools
+        .flat_map(|tool| [Some(tool.name()), tool.server()])
+        .flatten();
     let wanted = pattern.strip_prefix("server:").unwrap_or(pattern);
     nearest(wanted, names, 1).first().map(|&name| name.to_owned())
 }

@@ -47,13 +47,21 @@ impl CatalogSnapshot {
     pub(crate) fn for_catalog(&self, catalog: Catalog) -> Self {
         let carry_over = |old: &[AtomicUsize]| {
             let count = |tool: &Tool| {
-                let same = self.index.position(tool.name()).filter(|&at| self.tool(at) == tool);
+                let same = self
+                    .index
+                    .position(tool.name())
+                    .filter(|&at| self.tool(at) == tool);
                 AtomicUsize::new(same.map_or(UNCOUNTED, |at| old[at as usize].load(Relaxed)))
             };
             catalog.tools().iter().map(count).collect()
         };
-        let tokens =
-            Mutex::new(self.tokens.lock().iter().map(|(&form, old)| (form, carry_over(old))).collect());
+        let tokens = Mutex::new(
+            self.tokens
+                .lock()
+                .iter()
+                .map(|(&form, old)| (form, carry_over(old)))
+                .collect(),
+        );
         let counter = Arc::clone(&self.counter);
         Self {
             index: self.index.for_catalog(catalog),
@@ -97,9 +105,16 @@ impl CatalogSnapshot {
         if let Some(costs) = filter.costs.get() {
             return costs;
         }
-        let uncounted = || (0..self.catalog().len()).map(|_| AtomicUsize::new(UNCOUNTED)).collect();
+        let uncounted = || {
+            (0..self.catalog().len())
+                .map(|_| AtomicUsize::new(UNCOUNTED))
+                .collect()
+        };
         let known = Arc::clone(
-            self.tokens.lock().entry((filter.rules.provider, filter.rules.brief)).or_insert_with(uncounted),
+            self.tokens
+                .lock()
+                .entry((filter.rules.provider, filter.rules.brief))
+                .or_insert_with(uncounted),
         );
         let (mut each, mut cheapest_first) = (vec![0; known.len()], Vec::new());
         for (at, tool) in filter.allowed(self.catalog()) {
@@ -107,7 +122,9 @@ impl CatalogSnapshot {
             if tokens.load(Relaxed) == UNCOUNTED {
                 // The cap keeps sums from overflowing, whatever a user's counter says.
                 tokens.store(
-                    self.counter.count(&definition(tool, &filter.rules).to_string()).min(u32::MAX as usize),
+                    self.counter
+                        .count(&definition(tool, &filter.rules).to_string())
+                        .min(u32::MAX as usize),
                     Relaxed,
                 );
             }
@@ -115,7 +132,11 @@ impl CatalogSnapshot {
             cheapest_first.push(at);
         }
         cheapest_first.sort_by_key(|&tool| each[tool as usize]);
-        filter.costs.get_or_init(|| Costs { total: each.iter().sum(), each, cheapest_first })
+        filter.costs.get_or_init(|| Costs {
+            total: each.iter().sum(),
+            each,
+            cheapest_first,
+        })
     }
 }
 

@@ -18,7 +18,10 @@ pub(crate) struct NameMap {
 
 impl NameMap {
     pub(crate) fn new<'a>(catalog: &Catalog, names: impl Iterator<Item = &'a str>) -> Self {
-        let mut name_map = Self { first_names: vec![None; catalog.len()], ..Self::default() };
+        let mut name_map = Self {
+            first_names: vec![None; catalog.len()],
+            ..Self::default()
+        };
         name_map.extend(catalog, names);
         name_map
     }
@@ -48,12 +51,16 @@ impl NameMap {
     }
 
     pub(crate) fn names(&self, tool: ToolId) -> impl Iterator<Item = NameId> {
-        self.first_name(tool).into_iter().chain(self.later_names.get(&tool).into_iter().flatten().copied())
+        self.first_name(tool)
+            .into_iter()
+            .chain(self.later_names.get(&tool).into_iter().flatten().copied())
     }
 
     /// The name that this one's history is pooled under.
     pub(crate) fn pooled(&self, name: NameId) -> NameId {
-        self.tool(name).and_then(|tool| self.first_name(tool)).unwrap_or(name)
+        self.tool(name)
+            .and_then(|tool| self.first_name(tool))
+            .unwrap_or(name)
     }
 
     pub(crate) fn pools_like(&self, other: &Self) -> bool {

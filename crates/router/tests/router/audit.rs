@@ -3,28 +3,73 @@ use toolcue::{Audit, AuditRow, CoOccurrenceTracker, Limits, Router, Settings, Ti
 use crate::support::*;
 
 fn row<'a>(audit: &'a Audit, name: &str) -> &'a AuditRow {
-    audit.tools.iter().chain(&audit.servers).find(|row| row.name == name).unwrap()
+    audit
+        .tools
+        .iter()
+        .chain(&audit.servers)
+        .find(|row| row.name == name)
+        .unwrap()
 }
 
 #[test]
 fn tiers_begin_above_their_shares() {
     let router = router(office(), "0");
-    let uses =
-        [("search_emails", 51), ("send_email", 50), ("git__status", 20), ("git__commit", 5), ("other", 100)];
+    let uses = [
+        ("search_emails", 51),
+        ("send_email", 50),
+        ("git__status", 20),
+        ("git__commit", 5),
+        ("other", 100),
+    ];
     for session in 0..100 {
-        let calls: Vec<_> =
-            uses.iter().filter(|(_, sessions)| session < *sessions).map(|(tool, _)| *tool).collect();
-        run(&router, 1, "", &[&calls[..], if session < 5 { &["!git__commit"] } else { &[] }].concat());
+        let calls: Vec<_> = uses
+            .iter()
+            .filter(|(_, sessions)| session < *sessions)
+            .map(|(tool, _)| *tool)
+            .collect();
+        run(
+            &router,
+            1,
+            "",
+            &[&calls[..], if session < 5 { &["!git__commit"] } else { &[] }].concat(),
+        );
     }
     let audit = router.audit(&Limits::new()).unwrap();
-    let tiers = ["search_emails", "send_email", "git__status", "git__commit", "create_event"]
-        .map(|name| row(&audit, name).tier.unwrap());
-    assert_eq!(tiers, [Tier::Core, Tier::Extended, Tier::OnDemand, Tier::Deferred, Tier::NeverUsed]);
-    assert_eq!((row(&audit, "git").session_share, row(&audit, "git__commit").failure_rate), (0.2, 0.5));
-    assert_eq!(audit.tokens_saved, Some(audit.catalog_tokens - row(&audit, "search_emails").tokens));
+    let tiers = [
+        "search_emails",
+        "send_email",
+        "git__status",
+        "git__commit",
+        "create_event",
+    ]
+    .map(|name| row(&audit, name).tier.unwrap());
+    assert_eq!(
+        tiers,
+        [
+            Tier::Core,
+            Tier::Extended,
+            Tier::OnDemand,
+            Tier::Deferred,
+            Tier::NeverUsed
+        ]
+    );
+    assert_eq!(
+        (
+            row(&audit, "git").session_share,
+            row(&audit, "git__commit").failure_rate
+        ),
+        (0.2, 0.5)
+    );
+    assert_eq!(
+        audit.tokens_saved,
+        Some(audit.catalog_tokens - row(&audit, "search_emails").tokens)
+    );
 
     let profiles: Settings = audit.profiles().unwrap().parse().unwrap();
-    assert_eq!(profiles.profile("extended").unwrap(), Limits::new().pin("search_emails").pin("send_email"));
+    assert_eq!(
+        profiles.profile("extended").unwrap(),
+        Limits::new().pin("search_emails").pin("send_email")
+    );
 }
 
 #[test]
@@ -32,7 +77,14 @@ fn it_declines_to_judge_on_too_few_sessions() {
     let router = router(office(), "0");
     run(&router, 19, "", &["send_email"]);
     let audit = router.audit(&Limits::new()).unwrap();
-    assert_eq!((row(&audit, "send_email").tier, audit.tokens_saved, audit.profiles()), (None, None, None));
+    assert_eq!(
+        (
+            row(&audit, "send_email").tier,
+            audit.tokens_saved,
+            audit.profiles()
+        ),
+        (None, None, None)
+    );
 }
 
 #[test]
@@ -47,20 +99,36 @@ fn descriptions_that_hurt_routing_are_flagged() {
     ]);
     let router = router(tools, "0");
     (0..6).for_each(|at| {
-        run(&router, 1, &format!("schedule a meeting today about topic{at}"), &["create_event"])
+        run(
+            &router,
+            1,
+            &format!("schedule a meeting today about topic{at}"),
+            &["create_event"],
+        )
     });
     run(&router, 6, "post a message today", &["send_email"]);
     let audit = router.audit(&Limits::new()).unwrap();
     assert_eq!(row(&audit, "blank").flags, ["has no description"]);
     assert!(row(&audit, "get_data").flags[0].contains("vague"));
-    assert_eq!(row(&audit, "old_export").flags, ["is nearly identical to new_export"]);
-    assert_eq!(row(&audit, "create_event").flags, ["lacks words that its requests keep using: schedule"]);
+    assert_eq!(
+        row(&audit, "old_export").flags,
+        ["is nearly identical to new_export"]
+    );
+    assert_eq!(
+        row(&audit, "create_event").flags,
+        ["lacks words that its requests keep using: schedule"]
+    );
     assert!(row(&audit, "send_email").flags.is_empty());
 }
 
 /// The arguments of each `store rename` that an audit suggests.
 fn renames(router: &Router) -> Vec<String> {
-    let flags = router.audit(&Limits::new()).unwrap().tools.into_iter().flat_map(|row| row.flags);
+    let flags = router
+        .audit(&Limits::new())
+        .unwrap()
+        .tools
+        .into_iter()
+        .flat_map(|row| row.flags);
     flags
         .filter_map(|flag| Some(flag.split_once("toolcue store rename --store DIR ")?.1.to_owned()))
         .collect()
@@ -70,7 +138,12 @@ fn renames(router: &Router) -> Vec<String> {
 fn a_new_tool_with_nearly_the_definition_of_one_that_left_gets_a_rename() {
     let folder = tempfile::tempdir().unwrap();
     let open = |tools| builder(tools, "auto").store(folder.path()).build().unwrap();
-    run(&open(office()), 3, "", &["summarize_text", "create_event", "send_email"]);
+    run(
+        &open(office()),
+        3,
+        "",
+        &["summarize_text", "create_event", "send_email"],
+    );
     open(office());
 
     let mut tools = office();
@@ -101,13 +174,24 @@ fn without_the_old_definition_its_name_and_requests_stand_in() {
         ("mcp__vcs__Status", "", Some("git__status")),
         ("sendEmails", "", Some("send_email")),
         ("create_event_v1", "", Some("create_event")),
-        ("find_mail", "find Dana's messages in my inbox", Some("search_emails")),
+        (
+            "find_mail",
+            "find Dana's messages in my inbox",
+            Some("search_emails"),
+        ),
         ("flag_emails", "flag the messages in my inbox", None),
         ("Bash", "show me the changed files", None),
     ] {
-        let router = builder(office(), "0").tracker(CoOccurrenceTracker::new()).build().unwrap();
+        let router = builder(office(), "0")
+            .tracker(CoOccurrenceTracker::new())
+            .build()
+            .unwrap();
         run(&router, 4, request, &[old]);
-        assert_eq!(renames(&router), Vec::from_iter(expected.map(|new| format!("{old} {new}"))), "{old}");
+        assert_eq!(
+            renames(&router),
+            Vec::from_iter(expected.map(|new| format!("{old} {new}"))),
+            "{old}"
+        );
     }
 
     let side_by_side = router(office(), "0");

@@ -21,9 +21,15 @@ fn test_rankings(router: &Router) -> Vec<Vec<(String, f32)>> {
 #[test]
 fn a_recorded_call_counts_on_the_very_next_route() {
     let router = router(office(), "auto");
-    assert_eq!(score_of(&route(&router, "brief me", &["search_emails"]), "create_event"), 0.0);
+    assert_eq!(
+        score_of(&route(&router, "brief me", &["search_emails"]), "create_event"),
+        0.0
+    );
     run(&router, 1, "brief me", &["search_emails", "create_event"]);
-    assert_eq!(route(&router, "brief me", &["search_emails"]).names()[0], "create_event");
+    assert_eq!(
+        route(&router, "brief me", &["search_emails"]).names()[0],
+        "create_event"
+    );
 }
 
 #[test]
@@ -86,9 +92,15 @@ fn a_habit_gets_about_its_true_share() {
     }
     router.refit();
     let shortlist = route(&router, "morning round", &["search_emails"]);
-    assert!((0.65..0.95).contains(&score_of(&shortlist, "summarize_text")), "{shortlist:?}");
     assert!(
-        shortlist.hits()[0].explanation().to_string().contains("followed search_emails in 80 of 100 runs")
+        (0.65..0.95).contains(&score_of(&shortlist, "summarize_text")),
+        "{shortlist:?}"
+    );
+    assert!(
+        shortlist.hits()[0]
+            .explanation()
+            .to_string()
+            .contains("followed search_emails in 80 of 100 runs")
     );
 }
 
@@ -96,27 +108,52 @@ fn a_habit_gets_about_its_true_share() {
 fn a_failed_call_teaches_no_preference() {
     let router = router(office(), "auto");
     run(&router, 2, "morning round", &["search_emails", "!create_event"]);
-    assert_eq!(score_of(&route(&router, "morning round", &["search_emails"]), "create_event"), 0.0);
+    assert_eq!(
+        score_of(
+            &route(&router, "morning round", &["search_emails"]),
+            "create_event"
+        ),
+        0.0
+    );
 }
 
 #[test]
 fn a_tool_that_keeps_failing_sinks_with_a_warning_and_can_recover() {
-    let router =
-        router(catalog(&[("forecast_a", "The weather ahead"), ("forecast_b", "The weather ahead")]), "auto");
+    let router = router(
+        catalog(&[
+            ("forecast_a", "The weather ahead"),
+            ("forecast_b", "The weather ahead"),
+        ]),
+        "auto",
+    );
     run(&router, 5, "weather", &["forecast_a"]);
-    assert_eq!(route(&router, "weather", &[]).names(), ["forecast_a", "forecast_b"]);
+    assert_eq!(
+        route(&router, "weather", &[]).names(),
+        ["forecast_a", "forecast_b"]
+    );
     run(&router, 16, "weather", &["!forecast_a"]);
     let shortlist = route(&router, "weather", &[]);
     assert_eq!(shortlist.names(), ["forecast_b", "forecast_a"]);
-    assert_eq!(shortlist.hits()[1].warning().unwrap(), "failed 16 of its last 16 calls");
+    assert_eq!(
+        shortlist.hits()[1].warning().unwrap(),
+        "failed 16 of its last 16 calls"
+    );
     run(&router, 9, "weather", &["forecast_a"]);
     let shortlist = route(&router, "weather", &[]);
-    assert_eq!((shortlist.names()[0], shortlist.hits()[0].warning()), ("forecast_a", None));
+    assert_eq!(
+        (shortlist.names()[0], shortlist.hits()[0].warning()),
+        ("forecast_a", None)
+    );
 }
 
 fn set_in_its_ways() -> Router {
     let router = router(office(), "auto");
-    run(&router, 200, "catch me up on my inbox", &["search_emails", "summarize_text"]);
+    run(
+        &router,
+        200,
+        "catch me up on my inbox",
+        &["search_emails", "summarize_text"],
+    );
     router.refit();
     router
 }
@@ -125,16 +162,25 @@ fn set_in_its_ways() -> Router {
 fn a_tools_name_gets_that_tool_first_whatever_the_history() {
     let router = set_in_its_ways();
     for tool in office().tools() {
-        assert_eq!(route(&router, tool.name(), &["search_emails"]).names()[0], tool.name());
+        assert_eq!(
+            route(&router, tool.name(), &["search_emails"]).names()[0],
+            tool.name()
+        );
     }
 }
 
 #[test]
 fn a_new_tool_wins_on_its_text() {
     let router = set_in_its_ways();
-    router.insert(Tool::new("convert_currency", "Changes an amount between euros, yen and dollars"));
+    router.insert(Tool::new(
+        "convert_currency",
+        "Changes an amount between euros, yen and dollars",
+    ));
     router.refit();
-    assert_eq!(route(&router, "how many yen are 40 euros", &[]).names()[0], "convert_currency");
+    assert_eq!(
+        route(&router, "how many yen are 40 euros", &[]).names()[0],
+        "convert_currency"
+    );
 }
 
 #[test]
@@ -166,7 +212,10 @@ fn a_routine_does_not_claim_the_requests_that_resemble_it() {
 #[test]
 fn popularity_alone_is_a_weak_match() {
     let shortlist = route(&set_in_its_ways(), "juggle flaming torches", &[]);
-    assert_eq!((shortlist.verdict(), shortlist.names()[0]), (Verdict::Weak, "search_emails"));
+    assert_eq!(
+        (shortlist.verdict(), shortlist.names()[0]),
+        (Verdict::Weak, "search_emails")
+    );
 }
 
 #[test]
@@ -175,17 +224,29 @@ fn past_requests_lend_a_tool_their_words() {
     run(&router, 3, "pencil in lunch", &["create_event"]);
     run(&router, 6, "ping Dana", &["send_email"]);
     let shortlist = route(&router, "pencil in lunch on Friday", &[]);
-    assert_eq!((shortlist.verdict(), shortlist.names()[0]), (Verdict::Good, "create_event"));
+    assert_eq!(
+        (shortlist.verdict(), shortlist.names()[0]),
+        (Verdict::Good, "create_event")
+    );
 }
 
 #[test]
 fn it_learns_sequences_with_requests_turned_off() {
-    let tracker = CoOccurrenceTracker::builder().requests(RequestStorage::Off).build().unwrap();
+    let tracker = CoOccurrenceTracker::builder()
+        .requests(RequestStorage::Off)
+        .build()
+        .unwrap();
     let router = builder(office(), "auto").tracker(tracker).build().unwrap();
     run(&router, 40, "brief me", &["search_emails", "summarize_text"]);
     router.refit();
-    assert_eq!(route(&router, "brief me", &["search_emails"]).names()[0], "summarize_text");
-    assert_eq!(route(&router, "commit the changed files", &[]).names()[0], "git__commit");
+    assert_eq!(
+        route(&router, "brief me", &["search_emails"]).names()[0],
+        "summarize_text"
+    );
+    assert_eq!(
+        route(&router, "commit the changed files", &[]).names()[0],
+        "git__commit"
+    );
 }
 
 struct Custom<F>(F);
@@ -219,7 +280,12 @@ fn a_users_signal_brings_candidates_and_is_trusted_as_it_deserves() {
     let weight_after = |called: &str| {
         let router = builder(office(), "auto").signal(hunch()).build().unwrap();
         (0..100).for_each(|at| {
-            run(&router, 1, &format!("job{at}"), &[if at % 2 == 0 { called } else { "git__status" }])
+            run(
+                &router,
+                1,
+                &format!("job{at}"),
+                &[if at % 2 == 0 { called } else { "git__status" }],
+            )
         });
         router.refit();
         score_of(&route(&router, "job", &[]), "create_event")
@@ -231,9 +297,17 @@ fn a_users_signal_brings_candidates_and_is_trusted_as_it_deserves() {
 fn a_signals_failure_is_reported_and_a_fixed_weight_refuses_signals() {
     let broken = || Custom(|_: &str| Err("model not loaded".into()));
     let router = builder(office(), "auto").signal(broken()).build().unwrap();
-    let error = router.route(&Transcript::new([turn("x", &[])]), &Limits::new()).unwrap_err();
-    assert_eq!(error.to_string(), "the signal \"custom\" failed: model not loaded");
-    assert!(matches!(builder(office(), "0.5").signal(broken()).build(), Err(Error::Setting { .. })));
+    let error = router
+        .route(&Transcript::new([turn("x", &[])]), &Limits::new())
+        .unwrap_err();
+    assert_eq!(
+        error.to_string(),
+        "the signal \"custom\" failed: model not loaded"
+    );
+    assert!(matches!(
+        builder(office(), "0.5").signal(broken()).build(),
+        Err(Error::Setting { .. })
+    ));
 }
 
 #[test]
@@ -253,7 +327,10 @@ fn routes_go_on_while_a_refit_is_stuck() {
     route(&router, "now", &[]);
     fitting.recv().unwrap();
     run(&router, 3, "other", &["send_email", "create_event"]);
-    assert_eq!(route(&router, "other", &["send_email"]).names()[0], "create_event");
+    assert_eq!(
+        route(&router, "other", &["send_email"]).names()[0],
+        "create_event"
+    );
     drop(closed);
 }
 
@@ -273,7 +350,11 @@ fn steps_for_which_a_signal_fails_are_left_out_of_a_fit_and_reported() {
     assert_eq!(fitted(|| Ok(Vec::new())), (true, None));
     let (has_learned, warning) = fitted(|| Err("model not loaded".into()));
     assert!(!has_learned, "failures were taken for scores of zero");
-    assert!(warning.unwrap().ends_with("the signal \"custom\" failed: model not loaded"));
+    assert!(
+        warning
+            .unwrap()
+            .ends_with("the signal \"custom\" failed: model not loaded")
+    );
 }
 
 fn route_paused(router: &Router) -> toolcue::Shortlist {

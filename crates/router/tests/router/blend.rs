@@ -18,7 +18,10 @@ fn taught(weight: &str) -> Router {
 
 #[test]
 fn the_default_weight_is_text_ranking_exactly() {
-    let router = Router::builder(office()).tracker(taught("0").tracker().clone()).build().unwrap();
+    let router = Router::builder(office())
+        .tracker(taught("0").tracker().clone())
+        .build()
+        .unwrap();
     let found = toolcue_bm25::Index::new(office()).search("inbox messages", 100);
     let names: Vec<_> = found.iter().map(|found| found.tool().name()).collect();
     let shortlist = route(&router, "inbox messages", &["search_emails"]);
@@ -30,16 +33,29 @@ fn the_default_weight_is_text_ranking_exactly() {
 fn a_fixed_weight_follows_the_formula() {
     let [text, blended] =
         ["0", "0.3"].map(|weight| route(&taught(weight), "inbox messages", &["search_emails"]));
-    for (tool, follows) in [("summarize_text", 0.8), ("archive_emails", 0.1), ("send_email", 0.0)] {
-        assert_close(score_of(&blended, tool), 0.7 * score_of(&text, tool) + 0.3 * follows);
+    for (tool, follows) in [
+        ("summarize_text", 0.8),
+        ("archive_emails", 0.1),
+        ("send_email", 0.0),
+    ] {
+        assert_close(
+            score_of(&blended, tool),
+            0.7 * score_of(&text, tool) + 0.3 * follows,
+        );
     }
 }
 
 #[test]
 fn what_usually_follows_is_no_good_match_for_a_new_request() {
-    let so_far = Transcript::new([Turn::new("").with_calls(["search_emails"]), Turn::new("paint the fence")]);
+    let so_far = Transcript::new([
+        Turn::new("").with_calls(["search_emails"]),
+        Turn::new("paint the fence"),
+    ]);
     let shortlist = taught("0.5").route(&so_far, &Limits::new()).unwrap();
-    assert_eq!((shortlist.verdict(), shortlist.names()[0]), (Verdict::Weak, "summarize_text"));
+    assert_eq!(
+        (shortlist.verdict(), shortlist.names()[0]),
+        (Verdict::Weak, "summarize_text")
+    );
 }
 
 #[test]
@@ -47,13 +63,19 @@ fn a_follower_is_listed_without_sharing_a_word_and_says_why() {
     let shortlist = route(&taught("0.5"), "carry on", &["search_emails"]);
     assert_eq!(shortlist.names(), ["summarize_text", "archive_emails"]);
     assert_eq!(shortlist.verdict(), Verdict::Good);
-    assert_eq!(shortlist.hits()[0].explanation().to_string(), "followed search_emails in 8 of 10 runs");
+    assert_eq!(
+        shortlist.hits()[0].explanation().to_string(),
+        "followed search_emails in 8 of 10 runs"
+    );
 }
 
 #[test]
 fn the_parts_of_a_score_add_up() {
     for hit in &route(&taught("0.4"), "archive my inbox", &["search_emails"]) {
-        assert_close(hit.explanation().parts.iter().map(|part| part.value).sum(), hit.score());
+        assert_close(
+            hit.explanation().parts.iter().map(|part| part.value).sum(),
+            hit.score(),
+        );
     }
     let best = route(&taught("0.4"), "archive my inbox", &["search_emails"]).hits()[0].explanation();
     assert_eq!(best.words, ["archive", "inbox"]);
@@ -62,14 +84,26 @@ fn the_parts_of_a_score_add_up() {
 
 #[test]
 fn the_last_call_is_the_latest_that_succeeded_in_any_turn() {
-    let transcript = Transcript::new([turn("a", &["search_emails", "!send_email"]), turn("carry on", &[])]);
-    assert_close(score_of(&taught("1").route(&transcript, &Limits::new()).unwrap(), "summarize_text"), 0.8);
+    let transcript = Transcript::new([
+        turn("a", &["search_emails", "!send_email"]),
+        turn("carry on", &[]),
+    ]);
+    assert_close(
+        score_of(
+            &taught("1").route(&transcript, &Limits::new()).unwrap(),
+            "summarize_text",
+        ),
+        0.8,
+    );
 }
 
 #[test]
 fn a_parallel_step_gives_the_mean() {
     assert_close(
-        score_of(&route(&taught("1"), "", &["search_emails", "+create_event"]), "summarize_text"),
+        score_of(
+            &route(&taught("1"), "", &["search_emails", "+create_event"]),
+            "summarize_text",
+        ),
         0.4,
     );
 }
@@ -80,7 +114,10 @@ fn history_under_several_names_is_pooled() {
     run(&router, 1, "", &["mcp__git__status", "mcp__git__commit"]);
     run(&router, 2, "", &["status", "commit"]);
     run(&router, 1, "", &["git__status", "send_email"]);
-    assert_close(score_of(&route(&router, "", &["git__status"]), "git__commit"), 0.75);
+    assert_close(
+        score_of(&route(&router, "", &["git__status"]), "git__commit"),
+        0.75,
+    );
 }
 
 #[test]
@@ -92,7 +129,10 @@ fn a_last_tool_outside_the_catalog_still_has_followers() {
 
 #[test]
 fn a_window_leaves_out_old_counts() {
-    let tracker = CoOccurrenceTracker::builder().window(Duration::from_secs(3_600)).build().unwrap();
+    let tracker = CoOccurrenceTracker::builder()
+        .window(Duration::from_secs(3_600))
+        .build()
+        .unwrap();
     let mut old = Pair::new("search_emails", "send_email");
     old.at = Some(SystemTime::now() - Duration::from_secs(86_400));
     tracker.learn([old]).unwrap();
@@ -104,10 +144,14 @@ fn a_window_leaves_out_old_counts() {
 #[test]
 fn ties_go_by_name_whatever_the_order_of_the_catalog() {
     for weight in ["0", "auto"] {
-        for tools in
-            [[("b1", "boil water"), ("a1", "boil water")], [("a1", "boil water"), ("b1", "boil water")]]
-        {
-            assert_eq!(route(&router(catalog(&tools), weight), "boil", &[]).names(), ["a1", "b1"]);
+        for tools in [
+            [("b1", "boil water"), ("a1", "boil water")],
+            [("a1", "boil water"), ("b1", "boil water")],
+        ] {
+            assert_eq!(
+                route(&router(catalog(&tools), weight), "boil", &[]).names(),
+                ["a1", "b1"]
+            );
         }
     }
 }
@@ -117,8 +161,15 @@ fn a_batch_equals_single_routes() {
     let router = taught("auto");
     let requests = ["inbox", "", "commit files", "meeting"]
         .map(|request| Transcript::new([turn(request, &["search_emails"])]));
-    for (batched, request) in router.route_batch(&requests, &Limits::new()).into_iter().zip(&requests) {
-        assert_eq!(scores(&batched.unwrap()), scores(&router.route(request, &Limits::new()).unwrap()));
+    for (batched, request) in router
+        .route_batch(&requests, &Limits::new())
+        .into_iter()
+        .zip(&requests)
+    {
+        assert_eq!(
+            scores(&batched.unwrap()),
+            scores(&router.route(request, &Limits::new()).unwrap())
+        );
     }
 }
 
@@ -137,11 +188,27 @@ fn a_weight_out_of_range_is_refused() {
 fn emptiness_is_no_error() {
     for weight in ["0", "0.5", "auto"] {
         assert_eq!(route(&router(office(), weight), "", &[]).verdict(), Verdict::None);
-        assert_eq!(route(&router(Catalog::default(), weight), "inbox", &["x"]).verdict(), Verdict::None);
-        assert_eq!(route(&router(office(), weight), "calendar", &["unknown"]).names(), ["create_event"]);
+        assert_eq!(
+            route(&router(Catalog::default(), weight), "inbox", &["x"]).verdict(),
+            Verdict::None
+        );
+        assert_eq!(
+            route(&router(office(), weight), "calendar", &["unknown"]).names(),
+            ["create_event"]
+        );
         let router = router(office(), weight);
-        assert!(router.route(&Transcript::default(), &Limits::tools(usize::MAX)).unwrap().hits().is_empty());
-        assert!(route_within(&router, "inbox", &[], &Limits::tools(0)).hits().is_empty());
+        assert!(
+            router
+                .route(&Transcript::default(), &Limits::tools(usize::MAX))
+                .unwrap()
+                .hits()
+                .is_empty()
+        );
+        assert!(
+            route_within(&router, "inbox", &[], &Limits::tools(0))
+                .hits()
+                .is_empty()
+        );
     }
 }
 

@@ -30,9 +30,12 @@ fn steps() -> Vec<Transcript> {
 
 fn todays_scores() -> String {
     let mut text = String::new();
-    for (label, weight, learns) in
-        [("text", "0", false), ("half", "0.5", true), ("cold", "auto", false), ("auto", "auto", true)]
-    {
+    for (label, weight, learns) in [
+        ("text", "0", false),
+        ("half", "0.5", true),
+        ("cold", "auto", false),
+        ("auto", "auto", true),
+    ] {
         let router = router(starter_catalog(), weight);
         if learns {
             router.tracker().learn(starter_sessions("train.jsonl")).unwrap();

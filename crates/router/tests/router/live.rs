@@ -15,11 +15,17 @@ fn tools_change_while_other_threads_route_and_record() {
             (0..300).for_each(|_| assert!(route(&router, "calendar", &[]).names().contains(&"create_event")))
         });
         for round in 0..60 {
-            router.insert(Tool::new(&format!("extra_{}", round % 7), &format!("Does job{round}")));
+            router.insert(Tool::new(
+                &format!("extra_{}", round % 7),
+                &format!("Does job{round}"),
+            ));
             router.remove(&format!("extra_{}", (round + 3) % 7));
         }
     });
-    assert_eq!(route(&router, "extra_3", &[]).hits()[0].tool().description(), "Does job59");
+    assert_eq!(
+        route(&router, "extra_3", &[]).hits()[0].tool().description(),
+        "Does job59"
+    );
 }
 
 #[test]
@@ -30,19 +36,29 @@ fn an_edited_catalog_scores_as_a_fresh_one() {
     assert_eq!(edited.remove("archive_emails").unwrap().name(), "archive_emails");
     let fresh = router(edited.catalog(), "0");
     for request in ["inbox messages", "archive", "someone", "send an email"] {
-        assert_eq!(scores(&route(&edited, request, &[])), scores(&route(&fresh, request, &[])));
+        assert_eq!(
+            scores(&route(&edited, request, &[])),
+            scores(&route(&fresh, request, &[]))
+        );
     }
 }
 
 #[test]
 fn a_router_picks_up_what_another_records_and_forgets() {
     let folder = tempfile::tempdir().unwrap();
-    let [reader, writer] = ["auto", "0"]
-        .map(|weight| builder(office(), weight).store(folder.path().join("new")).build().unwrap());
+    let [reader, writer] = ["auto", "0"].map(|weight| {
+        builder(office(), weight)
+            .store(folder.path().join("new"))
+            .build()
+            .unwrap()
+    });
     run(&writer, 3, "go", &["git__status", "create_event"]);
     assert_eq!(route(&reader, "go", &["git__status"]).names()[0], "create_event");
     writer.tracker().forget(&Forget::tool("create_event")).unwrap();
-    assert_eq!(score_of(&route(&reader, "go", &["git__status"]), "create_event"), 0.0);
+    assert_eq!(
+        score_of(&route(&reader, "go", &["git__status"]), "create_event"),
+        0.0
+    );
 }
 
 #[test]
@@ -52,8 +68,14 @@ fn a_search_reveals_tools_for_the_turn_and_its_call_is_a_miss() {
     session.ask("calendar");
     assert_eq!(session.route(&limits).unwrap().names(), ["create_event"]);
     session.record("create_event", Outcome::Ok).unwrap();
-    assert_eq!(session.search("shorten", &limits).unwrap().names(), ["summarize_text"]);
-    assert_eq!(session.route(&limits).unwrap().names(), ["summarize_text", "create_event"]);
+    assert_eq!(
+        session.search("shorten", &limits).unwrap().names(),
+        ["summarize_text"]
+    );
+    assert_eq!(
+        session.route(&limits).unwrap().names(),
+        ["summarize_text", "create_event"]
+    );
     session.record("summarize_text", Outcome::Ok).unwrap();
     session.ask("calendar");
     assert_eq!(session.route(&limits).unwrap().names(), ["create_event"]);

@@ -16,7 +16,10 @@ fn an_outage_fades_without_a_call_and_counts_again_if_it_goes_on() {
     let shown = Arc::clone(&hour);
     let clock = move || UNIX_EPOCH + Duration::from_hours(1) * shown.load(Ordering::SeqCst);
     let tracker = CoOccurrenceTracker::builder().clock(clock).build().unwrap();
-    let tools = catalog(&[("forecast_a", "The weather ahead"), ("forecast_b", "The weather ahead")]);
+    let tools = catalog(&[
+        ("forecast_a", "The weather ahead"),
+        ("forecast_b", "The weather ahead"),
+    ]);
     let router = builder(tools, "auto").tracker(tracker).build().unwrap();
     let at = |now| {
         hour.store(now, Ordering::SeqCst);
@@ -41,9 +44,17 @@ fn an_outage_fades_without_a_call_and_counts_again_if_it_goes_on() {
 fn after_starter_and(flood: Vec<Transcript>, weight: &str) -> Router {
     let tracker = CoOccurrenceTracker::new();
     // Named, so that their keys, and with them the fit, are the same on every run.
-    let sessions = starter_sessions("train.jsonl").into_iter().chain(flood).enumerate();
-    tracker.learn(sessions.map(|(number, session)| session.named(number.to_string()))).unwrap();
-    builder(starter_catalog(), weight).tracker(tracker).build().unwrap()
+    let sessions = starter_sessions("train.jsonl")
+        .into_iter()
+        .chain(flood)
+        .enumerate();
+    tracker
+        .learn(sessions.map(|(number, session)| session.named(number.to_string())))
+        .unwrap();
+    builder(starter_catalog(), weight)
+        .tracker(tracker)
+        .build()
+        .unwrap()
 }
 
 /// In percent, over the starter set's test sessions.
@@ -66,7 +77,10 @@ fn hit_at_5(router: &Router) -> f32 {
 
 fn job() -> Vec<Transcript> {
     let run = |number| {
-        Transcript::new([turn(&format!("nightly run {number}"), &["search_emails", "create_event"])])
+        Transcript::new([turn(
+            &format!("nightly run {number}"),
+            &["search_emails", "create_event"],
+        )])
     };
     (0..25_000).map(run).collect()
 }
@@ -76,7 +90,10 @@ fn job() -> Vec<Transcript> {
 #[test]
 fn a_loop_or_a_repeated_job_does_not_crowd_out_the_history() {
     let before = hit_at_5(&after_starter_and(Vec::new(), "auto"));
-    let looping = vec![Transcript::new([turn("check my mail", &["search_emails"; 70_000])])];
+    let looping = vec![Transcript::new([turn(
+        "check my mail",
+        &["search_emails"; 70_000],
+    )])];
     for flood in [looping, job()] {
         let after = hit_at_5(&after_starter_and(flood, "auto"));
         assert!(after > before - 10.0, "hit@5 fell from {before} to {after}");
@@ -89,7 +106,10 @@ fn a_numeric_weight_counts_every_run_of_a_job() {
     let counts = &router.tracker().export()["search_emails"];
     assert!(counts["create_event"] >= 25_000);
     let share = counts["create_event"] as f32 / counts.values().sum::<u64>() as f32;
-    assert_close(score_of(&route(&router, "", &["search_emails"]), "create_event"), share);
+    assert_close(
+        score_of(&route(&router, "", &["search_emails"]), "create_event"),
+        share,
+    );
 }
 
 #[test]
@@ -102,6 +122,9 @@ fn the_commoner_of_two_busy_routines_stays_first() {
         };
         tracker.learn((0..30_000).map(run)).unwrap();
         let router = builder(office(), "auto").tracker(tracker).build().unwrap();
-        assert_eq!(route(&router, "go on", &["search_emails"]).names()[..2], [common, rare]);
+        assert_eq!(
+            route(&router, "go on", &["search_emails"]).names()[..2],
+            [common, rare]
+        );
     }
 }

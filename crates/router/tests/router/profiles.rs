@@ -54,18 +54,35 @@ fn a_file_saved_as_utf_16_reads_the_same() {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(
         &file,
-        Vec::from_iter("\u{feff}[profiles.a]\r\nk = 2\r\n".encode_utf16().flat_map(u16::to_le_bytes)),
+        Vec::from_iter(
+            "\u{feff}[profiles.a]\r\nk = 2\r\n"
+                .encode_utf16()
+                .flat_map(u16::to_le_bytes),
+        ),
     )
     .unwrap();
-    assert_eq!(Settings::from_path(&file).unwrap().profile("a").unwrap(), Limits::tools(2));
+    assert_eq!(
+        Settings::from_path(&file).unwrap().profile("a").unwrap(),
+        Limits::tools(2)
+    );
 }
 
 #[test]
 fn owners_words_are_searched_and_never_shown() {
     let config: Settings =
-        "[tools.create_event]\naliases = [\"pencil\"]\n[tools.\"git__*\"]\ntags = [\"vcs\"]".parse().unwrap();
+        "[tools.create_event]\naliases = [\"pencil\"]\n[tools.\"git__*\"]\ntags = [\"vcs\"]"
+            .parse()
+            .unwrap();
     let router = router(config.annotate(office()), "0");
     let shortlist = route(&router, "pencil me in", &[]);
-    assert_eq!(shortlist.definitions(), [office().get("create_event").unwrap().definition()]);
-    assert_eq!(route_within(&router, "", &[], &Limits::new().pin("tag:vcs")).hits().len(), 3);
+    assert_eq!(
+        shortlist.definitions(),
+        [office().get("create_event").unwrap().definition()]
+    );
+    assert_eq!(
+        route_within(&router, "", &[], &Limits::new().pin("tag:vcs"))
+            .hits()
+            .len(),
+        3
+    );
 }

@@ -21,9 +21,15 @@ fn assert_finds(catalog: Catalog, request: &str, wanted: &[&str]) {
 
 fn bakery() -> Catalog {
     catalog(&[
-        ("bake_loaf", "Runs the oven through a full programme of steam, browning and cooling for one tray"),
+        (
+            "bake_loaf",
+            "Runs the oven through a full programme of steam, browning and cooling for one tray",
+        ),
         ("bake_loaf_twice", "Calls bake_loaf, and then bake_loaf again"),
-        ("proof_dough", "Do this before bake_loaf: the loaf must rise before you bake it"),
+        (
+            "proof_dough",
+            "Do this before bake_loaf: the loaf must rise before you bake it",
+        ),
         ("tare", "Zeroes the scales"),
         ("select_flour", "Select the flour for a loaf or dough"),
     ])
@@ -37,23 +43,32 @@ fn an_exact_name_beats_the_tools_that_mention_it() {
 
 #[test]
 fn every_listed_name_is_found() {
-    for request in
-        ["select:tare,bake_loaf,proof_dough", "tare, bake_loaf, proof_dough", "tare bake_loaf proof_dough"]
-    {
+    for request in [
+        "select:tare,bake_loaf,proof_dough",
+        "tare, bake_loaf, proof_dough",
+        "tare bake_loaf proof_dough",
+    ] {
         assert_finds(bakery(), request, &["bake_loaf", "proof_dough", "tare"]);
     }
 }
 
 #[test]
 fn a_name_is_found_without_its_server() {
-    let served = bakery().tools().iter().map(|tool| tool.clone().on_server("mcp__corner-shop")).collect();
+    let served = bakery()
+        .tools()
+        .iter()
+        .map(|tool| tool.clone().on_server("mcp__corner-shop"))
+        .collect();
     assert_finds(served, "bake_loaf", &["mcp__corner-shop__bake_loaf"]);
 }
 
 #[test]
 fn camel_case_and_acronyms_are_split() {
-    let tools =
-        catalog(&[("exportPDFReport", "Saves"), ("exportCSVReport", "Saves"), ("mergePDFs", "Joins")]);
+    let tools = catalog(&[
+        ("exportPDFReport", "Saves"),
+        ("exportCSVReport", "Saves"),
+        ("mergePDFs", "Joins"),
+    ]);
     assert_finds(tools.clone(), "the report as a pdf", &["exportPDFReport"]);
     assert_finds(tools, "merge some pdfs", &["mergePDFs"]);
 }
@@ -71,8 +86,11 @@ fn separators_do_not_matter() {
 
 #[test]
 fn inflections_match() {
-    let tools =
-        catalog(&[("ship_box", "Sends it off"), ("weigh_box", "Tells grams"), ("ship_tube", "Sends it off")]);
+    let tools = catalog(&[
+        ("ship_box", "Sends it off"),
+        ("weigh_box", "Tells grams"),
+        ("ship_tube", "Sends it off"),
+    ]);
     assert_finds(tools, "shipping boxes", &["ship_box"]);
 }
 
@@ -91,8 +109,11 @@ fn text_without_spaces_matches() {
 
 #[test]
 fn accents_match_however_they_are_spelt() {
-    let tools =
-        catalog(&[("a", "Réserve une chambre d’hôtel"), ("b", "Réserve une table"), ("c", "Größe ändern")]);
+    let tools = catalog(&[
+        ("a", "Réserve une chambre d’hôtel"),
+        ("b", "Réserve une table"),
+        ("c", "Größe ändern"),
+    ]);
     for request in ["reserve hotel", "re\u{301}serve ho\u{302}tel", "RÉSERVE HÔTEL"] {
         assert_finds(tools.clone(), request, &["a"]);
     }
@@ -107,8 +128,12 @@ fn other_scripts_match() {
         ("c", "मौसम बताता है"),
         ("d", "إرسال رسالة"),
     ]);
-    for (request, wanted) in [("«ПИСЬМО»?", "a"), ("ΚΑΙΡΟΣ", "b"), ("मौसम?", "c"), ("رسالة،", "d")]
-    {
+    for (request, wanted) in [
+        ("«ПИСЬМО»?", "a"),
+        ("ΚΑΙΡΟΣ", "b"),
+        ("मौसम?", "c"),
+        ("رسالة،", "d"),
+    ] {
         assert_finds(tools.clone(), request, &[wanted]);
     }
 }
@@ -120,7 +145,12 @@ fn a_typo_is_corrected() {
         ("open_greenhouse", "Unlocks the glass shed"),
         ("open_gate", "Opens it"),
     ]);
-    for request in ["open greenhuose", "open grenhouse", "open greenhousse", "open greenhoyse"] {
+    for request in [
+        "open greenhuose",
+        "open grenhouse",
+        "open greenhousse",
+        "open greenhoyse",
+    ] {
         assert_finds(tools.clone(), request, &["open_greenhouse"]);
     }
 }
@@ -128,17 +158,28 @@ fn a_typo_is_corrected() {
 #[test]
 fn a_servers_name_does_not_drown_the_task() {
     let tools = catalog(&[
-        ("north-star-mail-desk__help", "About North Star Mail Desk and the north-star-mail-desk plans"),
+        (
+            "north-star-mail-desk__help",
+            "About North Star Mail Desk and the north-star-mail-desk plans",
+        ),
         ("north-star-mail-desk__snooze", "Hides a thread for a while"),
         ("north-star-mail-desk__pin", "Keeps a thread on top"),
         ("clock__snooze_alarm", "Snooze for nine minutes"),
     ]);
-    assert_finds(tools, "north-star-mail-desk snooze", &["north-star-mail-desk__snooze"]);
+    assert_finds(
+        tools,
+        "north-star-mail-desk snooze",
+        &["north-star-mail-desk__snooze"],
+    );
 }
 
 #[test]
 fn a_word_that_every_tool_has_still_counts() {
-    let tools = catalog(&[("a", "Open a ticket"), ("b", "Close a ticket"), ("c", "Assign a ticket")]);
+    let tools = catalog(&[
+        ("a", "Open a ticket"),
+        ("b", "Close a ticket"),
+        ("c", "Assign a ticket"),
+    ]);
     assert_finds(tools, "ticket", &["a", "b", "c"]);
 }
 
@@ -159,7 +200,10 @@ fn the_plain_tool_beats_its_longer_siblings() {
         ("project_labels_delete", "Delete a project label"),
         ("project_member_roles_delete", "Delete a project member role"),
         ("deleteProjectHook", "Delete a project hook"),
-        ("projects_delete", "Removes everything for good, with its boards and files"),
+        (
+            "projects_delete",
+            "Removes everything for good, with its boards and files",
+        ),
         ("projects_list", "Shows them"),
     ]);
     assert_finds(tools.clone(), "delete a project", &["projects_delete"]);
@@ -168,7 +212,10 @@ fn the_plain_tool_beats_its_longer_siblings() {
 
 #[test]
 fn a_word_does_not_match_inside_another() {
-    let tools = catalog(&[("scatter_plot", "Locates categories"), ("feed_pet", "Gives the cat its dinner")]);
+    let tools = catalog(&[
+        ("scatter_plot", "Locates categories"),
+        ("feed_pet", "Gives the cat its dinner"),
+    ]);
     assert_eq!(route(&router(tools, "auto"), "cat", &[]).names(), ["feed_pet"]);
 }
 
@@ -178,15 +225,21 @@ fn filler_does_not_outweigh_the_noun() {
         ("list_rooms", "Get a list of all the rooms you can show"),
         ("hive_register", "Hives and their queens"),
     ]);
-    assert_finds(tools, "could you please show me a list of all the hives", &["hive_register"]);
+    assert_finds(
+        tools,
+        "could you please show me a list of all the hives",
+        &["hive_register"],
+    );
 }
 
 #[test]
 fn a_word_is_found_deep_in_the_parameters() {
     let schema =
         json!({"properties": {"legs": {"items": {"properties": {"meal": {"enum": ["kosher", "vegan"]}}}}}});
-    let tools =
-        [Tool::with_schema("book_flight", "Buys a seat", schema), Tool::new("find_flight", "Lists a flight")];
+    let tools = [
+        Tool::with_schema("book_flight", "Buys a seat", schema),
+        Tool::new("find_flight", "Lists a flight"),
+    ];
     assert_finds(Catalog::new(tools), "vegan flight", &["book_flight"]);
 }
 
@@ -194,13 +247,19 @@ fn a_word_is_found_deep_in_the_parameters() {
 fn the_request_picks_among_servers() {
     let tools = ["eu", "asia", "brazil"]
         .map(|server| Tool::new("restart_node", "Reboots a machine").on_server(server));
-    assert_finds(Catalog::new(tools), "restart the node in brazil", &["brazil__restart_node"]);
+    assert_finds(
+        Catalog::new(tools),
+        "restart the node in brazil",
+        &["brazil__restart_node"],
+    );
 }
 
 #[test]
 fn aliases_and_tags_are_searched() {
     let tools = [
-        Tool::new("fs_rm", "Unlinks").with_aliases(["trash"]).with_tags(["cleanup"]),
+        Tool::new("fs_rm", "Unlinks")
+            .with_aliases(["trash"])
+            .with_tags(["cleanup"]),
         Tool::new("fs_ls", "Lists"),
     ];
     for request in ["trash", "cleanup job"] {
@@ -210,20 +269,35 @@ fn aliases_and_tags_are_searched() {
 
 #[test]
 fn function_words_alone_match_nothing() {
-    let shortlist = route(&router(office(), "auto"), "paint the fence of a neighbour in the rain", &[]);
+    let shortlist = route(
+        &router(office(), "auto"),
+        "paint the fence of a neighbour in the rain",
+        &[],
+    );
     assert_eq!((shortlist.verdict(), shortlist.hits().len()), (Verdict::None, 0));
 }
 
 #[test]
 fn one_incidental_word_is_a_weak_match_and_still_listed() {
-    let shortlist = route(&router(office(), "auto"), "prune oak branch rent chainsaw ladder helmet", &[]);
-    assert_eq!((shortlist.verdict(), shortlist.names()), (Verdict::Weak, vec!["git__delete_branch"]));
+    let shortlist = route(
+        &router(office(), "auto"),
+        "prune oak branch rent chainsaw ladder helmet",
+        &[],
+    );
+    assert_eq!(
+        (shortlist.verdict(), shortlist.names()),
+        (Verdict::Weak, vec!["git__delete_branch"])
+    );
 }
 
 #[test]
 fn a_null_description_or_schema_does_not_hide_a_tool() {
     let tools = json!([{"name": "wind_clock", "description": null, "inputSchema": null}, {"name": "chime", "description": "The clock"}]);
-    assert_finds(Catalog::from_value(&tools).unwrap(), "wind up the clock", &["wind_clock"]);
+    assert_finds(
+        Catalog::from_value(&tools).unwrap(),
+        "wind up the clock",
+        &["wind_clock"],
+    );
 }
 
 #[test]
@@ -240,7 +314,10 @@ fn a_word_is_found_behind_a_recursive_reference() {
 #[test]
 fn a_common_verb_alone_is_a_weak_match_for_a_request_with_a_subject() {
     let verdict = |request| route(&router(office(), "auto"), request, &[]).verdict();
-    assert_eq!(["send a fax", "Create a playlist"].map(verdict), [Verdict::Weak; 2]);
+    assert_eq!(
+        ["send a fax", "Create a playlist"].map(verdict),
+        [Verdict::Weak; 2]
+    );
     assert_eq!(["send", "send a message"].map(verdict), [Verdict::Good; 2]);
 }
 

@@ -22,12 +22,23 @@ fn stored_turns(router: &Router) -> Vec<Turn> {
 
 /// The tools that an answer of the search tool says can be called.
 fn promised(answer: &str) -> Vec<&str> {
-    answer.lines().filter_map(|line| line.strip_prefix("- ")?.split(':').next()).collect()
+    answer
+        .lines()
+        .filter_map(|line| line.strip_prefix("- ")?.split(':').next())
+        .collect()
 }
 
 fn cost(router: &Router, names: &[&str]) -> usize {
-    let limits = names.iter().fold(Limits::tools(0).tokens(1_000_000), |limits, name| limits.pin(*name));
-    router.route(&Transcript::default(), &limits).unwrap().tokens().unwrap()
+    let limits = names
+        .iter()
+        .fold(Limits::tools(0).tokens(1_000_000), |limits, name| {
+            limits.pin(*name)
+        });
+    router
+        .route(&Transcript::default(), &limits)
+        .unwrap()
+        .tokens()
+        .unwrap()
 }
 
 #[test]
@@ -37,7 +48,8 @@ fn the_calls_that_answer_one_route_are_one_step() {
     session.ask("inbox");
     for step in [&["search_emails", "git__status"][..], &["send_email"]] {
         session.route(&Limits::new()).unwrap();
-        step.iter().for_each(|tool| session.record_in_step(tool, Outcome::Ok).unwrap());
+        step.iter()
+            .for_each(|tool| session.record_in_step(tool, Outcome::Ok).unwrap());
     }
     let links: Vec<_> = session.transcript().calls().map(|call| call.link).collect();
     assert_eq!(links, [Link::Next, Link::Together, Link::Next]);
@@ -65,15 +77,34 @@ fn a_call_that_began_before_the_last_result_is_in_its_step() {
 #[test]
 fn the_next_list_holds_all_that_the_searches_of_a_step_promised() {
     let router = router(office(), "0");
-    let limits = Limits::new().tokens(cost(&router, &["create_event", "summarize_text"])).pin("create_event");
+    let limits = Limits::new()
+        .tokens(cost(&router, &["create_event", "summarize_text"]))
+        .pin("create_event");
     let mut session = router.session();
     session.ask("inbox");
     session.route(&limits).unwrap();
-    assert_eq!(promised(&session.answer_search("shorten", &limits).unwrap()), ["summarize_text"]);
-    assert!(session.answer_search("send", &limits).unwrap().starts_with("There is no room for send_email"));
-    assert_eq!(promised(&session.answer_search("passage", &limits).unwrap()), ["summarize_text"]);
-    assert_eq!(session.route(&limits).unwrap().names(), ["create_event", "summarize_text"]);
-    assert_eq!(promised(&session.answer_search("send", &limits).unwrap()), ["send_email"]);
+    assert_eq!(
+        promised(&session.answer_search("shorten", &limits).unwrap()),
+        ["summarize_text"]
+    );
+    assert!(
+        session
+            .answer_search("send", &limits)
+            .unwrap()
+            .starts_with("There is no room for send_email")
+    );
+    assert_eq!(
+        promised(&session.answer_search("passage", &limits).unwrap()),
+        ["summarize_text"]
+    );
+    assert_eq!(
+        session.route(&limits).unwrap().names(),
+        ["create_event", "summarize_text"]
+    );
+    assert_eq!(
+        promised(&session.answer_search("send", &limits).unwrap()),
+        ["send_email"]
+    );
 }
 
 #[test]
@@ -93,11 +124,33 @@ fn an_unlisted_tool_is_listed_next_unless_that_call_denies_it() {
     let router = router(office(), "0");
     let mut session = router.session();
     session.ask("inbox");
-    assert_eq!(session.answer_unlisted("git__commit", &Limits::new().deny("git")).unwrap(), None);
+    assert_eq!(
+        session
+            .answer_unlisted("git__commit", &Limits::new().deny("git"))
+            .unwrap(),
+        None
+    );
     assert_eq!(session.answer_unlisted("made_up", &Limits::new()).unwrap(), None);
-    assert!(session.answer_unlisted("git__commit", &Limits::new()).unwrap().is_some());
-    assert!(session.route(&Limits::new()).unwrap().names().contains(&"git__commit"));
-    assert!(!session.route(&Limits::new().deny("git")).unwrap().names().contains(&"git__commit"));
+    assert!(
+        session
+            .answer_unlisted("git__commit", &Limits::new())
+            .unwrap()
+            .is_some()
+    );
+    assert!(
+        session
+            .route(&Limits::new())
+            .unwrap()
+            .names()
+            .contains(&"git__commit")
+    );
+    assert!(
+        !session
+            .route(&Limits::new().deny("git"))
+            .unwrap()
+            .names()
+            .contains(&"git__commit")
+    );
 }
 
 #[test]
@@ -112,12 +165,25 @@ fn queries_share_the_budget_and_name_what_it_leaves_out() {
     let router = router(catalog(&tools), "0");
     let limits = Limits::new().tokens(2 * cost(&router, &["weigh"]));
     let queries = ["weigh crate", "send mail or tune a piano", "xylophone"];
-    let found = Conversation::default().search(&router, &queries[..2], &limits).unwrap();
-    assert_eq!(found.hits.iter().map(|hit| hit.name()).collect::<Vec<_>>(), ["weigh", "mail"]);
-    let left_out = |name: &str, is_too_large| LeftOut { name: name.to_owned(), is_too_large };
+    let found = Conversation::default()
+        .search(&router, &queries[..2], &limits)
+        .unwrap();
+    assert_eq!(
+        found.hits.iter().map(|hit| hit.name()).collect::<Vec<_>>(),
+        ["weigh", "mail"]
+    );
+    let left_out = |name: &str, is_too_large| LeftOut {
+        name: name.to_owned(),
+        is_too_large,
+    };
     assert_eq!(found.left_out, [left_out("lift", false), left_out("tune", true)]);
-    let found = Conversation::default().search(&router, &queries, &Limits::new()).unwrap();
-    assert_eq!((found.verdicts[0], found.verdicts[2], found.hits.len()), (Verdict::Good, Verdict::None, 4));
+    let found = Conversation::default()
+        .search(&router, &queries, &Limits::new())
+        .unwrap();
+    assert_eq!(
+        (found.verdicts[0], found.verdicts[2], found.hits.len()),
+        (Verdict::Good, Verdict::None, 4)
+    );
 }
 
 #[test]
@@ -126,8 +192,9 @@ fn one_earlier_run_is_enough_to_predict_and_words_alone_are_not() {
     let mut conversation = Conversation::default();
     conversation.ask("changed files");
     let predict = |limits: &Limits, listed: &str| {
-        let next =
-            conversation.predict(&router, "git__status", limits, |tool| tool.name() == listed).unwrap();
+        let next = conversation
+            .predict(&router, "git__status", limits, |tool| tool.name() == listed)
+            .unwrap();
         next.map(|next| (next.tool.name().to_owned(), next.score >= 0.5))
     };
     assert_eq!(predict(&Limits::new(), ""), None);
@@ -149,9 +216,15 @@ fn a_resumed_session_keeps_its_list_and_stores_no_request_twice() {
     let so_far = Transcript::new([turn("inbox", &["search_emails"]), turn("calendar", &[])]);
     second.resume(&so_far, &[shown.names(), vec!["gone"]].concat());
     assert_eq!(second.transcript(), &so_far);
-    assert_eq!(second.route(&limits).unwrap().names(), [shown.names(), vec!["create_event"]].concat());
+    assert_eq!(
+        second.route(&limits).unwrap().names(),
+        [shown.names(), vec!["create_event"]].concat()
+    );
     second.record("create_event", Outcome::Ok).unwrap();
-    let mut requests: Vec<_> = stored_turns(&router).into_iter().map(|turn| turn.request).collect();
+    let mut requests: Vec<_> = stored_turns(&router)
+        .into_iter()
+        .map(|turn| turn.request)
+        .collect();
     requests.sort();
     assert_eq!(requests, ["calendar", "inbox"]);
 }
@@ -163,7 +236,10 @@ fn the_pool_lets_go_of_the_conversation_that_was_idle_longest() {
     for key in ["a", "b", "a", "c"] {
         pool.get_or_start(key, || 1);
     }
-    assert_eq!((*pool.get_or_start("a", || 2), *pool.get_or_start("b", || 2)), (1, 2));
+    assert_eq!(
+        (*pool.get_or_start("a", || 2), *pool.get_or_start("b", || 2)),
+        (1, 2)
+    );
     assert_eq!(Arc::strong_count(&held), 1);
 }
 
@@ -174,7 +250,13 @@ fn the_pool_bounds_the_sum_of_sizes_but_keeps_the_latest() {
         pool.get_or_start(key, || 1);
         pool.set_size(key, bytes);
     }
-    assert_eq!((*pool.get_or_start("b", || 2), *pool.get_or_start("a", || 2)), (1, 2));
+    assert_eq!(
+        (*pool.get_or_start("b", || 2), *pool.get_or_start("a", || 2)),
+        (1, 2)
+    );
     pool.set_size("a", 50);
-    assert_eq!((*pool.get_or_start("a", || 3), *pool.get_or_start("b", || 3)), (2, 3));
+    assert_eq!(
+        (*pool.get_or_start("a", || 3), *pool.get_or_start("b", || 3)),
+        (2, 3)
+    );
 }

@@ -5,7 +5,10 @@ use toolcue::{
 };
 
 pub(crate) fn catalog(tools: &[(&str, &str)]) -> Catalog {
-    tools.iter().map(|(name, description)| Tool::new(name, description)).collect()
+    tools
+        .iter()
+        .map(|(name, description)| Tool::new(name, description))
+        .collect()
 }
 
 pub(crate) fn office() -> Catalog {
@@ -22,7 +25,9 @@ pub(crate) fn office() -> Catalog {
 }
 
 pub(crate) fn starter(file: &str) -> PathBuf {
-    [env!("CARGO_MANIFEST_DIR"), "../../datasets/starter", file].iter().collect()
+    [env!("CARGO_MANIFEST_DIR"), "../../datasets/starter", file]
+        .iter()
+        .collect()
 }
 
 pub(crate) fn starter_catalog() -> Catalog {
@@ -31,13 +36,17 @@ pub(crate) fn starter_catalog() -> Catalog {
 
 pub(crate) fn starter_sessions(file: &str) -> Vec<Transcript> {
     let text = std::fs::read_to_string(starter(file)).unwrap();
-    text.lines().map(|line| toolcue_traces::parse_session(line).unwrap()).collect()
+    text.lines()
+        .map(|line| toolcue_traces::parse_session(line).unwrap())
+        .collect()
 }
 
 /// Counts a token for every four bytes, which spares a test the tokenizer's start-up.
 pub(crate) fn builder(catalog: Catalog, weight: &str) -> RouterBuilder {
     let weight: Weight = weight.parse().unwrap();
-    Router::builder(catalog).co_occurrence_weight(weight).token_counter(|text: &str| text.len() / 4)
+    Router::builder(catalog)
+        .co_occurrence_weight(weight)
+        .token_counter(|text: &str| text.len() / 4)
 }
 
 pub(crate) fn router(catalog: Catalog, weight: &str) -> Router {
@@ -57,12 +66,17 @@ pub(crate) fn run(router: &Router, times: usize, request: &str, calls: &[&str]) 
     for _ in 0..times {
         let mut session = router.session();
         session.ask(request);
-        turn(request, calls).calls.into_iter().for_each(|call| session.record_call(call).unwrap());
+        turn(request, calls)
+            .calls
+            .into_iter()
+            .for_each(|call| session.record_call(call).unwrap());
     }
 }
 
 pub(crate) fn route_within(router: &Router, request: &str, calls: &[&str], limits: &Limits) -> Shortlist {
-    router.route(&Transcript::new([turn(request, calls)]), limits).unwrap()
+    router
+        .route(&Transcript::new([turn(request, calls)]), limits)
+        .unwrap()
 }
 
 pub(crate) fn route(router: &Router, request: &str, calls: &[&str]) -> Shortlist {
@@ -70,11 +84,19 @@ pub(crate) fn route(router: &Router, request: &str, calls: &[&str]) -> Shortlist
 }
 
 pub(crate) fn scores(shortlist: &Shortlist) -> Vec<(String, f32)> {
-    shortlist.hits().iter().map(|hit| (hit.name().to_owned(), hit.score())).collect()
+    shortlist
+        .hits()
+        .iter()
+        .map(|hit| (hit.name().to_owned(), hit.score()))
+        .collect()
 }
 
 pub(crate) fn score_of(shortlist: &Shortlist, name: &str) -> f32 {
-    shortlist.hits().iter().find(|hit| hit.name() == name).map_or(0.0, |hit| hit.score())
+    shortlist
+        .hits()
+        .iter()
+        .find(|hit| hit.name() == name)
+        .map_or(0.0, |hit| hit.score())
 }
 
 #[track_caller]

@@ -12,7 +12,12 @@ fn open(catalog: Catalog, store: &Path) -> Router {
 }
 
 fn top_scores(router: &Router) -> Vec<(String, f32)> {
-    scores(&route_within(router, "catch me up on my inbox", &["search_emails"], &Limits::tools(3)))
+    scores(&route_within(
+        router,
+        "catch me up on my inbox",
+        &["search_emails"],
+        &Limits::tools(3),
+    ))
 }
 
 /// Fits a store, and changes the line of its saved weights that begins with `output`.
@@ -22,8 +27,10 @@ fn store_with_saved_weights(change: impl Fn(&str) -> String) -> (tempfile::TempD
     tracker.learn(starter_sessions("train.jsonl")).unwrap();
     let fitted = top_scores(&open(starter_catalog(), store.path()));
     let files = (0..8).map(|number| format!("weights-{number}"));
-    let (file, saved) =
-        files.filter_map(|file| read_cache(&tracker, &file).map(|saved| (file, saved))).next().unwrap();
+    let (file, saved) = files
+        .filter_map(|file| read_cache(&tracker, &file).map(|saved| (file, saved)))
+        .next()
+        .unwrap();
     let saved = String::from_utf8(saved).unwrap();
     let (start, output) = saved.split_at(saved.rfind("output").unwrap());
     write_cache(&tracker, &file, (start.to_owned() + &change(output)).as_bytes());
@@ -32,7 +39,10 @@ fn store_with_saved_weights(change: impl Fn(&str) -> String) -> (tempfile::TempD
 
 /// No fit would give these, so a router that ranks by them has read them.
 fn halved(line: &str) -> String {
-    let halve = |cell: &str| cell.parse::<f32>().map_or(cell.to_owned(), |weight| (weight / 2.0).to_string());
+    let halve = |cell: &str| {
+        cell.parse::<f32>()
+            .map_or(cell.to_owned(), |weight| (weight / 2.0).to_string())
+    };
     line.split_whitespace().map(halve).collect::<Vec<_>>().join("\t") + "\n"
 }
 

@@ -56,7 +56,12 @@ fn first(router: &Router, request: &str, limits: &Limits) -> Vec<String> {
 
 fn next(router: &Router, limits: &Limits, calls: &[&str], shown: &[String], found: &[&str]) -> Shortlist {
     router
-        .route_after(&Transcript::new([turn("export the invoice record", calls)]), limits, shown, found)
+        .route_after(
+            &Transcript::new([turn("export the invoice record", calls)]),
+            limits,
+            shown,
+            found,
+        )
         .unwrap()
 }
 
@@ -71,9 +76,16 @@ fn count_of(list: &[String], server: &str) -> usize {
 #[test]
 fn with_no_history_it_holds_what_the_request_points_to_with_or_without_server_names() {
     for joint in ["__", "-"] {
-        let held = first(&router(large_catalog(joint), "0"), "export the invoice record", &list());
+        let held = first(
+            &router(large_catalog(joint), "0"),
+            "export the invoice record",
+            &list(),
+        );
         assert!(has(&held, &format!("invoice{joint}export_record")), "{held:?}");
-        assert!(count_of(&held, "invoice") > 2 * count_of(&held, "canoe") && held.len() < 150, "{held:?}");
+        assert!(
+            count_of(&held, "invoice") > 2 * count_of(&held, "canoe") && held.len() < 150,
+            "{held:?}"
+        );
     }
 }
 
@@ -84,7 +96,12 @@ fn a_small_catalog_is_sent_whole_and_in_one_order() {
     assert!(
         shortlist.sends_everything() && !route_within(&large(), "commit", &[], &list()).sends_everything()
     );
-    assert!(shortlist.hits()[0].explanation().to_string().contains("too small to be worth routing"));
+    assert!(
+        shortlist.hits()[0]
+            .explanation()
+            .to_string()
+            .contains("too small to be worth routing")
+    );
     assert_eq!(names(&shortlist), first(&router, "send mail", &list()));
     assert_eq!(shortlist.hits().len(), office().len());
 }
@@ -96,39 +113,59 @@ fn a_list_stays_as_it_is_until_a_search_finds_something_new() {
     let calls = ["invoice__list_record", "invoice__export_record"];
     for found in [NONE, &["invoice__export_record"]] {
         let same = next(&router, &list(), &calls, &held, found);
-        assert_eq!((names(&same), same.added().len(), same.evicted()), (held.clone(), 0, false));
+        assert_eq!(
+            (names(&same), same.added().len(), same.evicted()),
+            (held.clone(), 0, false)
+        );
     }
     let changed = names(&next(&router, &list(), &calls, &held, &["canoe__create_plan"]));
     assert!(!has(&held, "canoe__create_plan") && has(&changed, "canoe__create_plan"));
-    assert!(count_of(&changed, "canoe") > count_of(&held, "canoe") + 1, "not topped up: {changed:?}");
+    assert!(
+        count_of(&changed, "canoe") > count_of(&held, "canoe") + 1,
+        "not topped up: {changed:?}"
+    );
 }
 
 #[test]
 fn a_new_request_changes_the_list_when_that_pays_for_the_cache() {
     let router = large();
     let held = first(&router, "export the invoice record", &list());
-    let turns =
-        [turn("export the invoice record", &["invoice__export_record"]), turn("create a canoe plan", &[])];
-    let changed = names(&router.route_after(&Transcript::new(turns), &list(), &held, NONE).unwrap());
+    let turns = [
+        turn("export the invoice record", &["invoice__export_record"]),
+        turn("create a canoe plan", &[]),
+    ];
+    let changed = names(
+        &router
+            .route_after(&Transcript::new(turns), &list(), &held, NONE)
+            .unwrap(),
+    );
     assert!(!has(&held, "canoe__create_plan") && has(&changed, "canoe__create_plan"));
 }
 
 #[test]
 fn inline_delivery_only_adds_and_gives_each_providers_form() {
     let router = large();
-    for (provider, kind) in [(Provider::Anthropic, "tool_addition"), (Provider::OpenAiResponses, "function")]
-    {
+    for (provider, kind) in [
+        (Provider::Anthropic, "tool_addition"),
+        (Provider::OpenAiResponses, "function"),
+    ] {
         let limits = Limits::new().working_set(Delivery::Inline).provider(provider);
         let start = route_within(&router, "export the invoice record", &[], &limits);
         let (held, tools) = (names(&start), start.deferred_tools().unwrap());
-        assert_eq!(tools.iter().filter(|tool| tool["defer_loading"] == true).count(), 300 - held.len());
+        assert_eq!(
+            tools.iter().filter(|tool| tool["defer_loading"] == true).count(),
+            300 - held.len()
+        );
         assert_eq!(tools[0]["name"], held[0]);
 
         let grown = next(&router, &limits, &["canoe__create_plan"], &held, NONE);
         assert!(names(&grown).starts_with(&held) && !grown.evicted() && !grown.added().is_empty());
         let item = grown.reveal(None).unwrap();
         let additions = item.get("content").unwrap_or(&item["tools"]).as_array().unwrap();
-        assert_eq!((additions.len(), additions[0]["type"].as_str()), (grown.added().len(), Some(kind)));
+        assert_eq!(
+            (additions.len(), additions[0]["type"].as_str()),
+            (grown.added().len(), Some(kind))
+        );
     }
 }
 
@@ -147,13 +184,25 @@ fn with_no_cache_discount_the_list_follows_the_calls_and_drops_what_is_not_neede
 #[test]
 fn a_dearer_miss_holds_more_and_the_settings_file_sets_it() {
     let held = |miss: u32| {
-        let settings: Settings =
-            format!("[prices]\nmiss = {miss}\n[profiles.a]\nworking_set = \"list\"").parse().unwrap();
-        first(&large(), "export the invoice record", &settings.profile("a").unwrap()).len()
+        let settings: Settings = format!("[prices]\nmiss = {miss}\n[profiles.a]\nworking_set = \"list\"")
+            .parse()
+            .unwrap();
+        first(
+            &large(),
+            "export the invoice record",
+            &settings.profile("a").unwrap(),
+        )
+        .len()
     };
     assert!(held(0) < held(20_000) && held(20_000) < held(60_000));
-    let refusal = "[prices]\ncached = 2".parse::<Settings>().unwrap_err().to_string();
-    assert!(refusal.contains("prices.cached: must be at most prices.fresh"), "{refusal}");
+    let refusal = "[prices]\ncached = 2"
+        .parse::<Settings>()
+        .unwrap_err()
+        .to_string();
+    assert!(
+        refusal.contains("prices.cached: must be at most prices.fresh"),
+        "{refusal}"
+    );
 }
 
 #[test]
@@ -161,9 +210,16 @@ fn much_used_tools_come_first_in_every_conversation_and_similar_tasks_bring_thei
     let router = large();
     for at in 0..60 {
         let server = SERVERS[at % 6];
-        let request =
-            format!("job{at} of the {} kind", ["red", "green", "blue", "pink", "grey", "teal"][at % 6]);
-        run(&router, 1, &request, &["lantern__list_note", &format!("{server}__archive_owner")]);
+        let request = format!(
+            "job{at} of the {} kind",
+            ["red", "green", "blue", "pink", "grey", "teal"][at % 6]
+        );
+        run(
+            &router,
+            1,
+            &request,
+            &["lantern__list_note", &format!("{server}__archive_owner")],
+        );
     }
     run(&router, 3, "polish the silverware", &["glacier__export_label"]);
     let [one, other] =
@@ -203,7 +259,12 @@ fn a_session_gets_the_lists_of_a_caller_who_keeps_the_state() {
 #[test]
 fn a_running_router_and_a_fresh_one_hold_the_same() {
     let folder = tempfile::tempdir().unwrap();
-    let open = || builder(large_catalog("__"), "0").store(folder.path()).build().unwrap();
+    let open = || {
+        builder(large_catalog("__"), "0")
+            .store(folder.path())
+            .build()
+            .unwrap()
+    };
     let running = open();
     for at in 0..80 {
         let request = format!("job{} for the {}", at % 30, SERVERS[at % 5]);
@@ -211,7 +272,10 @@ fn a_running_router_and_a_fresh_one_hold_the_same() {
             &running,
             1,
             &request,
-            &[&format!("{}__list_{}", SERVERS[at % 5], PARTS[at % 3]), "kiln__create_note"],
+            &[
+                &format!("{}__list_{}", SERVERS[at % 5], PARTS[at % 3]),
+                "kiln__create_note",
+            ],
         );
         first(&running, &request, &list());
     }
@@ -226,14 +290,25 @@ fn openai_gets_no_more_tools_than_it_takes() {
     assert_eq!(first(&tiny, "go", &list()).len(), 200);
     let mut prices = Prices::default();
     prices.miss = 1e9;
-    assert_eq!(first(&tiny, "go", &list().provider(Provider::OpenAi).pin("t7").prices(prices)).len(), 127);
+    assert_eq!(
+        first(
+            &tiny,
+            "go",
+            &list().provider(Provider::OpenAi).pin("t7").prices(prices)
+        )
+        .len(),
+        127
+    );
 }
 
 #[test]
 fn limits_for_a_single_step_are_refused() {
-    for limits in
-        [list().stable(true), list().floor(0.5), list().distinct(true), list().tokens(9).share("*", 0.5)]
-    {
+    for limits in [
+        list().stable(true),
+        list().floor(0.5),
+        list().distinct(true),
+        list().tokens(9).share("*", 0.5),
+    ] {
         let error = large().route(&Transcript::default(), &limits).unwrap_err();
         assert!(
             matches!(error, Error::Setting { .. }) && error.to_string().contains("working set"),
@@ -245,20 +320,36 @@ fn limits_for_a_single_step_are_refused() {
 #[test]
 fn pins_filters_and_budgets_hold_whatever_was_shown_and_found() {
     let router = large();
-    let all: Vec<String> = router.catalog().tools().iter().map(|tool| tool.name().to_owned()).collect();
+    let all: Vec<String> = router
+        .catalog()
+        .tools()
+        .iter()
+        .map(|tool| tool.name().to_owned())
+        .collect();
     let some = |most| {
         prop::collection::vec(
             prop::sample::select([all.clone(), vec!["gone".to_owned(); 20]].concat()),
             0..most,
         )
     };
-    let cases = (some(60), some(4), some(5), 2_000..30_000_usize, 4..80_usize, any::<bool>());
+    let cases = (
+        some(60),
+        some(4),
+        some(5),
+        2_000..30_000_usize,
+        4..80_usize,
+        any::<bool>(),
+    );
     let algorithm = proptest::test_runner::RngAlgorithm::ChaCha;
     let rng = proptest::test_runner::TestRng::deterministic_rng(algorithm);
     let mut runner = proptest::test_runner::TestRunner::new_with_rng(ProptestConfig::with_cases(150), rng);
     let property =
         |(shown, found, calls, budget, k, is_inline): (Vec<String>, Vec<String>, Vec<String>, _, _, bool)| {
-            let delivery = if is_inline { Delivery::Inline } else { Delivery::List };
+            let delivery = if is_inline {
+                Delivery::Inline
+            } else {
+                Delivery::List
+            };
             let limits = Limits::tools(k)
                 .working_set(delivery)
                 .tokens(budget)
@@ -271,9 +362,15 @@ fn pins_filters_and_budgets_hold_whatever_was_shown_and_found() {
                 held[0] == "piano__list_note" && held.len() <= k + 1 && shortlist.tokens().unwrap() <= budget
             );
             assert!(
-                held.iter().enumerate().all(|(at, name)| !name.contains("delete") && !has(&held[..at], name))
+                held.iter()
+                    .enumerate()
+                    .all(|(at, name)| !name.contains("delete") && !has(&held[..at], name))
             );
-            assert!(found.iter().all(|name| has(&held, name) || name == "gone" || name.contains("delete")));
+            assert!(
+                found
+                    .iter()
+                    .all(|name| has(&held, name) || name == "gone" || name.contains("delete"))
+            );
             let kept = &held[..held.len() - shortlist.added().len()];
             assert!(kept.iter().all(|name| has(&shown, name)));
             assert_eq!(shortlist.evicted(), !held.starts_with(&shown));

@@ -45,13 +45,20 @@ impl Failures {
     }
 
     pub(super) fn most(self, top: usize) -> Vec<Failure> {
-        let failing = self.0.into_iter().filter(|(_, (figures, _))| figures.failures > 0);
+        let failing = self
+            .0
+            .into_iter()
+            .filter(|(_, (figures, _))| figures.failures > 0);
         let mut failures: Vec<_> = failing
             .map(|(tool, (figures, followers))| {
                 let mut next = Vec::from_iter(followers);
                 next.sort_by(|a, b| (Reverse(a.1), &a.0).cmp(&(Reverse(b.1), &b.0)));
                 next.truncate(NEXT_TOOLS);
-                Failure { tool, next, ..figures }
+                Failure {
+                    tool,
+                    next,
+                    ..figures
+                }
             })
             .collect();
         failures.sort_by(|a, b| (Reverse(a.failures), &a.tool).cmp(&(Reverse(b.failures), &b.tool)));
@@ -63,6 +70,7 @@ impl Failures {
 /// The distinct tools of a step, and whether any call of each worked.
 fn outcomes(step: &[Call]) -> HashMap<&str, bool> {
     let mut tools = HashMap::new();
-    step.iter().for_each(|call| *tools.entry(call.tool.as_str()).or_default() |= call.succeeded());
+    step.iter()
+        .for_each(|call| *tools.entry(call.tool.as_str()).or_default() |= call.succeeded());
     tools
 }

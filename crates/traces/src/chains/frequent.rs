@@ -28,10 +28,18 @@ struct Search<'a> {
 }
 
 pub(super) fn chains(steps: &Steps, min_count: u64, top: usize) -> Vec<Chain> {
-    let starts = (0..=u32::MAX).zip(&steps.symbols).filter(|&(_, &symbol)| symbol != WALL);
+    let starts = (0..=u32::MAX)
+        .zip(&steps.symbols)
+        .filter(|&(_, &symbol)| symbol != WALL);
     let mut places: Vec<Place> = starts.map(|(start, &next)| Place { next, start }).collect();
     places.sort_unstable();
-    let mut search = Search { steps, min_count, top, best: Vec::new(), least_saving: 0 };
+    let mut search = Search {
+        steps,
+        min_count,
+        top,
+        best: Vec::new(),
+        least_saving: 0,
+    };
     for same_first in places.chunk_by_mut(|a, b| a.next == b.next) {
         search.visit(same_first, 1, same_first.len());
     }
@@ -53,7 +61,9 @@ impl Search<'_> {
         if tools > MAX_TOOLS {
             return;
         }
-        places.iter_mut().for_each(|place| place.next = steps.symbols[place.start as usize + length]);
+        places
+            .iter_mut()
+            .for_each(|place| place.next = steps.symbols[place.start as usize + length]);
         if length > 1 && !repeats(sequence) && count * (length as u64 - 1) >= self.least_saving {
             let before = self.dominant(places.iter().map(|place| steps.symbols[place.start as usize - 1]));
             let after = self.dominant(places.iter().map(|place| place.next));
@@ -68,7 +78,9 @@ impl Search<'_> {
         }
         if tools < MAX_TOOLS {
             places.sort_unstable();
-            for longer in places.chunk_by_mut(|a, b| a.next == b.next).filter(|longer| longer[0].next != WALL)
+            for longer in places
+                .chunk_by_mut(|a, b| a.next == b.next)
+                .filter(|longer| longer[0].next != WALL)
             {
                 self.visit(longer, length + 1, first_step_count);
             }
@@ -77,12 +89,17 @@ impl Search<'_> {
 
     /// The step that nearly all of these are, if there is one, by Boyer and Moore's majority vote.
     fn dominant(&self, neighbours: impl ExactSizeIterator<Item = Symbol> + Clone) -> Option<Symbol> {
-        let (leader, _) = neighbours.clone().fold((WALL, 0usize), |(leader, lead), symbol| match lead {
-            0 => (symbol, 1),
-            _ if symbol == leader => (leader, lead + 1),
-            _ => (leader, lead - 1),
-        });
-        let (all, votes) = (neighbours.len(), neighbours.filter(|&symbol| symbol == leader).count());
+        let (leader, _) = neighbours
+            .clone()
+            .fold((WALL, 0usize), |(leader, lead), symbol| match lead {
+                0 => (symbol, 1),
+                _ if symbol == leader => (leader, lead + 1),
+                _ => (leader, lead - 1),
+            });
+        let (all, votes) = (
+            neighbours.len(),
+            neighbours.filter(|&symbol| symbol == leader).count(),
+        );
         let dominates = votes as u64 >= self.min_count && votes as f64 >= FRAGMENT_SHARE * all as f64;
         (dominates && leader != WALL).then_some(leader)
     }
@@ -116,7 +133,8 @@ impl Search<'_> {
 
     fn trim(&mut self) {
         let rank = |chain: &Chain| Reverse((chain.round_trips_saved, chain.sessions));
-        self.best.sort_by(|a, b| (rank(a), &a.tools, &a.steps).cmp(&(rank(b), &b.tools, &b.steps)));
+        self.best
+            .sort_by(|a, b| (rank(a), &a.tools, &a.steps).cmp(&(rank(b), &b.tools, &b.steps)));
         self.best.truncate(self.top);
     }
 }

@@ -29,10 +29,15 @@ pub(super) fn loops(steps: &Steps, min_count: u64, top: usize) -> Vec<Loop> {
                 echoes += 1;
                 continue;
             }
-            let (lap, laps) = (&symbols[at - period..at], 1 + std::mem::take(&mut echoes) / period as u64);
+            let (lap, laps) = (
+                &symbols[at - period..at],
+                1 + std::mem::take(&mut echoes) / period as u64,
+            );
             if laps > 1 && (period == 1 || lap.iter().any(|&symbol| symbol != lap[0])) {
-                let (tally, session) =
-                    (tallies.entry(turned(steps, lap)).or_default(), Some(steps.session(at - 1)));
+                let (tally, session) = (
+                    tallies.entry(turned(steps, lap)).or_default(),
+                    Some(steps.session(at - 1)),
+                );
                 tally.count += 1;
                 tally.sessions += u64::from(std::mem::replace(&mut tally.last_session, session) != session);
                 tally.laps += laps;
@@ -42,10 +47,28 @@ pub(super) fn loops(steps: &Steps, min_count: u64, top: usize) -> Vec<Loop> {
     }
     let frequent = tallies.into_iter().filter(|(_, tally)| tally.count >= min_count);
     let mut loops: Vec<_> = frequent
-        .map(|(lap, Tally { count, sessions, laps, longest, .. })| {
-            let (tools, steps) = steps.spelt(&lap);
-            Loop { tools, steps, count, sessions, laps, longest }
-        })
+        .map(
+            |(
+                lap,
+                Tally {
+                    count,
+                    sessions,
+                    laps,
+                    longest,
+                    ..
+                },
+            )| {
+                let (tools, steps) = steps.spelt(&lap);
+                Loop {
+                    tools,
+                    steps,
+                    count,
+                    sessions,
+                    laps,
+                    longest,
+                }
+            },
+        )
         .collect();
     loops.sort_by(|a, b| (Reverse(a.laps), &a.tools, &a.steps).cmp(&(Reverse(b.laps), &b.tools, &b.steps)));
     loops.truncate(top);
@@ -55,5 +78,7 @@ pub(super) fn loops(steps: &Steps, min_count: u64, top: usize) -> Vec<Loop> {
 /// The lap from the step that sorts first, so that a loop is the same wherever it was entered.
 fn turned(steps: &Steps, lap: &[Symbol]) -> Vec<Symbol> {
     let rotations = (0..lap.len()).map(|start| [&lap[start..], &lap[..start]].concat());
-    rotations.min_by_key(|rotation| steps.spelt(rotation)).unwrap_or_default()
+    rotations
+        .min_by_key(|rotation| steps.spelt(rotation))
+        .unwrap_or_default()
 }

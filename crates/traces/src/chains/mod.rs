@@ -134,6 +134,12 @@ pub fn mine_chains(
 
 /// A chain or loop on one line, as in `a + b → c`.
 pub fn chain_text(tools: &[String], steps: &[usize]) -> String {
-    let joints = steps.windows(2).map(|pair| if pair[0] == pair[1] { " + " } else { " → " });
-    [""].into_iter().chain(joints).zip(tools).flat_map(|(joint, tool)| [joint, tool]).collect()
+    let joints = steps
+        .windows(2)
+        .map(|pair| if pair[0] == pair[1] { " + " } else { " → " });
+    [""].into_iter()
+        .chain(joints)
+        .zip(tools)
+        .flat_map(|(joint, tool)| [joint, tool])
+        .collect()
 }

@@ -55,8 +55,13 @@ impl Steps {
             return self.names.number(&call.tool);
         }
         let mut group: Group = [WALL; _];
-        let Some(tools) = group.get_mut(..step.len()) else { return WALL };
-        tools.iter_mut().zip(step).for_each(|(tool, call)| *tool = self.names.number(&call.tool));
+        let Some(tools) = group.get_mut(..step.len()) else {
+            return WALL;
+        };
+        tools
+            .iter_mut()
+            .zip(step)
+            .for_each(|(tool, call)| *tool = self.names.number(&call.tool));
         tools.sort_unstable_by_key(|&tool| self.names.name(tool));
         *self.numbers.entry(group).or_insert_with(|| {
             self.groups.push(group);
@@ -74,15 +79,25 @@ impl Steps {
 
     /// The names of a step's tools. A wall has none.
     pub(super) fn tools(&self, symbol: Symbol) -> impl Iterator<Item = &str> {
-        let group = symbol.checked_sub(GROUP).and_then(|number| self.groups.get(number as usize));
-        let tools = group.into_iter().flatten().copied().chain((symbol < GROUP).then_some(symbol));
-        tools.filter(|&tool| tool != WALL).map(|tool| self.names.name(tool))
+        let group = symbol
+            .checked_sub(GROUP)
+            .and_then(|number| self.groups.get(number as usize));
+        let tools = group
+            .into_iter()
+            .flatten()
+            .copied()
+            .chain((symbol < GROUP).then_some(symbol));
+        tools
+            .filter(|&tool| tool != WALL)
+            .map(|tool| self.names.name(tool))
     }
 
     /// The tools of a sequence, and the step of each.
     pub(super) fn spelt(&self, symbols: &[Symbol]) -> (Vec<String>, Vec<usize>) {
         let steps = symbols.iter().enumerate();
-        steps.flat_map(|(step, &symbol)| self.tools(symbol).map(move |tool| (tool.to_owned(), step))).unzip()
+        steps
+            .flat_map(|(step, &symbol)| self.tools(symbol).map(move |tool| (tool.to_owned(), step)))
+            .unzip()
     }
 }
 

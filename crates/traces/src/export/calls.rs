@@ -51,7 +51,14 @@ fn rows(
                     latest = (at, times::format(at));
                 }
                 let status = if call.succeeded() { "ok" } else { "error" };
-                write(Row { case: &case, turn, step, tool: &call.tool, status, at: &latest.1 })?;
+                write(Row {
+                    case: &case,
+                    turn,
+                    step,
+                    tool: &call.tool,
+                    status,
+                    at: &latest.1,
+                })?;
                 written += 1;
             }
         }
@@ -68,7 +75,11 @@ impl Cases {
     /// The session's own name where that is free. Analyzers merge the cases of one name.
     fn name(&mut self, session: &Transcript, part: u32) -> String {
         let key = || session.key.map(|key| key.to_string()).unwrap_or_default();
-        let mut name = session.name.clone().filter(|name| !name.is_empty()).unwrap_or_else(key);
+        let mut name = session
+            .name
+            .clone()
+            .filter(|name| !name.is_empty())
+            .unwrap_or_else(key);
         if part > 1 {
             name += &format!("~{part}");
         }
@@ -95,18 +106,29 @@ pub(super) fn chainweaver(
         turn_id: usize,
         step: usize,
     }
-    rows(tracker, filter, |Row { case, turn, step, tool, status, at }| {
-        let event = Event {
-            trace_id: case,
-            session_id: case,
-            tool,
-            result_status: status,
-            timestamp: at,
-            turn_id: turn,
-            step,
-        };
-        writeln!(out, "{}", json_line(&event))
-    })
+    rows(
+        tracker,
+        filter,
+        |Row {
+             case,
+             turn,
+             step,
+             tool,
+             status,
+             at,
+         }| {
+            let event = Event {
+                trace_id: case,
+                session_id: case,
+                tool,
+                result_status: status,
+                timestamp: at,
+                turn_id: turn,
+                step,
+            };
+            writeln!(out, "{}", json_line(&event))
+        },
+    )
 }
 
 pub(super) fn csv(
@@ -121,11 +143,25 @@ pub(super) fn csv(
     };
     let mut table = csv::Writer::from_writer(out);
     table
-        .write_record(["case:concept:name", "concept:name", "time:timestamp", "status", "turn", "step"])
+        .write_record([
+            "case:concept:name",
+            "concept:name",
+            "time:timestamp",
+            "status",
+            "turn",
+            "step",
+        ])
         .map_err(unwrapped)?;
     let written = rows(tracker, filter, |row| {
         table
-            .serialize((cell(row.case), cell(row.tool), row.at, row.status, row.turn, row.step))
+            .serialize((
+                cell(row.case),
+                cell(row.tool),
+                row.at,
+                row.status,
+                row.turn,
+                row.step,
+            ))
             .map_err(unwrapped)
     })?;
     table.flush()?;
@@ -138,7 +174,12 @@ fn cell(name: &str) -> Cow<'_, str> {
     if matches!(printable(&name), Cow::Borrowed(_)) {
         return name;
     }
-    let spelt =
-        |c: char| if "\n\t".contains(c) { c.to_string() } else { printable(&c.to_string()).into_owned() };
+    let spelt = |c: char| {
+        if "\n\t".contains(c) {
+            c.to_string()
+        } else {
+            printable(&c.to_string()).into_owned()
+        }
+    };
     name.chars().map(spelt).collect::<String>().into()
 }

@@ -29,9 +29,10 @@ impl Follows {
         let mut tally = Tally::default();
         for (before, row) in tracker.export() {
             let before = tally.names.number(&before);
-            tally
-                .edges
-                .extend(row.iter().map(|(after, &count)| ((before, tally.names.number(after)), count)));
+            tally.edges.extend(
+                row.iter()
+                    .map(|(after, &count)| ((before, tally.names.number(after)), count)),
+            );
         }
         tally.sorted(filter)
     }
@@ -57,7 +58,9 @@ impl Tally {
             }
             tools.clear();
             tools.extend(
-                step.iter().filter(|call| call.succeeded()).map(|call| self.names.number(&call.tool)),
+                step.iter()
+                    .filter(|call| call.succeeded())
+                    .map(|call| self.names.number(&call.tool)),
             );
             tools.sort_unstable();
             current.clear();
@@ -78,7 +81,9 @@ impl Tally {
     }
 
     fn end(&mut self, last_step: &mut Vec<(u32, u64)>) {
-        last_step.drain(..).for_each(|(tool, calls)| *self.ends.entry(tool).or_default() += calls);
+        last_step
+            .drain(..)
+            .for_each(|(tool, calls)| *self.ends.entry(tool).or_default() += calls);
     }
 
     fn sorted(mut self, filter: &Filter) -> Follows {
@@ -87,18 +92,34 @@ impl Tally {
         self.starts.retain(|_, count| *count >= least);
         self.ends.retain(|_, count| *count >= least);
         let linked = self.edges.keys().flat_map(|&(before, after)| [before, after]);
-        let mut used: Vec<u32> = linked.chain(self.starts.keys().chain(self.ends.keys()).copied()).collect();
+        let mut used: Vec<u32> = linked
+            .chain(self.starts.keys().chain(self.ends.keys()).copied())
+            .collect();
         used.sort_unstable();
         used.dedup();
         used.sort_unstable_by_key(|&tool| self.names.name(tool));
         let place: HashMap<u32, usize> = used.iter().copied().zip(0..).collect();
         let in_order = |counts: &HashMap<u32, u64>| {
-            used.iter().enumerate().filter_map(|(place, tool)| Some((place, *counts.get(tool)?))).collect()
+            used.iter()
+                .enumerate()
+                .filter_map(|(place, tool)| Some((place, *counts.get(tool)?)))
+                .collect()
         };
-        let mut edges: Vec<_> =
-            self.edges.iter().map(|((before, after), &count)| (place[before], place[after], count)).collect();
+        let mut edges: Vec<_> = self
+            .edges
+            .iter()
+            .map(|((before, after), &count)| (place[before], place[after], count))
+            .collect();
         edges.sort_unstable();
-        let tools = used.iter().map(|&tool| self.names.name(tool).to_owned()).collect();
-        Follows { tools, edges, starts: in_order(&self.starts), ends: in_order(&self.ends) }
+        let tools = used
+            .iter()
+            .map(|&tool| self.names.name(tool).to_owned())
+            .collect();
+        Follows {
+            tools,
+            edges,
+            starts: in_order(&self.starts),
+            ends: in_order(&self.ends),
+        }
     }
 }

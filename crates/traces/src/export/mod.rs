@@ -57,8 +57,15 @@ pub enum ExportError {
 
 impl Format {
     /// Every format.
-    pub const ALL: &[Self] =
-        &[Self::Counts, Self::Sessions, Self::ChainWeaver, Self::Csv, Self::Dfg, Self::Dot, Self::Mermaid];
+    pub const ALL: &[Self] = &[
+        Self::Counts,
+        Self::Sessions,
+        Self::ChainWeaver,
+        Self::Csv,
+        Self::Dfg,
+        Self::Dot,
+        Self::Mermaid,
+    ];
 
     /// The name on the command line.
     pub fn name(self) -> &'static str {
@@ -90,8 +97,13 @@ impl FromStr for Format {
     type Err = ExportError;
 
     fn from_str(name: &str) -> Result<Self, ExportError> {
-        let known = Self::ALL.iter().copied().find(|format| format.name().eq_ignore_ascii_case(name));
-        known.ok_or_else(|| ExportError::UnknownFormat { name: name.to_owned() })
+        let known = Self::ALL
+            .iter()
+            .copied()
+            .find(|format| format.name().eq_ignore_ascii_case(name));
+        known.ok_or_else(|| ExportError::UnknownFormat {
+            name: name.to_owned(),
+        })
     }
 }
 
@@ -151,7 +163,11 @@ fn streamed<T>(
     let (mut written, mut fault) = (0, None);
     scan(&mut |item| {
         fault = write(item).map(|more| written += more).err();
-        if fault.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        if fault.is_some() {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
     })?;
     fault.map_or(Ok(written), |fault| Err(fault.into()))
 }

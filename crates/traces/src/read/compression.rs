@@ -20,9 +20,10 @@ pub(super) fn unpacked<'a>(mut input: impl Read + 'a) -> io::Result<Box<dyn Read
     Ok(match start[..] {
         [0x1f, 0x8b, ..] => Box::new(Gzip(MultiGzDecoder::new(BufReader::new(whole)))),
         // The second is a skippable frame, with which `pzstd` starts a file.
-        [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => {
-            Box::new(Zstandard { input: BufReader::new(whole), frame: FrameDecoder::new() })
-        }
+        [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => Box::new(Zstandard {
+            input: BufReader::new(whole),
+            frame: FrameDecoder::new(),
+        }),
         _ => Box::new(whole),
     })
 }
@@ -53,7 +54,9 @@ impl<R: BufRead> Read for Zstandard<R> {
         while self.frame.can_collect() == 0 {
             if !self.frame.is_finished() {
                 let one_block = BlockDecodingStrategy::UptoBlocks(1);
-                self.frame.decode_blocks(&mut self.input, one_block).map_err(|_| corrupt())?;
+                self.frame
+                    .decode_blocks(&mut self.input, one_block)
+                    .map_err(|_| corrupt())?;
                 continue;
             }
             let stated = self.frame.get_checksum_from_data();

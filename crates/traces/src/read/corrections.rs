@@ -16,7 +16,11 @@ pub(super) enum Correction {
 
 /// Corrects a transcript, and records on it what it was before.
 pub(super) fn apply(corrections: BTreeMap<Position, Correction>, transcript: &mut Transcript) {
-    let mut corrector = Corrector { corrections, revisions: Revisions::default(), kept_events: 0 };
+    let mut corrector = Corrector {
+        corrections,
+        revisions: Revisions::default(),
+        kept_events: 0,
+    };
     for (number, mut turn) in (0..).zip(std::mem::take(&mut transcript.turns)) {
         let calls = std::mem::take(&mut turn.calls);
         if corrector.correct((number, None), &mut turn.request, None) {
@@ -32,7 +36,10 @@ pub(super) fn apply(corrections: BTreeMap<Position, Correction>, transcript: &mu
                 continue;
             }
             if let Some(link) = step_link.take().filter(|link| *link != call.link) {
-                corrector.revisions.events.push((corrector.kept_events - 1, Revision::Separated));
+                corrector
+                    .revisions
+                    .events
+                    .push((corrector.kept_events - 1, Revision::Separated));
                 call.link = link;
             }
             if let Some(turn) = transcript.turns.last_mut() {

@@ -92,7 +92,8 @@ impl Draft {
         self.has_original_turn |= !matches!(correction, Some(Correction::Added));
         self.has_corrected_turn |= !matches!(correction, Some(Correction::Removed));
         if let Some(correction) = correction {
-            self.corrections.insert((self.turns.len() as u32, None), correction);
+            self.corrections
+                .insert((self.turns.len() as u32, None), correction);
         }
         let mut turn = Turn::new(request);
         turn.at = self.now;
@@ -102,7 +103,9 @@ impl Draft {
 
     /// Whether `request` is the latest one and has had no call yet.
     pub(super) fn just_asked(&self, request: &str) -> bool {
-        self.turns.last().is_some_and(|turn| turn.calls.is_empty() && turn.request == request)
+        self.turns
+            .last()
+            .is_some_and(|turn| turn.calls.is_empty() && turn.request == request)
     }
 
     /// Takes back the latest turn, if [`Self::add_turn`] made it for this request and it has had no call.
@@ -126,7 +129,10 @@ impl Draft {
     fn push_call(&mut self, call: ToolCall, is_added: bool) {
         let is_removed = self.is_inherited || call.is_search || self.wrappers.contains(&call.name.as_str());
         // A call before any request goes into a turn that has none, in each of the two readings.
-        match (!self.has_original_turn && !is_added, !self.has_corrected_turn && !self.is_inherited) {
+        match (
+            !self.has_original_turn && !is_added,
+            !self.has_corrected_turn && !self.is_inherited,
+        ) {
             (true, true) => self.ask(""),
             (true, false) => self.push_turn(String::new(), Some(Correction::Removed)),
             (false, true) => self.add_turn(String::new()),
@@ -136,7 +142,11 @@ impl Draft {
         let unwrapped = wrappers::unwrap(&call.name, call.arguments);
         let mut record = Call::new(call.name, if call.failed { Outcome::Failed } else { Outcome::Ok });
         record.at = self.now;
-        record.link = if self.step_is_open && !call.is_alone { Link::Together } else { Link::Next };
+        record.link = if self.step_is_open && !call.is_alone {
+            Link::Together
+        } else {
+            Link::Next
+        };
         self.step_is_open = !call.is_alone;
 
         let turn = self.turns.len() - 1;
@@ -145,12 +155,20 @@ impl Draft {
         if let Some(id) = call.id {
             self.by_id.insert(
                 xxh3_64(id.as_bytes()),
-                KnownCall { position, argument_tokens: size::tokens(call.arguments) },
+                KnownCall {
+                    position,
+                    argument_tokens: size::tokens(call.arguments),
+                },
             );
         }
         if is_removed || is_added {
-            let correction = if is_removed { Correction::Removed } else { Correction::Added };
-            self.corrections.insert((position.0, Some(position.1)), correction);
+            let correction = if is_removed {
+                Correction::Removed
+            } else {
+                Correction::Added
+            };
+            self.corrections
+                .insert((position.0, Some(position.1)), correction);
         }
         if let Some(unwrapped) = unwrapped {
             self.take_unwrapped(position, unwrapped);
@@ -159,7 +177,9 @@ impl Draft {
 
     /// Gives a known call its tool's true name, which some hosts record only once the call has run.
     pub(super) fn respell(&mut self, call: ToolCall) {
-        let Some(position) = call.id.and_then(|id| self.position(id)) else { return };
+        let Some(position) = call.id.and_then(|id| self.position(id)) else {
+            return;
+        };
         match wrappers::unwrap(&call.name, call.arguments) {
             Some(unwrapped) => self.take_unwrapped(position, unwrapped),
             // Without its arguments, a gateway's call says less than what is known already.
@@ -179,7 +199,8 @@ impl Draft {
         /// No host has more, and each is compared with other names.
         const MAX_GATEWAYS: usize = 16;
         if self.gateways.len() < MAX_GATEWAYS {
-            self.gateways.extend(gateway.filter(|gateway| !self.gateways.contains(gateway)));
+            self.gateways
+                .extend(gateway.filter(|gateway| !self.gateways.contains(gateway)));
         }
         self.rename(position, tool);
     }
@@ -190,7 +211,11 @@ impl Draft {
             Some(Correction::Removed) => {}
             Some(Correction::Added) => *logged = name,
             None if *logged == name => {}
-            _ => _ = self.corrections.insert((turn, Some(call)), Correction::Renamed(name)),
+            _ => {
+                _ = self
+                    .corrections
+                    .insert((turn, Some(call)), Correction::Renamed(name))
+            }
         }
     }
 
@@ -206,7 +231,9 @@ impl Draft {
     }
 
     fn position(&self, id: &str) -> Option<(u32, u32)> {
-        self.by_id.get(&xxh3_64(id.as_bytes())).map(|known| known.position)
+        self.by_id
+            .get(&xxh3_64(id.as_bytes()))
+            .map(|known| known.position)
     }
 
     pub(super) fn knows(&self, id: &str) -> bool {
@@ -215,7 +242,8 @@ impl Draft {
 
     /// The name under which the call with this id was first logged.
     pub(super) fn logged_name(&self, id: &str) -> Option<&str> {
-        self.position(id).map(|(turn, call)| self.turns[turn as usize].calls[call as usize].tool.as_str())
+        self.position(id)
+            .map(|(turn, call)| self.turns[turn as usize].calls[call as usize].tool.as_str())
     }
 
     /// Notes the size of a call with this result.

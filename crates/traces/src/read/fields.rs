@@ -21,7 +21,10 @@ pub(super) fn get<'a>(object: &'a Value, key: &str) -> &'a Value {
 
 /// The value under the first of these keys that has one, or null.
 pub(super) fn first<'a>(object: &'a Value, keys: &[&str]) -> &'a Value {
-    keys.iter().map(|key| get(object, key)).find(|value| !value.is_null()).unwrap_or(&Value::Null)
+    keys.iter()
+        .map(|key| get(object, key))
+        .find(|value| !value.is_null())
+        .unwrap_or(&Value::Null)
 }
 
 /// The field's value, unless it is missing, empty or not text.
@@ -44,7 +47,10 @@ pub(super) fn id(value: &Value) -> Option<String> {
 
 /// A count or a time, which some programs write as text or with a decimal point.
 pub(super) fn whole_number(value: &Value) -> Option<u64> {
-    value.as_u64().or_else(|| value.as_str()?.parse().ok()).or_else(|| Some(value.as_f64()? as u64))
+    value
+        .as_u64()
+        .or_else(|| value.as_str()?.parse().ok())
+        .or_else(|| Some(value.as_f64()? as u64))
 }
 
 pub(super) fn list(value: &Value) -> &[Value] {
@@ -67,7 +73,8 @@ pub(super) fn is_set(value: &Value) -> bool {
 pub(super) fn unquoted(value: &Value) -> Cow<'_, Value> {
     // The record around it is in memory too.
     let text = value.as_str().filter(|text| has_at_most(text, MAX_VALUES / 4));
-    text.and_then(|text| serde_json::from_str(text).ok()).map_or(Cow::Borrowed(value), Cow::Owned)
+    text.and_then(|text| serde_json::from_str(text).ok())
+        .map_or(Cow::Borrowed(value), Cow::Owned)
 }
 
 /// A tool's name after its server or namespace.

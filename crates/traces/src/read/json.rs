@@ -31,11 +31,18 @@ pub(super) fn layout(head: &[u8]) -> Option<Layout> {
     let is_whole = |line: &[u8]| {
         matches!(line.first(), Some(b'{' | b'[')) && serde_json::from_slice::<IgnoredAny>(line).is_ok()
     };
-    let mut lines = head.split(|&byte| byte == b'\n').filter(|line| !line.trim_ascii().is_empty());
-    let Some(first) = lines.next().map(<[u8]>::trim_ascii) else { return Some(Layout::Lines) };
+    let mut lines = head
+        .split(|&byte| byte == b'\n')
+        .filter(|line| !line.trim_ascii().is_empty());
+    let Some(first) = lines.next().map(<[u8]>::trim_ascii) else {
+        return Some(Layout::Lines);
+    };
     let opens = match first {
         [b'[', rest @ ..] => {
-            matches!(rest.trim_ascii_start().first(), None | Some(b'{' | b'[' | b']' | b'"'))
+            matches!(
+                rest.trim_ascii_start().first(),
+                None | Some(b'{' | b'[' | b']' | b'"')
+            )
         }
         _ => first.starts_with(b"{"),
     };
@@ -44,9 +51,15 @@ pub(super) fn layout(head: &[u8]) -> Option<Layout> {
         return lines.take(20).any(is_whole).then_some(Layout::Lines);
     }
     let is_unfinished = serde_json::from_slice::<IgnoredAny>(first).is_err_and(|error| error.is_eof());
-    let goes_on = lines.next().is_some_and(|second| first.ends_with(b"[") || !is_whole(second));
+    let goes_on = lines
+        .next()
+        .is_some_and(|second| first.ends_with(b"[") || !is_whole(second));
     let ends_between_values = first.last().is_some_and(|last| b"{[,:".contains(last));
-    Some(if is_unfinished && goes_on && ends_between_values { Layout::Documents } else { Layout::Lines })
+    Some(if is_unfinished && goes_on && ends_between_values {
+        Layout::Documents
+    } else {
+        Layout::Lines
+    })
 }
 
 pub(super) fn read(
@@ -68,13 +81,20 @@ fn read_lines(input: &mut dyn BufRead, records: &mut Records, output: &mut Outpu
     for number in 1.. {
         buffer.clear();
         let mut limited = input.take(MAX_LINE_BYTES as u64 + 1);
-        if limited.read_until(b'\n', &mut buffer).map_err(|error| source.io(error))? == 0 {
+        if limited
+            .read_until(b'\n', &mut buffer)
+            .map_err(|error| source.io(error))?
+            == 0
+        {
             break;
         }
         if buffer.len() > MAX_LINE_BYTES {
             past_limit(
                 number,
-                &format!("the line is longer than the limit of {} MiB", MAX_LINE_BYTES >> 20),
+                &format!(
+                    "the line is longer than the limit of {} MiB",
+                    MAX_LINE_BYTES >> 20
+                ),
                 output,
             )?;
             if !buffer.ends_with(b"\n") {
@@ -83,7 +103,10 @@ fn read_lines(input: &mut dyn BufRead, records: &mut Records, output: &mut Outpu
             continue;
         }
         let Ok(text) = str::from_utf8(&buffer) else {
-            output.damaged(number, "the text is not UTF-8, or is cut short inside a character".to_owned())?;
+            output.damaged(
+                number,
+                "the text is not UTF-8, or is cut short inside a character".to_owned(),
+            )?;
             continue;
         };
         // Files that were joined keep their byte-order marks, and DOS ends one with Ctrl-Z.
@@ -100,7 +123,15 @@ fn line(text: &str, number: u64, records: &mut Records, output: &mut Output) -> 
         let text = repaired(text);
         for (position, document) in (0..).zip(documents(&text, &DIVISIBLE_KEYS)) {
             match document {
-                Ok(document) => take(document, Place { line: number, position }, records, output)?,
+                Ok(document) => take(
+                    document,
+                    Place {
+                        line: number,
+                        position,
+                    },
+                    records,
+                    output,
+                )?,
                 Err(JsonError::Syntax(error)) => return output.damaged(number, json_fault(&error)),
                 Err(error) => return past_limit(number, &error.to_string(), output),
             }
@@ -118,12 +149,22 @@ fn line(text: &str, number: u64, records: &mut Records, output: &mut Output) -> 
             Err(reason) => output.damaged(number, reason),
         };
     }
-    let parse =
-        |text: &str| serde_json::Deserializer::from_str(text).into_iter().collect::<Result<Vec<Value>, _>>();
+    let parse = |text: &str| {
+        serde_json::Deserializer::from_str(text)
+            .into_iter()
+            .collect::<Result<Vec<Value>, _>>()
+    };
     match parse(text).or_else(|_| parse(&repaired(text))) {
-        Ok(values) => (0..)
-            .zip(&values)
-            .try_for_each(|(position, value)| records.take(value, Place { line: number, position }, output)),
+        Ok(values) => (0..).zip(&values).try_for_each(|(position, value)| {
+            records.take(
+                value,
+                Place {
+                    line: number,
+                    position,
+                },
+                output,
+            )
+        }),
         Err(error) => output.damaged(number, json_fault(&error)),
     }
 }
@@ -154,7 +195,9 @@ fn read_documents(input: &mut dyn BufRead, records: &mut Records, output: &mut O
         .map_err(|error| output.source.io(error))?;
     if bytes.len() > MAX_DOCUMENT_BYTES {
         let limit = MAX_DOCUMENT_BYTES >> 20;
-        return Err(output.too_large(format!("the JSON document is larger than the limit of {limit} MiB")));
+        return Err(output.too_large(format!(
+            "the JSON document is larger than the limit of {limit} MiB"
+        )));
     }
     let line_breaks = |bytes: &[u8]| bytes.iter().filter(|&&byte| byte == b'\n').count() as u64;
     bytes.shrink_to_fit();
@@ -179,7 +222,10 @@ fn read_documents(input: &mut dyn BufRead, records: &mut Records, output: &mut O
                 take(document, Place { line, position: 0 }, records, output)?;
             }
             Err(JsonError::Syntax(error)) => {
-                let reason = format!("{}, so this document and the rest cannot be read", json_fault(&error));
+                let reason = format!(
+                    "{}, so this document and the rest cannot be read",
+                    json_fault(&error)
+                );
                 return output.damaged(error.line() as u64, reason);
             }
             Err(error) => return Err(output.too_large(error.to_string())),
@@ -208,7 +254,9 @@ fn with_null_for_nan(text: &str) -> Option<String> {
             "\\" => next = at + 2,
             _ if in_string => {}
             _ => {
-                let Some(word) = ["NaN", "Infinity"].into_iter().find(|word| text[at..].starts_with(word))
+                let Some(word) = ["NaN", "Infinity"]
+                    .into_iter()
+                    .find(|word| text[at..].starts_with(word))
                 else {
                     continue;
                 };

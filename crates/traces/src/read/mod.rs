@@ -105,7 +105,11 @@ impl LogReader {
     pub fn total_bytes(path: impl AsRef<Path>) -> u64 {
         let size = |file: &Path| fs::metadata(file).map_or(0, |found| found.len());
         let path = path.as_ref();
-        if path.is_dir() { log_files(path).flatten().map(|file| size(&file)).sum() } else { size(path) }
+        if path.is_dir() {
+            log_files(path).flatten().map(|file| size(&file)).sum()
+        } else {
+            size(path)
+        }
     }
 
     /// Reads a file, or every log under a folder in the order of their names, until `visit` breaks.
@@ -127,7 +131,14 @@ impl LogReader {
                 Err(error) => {
                     let file = error.path().unwrap_or(path).to_owned();
                     let origin = file.display().to_string();
-                    (file, Err(LogError::Io { origin, source: error.into() }.into()))
+                    (
+                        file,
+                        Err(LogError::Io {
+                            origin,
+                            source: error.into(),
+                        }
+                        .into()),
+                    )
                 }
             };
             match outcome {
@@ -138,7 +149,12 @@ impl LogReader {
                 }
                 Err(Halt::Failed(error)) => {
                     summary.skipped_files += 1;
-                    if visit(LogItem::Skipped(Skipped::file(&file.display().to_string(), error))).is_break() {
+                    if visit(LogItem::Skipped(Skipped::file(
+                        &file.display().to_string(),
+                        error,
+                    )))
+                    .is_break()
+                    {
                         break;
                     }
                 }
@@ -157,24 +173,37 @@ impl LogReader {
         mut visit: impl FnMut(LogItem) -> ControlFlow<()>,
     ) -> Result<ReadSummary, LogError> {
         let mut summary = ReadSummary::default();
-        let source = Source { shown: origin, identity: origin };
+        let source = Source {
+            shown: origin,
+            identity: origin,
+        };
         Halt::settle(self.stream(input, source, &mut summary, &mut visit)).map(|()| summary)
     }
 
     fn file(&self, path: &Path, summary: &mut ReadSummary, visit: Visit) -> Result<(), Halt> {
         let shown = path.display().to_string();
         // A log that has been compressed since it was learned is still the same log.
-        let identity = fs::canonicalize(path)
-            .map_or_else(|_| shown.clone(), |path| unpacked_name(&path).display().to_string());
-        let source = Source { shown: &shown, identity: &identity };
+        let identity = fs::canonicalize(path).map_or_else(
+            |_| shown.clone(),
+            |path| unpacked_name(&path).display().to_string(),
+        );
+        let source = Source {
+            shown: &shown,
+            identity: &identity,
+        };
         let open = || File::open(path).map_err(|error| source.io(error));
         if !(self.strict && path.is_file()) {
             return self.stream(open()?, source, summary, visit);
         }
         // Two passes keep memory flat. The second stops where the first did, in case the file is live.
         let mut checked = 0;
-        let mut first = Counted { input: open()?, advance: |bytes| checked += bytes };
-        self.pass(&mut first, source, &mut ReadSummary::default(), &mut |_| ControlFlow::Continue(()))?;
+        let mut first = Counted {
+            input: open()?,
+            advance: |bytes| checked += bytes,
+        };
+        self.pass(&mut first, source, &mut ReadSummary::default(), &mut |_| {
+            ControlFlow::Continue(())
+        })?;
         self.pass(&mut self.followed(open()?.take(checked)), source, summary, visit)
     }
 
@@ -194,7 +223,11 @@ impl LogReader {
             held.push(item);
             ControlFlow::Continue(())
         })?;
-        if held.into_iter().try_for_each(visit).is_break() { Err(Halt::Stopped) } else { Ok(()) }
+        if held.into_iter().try_for_each(visit).is_break() {
+            Err(Halt::Stopped)
+        } else {
+            Ok(())
+        }
     }
 
     fn followed(&self, input: impl Read) -> impl Read {
@@ -213,9 +246,14 @@ impl LogReader {
         summary: &mut ReadSummary,
         visit: Visit,
     ) -> Result<(), Halt> {
-        let mut text = compression::unpacked(input).and_then(decoded).map_err(|error| source.io(error))?;
+        let mut text = compression::unpacked(input)
+            .and_then(decoded)
+            .map_err(|error| source.io(error))?;
         let mut head = Vec::new();
-        text.by_ref().take(HEAD_BYTES).read_to_end(&mut head).map_err(|error| source.io(error))?;
+        text.by_ref()
+            .take(HEAD_BYTES)
+            .read_to_end(&mut head)
+            .map_err(|error| source.io(error))?;
         let mut whole = BufReader::with_capacity(1 << 16, head.as_slice().chain(text));
         let mut output = Output::new(source, self.strict, summary, visit);
         match json::layout(&head) {
@@ -229,7 +267,9 @@ impl LogReader {
 
 impl fmt::Debug for LogReader {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("LogReader").field("strict", &self.strict).finish_non_exhaustive()
+        f.debug_struct("LogReader")
+            .field("strict", &self.strict)
+            .finish_non_exhaustive()
     }
 }
 
@@ -253,11 +293,16 @@ impl Source<'_> {
 
 /// The path without a compressor's extension.
 fn unpacked_name(path: &Path) -> PathBuf {
-    if has_extension(path, &compression::EXTENSIONS) { path.with_extension("") } else { path.to_owned() }
+    if has_extension(path, &compression::EXTENSIONS) {
+        path.with_extension("")
+    } else {
+        path.to_owned()
+    }
 }
 
 fn has_extension(path: &Path, extensions: &[&str]) -> bool {
-    path.extension().is_some_and(|own| extensions.iter().any(|known| own.eq_ignore_ascii_case(known)))
+    path.extension()
+        .is_some_and(|own| extensions.iter().any(|known| own.eq_ignore_ascii_case(known)))
 }
 
 fn log_files(folder: &Path) -> impl Iterator<Item = Result<PathBuf, walkdir::Error>> {

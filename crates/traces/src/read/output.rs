@@ -70,7 +70,9 @@ impl<'a> Output<'a> {
             return Ok(());
         }
         self.format = Some(format);
-        std::mem::take(&mut self.held).into_iter().try_for_each(|(line, reason)| self.damaged(line, reason))
+        std::mem::take(&mut self.held)
+            .into_iter()
+            .try_for_each(|(line, reason)| self.damaged(line, reason))
     }
 
     /// Hands over an entry. `place` must stay the same when the file grows.
@@ -90,14 +92,22 @@ impl<'a> Output<'a> {
     pub(super) fn damaged(&mut self, line: u64, reason: String) -> Result<(), Halt> {
         if self.format.is_none() {
             self.held.push((line, reason));
-            return if self.held.len() < MAX_FAULTS_BEFORE_A_RECORD { Ok(()) } else { self.finish() };
+            return if self.held.len() < MAX_FAULTS_BEFORE_A_RECORD {
+                Ok(())
+            } else {
+                self.finish()
+            };
         }
         let origin = self.source.shown.to_owned();
         if self.strict {
             return Err(LogError::Damaged { origin, line, reason }.into());
         }
         self.summary.skipped_lines += 1;
-        self.hand_over(LogItem::Skipped(Skipped { origin, line: Some(line), reason }))
+        self.hand_over(LogItem::Skipped(Skipped {
+            origin,
+            line: Some(line),
+            reason,
+        }))
     }
 
     /// Reports a well-formed record that belongs to no known format.
@@ -107,15 +117,26 @@ impl<'a> Output<'a> {
     }
 
     pub(super) fn warn(&mut self, message: String) -> Result<(), Halt> {
-        self.hand_over(LogItem::Warning(Warning { origin: self.source.shown.to_owned(), message }))
+        self.hand_over(LogItem::Warning(Warning {
+            origin: self.source.shown.to_owned(),
+            message,
+        }))
     }
 
     pub(super) fn not_a_log(&self, reason: impl Into<String>) -> Halt {
-        LogError::NotALog { origin: self.source.shown.to_owned(), reason: reason.into() }.into()
+        LogError::NotALog {
+            origin: self.source.shown.to_owned(),
+            reason: reason.into(),
+        }
+        .into()
     }
 
     pub(super) fn too_large(&self, reason: String) -> Halt {
-        LogError::TooLarge { origin: self.source.shown.to_owned(), reason }.into()
+        LogError::TooLarge {
+            origin: self.source.shown.to_owned(),
+            reason,
+        }
+        .into()
     }
 
     pub(super) fn finish(&mut self) -> Result<(), Halt> {
@@ -130,11 +151,20 @@ impl<'a> Output<'a> {
         Err(if self.has_foreign_records {
             self.not_a_log("its JSON holds no sessions, messages, spans or tool calls")
         } else {
-            LogError::Damaged { origin: self.source.shown.to_owned(), line, reason }.into()
+            LogError::Damaged {
+                origin: self.source.shown.to_owned(),
+                line,
+                reason,
+            }
+            .into()
         })
     }
 
     fn hand_over(&mut self, item: LogItem) -> Result<(), Halt> {
-        if (self.visit)(item).is_break() { Err(Halt::Stopped) } else { Ok(()) }
+        if (self.visit)(item).is_break() {
+            Err(Halt::Stopped)
+        } else {
+            Ok(())
+        }
     }
 }

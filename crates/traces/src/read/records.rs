@@ -31,7 +31,10 @@ pub(super) struct Place {
 impl Place {
     /// The place of an item of the list that is here, counted from 1.
     fn item(self, number: u64) -> Self {
-        Self { position: self.position.wrapping_mul(1 << 32).wrapping_add(number), ..self }
+        Self {
+            position: self.position.wrapping_mul(1 << 32).wrapping_add(number),
+            ..self
+        }
     }
 }
 
@@ -80,8 +83,9 @@ impl Records {
             };
         }
         if let Some(conversation) = messages::conversation(record) {
-            let is_atif =
-                get(record, "schema_version").as_str().is_some_and(|version| version.starts_with("ATIF"));
+            let is_atif = get(record, "schema_version")
+                .as_str()
+                .is_some_and(|version| version.starts_with("ATIF"));
             output.recognised(if is_atif { "an ATIF trajectory" } else { MESSAGES })?;
             match conversation {
                 Ok(transcript) => emit(transcript, place, output)?,
@@ -91,7 +95,9 @@ impl Records {
         }
         if rows::is_record(record) {
             output.recognised("records of one call each")?;
-            self.rows.take(record, place.line).or_else(|reason| output.damaged(place.line, reason))
+            self.rows
+                .take(record, place.line)
+                .or_else(|reason| output.damaged(place.line, reason))
         } else if let Some(records) = record.as_array() {
             self.take_all(records, 0, place, output)
         } else if self.has_events && get(record, "type").is_string() {
@@ -126,7 +132,10 @@ impl Records {
         let taken = if let Some(host) = self.events.host_of(record) {
             (host.format(), self.events.take(host, record))
         } else if claude_code::is_record(record) {
-            ("a Claude Code or Qwen Code session", self.claude_code.take(record))
+            (
+                "a Claude Code or Qwen Code session",
+                self.claude_code.take(record),
+            )
         } else if codex::is_record(record) {
             ("a Codex rollout", self.codex.take(record))
         } else if messages::is_message(record) {
@@ -148,15 +157,22 @@ impl Records {
             emit(transcript, format_args!("events {number}"), output)?;
         }
         emit(self.loose.finish(), "messages", output)?;
-        self.spans.finish(|transcript| output.entry(transcript, "spans"))?;
+        self.spans
+            .finish(|transcript| output.entry(transcript, "spans"))?;
         self.rows.finish(output, |_| {})
     }
 }
 
 fn is_session_line(record: &Value) -> bool {
-    record.as_object().is_some_and(|fields| fields.keys().any(|key| key == "turns" || key == "pair"))
+    record
+        .as_object()
+        .is_some_and(|fields| fields.keys().any(|key| key == "turns" || key == "pair"))
 }
 
 fn emit(transcript: Transcript, place: impl fmt::Display, output: &mut Output) -> Result<(), Halt> {
-    if transcript.turns.is_empty() { Ok(()) } else { output.entry(transcript, place) }
+    if transcript.turns.is_empty() {
+        Ok(())
+    } else {
+        output.entry(transcript, place)
+    }
 }

@@ -33,9 +33,14 @@ pub(super) fn unwrap(name: &str, arguments: &Value) -> Option<Unwrapped> {
     let tool = field(&arguments, "name")?;
     // Users name the gateway as they like, so it is known by its arguments.
     let fits = split_server(tool).0.is_some()
-        && arguments.as_object()?.keys().all(|key| GATEWAY_ARGUMENTS.contains(&key.as_str()));
-    (fits || names_toolcue(prefix))
-        .then(|| Unwrapped { tool: tool.to_owned(), gateway: Some(prefix.to_owned()) })
+        && arguments
+            .as_object()?
+            .keys()
+            .all(|key| GATEWAY_ARGUMENTS.contains(&key.as_str()));
+    (fits || names_toolcue(prefix)).then(|| Unwrapped {
+        tool: tool.to_owned(),
+        gateway: Some(prefix.to_owned()),
+    })
 }
 
 pub(super) fn gateway_call_prefix(name: &str) -> Option<&str> {
@@ -44,12 +49,16 @@ pub(super) fn gateway_call_prefix(name: &str) -> Option<&str> {
 }
 
 fn names_toolcue(prefix: &str) -> bool {
-    prefix.as_bytes().windows("toolcue".len()).any(|word| word.eq_ignore_ascii_case(b"toolcue"))
+    prefix
+        .as_bytes()
+        .windows("toolcue".len())
+        .any(|word| word.eq_ignore_ascii_case(b"toolcue"))
 }
 
 /// Whether this is the search of a gateway. `gateways` are the prefixes that calls have shown to be one's.
 pub(super) fn is_gateway_search(name: &str, gateways: &[String]) -> bool {
-    name.strip_suffix(GATEWAY_SEARCH).is_some_and(|prefix| is_gateway(prefix, gateways))
+    name.strip_suffix(GATEWAY_SEARCH)
+        .is_some_and(|prefix| is_gateway(prefix, gateways))
 }
 
 /// The `git__status` of `mcp__toolcue__git__status`, which the gateway lists as a tool of its own.

@@ -15,11 +15,18 @@ fn user(number: u32, content: impl Into<Value>) -> Value {
 
 fn call(number: u32, reply: &str, tool: &str) -> Value {
     let block = json!({"type": "tool_use", "id": format!("t{number}"), "name": tool});
-    line(number, "assistant", json!({"id": reply, "role": "assistant", "content": [block]}))
+    line(
+        number,
+        "assistant",
+        json!({"id": reply, "role": "assistant", "content": [block]}),
+    )
 }
 
 fn result(number: u32, call: u32, failed: bool) -> Value {
-    user(number, json!([{"type": "tool_result", "tool_use_id": format!("t{call}"), "is_error": failed}]))
+    user(
+        number,
+        json!([{"type": "tool_result", "tool_use_id": format!("t{call}"), "is_error": failed}]),
+    )
 }
 
 fn with(mut line: Value, key: &str, value: impl Into<Value>) -> Value {
@@ -40,7 +47,10 @@ fn session() -> Vec<Value> {
 #[test]
 fn a_step_is_the_calls_of_one_reply_even_with_results_between() {
     let found = read(jsonl(&session()));
-    assert_eq!((found.sketches(), found.names()), (vec!["fire it: load!+seal heat".to_owned()], vec!["s"]));
+    assert_eq!(
+        (found.sketches(), found.names()),
+        (vec!["fire it: load!+seal heat".to_owned()], vec!["s"])
+    );
     assert_eq!(times(&found.sessions[0]), [MAY_4; 3]);
 }
 
@@ -52,9 +62,15 @@ fn notes_from_the_program_are_not_requests() {
         user(1, json!([opened, {"type": "text", "text": "fire <b>it</b>"}])),
         with(user(2, "Caveat"), "isMeta", true),
         with(user(3, "So far"), "isCompactSummary", true),
-        user(4, "<command-message>x</command-message>\n<command-name>/x</command-name>"),
+        user(
+            4,
+            "<command-message>x</command-message>\n<command-name>/x</command-name>",
+        ),
         user(5, "<local-command-stdout></local-command-stdout>"),
-        user(6, json!([{"type": "text", "text": "[Request interrupted by user for tool use]"}])),
+        user(
+            6,
+            json!([{"type": "text", "text": "[Request interrupted by user for tool use]"}]),
+        ),
         json!({"type": "a-kind-from-next-year"}),
         call(7, "m", "load"),
         user(8, "<system-reminder>x</system-reminder>\nagain"),
@@ -65,8 +81,10 @@ fn notes_from_the_program_are_not_requests() {
 #[test]
 fn repeated_lines_count_once_under_any_session_id() {
     for id in ["s", "resumed"] {
-        let again =
-            session().into_iter().chain([call(6, "m3", "cool")]).map(|line| with(line, "sessionId", id));
+        let again = session()
+            .into_iter()
+            .chain([call(6, "m3", "cool")])
+            .map(|line| with(line, "sessionId", id));
         let found = read(jsonl(&session().into_iter().chain(again).collect::<Vec<_>>()));
         assert_eq!(
             (found.sketches(), found.names()),
@@ -78,9 +96,14 @@ fn repeated_lines_count_once_under_any_session_id() {
 #[test]
 fn a_copy_in_another_file_keeps_the_first_name() {
     let (reader, mut found) = (LogReader::new(), Found::default());
-    let copy: Vec<_> = session().into_iter().map(|line| with(line, "sessionId", "resumed")).collect();
+    let copy: Vec<_> = session()
+        .into_iter()
+        .map(|line| with(line, "sessionId", "resumed"))
+        .collect();
     for log in [session(), copy] {
-        reader.read(jsonl(&log).as_bytes(), "log", |item| found.add(item)).unwrap();
+        reader
+            .read(jsonl(&log).as_bytes(), "log", |item| found.add(item))
+            .unwrap();
     }
     assert_eq!(found.names(), ["s", "s"]);
 }
@@ -90,30 +113,42 @@ fn subagents_are_sequences_with_names_of_their_own() {
     let side = |line| with(line, "isSidechain", true);
     let named = [user(11, "look"), call(12, "n", "grep")].map(|line| with(side(line), "agentId", "a1"));
     let unnamed = [user(21, "read"), call(22, "o", "cat")].map(side);
-    let found = read(jsonl(&[&session()[..2], &named, &unnamed, &session()[2..]].concat()));
+    let found = read(jsonl(
+        &[&session()[..2], &named, &unnamed, &session()[2..]].concat(),
+    ));
     assert_eq!(found.names(), ["s", "s/a1", "s/u21"]);
-    assert_eq!(found.sketches(), ["fire it: load!+seal heat", "look: grep", "read: cat"]);
+    assert_eq!(
+        found.sketches(),
+        ["fire it: load!+seal heat", "look: grep", "read: cat"]
+    );
 }
 
 #[test]
 fn a_live_file_keeps_its_name_as_it_grows() {
     let whole = jsonl(&session());
     let early = try_read(&whole[..whole.len() - 20]).unwrap();
-    assert_eq!((early.sketches(), early.names()), (vec!["fire it: load!+seal".to_owned()], vec!["s"]));
+    assert_eq!(
+        (early.sketches(), early.names()),
+        (vec!["fire it: load!+seal".to_owned()], vec!["s"])
+    );
     assert_eq!(early.skipped, ["log:5: skipped: the JSON is cut short"]);
 }
 
 #[test]
 fn half_an_emoji_costs_no_line() {
-    let log =
-        jsonl(&[user(1, "HALF WHOLE \\ud83d")]).replace("HALF", "\\ud83d").replace("WHOLE", "\\ud83d\\udd25");
+    let log = jsonl(&[user(1, "HALF WHOLE \\ud83d")])
+        .replace("HALF", "\\ud83d")
+        .replace("WHOLE", "\\ud83d\\udd25");
     assert_eq!(read(log).sketches(), ["\u{fffd} 🔥 \\ud83d:"]);
 }
 
 #[test]
 fn a_slash_command_starts_a_turn_if_the_model_answers_it() {
     let command = |number, name, args| {
-        user(number, format!("<command-name>/{name}</command-name>\n<command-args>{args}</command-args>"))
+        user(
+            number,
+            format!("<command-name>/{name}</command-name>\n<command-args>{args}</command-args>"),
+        )
     };
     let log = jsonl(&[
         command(1, "fire", "to cone 6"),
@@ -128,7 +163,10 @@ fn a_slash_command_starts_a_turn_if_the_model_answers_it() {
         command(10, "tidy", ""),
         call(11, "m4", "sweep"),
     ]);
-    assert_eq!(read(log).sketches(), ["/fire to cone 6: load heat | cool it: vent | /tidy: sweep"]);
+    assert_eq!(
+        read(log).sketches(),
+        ["/fire to cone 6: load heat | cool it: vent | /tidy: sweep"]
+    );
 }
 
 #[test]
@@ -137,16 +175,28 @@ fn a_prompt_typed_during_a_call_starts_a_turn_once() {
     let log = jsonl(&[
         user(1, "fire it"),
         call(2, "m1", "load"),
-        queued(3, json!({"type": "queued_command", "commandMode": "task-notification", "prompt": "Done."})),
-        queued(4, json!({"type": "queued_command", "origin": {"kind": "peer"}, "prompt": "Hello."})),
+        queued(
+            3,
+            json!({"type": "queued_command", "commandMode": "task-notification", "prompt": "Done."}),
+        ),
+        queued(
+            4,
+            json!({"type": "queued_command", "origin": {"kind": "peer"}, "prompt": "Hello."}),
+        ),
         call(5, "m2", "heat"),
-        queued(6, json!({"type": "queued_command", "prompt": [{"type": "text", "text": "then glaze"}]})),
+        queued(
+            6,
+            json!({"type": "queued_command", "prompt": [{"type": "text", "text": "then glaze"}]}),
+        ),
         call(7, "m3", "mix"),
         queued(8, json!({"type": "queued_command", "prompt": "cool it"})),
         user(9, "cool it"),
         call(10, "m4", "vent"),
     ]);
-    assert_eq!(read(log).sketches(), ["fire it: load heat | then glaze: mix | cool it: vent"]);
+    assert_eq!(
+        read(log).sketches(),
+        ["fire it: load heat | then glaze: mix | cool it: vent"]
+    );
 }
 
 #[test]
@@ -173,9 +223,17 @@ fn a_call_through_the_gateway_is_the_tool_that_it_ran() {
     };
     let log = jsonl(&[
         through(1, "mcp__gw__search_tools", json!({"query": "gas"})),
-        through(2, "mcp__gw__call_tool", json!({"name": "gas__open", "arguments": {}})),
+        through(
+            2,
+            "mcp__gw__call_tool",
+            json!({"name": "gas__open", "arguments": {}}),
+        ),
         result(3, 2, true),
-        through(4, "mcp__gw__call_read_only_tool", json!({"name": "gas__read", "conversation": "c"})),
+        through(
+            4,
+            "mcp__gw__call_read_only_tool",
+            json!({"name": "gas__read", "conversation": "c"}),
+        ),
         through(5, "mcp__gw__gas__close", json!({})),
         through(6, "mcp__shed__search_tools", json!({"query": "rake"})),
         through(7, "mcp__phone__call_tool", json!({"name": "Ann"})),

@@ -14,11 +14,17 @@ fn said(text: &str) -> Value {
 }
 
 fn call(id: &str, name: &str) -> Value {
-    line("response_item", json!({"type": "function_call", "call_id": id, "name": name}))
+    line(
+        "response_item",
+        json!({"type": "function_call", "call_id": id, "name": name}),
+    )
 }
 
 fn output(id: &str, text: &str) -> Value {
-    line("response_item", json!({"type": "function_call_output", "call_id": id, "output": text}))
+    line(
+        "response_item",
+        json!({"type": "function_call_output", "call_id": id, "output": text}),
+    )
 }
 
 fn mcp_end(id: &str, tool: &str, result: Value) -> Value {
@@ -54,7 +60,10 @@ fn calls_before_the_next_output_are_one_step() {
         mcp_end("5", "close", json!({"Ok": {}})),
     ]));
     let wanted = "fire it: exec_command+mcp__gas__open! exec_command! mcp__gas__close! mcp__gas__close";
-    assert_eq!((found.sketches(), found.names()), (vec![wanted.to_owned()], vec!["child"]));
+    assert_eq!(
+        (found.sketches(), found.names()),
+        (vec![wanted.to_owned()], vec!["child"])
+    );
     assert_eq!(times(&found.sessions[0]), [MAY_4; 5]);
 }
 
@@ -74,29 +83,47 @@ fn completed_items_give_requests_outcomes_and_unannounced_calls() {
         completed(json!({"type": "CommandExecution", "id": "4", "status": "completed", "exit_code": 0})),
         completed(json!({"type": "Reasoning", "id": "5"})),
     ]);
-    assert_eq!(read(log).sketches(), ["fire it: shell! mcp__gas__open! exec_command"]);
+    assert_eq!(
+        read(log).sketches(),
+        ["fire it: shell! mcp__gas__open! exec_command"]
+    );
 }
 
 #[test]
 fn without_events_the_user_item_is_the_request() {
-    let log =
-        jsonl(&[said("fire it"), said("<environment_context>x</environment_context>"), call("1", "shell")]);
+    let log = jsonl(&[
+        said("fire it"),
+        said("<environment_context>x</environment_context>"),
+        call("1", "shell"),
+    ]);
     assert_eq!(read(log).sketches(), ["fire it: shell"]);
 }
 
 #[test]
 fn scripts_and_searches_are_no_tools_but_the_calls_of_a_script_are() {
     let log = jsonl(&[
-        line("response_item", json!({"type": "tool_search_call", "call_id": "0"})),
-        line("response_item", json!({"type": "custom_tool_call", "call_id": "1", "name": "exec"})),
+        line(
+            "response_item",
+            json!({"type": "tool_search_call", "call_id": "0"}),
+        ),
+        line(
+            "response_item",
+            json!({"type": "custom_tool_call", "call_id": "1", "name": "exec"}),
+        ),
         completed(json!({"type": "CommandExecution", "id": "exec-1"})),
         output("1", "Script running"),
         call("2", "wait"),
-        line("event_msg", json!({"type": "patch_apply_end", "call_id": "exec-2", "success": false})),
+        line(
+            "event_msg",
+            json!({"type": "patch_apply_end", "call_id": "exec-2", "success": false}),
+        ),
         mcp_end("exec-3", "open", json!({"Ok": {}})),
         output("2", "Script completed"),
     ]);
-    assert_eq!(read(log).sketches(), [": exec_command apply_patch! mcp__gas__open"]);
+    assert_eq!(
+        read(log).sketches(),
+        [": exec_command apply_patch! mcp__gas__open"]
+    );
     // Elsewhere, those are ordinary names.
     let chat = json!([{"role": "assistant", "tool_calls": [{"name": "exec"}, {"name": "wait"}]}]);
     assert_eq!(read(chat.to_string()).sketches(), [": exec+wait"]);
@@ -122,15 +149,27 @@ fn the_editors_context_is_no_part_of_the_request() {
         "# Context from my IDE setup:\n\n## Open tabs:\n- mail.ts\n\n## My request for Codex:\nfire it\n";
     let event = line("event_msg", json!({"type": "user_message", "message": text}));
     for start in [vec![said(text)], vec![said(text), event]] {
-        assert_eq!(read(jsonl(&start) + &jsonl(&[call("1", "load")])).sketches(), ["fire it: load"]);
+        assert_eq!(
+            read(jsonl(&start) + &jsonl(&[call("1", "load")])).sketches(),
+            ["fire it: load"]
+        );
     }
 }
 
 #[test]
 fn a_subagent_starts_after_the_copy_of_its_parent() {
-    let meta = line("session_meta", json!({"id": "child", "subagent_history_start_ordinal": 4}));
-    let mut lines =
-        [meta, said("fire it"), call("1", "load"), output("1", ""), said("check"), call("2", "read")];
+    let meta = line(
+        "session_meta",
+        json!({"id": "child", "subagent_history_start_ordinal": 4}),
+    );
+    let mut lines = [
+        meta,
+        said("fire it"),
+        call("1", "load"),
+        output("1", ""),
+        said("check"),
+        call("2", "read"),
+    ];
     for (ordinal, line) in lines.iter_mut().enumerate() {
         line["ordinal"] = json!(ordinal);
     }

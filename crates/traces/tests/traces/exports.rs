@@ -24,14 +24,20 @@ fn second(number: u64) -> SystemTime {
 
 fn timed(steps: &str, seconds: &[u64]) -> Transcript {
     let mut session = run(steps).named("s");
-    session.turns[0].calls.iter_mut().zip(seconds).for_each(|(call, &at)| call.at = Some(second(at)));
+    session.turns[0]
+        .calls
+        .iter_mut()
+        .zip(seconds)
+        .for_each(|(call, &at)| call.at = Some(second(at)));
     session
 }
 
 fn relearned(log: &str) -> CoOccurrenceTracker {
     let mut entries = Vec::new();
     let keep = |item| {
-        let LogItem::Entry(entry) = item else { panic!("{item:?}") };
+        let LogItem::Entry(entry) = item else {
+            panic!("{item:?}")
+        };
         entries.push(entry);
         ControlFlow::Continue(())
     };
@@ -45,8 +51,14 @@ fn relearned(log: &str) -> CoOccurrenceTracker {
 fn each_graph_format_has_its_exact_spelling() {
     let tracker = history(["b a", "b c! a", "z"].map(run));
     assert_eq!(whole(&tracker, Format::Counts), "{\"b\":{\"a\":2}}\n");
-    assert_eq!(whole(&tracker, Format::Dfg), "3\na\nb\nz\n2\n1x2\n2x1\n2\n0x2\n2x1\n1>0x2\n");
-    assert_eq!(whole(&tracker, Format::Mermaid), "flowchart LR\n  n0[\"a\"]\n  n1[\"b\"]\n  n1 -->|2| n0\n");
+    assert_eq!(
+        whole(&tracker, Format::Dfg),
+        "3\na\nb\nz\n2\n1x2\n2x1\n2\n0x2\n2x1\n1>0x2\n"
+    );
+    assert_eq!(
+        whole(&tracker, Format::Mermaid),
+        "flowchart LR\n  n0[\"a\"]\n  n1[\"b\"]\n  n1 -->|2| n0\n"
+    );
     assert!(whole(&tracker, Format::Dot).ends_with("  n1 -> n0 [label=\"2\", penwidth=5.0];\n}\n"));
 }
 
@@ -87,10 +99,19 @@ fn filters_break_the_chain_where_they_leave_a_call_out() {
         counts(Filter::new().tool("git__*")),
         "{\"git__c\":{\"git__d\":1},\"mcp__git__a\":{\"git__b\":1}}\n"
     );
-    assert_eq!(counts(Filter::new().since(second(2)).until(second(4))), "{\"git__b\":{\"other\":1}}\n");
-    assert_eq!(counts(Filter::new().tool("server:git")), counts(Filter::new().tool("?")));
+    assert_eq!(
+        counts(Filter::new().since(second(2)).until(second(4))),
+        "{\"git__b\":{\"other\":1}}\n"
+    );
+    assert_eq!(
+        counts(Filter::new().tool("server:git")),
+        counts(Filter::new().tool("?"))
+    );
     assert_eq!(counts(Filter::new().min_count(2)), "{}\n");
-    assert_eq!(read(written(&tracker, Format::Csv, &Filter::new().tool("git__*"))).names(), ["s", "s~2"]);
+    assert_eq!(
+        read(written(&tracker, Format::Csv, &Filter::new().tool("git__*"))).names(),
+        ["s", "s~2"]
+    );
 }
 
 #[test]
@@ -102,14 +123,31 @@ fn each_call_of_a_wide_step_follows_each_call_of_the_step_before() {
 
 #[test]
 fn names_stay_text() {
-    let names = ["=1+1", "'@x", "a\"b,\nc", "<b>&amp;\\N", "\u{1b}[2J\u{2028}", "_x_", "git__log"];
+    let names = [
+        "=1+1",
+        "'@x",
+        "a\"b,\nc",
+        "<b>&amp;\\N",
+        "\u{1b}[2J\u{2028}",
+        "_x_",
+        "git__log",
+    ];
     let tracker = history([Transcript::new([Turn::new("").with_calls(names)]).named("+cmd")]);
     for &format in Format::ALL {
-        assert!(!whole(&tracker, format).contains(['\u{1b}', '\u{2028}']), "{format}");
+        assert!(
+            !whole(&tracker, format).contains(['\u{1b}', '\u{2028}']),
+            "{format}"
+        );
     }
     let table = whole(&tracker, Format::Csv);
     assert!(table.contains("\n'+cmd,'=1+1,"));
-    assert!(read(table).sessions[0].calls().map(|call| &call.tool).take(4).eq(&names[..4]));
+    assert!(
+        read(table).sessions[0]
+            .calls()
+            .map(|call| &call.tool)
+            .take(4)
+            .eq(&names[..4])
+    );
     assert!(whole(&tracker, Format::Dfg).contains("\na\"b,\\nc\n"));
     assert!(whole(&tracker, Format::Dot).contains(r#"[label="<b>&amp;amp;\\N"]"#));
     let chart = whole(&tracker, Format::Mermaid);

@@ -17,15 +17,21 @@ fn assert_reads(log: impl AsRef<str>) -> Vec<String> {
 
 /// As a list, one to a line, and in a saved request.
 fn assert_reads_messages(key: &str, messages: &[Value]) {
-    for log in [format!("{:#}", json!(messages)), jsonl(messages), json!({key: messages}).to_string()] {
+    for log in [
+        format!("{:#}", json!(messages)),
+        jsonl(messages),
+        json!({key: messages}).to_string(),
+    ] {
         assert_reads(log);
     }
 }
 
 #[test]
 fn gemini_contents_in_both_spellings() {
-    for (calling, answering) in [("functionCall", "functionResponse"), ("function_call", "function_response")]
-    {
+    for (calling, answering) in [
+        ("functionCall", "functionResponse"),
+        ("function_call", "function_response"),
+    ] {
         let call = |name| json!({calling: {"name": name, "id": null}, "text": null});
         let answer = |name, response| json!({answering: {"name": name, "response": response}});
         let contents = [
@@ -50,7 +56,10 @@ fn bedrock_converse() {
         json!({"role": "assistant", "content": [call("heat")]}),
     ];
     assert_reads_messages("messages", &messages);
-    let (input, output) = (json!({"messages": messages[..3]}), json!({"output": {"message": messages[3]}}));
+    let (input, output) = (
+        json!({"messages": messages[..3]}),
+        json!({"output": {"message": messages[3]}}),
+    );
     assert_reads(
         json!({"input": {"inputBodyJson": input}, "output": {"outputBodyJson": output}}).to_string(),
     );
@@ -125,8 +134,14 @@ fn langchain_dumpd() {
                 "AIMessage",
                 json!({"content": [call("load")], "tool_calls": [call("load"), call("seal")]}),
             ),
-            dumped("ToolMessage", json!({"content": "full", "tool_call_id": "seal", "status": "error"})),
-            dumped("AIMessageChunk", json!({"content": "", "tool_calls": [call("heat")]})),
+            dumped(
+                "ToolMessage",
+                json!({"content": "full", "tool_call_id": "seal", "status": "error"}),
+            ),
+            dumped(
+                "AIMessageChunk",
+                json!({"content": "", "tool_calls": [call("heat")]}),
+            ),
         ],
     );
 }
@@ -150,8 +165,10 @@ fn atif() {
 fn qwen_code() {
     let line = |uuid: u32, kind, parts| json!({"uuid": uuid.to_string(), "parentUuid": null, "sessionId": "q", "type": kind, "message": {"parts": parts}});
     let call = |id, name| json!({"functionCall": {"id": id, "name": name}});
-    let (mut failure, mut note) =
-        (line(3, "tool_result", json!([])), line(4, "user", json!([{"text": "A task ended."}])));
+    let (mut failure, mut note) = (
+        line(3, "tool_result", json!([])),
+        line(4, "user", json!([{"text": "A task ended."}])),
+    );
     failure["toolCallResult"] = json!({"callId": "1", "status": "error"});
     note["subtype"] = json!("notification");
     assert_reads(jsonl(&[
@@ -193,8 +210,14 @@ fn pi_without_what_a_fork_copied() {
         entry(0, json!({"role": "assistant", "content": [call("old")]})),
         json!({"type": "model_change", "modelId": "m"}),
         entry(2, json!({"role": "user", "content": "fire it"})),
-        entry(3, json!({"role": "assistant", "content": [call("load"), call("seal")]})),
-        entry(4, json!({"role": "toolResult", "toolCallId": "seal", "isError": true, "content": []})),
+        entry(
+            3,
+            json!({"role": "assistant", "content": [call("load"), call("seal")]}),
+        ),
+        entry(
+            4,
+            json!({"role": "toolResult", "toolCallId": "seal", "isError": true, "content": []}),
+        ),
         entry(5, json!({"role": "assistant", "content": [call("heat")]})),
     ]));
     assert_eq!(names, ["p"]);
@@ -206,7 +229,10 @@ fn copilot_cli_with_a_subagent_and_mcp_names() {
     let request = |name| json!({"toolCallId": name, "name": name});
     let found = read(jsonl(&[
         event("session.start", json!({"sessionId": "s"})),
-        event("user.message", json!({"content": "fire it", "transformedContent": "<time/> fire it"})),
+        event(
+            "user.message",
+            json!({"content": "fire it", "transformedContent": "<time/> fire it"}),
+        ),
         event(
             "assistant.message",
             json!({"content": "", "toolRequests": [request("task"), request("gas-open")]}),
@@ -219,10 +245,19 @@ fn copilot_cli_with_a_subagent_and_mcp_names() {
             "assistant.message",
             json!({"content": "", "parentToolCallId": "task", "toolRequests": [request("grep")]}),
         ),
-        event("tool.execution_complete", json!({"toolCallId": "gas-open", "success": false})),
-        event("user.message", json!({"content": "How to glaze", "source": "skill-glaze"})),
+        event(
+            "tool.execution_complete",
+            json!({"toolCallId": "gas-open", "success": false}),
+        ),
+        event(
+            "user.message",
+            json!({"content": "How to glaze", "source": "skill-glaze"}),
+        ),
         event("hook.start", json!({})),
-        event("tool.execution_start", json!({"toolCallId": "3", "toolName": "heat"})),
+        event(
+            "tool.execution_start",
+            json!({"toolCallId": "3", "toolName": "heat"}),
+        ),
     ]));
     assert_eq!(found.sketches(), ["fire it: task+mcp__gas__open! heat", ": grep"]);
     assert_eq!(found.names(), ["s", "s/task"]);
@@ -236,7 +271,10 @@ fn cursor_with_its_context_and_its_mcp_wrapper() {
             "user",
             json!({"type": "text", "text": "<timestamp>Noon</timestamp>\n<user_query>\nfire it\n</user_query>"}),
         ),
-        line("assistant", json!({"type": "tool_use", "name": "Read", "input": {}})),
+        line(
+            "assistant",
+            json!({"type": "tool_use", "name": "Read", "input": {}}),
+        ),
         line(
             "assistant",
             json!({"type": "tool_use", "name": "CallMcpTool", "input": {"server": "gas", "toolName": "open"}}),

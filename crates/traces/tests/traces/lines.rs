@@ -23,14 +23,23 @@ fn steps_failures_and_unordered_turns_are_read() {
 #[test]
 fn defaults_are_left_out() {
     let session = Transcript::new([Turn::new("q").with_calls(["a", "b"])]);
-    assert_eq!(session_line(&session.into()), r#"{"turns":[{"query":"q","calls":["a","b"]}]}"#);
-    assert_eq!(session_line(&Pair::new("a", "\u{9b}").into()), r#"{"pair":["a","\u009b"]}"#);
+    assert_eq!(
+        session_line(&session.into()),
+        r#"{"turns":[{"query":"q","calls":["a","b"]}]}"#
+    );
+    assert_eq!(
+        session_line(&Pair::new("a", "\u{9b}").into()),
+        r#"{"pair":["a","\u009b"]}"#
+    );
 }
 
 #[test]
 fn malformed_lines_say_what_is_wrong() {
     for (turn, fault) in [
-        (r#"{"calls":["a"],"steps":[0,1]}"#, r#"turn 1: "steps" has 2 entries, but "calls" has 1"#),
+        (
+            r#"{"calls":["a"],"steps":[0,1]}"#,
+            r#"turn 1: "steps" has 2 entries, but "calls" has 1"#,
+        ),
         (r#"{"calls":["a","b"],"steps":[1,0]}"#, r#""steps" goes down"#),
         (r#"{"calls":["a"],"failed":[1]}"#, r#""failed" has the index 1"#),
         (r#"{"calls":["a"],"breaks":[3]}"#, r#""breaks" has the index 3"#),
@@ -40,10 +49,17 @@ fn malformed_lines_say_what_is_wrong() {
         (r#"{"role":"user"}"#, "neither"),
         ("3", "expected a turn"),
     ] {
-        let message = parse_session(&format!(r#"{{"turns":[{turn}]}}"#)).unwrap_err().to_string();
+        let message = parse_session(&format!(r#"{{"turns":[{turn}]}}"#))
+            .unwrap_err()
+            .to_string();
         assert!(message.contains(fault), "{message}");
     }
-    assert!(parse_session("{}").unwrap_err().to_string().contains(r#""turns" is missing"#));
+    assert!(
+        parse_session("{}")
+            .unwrap_err()
+            .to_string()
+            .contains(r#""turns" is missing"#)
+    );
 }
 
 fn entry() -> impl Strategy<Value = Entry> {
@@ -51,8 +67,11 @@ fn entry() -> impl Strategy<Value = Entry> {
         || of((0..4_000_000_000_000_000u64).prop_map(|micros| UNIX_EPOCH + Duration::from_micros(micros)));
     let id = || of(".*".prop_map(|text| EventId::from_text(&text)));
     let link = prop::sample::select(&[Link::Next, Link::Together, Link::AfterGap][..]);
-    let placement =
-        prop_oneof![Just(Placement::Unknown), Just(Placement::Missed), (1..99u32).prop_map(Placement::Rank)];
+    let placement = prop_oneof![
+        Just(Placement::Unknown),
+        Just(Placement::Missed),
+        (1..99u32).prop_map(Placement::Rank)
+    ];
     let call = (".+", any::<bool>(), link, placement, at(), id()).prop_map(
         |(tool, failed, link, placement, at, id)| {
             let mut call = Call::new(tool, if failed { Outcome::Failed } else { Outcome::Ok });
@@ -63,7 +82,11 @@ fn entry() -> impl Strategy<Value = Entry> {
     let turn = (".*", prop::collection::vec(call, 0..5), at(), id()).prop_map(|(request, calls, at, id)| {
         let mut turn = Turn::new(request).with_calls(calls);
         (turn.at, turn.id) = (at, id);
-        if let Some(first) = turn.calls.first_mut().filter(|first| first.link == Link::Together) {
+        if let Some(first) = turn
+            .calls
+            .first_mut()
+            .filter(|first| first.link == Link::Together)
+        {
             first.link = Link::Next;
         }
         turn

@@ -42,13 +42,18 @@ impl Found {
     }
 
     fn names(&self) -> Vec<&str> {
-        self.sessions.iter().map(|session| session.name.as_deref().unwrap_or("-")).collect()
+        self.sessions
+            .iter()
+            .map(|session| session.name.as_deref().unwrap_or("-"))
+            .collect()
     }
 }
 
 fn try_read(log: impl AsRef<[u8]>) -> Result<Found, LogError> {
     let mut found = Found::default();
-    LogReader::new().read(log.as_ref(), "log", |item| found.add(item)).map(|_| found)
+    LogReader::new()
+        .read(log.as_ref(), "log", |item| found.add(item))
+        .map(|_| found)
 }
 
 /// Reads a log that has nothing wrong with it.
@@ -70,8 +75,9 @@ fn jsonl(records: &[Value]) -> String {
 fn sketch(transcript: &Transcript) -> String {
     let turns = transcript.turns.iter().map(|turn| {
         let steps = turn.steps().map(|step| {
-            let calls =
-                step.iter().map(|call| format!("{}{}", call.tool, if call.succeeded() { "" } else { "!" }));
+            let calls = step
+                .iter()
+                .map(|call| format!("{}{}", call.tool, if call.succeeded() { "" } else { "!" }));
             format!(" {}", calls.collect::<Vec<_>>().join("+"))
         });
         format!("{}:{}", turn.request, steps.collect::<String>())
@@ -83,7 +89,13 @@ fn sketch(transcript: &Transcript) -> String {
 fn times(transcript: &Transcript) -> Vec<u128> {
     transcript
         .calls()
-        .map(|call| call.at.unwrap().duration_since(std::time::UNIX_EPOCH).unwrap().as_micros())
+        .map(|call| {
+            call.at
+                .unwrap()
+                .duration_since(std::time::UNIX_EPOCH)
+                .unwrap()
+                .as_micros()
+        })
         .collect()
 }
 
@@ -92,15 +104,20 @@ const MAY_4: u128 = 1_777_890_600_000_000;
 
 fn seeded() -> proptest::test_runner::Config {
     let rng_seed = proptest::test_runner::RngSeed::Fixed(7);
-    proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
+    proptest::test_runner::Config {
+        rng_seed,
+        failure_persistence: None,
+        ..Default::default()
+    }
 }
 
 /// A session of one turn from steps written as in [`sketch`].
 fn run(steps: &str) -> Transcript {
     let calls = steps.split_whitespace().flat_map(|step| {
         step.split('+').enumerate().map(|(index, tool)| {
-            let call =
-                tool.strip_suffix('!').map_or_else(|| tool.into(), |tool| Call::new(tool, Outcome::Failed));
+            let call = tool
+                .strip_suffix('!')
+                .map_or_else(|| tool.into(), |tool| Call::new(tool, Outcome::Failed));
             if index > 0 { call.together() } else { call }
         })
     });

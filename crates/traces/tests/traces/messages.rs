@@ -8,8 +8,9 @@ fn sketched(messages: Value) -> String {
 }
 
 fn calling(calls: &[(&str, &str)]) -> Value {
-    let calls =
-        calls.iter().map(|(id, name)| json!({"id": id, "type": "function", "function": {"name": name}}));
+    let calls = calls
+        .iter()
+        .map(|(id, name)| json!({"id": id, "type": "function", "function": {"name": name}}));
     json!({"role": "assistant", "content": null, "tool_calls": calls.collect::<Value>()})
 }
 
@@ -65,7 +66,11 @@ fn a_conversation_is_found_however_it_is_wrapped() {
 fn identical_runs_have_origins_of_their_own() {
     let run = json!({"messages": chat()});
     let found = read(jsonl(&[run.clone(), json!([run, run])]));
-    let origins: Vec<_> = found.sessions.iter().map(|session| session.origin.as_deref().unwrap()).collect();
+    let origins: Vec<_> = found
+        .sessions
+        .iter()
+        .map(|session| session.origin.as_deref().unwrap())
+        .collect();
     assert_eq!(origins, ["log:1", "log:2#1", "log:2#2"]);
 }
 
@@ -86,7 +91,10 @@ fn responses_items_pair_by_call_id_and_hosted_calls_stand_alone() {
             {"type": "web_search_call", "status": "completed"},
         ],
     })]));
-    assert_eq!(found.sketches(), ["fire it: kiln__load!+seal gas__open! gas__open web_search"]);
+    assert_eq!(
+        found.sketches(),
+        ["fire it: kiln__load!+seal gas__open! gas__open web_search"]
+    );
     assert_eq!((found.names(), times(&found.sessions[0])[0]), (vec!["c9"], MAY_4));
 }
 
@@ -111,14 +119,20 @@ fn anthropic_results_start_no_turn_and_server_calls_stand_alone() {
         {"role": "assistant", "content": [{"type": "tool_use", "id": "3", "name": "seal"}]},
         {"role": "user", "content": [{"type": "image"}]},
     ]);
-    assert_eq!(sketched(messages), "fire it: web_fetch! gas__open load+seal! seal | :");
+    assert_eq!(
+        sketched(messages),
+        "fire it: web_fetch! gas__open load+seal! seal | :"
+    );
 }
 
 #[test]
 fn roles_may_be_spelt_freely() {
     let mut call = calling(&[("1", "load")]);
     call["role"] = "planner".into();
-    assert_eq!(sketched(json!([{"role": " User", "content": "fire it"}, call])), "fire it: load");
+    assert_eq!(
+        sketched(json!([{"role": " User", "content": "fire it"}, call])),
+        "fire it: load"
+    );
 }
 
 #[test]
@@ -140,7 +154,12 @@ fn langchain_dictionaries_are_read() {
 #[test]
 fn what_is_no_message_list_is_refused() {
     assert_eq!(sketched(json!([])), "");
-    assert!(read_messages(&json!([1, 2])).unwrap_err().to_string().contains("expected a list"));
+    assert!(
+        read_messages(&json!([1, 2]))
+            .unwrap_err()
+            .to_string()
+            .contains("expected a list")
+    );
     let nameless = json!([{"role": "assistant", "tool_calls": [{"id": "1"}]}]);
     assert_eq!(
         try_read(nameless.to_string()).unwrap().skipped,
@@ -174,7 +193,10 @@ fn a_call_has_the_size_of_its_arguments_and_result_where_the_log_has_the_result(
         {"type": "function_call_output", "call_id": "1", "output": result},
     ]);
     for log in [chat, anthropic, responses] {
-        let sizes: Vec<_> = read(log.to_string()).sessions[0].calls().map(|call| call.tokens).collect();
+        let sizes: Vec<_> = read(log.to_string()).sessions[0]
+            .calls()
+            .map(|call| call.tokens)
+            .collect();
         assert!(matches!(sizes[..], [Some(1_100..1_130), None]), "{sizes:?}");
     }
 }

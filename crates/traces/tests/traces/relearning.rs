@@ -11,7 +11,9 @@ use toolcue_traces::LogReader;
 use crate::{Found, jsonl, read};
 
 fn released(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/released").join(path)
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("tests/released")
+        .join(path)
 }
 
 fn released_store() -> (TempDir, CoOccurrenceTracker) {
@@ -19,13 +21,18 @@ fn released_store() -> (TempDir, CoOccurrenceTracker) {
     for file in fs::read_dir(released("store")).unwrap().map(Result::unwrap) {
         fs::copy(file.path(), folder.path().join(file.file_name())).unwrap();
     }
-    let tracker = CoOccurrenceTracker::builder().path(folder.path()).build().unwrap();
+    let tracker = CoOccurrenceTracker::builder()
+        .path(folder.path())
+        .build()
+        .unwrap();
     (folder, tracker)
 }
 
 fn logs() -> Vec<Transcript> {
     let mut found = Found::default();
-    LogReader::new().read_path(released("logs"), |item| found.add(item)).unwrap();
+    LogReader::new()
+        .read_path(released("logs"), |item| found.add(item))
+        .unwrap();
     found.sessions
 }
 
@@ -35,7 +42,11 @@ fn logs_that_were_misread_add_only_the_calls_that_were_missed() {
     // Version 0.1.0 found no call in the Vercel messages.
     for session in logs() {
         let (name, is_vercel) = (session.name.clone(), session.name.as_deref() == Some("v1"));
-        assert_eq!(tracker.learn([session]).unwrap().calls, u64::from(is_vercel), "{name:?}");
+        assert_eq!(
+            tracker.learn([session]).unwrap().calls,
+            u64::from(is_vercel),
+            "{name:?}"
+        );
     }
     assert_eq!(tracker.learn(logs()).unwrap().calls, 0);
 }
@@ -44,15 +55,25 @@ fn logs_that_were_misread_add_only_the_calls_that_were_missed() {
 fn a_misread_log_that_has_grown_continues_in_the_corrected_reading() {
     let (_folder, tracker) = released_store();
     let mut log = fs::read_to_string(released("logs/claude.jsonl")).unwrap();
-    for (id, tool, new_calls) in
-        [("n1", "ToolSearch", 0), ("n2", "unload", 1), ("n3", "ToolSearch", 0), ("n4", "sweep", 1)]
-    {
+    for (id, tool, new_calls) in [
+        ("n1", "ToolSearch", 0),
+        ("n2", "unload", 1),
+        ("n3", "ToolSearch", 0),
+        ("n4", "sweep", 1),
+    ] {
         let message = json!({"id": id, "content": [{"type": "tool_use", "id": id, "name": tool}]});
         log += &jsonl(&[json!({"type": "assistant", "sessionId": "c1", "message": message})]);
-        assert_eq!(tracker.learn(read(&log).sessions).unwrap().calls, new_calls, "{id}");
+        assert_eq!(
+            tracker.learn(read(&log).sessions).unwrap().calls,
+            new_calls,
+            "{id}"
+        );
     }
     let follows = json!(tracker.export());
-    assert_eq!((&follows["vent"], &follows["unload"]), (&json!({"unload": 1}), &json!({"sweep": 1})));
+    assert_eq!(
+        (&follows["vent"], &follows["unload"]),
+        (&json!({"unload": 1}), &json!({"sweep": 1}))
+    );
 }
 
 #[test]
@@ -71,11 +92,19 @@ fn a_new_store_gets_the_corrected_reading_once() {
 /// A later line can change how an earlier one is read: it respells a name, or shows a search to be the gateway's.
 #[test]
 fn a_log_that_is_learned_after_each_line_counts_no_call_twice() {
-    for (file, expected) in [("claude.jsonl", 5), ("codex.jsonl", 3), ("codex-subagent.jsonl", 1)] {
-        let (log, tracker) =
-            (fs::read_to_string(released("logs").join(file)).unwrap(), CoOccurrenceTracker::new());
+    for (file, expected) in [
+        ("claude.jsonl", 5),
+        ("codex.jsonl", 3),
+        ("codex-subagent.jsonl", 1),
+    ] {
+        let (log, tracker) = (
+            fs::read_to_string(released("logs").join(file)).unwrap(),
+            CoOccurrenceTracker::new(),
+        );
         let ends = log.match_indices('\n').map(|(end, _)| end);
-        let learned: u64 = ends.map(|end| tracker.learn(read(&log[..end]).sessions).unwrap().calls).sum();
+        let learned: u64 = ends
+            .map(|end| tracker.learn(read(&log[..end]).sessions).unwrap().calls)
+            .sum();
         assert_eq!(learned, expected, "{file}");
     }
 }

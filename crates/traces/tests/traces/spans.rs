@@ -4,10 +4,13 @@ use crate::{MAY_4, jsonl, read, times};
 
 /// `path` is `trace/parent/span`. Times are nanoseconds apart, which a float would not tell apart.
 fn span(path: &str, during: std::ops::Range<u64>, attributes: &[(&str, &str)]) -> Value {
-    let [trace, parent, id] = path.split('/').collect::<Vec<_>>()[..] else { panic!("{path}") };
+    let [trace, parent, id] = path.split('/').collect::<Vec<_>>()[..] else {
+        panic!("{path}")
+    };
     let nanos = |offset| MAY_4 as u64 * 1_000 + offset;
-    let attributes =
-        attributes.iter().map(|(key, value)| json!({"key": key, "value": {"stringValue": value}}));
+    let attributes = attributes
+        .iter()
+        .map(|(key, value)| json!({"key": key, "value": {"stringValue": value}}));
     json!({"traceId": trace, "parentSpanId": parent, "spanId": id,
            "attributes": attributes.collect::<Value>(),
            "startTimeUnixNano": nanos(during.start), "endTimeUnixNano": nanos(during.end).to_string()})
@@ -17,7 +20,14 @@ fn tool(path: &str, during: std::ops::Range<u64>, name: &str, more: &[(&str, &st
     span(
         path,
         during,
-        &[&[("gen_ai.operation.name", "execute_tool"), ("gen_ai.tool.name", name)], more].concat(),
+        &[
+            &[
+                ("gen_ai.operation.name", "execute_tool"),
+                ("gen_ai.tool.name", name),
+            ],
+            more,
+        ]
+        .concat(),
     )
 }
 
@@ -44,17 +54,28 @@ fn spans_in_any_order_give_the_same_session() {
         span(
             "t1//r",
             0..20,
-            &[("gen_ai.conversation.id", "c"), ("gen_ai.input.messages", &asking("fire it"))],
+            &[
+                ("gen_ai.conversation.id", "c"),
+                ("gen_ai.input.messages", &asking("fire it")),
+            ],
         ),
         tool("t1/r/a", 1..5, "load", &[]),
         tool("t1/r/b", 2..3, "seal", &[]),
         tool("t1/r/b", 2..3, "seal", &[]),
         tool("t1/r/c", 5..9, "gas__open", &[]),
-        tool("t1/c/d", 6..8, "open", &[("mcp.method.name", "tools/call"), ("error.type", "tool_error")]),
+        tool(
+            "t1/c/d",
+            6..8,
+            "open",
+            &[("mcp.method.name", "tools/call"), ("error.type", "tool_error")],
+        ),
         span(
             "t2/r/chat",
             30..31,
-            &[("gen_ai.conversation.id", "c"), ("gen_ai.input.messages", &asking("stop"))],
+            &[
+                ("gen_ai.conversation.id", "c"),
+                ("gen_ai.input.messages", &asking("stop")),
+            ],
         ),
         refused,
     ];
@@ -69,7 +90,10 @@ fn spans_in_any_order_give_the_same_session() {
 
 #[test]
 fn a_trace_without_a_conversation_is_a_session() {
-    let found = read(batches(&[tool("t1//a", 1..2, "load", &[]), tool("t2//a", 1..2, "seal", &[])]));
+    let found = read(batches(&[
+        tool("t1//a", 1..2, "load", &[]),
+        tool("t2//a", 1..2, "seal", &[]),
+    ]));
     assert_eq!(found.names(), ["t1", "t2"]);
 }
 
@@ -94,7 +118,11 @@ fn an_error_status_is_read_in_each_spelling() {
 
 #[test]
 fn a_cycle_of_parents_ends() {
-    let spans = [span("t/b/a", 0..9, &[]), span("t/a/b", 0..9, &[]), tool("t/a/c", 1..2, "load", &[])];
+    let spans = [
+        span("t/b/a", 0..9, &[]),
+        span("t/a/b", 0..9, &[]),
+        tool("t/a/c", 1..2, "load", &[]),
+    ];
     assert_eq!(read(batches(&spans)).sketches(), [": load"]);
 }
 
@@ -104,10 +132,22 @@ fn openinference_gives_sessions_requests_and_parallel_calls() {
     let state = json!({"messages": [["user", "earlier"], {"type": "human", "data": {"content": "fire it"}}]})
         .to_string();
     let spans = [
-        span("t1//r", 0..20, &[kind("CHAIN"), ("input.value", &state), ("session.id", "s")]),
-        span("t1/r/n1", 1..6, &[kind("CHAIN"), ("input.value", "an inner node's input")]),
+        span(
+            "t1//r",
+            0..20,
+            &[kind("CHAIN"), ("input.value", &state), ("session.id", "s")],
+        ),
+        span(
+            "t1/r/n1",
+            1..6,
+            &[kind("CHAIN"), ("input.value", "an inner node's input")],
+        ),
         span("t1/r/n2", 1..6, &[kind("CHAIN")]),
-        span("t1/n1/a", 2..5, &[kind("TOOL"), ("tool.name", "load"), ("input.value", "{}")]),
+        span(
+            "t1/n1/a",
+            2..5,
+            &[kind("TOOL"), ("tool.name", "load"), ("input.value", "{}")],
+        ),
         span("t1/n2/b", 3..5, &[kind("TOOL"), ("tool.name", "seal")]),
         span(
             "t2//llm",
@@ -122,13 +162,20 @@ fn openinference_gives_sessions_requests_and_parallel_calls() {
         span(
             "t2//c",
             32..33,
-            &[kind("TOOL"), ("tool.name", "call_tool"), ("input.value", r#"{"name": "gas__close"}"#)],
+            &[
+                kind("TOOL"),
+                ("tool.name", "call_tool"),
+                ("input.value", r#"{"name": "gas__close"}"#),
+            ],
         ),
     ];
     let found = read(batches(&spans));
     assert_eq!(
         (found.sketches(), found.names()),
-        (vec!["fire it: load+seal | stop: gas__close".to_owned()], vec!["s"])
+        (
+            vec!["fire it: load+seal | stop: gas__close".to_owned()],
+            vec!["s"]
+        )
     );
 }
 
@@ -138,13 +185,24 @@ fn one_call_in_two_conventions_counts_once() {
         span(
             "t//r",
             0..9,
-            &[("ai.operationId", "ai.generateText"), ("ai.prompt", r#"{"prompt": "fire it"}"#)],
+            &[
+                ("ai.operationId", "ai.generateText"),
+                ("ai.prompt", r#"{"prompt": "fire it"}"#),
+            ],
         ),
-        span("t/r/a", 1..2, &[("ai.operationId", "ai.toolCall"), ("ai.toolCall.name", "load")]),
+        span(
+            "t/r/a",
+            1..2,
+            &[("ai.operationId", "ai.toolCall"), ("ai.toolCall.name", "load")],
+        ),
         span(
             "t/r/b",
             3..6,
-            &[("ai.operationId", "ai.toolCall"), ("ai.toolCall.name", "open"), ("error.type", "x")],
+            &[
+                ("ai.operationId", "ai.toolCall"),
+                ("ai.toolCall.name", "open"),
+                ("error.type", "x"),
+            ],
         ),
         tool("t/b/c", 4..5, "open", &[("mcp.method.name", "tools/call")]),
     ];
@@ -153,7 +211,10 @@ fn one_call_in_two_conventions_counts_once() {
 
 #[test]
 fn tempo_and_jaeger_hold_the_same_spans() {
-    let spans = [tool("t//a", 1..2, "load", &[]), tool("t//b", 3..4, "seal", &[("error.type", "x")])];
+    let spans = [
+        tool("t//a", 1..2, "load", &[]),
+        tool("t//b", 3..4, "seal", &[("error.type", "x")]),
+    ];
     let jaeger = |id, start: u128, name, failed| {
         let tags = [
             ("gen_ai.operation.name", json!("execute_tool")),
@@ -189,7 +250,10 @@ fn langfuse_traces_and_bare_observations() {
     trace["observations"] = json!(observations);
     for log in [downloaded, trace] {
         let found = read(log.to_string());
-        assert_eq!((found.sketches(), found.names()), (vec!["fire it: load seal!".to_owned()], vec!["s"]));
+        assert_eq!(
+            (found.sketches(), found.names()),
+            (vec!["fire it: load seal!".to_owned()], vec!["s"])
+        );
     }
     for log in [jsonl(&observations), json!({"data": observations}).to_string()] {
         assert_eq!(read(log).sketches(), [": load seal!"]);

@@ -11,8 +11,14 @@ fn interleaved_rows_are_grouped_by_session_and_sorted_by_time() {
          1,load,2026-05-04T10:30:00Z,ok,fire it\n\
          1,cool,2026-05-04T10:32:00Z,,\"stop,\nnow\"\n",
     );
-    assert_eq!(found.sketches(), ["fire it: load seal! | stop,\nnow: cool", "glaze it: mix"]);
-    assert_eq!((found.names(), times(&found.sessions[0])[0]), (vec!["1", "2"], MAY_4));
+    assert_eq!(
+        found.sketches(),
+        ["fire it: load seal! | stop,\nnow: cool", "glaze it: mix"]
+    );
+    assert_eq!(
+        (found.names(), times(&found.sessions[0])[0]),
+        (vec!["1", "2"], MAY_4)
+    );
 }
 
 #[test]
@@ -24,7 +30,12 @@ fn separators_titles_and_spellings_change_nothing() {
         "[draft]\rsession,tool,ok\r1,brûler,1\rsession,tool,ok\r1,seal,0".as_bytes(),
         b"\"trace_id\",\"function\",\"outcome\"\n1,br\xfbler,Succeeded\n1,seal,Timed out\n",
     ] {
-        assert_eq!(read(table).sketches(), [": brûler seal!"], "{}", String::from_utf8_lossy(table));
+        assert_eq!(
+            read(table).sketches(),
+            [": brûler seal!"],
+            "{}",
+            String::from_utf8_lossy(table)
+        );
     }
 }
 
@@ -51,7 +62,10 @@ fn date_spellings_give_the_same_time() {
             "{spelling}"
         );
     }
-    assert_eq!(times(&read("session,tool,date,time\n1,a,2026-05-04,10:30").sessions[0]), [MAY_4]);
+    assert_eq!(
+        times(&read("session,tool,date,time\n1,a,2026-05-04,10:30").sessions[0]),
+        [MAY_4]
+    );
 }
 
 #[test]
@@ -71,7 +85,11 @@ fn damaged_rows_are_reported_with_their_lines() {
     for table in [table.to_owned(), table.replace('\n', "\r\n")] {
         let found = try_read(table).unwrap();
         assert_eq!(found.sketches(), [": a f"]);
-        let lines: Vec<_> = found.skipped.iter().map(|notice| notice.split(':').nth(1).unwrap()).collect();
+        let lines: Vec<_> = found
+            .skipped
+            .iter()
+            .map(|notice| notice.split(':').nth(1).unwrap())
+            .collect();
         assert_eq!(lines, ["5", "6", "7", "8", "9", "11"]);
     }
 }
@@ -113,8 +131,14 @@ fn chainweaver_traces_are_read_in_both_dialects() {
 fn a_quote_that_is_never_closed_in_the_last_column_is_reported() {
     for end in ["", "\n", "\r\n"] {
         let found = try_read(format!("session,tool,request\n1,a,go\n1,b,\"read it\n1,c,x{end}")).unwrap();
-        assert!(found.skipped[0].contains(":3: ") && found.skipped[0].contains("quote"), "{found:?}");
-        assert_eq!(read(format!("session,tool,request\n1,a,\"x\ny\"{end}")).sketches(), ["x\ny: a"]);
+        assert!(
+            found.skipped[0].contains(":3: ") && found.skipped[0].contains("quote"),
+            "{found:?}"
+        );
+        assert_eq!(
+            read(format!("session,tool,request\n1,a,\"x\ny\"{end}")).sketches(),
+            ["x\ny: a"]
+        );
     }
 }
 
@@ -123,10 +147,13 @@ fn the_neighbours_of_a_skipped_row_are_no_pair() {
     let rows = [("a", "ok"), ("b", "perhaps"), ("c", "ok"), ("d", "ok")];
     let table = rows
         .iter()
-        .fold("session,tool,status".to_owned(), |all, (tool, status)| format!("{all}\n1,{tool},{status}"));
-    for log in
-        [table, jsonl(&rows.map(|(tool, status)| json!({"session": 1, "tool": tool, "status": status})))]
-    {
+        .fold("session,tool,status".to_owned(), |all, (tool, status)| {
+            format!("{all}\n1,{tool},{status}")
+        });
+    for log in [
+        table,
+        jsonl(&rows.map(|(tool, status)| json!({"session": 1, "tool": tool, "status": status}))),
+    ] {
         let tracker = crate::history(try_read(log).unwrap().sessions);
         assert_eq!(json!(tracker.export()), json!({"c": {"d": 1}}));
     }
@@ -141,7 +168,10 @@ fn a_table_in_a_code_page_reads_as_it_does_in_utf8() {
         (GBK, ["请帮我预订明天下午的会议室", "目录"]),
         (BIG5, ["請幫我預訂明天下午的會議室", "寄出報告"]),
         (EUC_KR, ["내일 회의실을 예약해 주세요", "보고서 보내기"]),
-        (WINDOWS_1251, ["забронируй переговорную на завтра", "отправь отчёт"]),
+        (
+            WINDOWS_1251,
+            ["забронируй переговорную на завтра", "отправь отчёт"],
+        ),
         (WINDOWS_1252, ["réserve la salle pour demain", "“Größe” – 5 €"]),
     ] {
         // The first row that is not ASCII can come long after the start.
@@ -154,7 +184,11 @@ fn a_table_in_a_code_page_reads_as_it_does_in_utf8() {
             );
             let found = read(encoding.encode(&table).0);
             assert_eq!(found.sketches(), read(&table).sketches());
-            assert!(found.warnings[0].contains(encoding.name()), "{:?}", found.warnings);
+            assert!(
+                found.warnings[0].contains(encoding.name()),
+                "{:?}",
+                found.warnings
+            );
         }
     }
 }
@@ -163,16 +197,26 @@ fn a_table_in_a_code_page_reads_as_it_does_in_utf8() {
 fn a_few_symbols_are_no_evidence_against_windows_1252() {
     for request in ["refund £20", "5 µm", "±5 and £3", "œuvre"] {
         let table = format!("session,tool,request\n1,a,{request}\n");
-        assert_eq!(read(encoding_rs::WINDOWS_1252.encode(&table).0).sketches(), [format!("{request}: a")]);
+        assert_eq!(
+            read(encoding_rs::WINDOWS_1252.encode(&table).0).sketches(),
+            [format!("{request}: a")]
+        );
     }
 }
 
 #[test]
 fn rows_in_utf8_stay_right_beside_others() {
-    let joined = ["session,tool,request\n1,a,brûler\n".as_bytes(), b"1,b,r\xe9server\n"].concat();
+    let joined = [
+        "session,tool,request\n1,a,brûler\n".as_bytes(),
+        b"1,b,r\xe9server\n",
+    ]
+    .concat();
     assert_eq!(read(joined).sketches(), ["brûler: a | réserver: b"]);
     let cut = "session,tool,request\n1,a,预订会议\n1,b,发送报告\n2,c,查看目录".as_bytes();
-    assert_eq!(read(&cut[..cut.len() - 1]).sketches()[0], "预订会议: a | 发送报告: b");
+    assert_eq!(
+        read(&cut[..cut.len() - 1]).sketches()[0],
+        "预订会议: a | 发送报告: b"
+    );
 }
 
 #[test]
@@ -181,5 +225,8 @@ fn nan_is_a_missing_value() {
                  {"session": 1, "tool": "b", "request": NaN, "success": true}"#;
     assert_eq!(read(log).sketches(), ["go: a b"]);
     let found = try_read(r#"{"turns": [{"calls": ["a"], "failed": [NaN]}]}"#).unwrap();
-    assert!(found.sessions.is_empty() && found.skipped[0].contains("null"), "{found:?}");
+    assert!(
+        found.sessions.is_empty() && found.skipped[0].contains("null"),
+        "{found:?}"
+    );
 }

@@ -42,8 +42,13 @@ pub(super) struct Files<'a> {
 
 impl<'a> Files<'a> {
     pub(super) fn new(root: &'a Value, path: Option<&Path>) -> Self {
-        let path = path.and_then(|path| path.canonicalize().ok()).filter(|path| path.is_file());
-        let bytes = path.as_ref().and_then(|path| path.metadata().ok()).map_or(0, |found| found.len());
+        let path = path
+            .and_then(|path| path.canonicalize().ok())
+            .filter(|path| path.is_file());
+        let bytes = path
+            .as_ref()
+            .and_then(|path| path.metadata().ok())
+            .map_or(0, |found| found.len());
         Self {
             root,
             path,
@@ -57,7 +62,11 @@ impl<'a> Files<'a> {
     /// What a reference points to. Those inside the result can be resolved in the same way.
     pub(super) fn resolve(&self, reference: &str) -> Result<&Value, Fault> {
         let (file, fragment) = reference.split_at(reference.find('#').unwrap_or(reference.len()));
-        let document = if file.is_empty() { self.root } else { self.document(file)? };
+        let document = if file.is_empty() {
+            self.root
+        } else {
+            self.document(file)?
+        };
         if fragment.is_empty() {
             return Ok(document);
         }
@@ -87,7 +96,9 @@ impl<'a> Files<'a> {
         let mut places = self.places.borrow_mut();
         let next = places.len();
         let place = places.entry(relative).or_insert_with_key(|relative| {
-            let slot = loaded.get(next).ok_or_else(|| past_limit(&format!("{MAX_FILES} files")))?;
+            let slot = loaded
+                .get(next)
+                .ok_or_else(|| past_limit(&format!("{MAX_FILES} files")))?;
             let document = self.load(own_path.parent().unwrap_or(own_path), relative)?;
             slot.get_or_init(|| document);
             Ok(next)
@@ -97,7 +108,10 @@ impl<'a> Files<'a> {
 
     fn load(&self, folder: &Path, relative: &Path) -> Result<Value, Fault> {
         let unreadable = |reason: &dyn std::fmt::Display| unresolved(&format!("cannot be read ({reason})"));
-        let path = folder.join(relative).canonicalize().map_err(|error| unreadable(&error))?;
+        let path = folder
+            .join(relative)
+            .canonicalize()
+            .map_err(|error| unreadable(&error))?;
         // A symbolic link can lead out, and a pipe or a device would never end.
         if !path.starts_with(folder) {
             return Err(unresolved(OUTSIDE));
@@ -121,7 +135,11 @@ impl<'a> Files<'a> {
         let mut keep = |value| {
             self.values.set(self.values.get() + count_values(&value));
             document = value;
-            if self.values.get() > MAX_VALUES / 2 { Err(too_large(&origin, String::new())) } else { Ok(()) }
+            if self.values.get() > MAX_VALUES / 2 {
+                Err(too_large(&origin, String::new()))
+            } else {
+                Ok(())
+            }
         };
         let bytes = open(&path).and_then(|file| read_all(file, &origin));
         match bytes.and_then(|bytes| syntax::for_each_document(&bytes, &origin, &mut keep)) {
@@ -131,8 +149,9 @@ impl<'a> Files<'a> {
             }
             Err(error) => return Err(unreadable(&error)),
         }
-        let parts =
-            relative.iter().map(|part| utf8_percent_encode(&part.to_string_lossy(), RESERVED).to_string());
+        let parts = relative
+            .iter()
+            .map(|part| utf8_percent_encode(&part.to_string_lossy(), RESERVED).to_string());
         rebase(&mut document, &parts.collect::<Vec<_>>().join("/"));
         Ok(document)
     }
@@ -157,7 +176,11 @@ fn rebase(node: &mut Value, file: &str) {
 }
 
 fn is_url(reference: &str) -> bool {
-    reference.starts_with("//") || reference.split(['/', '#']).next().is_some_and(|first| first.contains(':'))
+    reference.starts_with("//")
+        || reference
+            .split(['/', '#'])
+            .next()
+            .is_some_and(|first| first.contains(':'))
 }
 
 /// The path without `.` and `..`, unless it is absolute or climbs above where it starts.
@@ -179,5 +202,7 @@ fn unresolved(reason: &str) -> Fault {
 }
 
 fn past_limit(limit: &str) -> Fault {
-    Fault::PastLimit(format!("the files that it refers to are past the limit of {limit}"))
+    Fault::PastLimit(format!(
+        "the files that it refers to are past the limit of {limit}"
+    ))
 }

@@ -12,7 +12,9 @@ use super::{MAX_TOOL_VALUES, too_large};
 use crate::json::count_values;
 use crate::{CatalogError, Tool};
 
-const METHODS: [&str; 8] = ["get", "put", "post", "delete", "options", "head", "patch", "trace"];
+const METHODS: [&str; 8] = [
+    "get", "put", "post", "delete", "options", "head", "patch", "trace",
+];
 const PARAMETER_KEYWORDS: [&str; 6] = ["type", "format", "items", "enum", "default", "description"];
 /// In a large API every schema reaches every other, and no model wants them all with each tool.
 const MAX_SHARED_SCHEMAS: usize = 64;
@@ -22,11 +24,21 @@ const MAX_HOPS: usize = 32;
 
 pub(super) fn add_operations(document: &Value, collector: &mut Collector) -> Result<(), CatalogError> {
     let files = Files::new(document, collector.path);
-    let mut reader = Reader { files: &files, problems: BTreeSet::new(), past_limit: None, copied_values: 0 };
+    let mut reader = Reader {
+        files: &files,
+        problems: BTreeSet::new(),
+        past_limit: None,
+        copied_values: 0,
+    };
     let (mut names, mut expanded) = (HashSet::new(), 0);
     let paths = reader.follow(&document["paths"]);
     reader.report("paths", collector)?;
-    for (path, item) in paths.as_object().into_iter().flatten().filter(|(path, _)| !path.starts_with("x-")) {
+    for (path, item) in paths
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(path, _)| !path.starts_with("x-"))
+    {
         let item = reader.with_target(item);
         for method in METHODS.into_iter().filter(|&method| item.get(method).is_object()) {
             let operation = reader.with_target(item.get(method));
@@ -35,9 +47,9 @@ pub(super) fn add_operations(document: &Value, collector: &mut Collector) -> Res
             let name = match id {
                 Some(id) if names.insert(id) => id,
                 Some(id) => {
-                    reader
-                        .problems
-                        .insert(format!("the operationId {id:?} is taken, so this one is {route:?}"));
+                    reader.problems.insert(format!(
+                        "the operationId {id:?} is taken, so this one is {route:?}"
+                    ));
                     &route
                 }
                 None => &route,
@@ -45,8 +57,10 @@ pub(super) fn add_operations(document: &Value, collector: &mut Collector) -> Res
             let tool = Tool::from_definition(&reader.definition(name, method, item, operation))?;
             expanded += tool.bytes();
             if expanded > MAX_EXPANDED_BYTES {
-                reader.past_limit =
-                    Some(format!("references expand past the limit of {} MiB", MAX_EXPANDED_BYTES >> 20));
+                reader.past_limit = Some(format!(
+                    "references expand past the limit of {} MiB",
+                    MAX_EXPANDED_BYTES >> 20
+                ));
             }
             if reader.past_limit.is_some() {
                 break;
@@ -55,7 +69,12 @@ pub(super) fn add_operations(document: &Value, collector: &mut Collector) -> Res
                 Some(id) if id == name => route_words(method, path, tool.description()),
                 _ => id.unwrap_or_default().to_owned(),
             };
-            let tags = operation.get("tags").as_array().into_iter().flatten().filter_map(Value::as_str);
+            let tags = operation
+                .get("tags")
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter_map(Value::as_str);
             collector.push(tool.with_tags(tags).with_keywords(keywords))?;
         }
         reader.report(path, collector)?;
@@ -66,8 +85,16 @@ pub(super) fn add_operations(document: &Value, collector: &mut Collector) -> Res
 /// The fixed parts of a path. The method is added only where nothing else says what is done, since
 /// "get" and "post" would match many requests by chance.
 fn route_words(method: &str, path: &str, description: &str) -> String {
-    let parts = path.split('/').filter(|part| !part.is_empty() && !part.starts_with('{'));
-    description.is_empty().then_some(method).into_iter().chain(parts).collect::<Vec<_>>().join(" ")
+    let parts = path
+        .split('/')
+        .filter(|part| !part.is_empty() && !part.starts_with('{'));
+    description
+        .is_empty()
+        .then_some(method)
+        .into_iter()
+        .chain(parts)
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 /// An object that may have both fields of its own and a `$ref` to more.
@@ -132,7 +159,12 @@ impl<'a> Reader<'a> {
         let mut inputs = Inputs::default();
         self.copied_values = 0;
         for level in [item, operation] {
-            for parameter in self.follow(level.get("parameters")).as_array().into_iter().flatten() {
+            for parameter in self
+                .follow(level.get("parameters"))
+                .as_array()
+                .into_iter()
+                .flatten()
+            {
                 let parameter = self.follow(parameter);
                 if let Some(name) = parameter["name"].as_str()
                     && self.may_copy(parameter)
@@ -161,8 +193,9 @@ impl<'a> Reader<'a> {
             self.copied_values += count_values(node);
         }
         if self.copied_values > MAX_TOOL_VALUES {
-            self.past_limit =
-                Some(format!("an operation holds more than the limit of {MAX_TOOL_VALUES} values"));
+            self.past_limit = Some(format!(
+                "an operation holds more than the limit of {MAX_TOOL_VALUES} values"
+            ));
         }
         self.past_limit.is_none()
     }
@@ -211,7 +244,9 @@ impl<'a> Reader<'a> {
             return Some(key.clone());
         }
         if shared.keys.len() == MAX_SHARED_SCHEMAS {
-            self.problems.insert(format!("schemas past the nearest {MAX_SHARED_SCHEMAS} are left open"));
+            self.problems.insert(format!(
+                "schemas past the nearest {MAX_SHARED_SCHEMAS} are left open"
+            ));
             return None;
         }
         let mut last = reference.rsplit('/').next().unwrap_or_default();
@@ -228,16 +263,22 @@ impl<'a> Reader<'a> {
     }
 
     fn with_target(&mut self, own: &'a Value) -> Node<'a> {
-        Node { own, target: self.follow(own) }
+        Node {
+            own,
+            target: self.follow(own),
+        }
     }
 
     /// Follows a chain of references. One that dangles or loops leads to null.
     fn follow(&mut self, mut node: &'a Value) -> &'a Value {
         for _ in 0..MAX_HOPS {
-            let Some(reference) = node["$ref"].as_str() else { return node };
+            let Some(reference) = node["$ref"].as_str() else {
+                return node;
+            };
             node = self.resolve(reference).unwrap_or(&Value::Null);
         }
-        self.problems.insert(format!("{} leads back to itself; the rest is read", node["$ref"]));
+        self.problems
+            .insert(format!("{} leads back to itself; the rest is read", node["$ref"]));
         &Value::Null
     }
 
@@ -245,7 +286,9 @@ impl<'a> Reader<'a> {
         match self.files.resolve(reference) {
             Ok(target) => return Some(target),
             Err(Fault::Unresolved(why)) => {
-                _ = self.problems.insert(format!("{reference:?} {why}; the rest is read"))
+                _ = self
+                    .problems
+                    .insert(format!("{reference:?} {why}; the rest is read"))
             }
             Err(Fault::PastLimit(reason)) => self.past_limit = Some(reason),
         }
@@ -266,10 +309,17 @@ impl<'a> Inputs<'a> {
     fn add(&mut self, name: &str, parameter: &'a Value) {
         let place = parameter["in"].as_str().unwrap_or("request");
         let is_taken = self.places.get(name).is_some_and(|&(other, _)| other != place);
-        let name = if is_taken { format!("{place}_{name}") } else { name.to_owned() };
+        let name = if is_taken {
+            format!("{place}_{name}")
+        } else {
+            name.to_owned()
+        };
         let content = parameter["content"].as_object();
         let media = content.and_then(|all| all.get("application/json").or(all.values().next()));
-        let mut schema = media.unwrap_or(parameter)["schema"].as_object().cloned().unwrap_or_default();
+        let mut schema = media.unwrap_or(parameter)["schema"]
+            .as_object()
+            .cloned()
+            .unwrap_or_default();
         // Swagger 2 puts a plain parameter's schema on the parameter itself.
         for key in PARAMETER_KEYWORDS {
             if !parameter[key].is_null() {

@@ -44,7 +44,12 @@ pub(crate) struct Args {
     ranking: bool,
 
     /// A weight to compare. Repeat for several [default: 0,0.5,auto]
-    #[arg(long, value_name = "W|auto", value_delimiter = ',', allow_negative_numbers = true)]
+    #[arg(
+        long,
+        value_name = "W|auto",
+        value_delimiter = ',',
+        allow_negative_numbers = true
+    )]
     weight: Vec<Weight>,
 
     /// Exit with 1 unless the last weight reaches these percentages, as a mean over the datasets
@@ -105,7 +110,10 @@ pub(crate) fn run(mut args: Args) -> anyhow::Result<()> {
             .into());
         }
     };
-    for report in reports.iter().filter(|report| report.calls == 0 || report.calls_not_in_catalog > 0) {
+    for report in reports
+        .iter()
+        .filter(|report| report.calls == 0 || report.calls_not_in_catalog > 0)
+    {
         let (name, scored, others) = (&report.name, report.calls, report.calls_not_in_catalog);
         note(format_args!(
             "{name}: {scored} calls could be scored, and {others} are to tools outside the catalog"
@@ -114,8 +122,10 @@ pub(crate) fn run(mut args: Args) -> anyhow::Result<()> {
     if args.json {
         print_json(&serde_json::json!({"reports": reports}))
     } else {
-        let whole_tasks: Vec<_> =
-            reports.iter().filter_map(|report| Some((&*report.name, report.whole_tasks.as_ref()?))).collect();
+        let whole_tasks: Vec<_> = reports
+            .iter()
+            .filter_map(|report| Some((&*report.name, report.whole_tasks.as_ref()?)))
+            .collect();
         let mut parts = Vec::new();
         if !whole_tasks.is_empty() {
             parts.push(tasks::text(&whole_tasks));
@@ -140,17 +150,31 @@ pub(crate) fn run(mut args: Args) -> anyhow::Result<()> {
 }
 
 fn on_datasets(args: &Args, settings: &Settings, evaluation: &Evaluation) -> anyhow::Result<Vec<Report>> {
-    let mut datasets = args.paths.iter().map(Dataset::from_path).collect::<Result<Vec<_>, _>>()?;
-    let catalog = (!args.catalog.tools.is_empty()).then(|| args.catalog.load(settings)).transpose()?;
+    let mut datasets = args
+        .paths
+        .iter()
+        .map(Dataset::from_path)
+        .collect::<Result<Vec<_>, _>>()?;
+    let catalog = (!args.catalog.tools.is_empty())
+        .then(|| args.catalog.load(settings))
+        .transpose()?;
     for dataset in &mut datasets {
-        dataset.catalog = catalog.clone().unwrap_or_else(|| settings.annotate(dataset.catalog.clone()));
+        dataset.catalog = catalog
+            .clone()
+            .unwrap_or_else(|| settings.annotate(dataset.catalog.clone()));
         if args.cold {
             dataset.train.clear();
         }
     }
-    let evaluation =
-        with_progress(args, evaluation.clone(), datasets.iter().flat_map(|dataset| &dataset.test));
-    Ok(datasets.iter().map(|dataset| evaluation.on_dataset(dataset)).collect::<Result<_, _>>()?)
+    let evaluation = with_progress(
+        args,
+        evaluation.clone(),
+        datasets.iter().flat_map(|dataset| &dataset.test),
+    );
+    Ok(datasets
+        .iter()
+        .map(|dataset| evaluation.on_dataset(dataset))
+        .collect::<Result<_, _>>()?)
 }
 
 fn on_history(args: &Args, settings: &Settings, evaluation: Evaluation) -> anyhow::Result<Report> {
@@ -192,10 +216,16 @@ fn with_progress<'a>(
     sessions: impl Iterator<Item = &'a Transcript>,
 ) -> Evaluation {
     let passes = 1 + u64::from(args.whole_tasks);
-    let bar = progress("replaying", passes * sessions.flat_map(Transcript::calls).count() as u64);
+    let bar = progress(
+        "replaying",
+        passes * sessions.flat_map(Transcript::calls).count() as u64,
+    );
     evaluation.progress(move |calls| bar.inc(calls))
 }
 
 fn percentage(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|value| (0.0..=100.0).contains(value)).ok_or("use a number from 0 to 100")
+    text.parse()
+        .ok()
+        .filter(|value| (0.0..=100.0).contains(value))
+        .ok_or("use a number from 0 to 100")
 }

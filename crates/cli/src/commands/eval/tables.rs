@@ -11,7 +11,14 @@ pub(super) fn text(reports: &[Report]) -> String {
     }
     if let [report] = reports {
         parts.extend(
-            [repeats(report), curve(report), calibration(report), misses(report)].into_iter().flatten(),
+            [
+                repeats(report),
+                curve(report),
+                calibration(report),
+                misses(report),
+            ]
+            .into_iter()
+            .flatten(),
         );
     }
     parts.join("\n")
@@ -19,16 +26,25 @@ pub(super) fn text(reports: &[Report]) -> String {
 
 /// One ranker's figure, with every dataset weighing the same.
 pub(super) fn mean(reports: &[Report], ranker: usize, figure: impl Fn(&Scores) -> f64) -> f64 {
-    reports.iter().map(|report| figure(&report.rankers[ranker])).sum::<f64>() / reports.len() as f64
+    reports
+        .iter()
+        .map(|report| figure(&report.rankers[ranker]))
+        .sum::<f64>()
+        / reports.len() as f64
 }
 
 /// A row for each ranker on each dataset, then on all of them. `cells` gets the reports of its row.
 fn rows(reports: &[Report], cells: impl Fn(&[Report], usize) -> Vec<String>) -> Vec<Vec<String>> {
-    let single = reports.chunks(1).map(|one| (format!("{} ({} calls)", one[0].name, one[0].calls), one));
+    let single = reports
+        .chunks(1)
+        .map(|one| (format!("{} ({} calls)", one[0].name, one[0].calls), one));
     let mut rows = Vec::new();
     for (name, reports) in single.chain((reports.len() > 1).then(|| ("mean".to_owned(), reports))) {
         for (at, scores) in reports[0].rankers.iter().enumerate() {
-            let label = [if at == 0 { name.clone() } else { String::new() }, scores.ranker.clone()];
+            let label = [
+                if at == 0 { name.clone() } else { String::new() },
+                scores.ranker.clone(),
+            ];
             rows.extend(
                 Some(cells(reports, at))
                     .filter(|cells| !cells.is_empty())
@@ -46,7 +62,10 @@ fn ranking(reports: &[Report]) -> String {
                 let Estimate { value, low, high, .. } = estimate(&one.rankers[at]);
                 format!("{:>5} ({:.0}-{:.0})", percent(value), 100.0 * low, 100.0 * high)
             }
-            _ => format!("{:>5}", percent(mean(reports, at, |scores| estimate(scores).value))),
+            _ => format!(
+                "{:>5}",
+                percent(mean(reports, at, |scores| estimate(scores).value))
+            ),
         };
         let slice = |slice: fn(&Scores) -> Slice| match reports {
             [one] if slice(&one.rankers[at]).calls > 0 => {
@@ -80,7 +99,10 @@ fn ranking(reports: &[Report]) -> String {
         ">seen @5",
         ">unseen @5",
     ];
-    format!("Ranking, in percent, with 95% intervals\n{}", table(&headings, rows(reports, cells)))
+    format!(
+        "Ranking, in percent, with 95% intervals\n{}",
+        table(&headings, rows(reports, cells))
+    )
 }
 
 fn lists(reports: &[Report]) -> String {
@@ -112,7 +134,10 @@ fn lists(reports: &[Report]) -> String {
         ">tokens",
         ">changed",
     ];
-    format!("What the model would be shown\n{}", table(&headings, rows(reports, cells)))
+    format!(
+        "What the model would be shown\n{}",
+        table(&headings, rows(reports, cells))
+    )
 }
 
 fn verdicts(reports: &[Report]) -> String {
@@ -128,11 +153,19 @@ fn verdicts(reports: &[Report]) -> String {
         None => Vec::new(),
     };
     let headings = ["", "weight", ">not good, tool listed", ">good, tool removed"];
-    format!("Wrong verdicts, in percent\n{}", table(&headings, rows(reports, cells)))
+    format!(
+        "Wrong verdicts, in percent\n{}",
+        table(&headings, rows(reports, cells))
+    )
 }
 
 fn repeats(report: &Report) -> Option<String> {
-    let scores = report.rankers.iter().rev().nth(1).filter(|scores| scores.new_tasks.calls < report.calls)?;
+    let scores = report
+        .rankers
+        .iter()
+        .rev()
+        .nth(1)
+        .filter(|scores| scores.new_tasks.calls < report.calls)?;
     Some(format!(
         "{} of the calls are in sessions that repeat an earlier task. Without those, weight {} has a hit@5 of {}.\n",
         report.calls - scores.new_tasks.calls,
@@ -143,26 +176,56 @@ fn repeats(report: &Report) -> Option<String> {
 
 fn curve(report: &Report) -> Option<String> {
     let points = Some(&report.rankers[0].curve).filter(|points| points.len() > 1)?;
-    let names: Vec<_> = report.rankers.iter().map(|scores| format!(">{}", scores.ranker)).collect();
-    let headings: Vec<_> = [">up to call"].into_iter().chain(names.iter().map(String::as_str)).collect();
+    let names: Vec<_> = report
+        .rankers
+        .iter()
+        .map(|scores| format!(">{}", scores.ranker))
+        .collect();
+    let headings: Vec<_> = [">up to call"]
+        .into_iter()
+        .chain(names.iter().map(String::as_str))
+        .collect();
     let row = |at: usize| {
-        let rates = report.rankers.iter().map(|scores| percent(scores.curve[at].hit_at_5));
+        let rates = report
+            .rankers
+            .iter()
+            .map(|scores| percent(scores.curve[at].hit_at_5));
         [points[at].calls.to_string()].into_iter().chain(rates).collect()
     };
-    Some(format!("Learning curve: hit@5\n{}", table(&headings, (0..points.len()).map(row))))
+    Some(format!(
+        "Learning curve: hit@5\n{}",
+        table(&headings, (0..points.len()).map(row))
+    ))
 }
 
 fn calibration(report: &Report) -> Option<String> {
     let bins = Some(&report.ranker("auto")?.calibration).filter(|bins| !bins.is_empty())?;
-    let rows =
-        bins.iter().map(|bin| vec![percent(bin.predicted), percent(bin.observed), bin.count.to_string()]);
-    Some(format!("Calibration of auto\n{}", table(&[">mean score", ">called", ">tools listed"], rows)))
+    let rows = bins.iter().map(|bin| {
+        vec![
+            percent(bin.predicted),
+            percent(bin.observed),
+            bin.count.to_string(),
+        ]
+    });
+    Some(format!(
+        "Calibration of auto\n{}",
+        table(&[">mean score", ">called", ">tools listed"], rows)
+    ))
 }
 
 fn misses(report: &Report) -> Option<String> {
-    let scores = report.rankers.iter().rev().nth(1).filter(|scores| !scores.worst_misses.is_empty())?;
+    let scores = report
+        .rankers
+        .iter()
+        .rev()
+        .nth(1)
+        .filter(|scores| !scores.worst_misses.is_empty())?;
     let rows = scores.worst_misses.iter().map(|miss| {
-        vec![miss.tool.clone(), format!("{} of {}", miss.missed, miss.calls), miss.request.clone()]
+        vec![
+            miss.tool.clone(),
+            format!("{} of {}", miss.missed, miss.calls),
+            miss.request.clone(),
+        ]
     });
     Some(format!(
         "Worst misses of weight {}\n{}",

@@ -13,7 +13,11 @@ const WORTHWHILE_INLINE: f64 = 0.02;
 pub(super) fn text(all: &[(&str, &WholeTasks)]) -> String {
     let mut text = String::new();
     for (name, tasks) in all {
-        let label = if all.len() > 1 { format!("{name}: ") } else { String::new() };
+        let label = if all.len() > 1 {
+            format!("{name}: ")
+        } else {
+            String::new()
+        };
         text += &format!("{label}{}\n\n", answer(tasks).join("\n"));
     }
     text + &policies(all) + "\n" + &assumptions(all)
@@ -21,9 +25,11 @@ pub(super) fn text(all: &[(&str, &WholeTasks)]) -> String {
 
 /// One sentence to a line.
 fn answer(tasks: &WholeTasks) -> Vec<String> {
-    let (Some(list), Some(inline), 1..) =
-        (tasks.policy(Policy::WorkingSetList), tasks.policy(Policy::WorkingSetInline), tasks.tasks)
-    else {
+    let (Some(list), Some(inline), 1..) = (
+        tasks.policy(Policy::WorkingSetList),
+        tasks.policy(Policy::WorkingSetInline),
+        tasks.tasks,
+    ) else {
         return vec![
             "No session calls an allowed tool of the catalog, so there is nothing to measure.".to_owned(),
         ];
@@ -31,7 +37,11 @@ fn answer(tasks: &WholeTasks) -> Vec<String> {
     let mut sentences = vec![
         format!(
             "With a working set, {} would have cost {:.0}% of what sending every tool costs.",
-            if tasks.tasks == 1 { "this task".to_owned() } else { format!("these {} tasks", tasks.tasks) },
+            if tasks.tasks == 1 {
+                "this task".to_owned()
+            } else {
+                format!("these {} tasks", tasks.tasks)
+            },
             100.0 * list.bill
         ),
         format!(
@@ -40,7 +50,12 @@ fn answer(tasks: &WholeTasks) -> Vec<String> {
             100.0 * list.without_search
         ),
     ];
-    if let Some(new) = tasks.new_tasks.iter().flatten().find(|costs| costs.policy == Policy::WorkingSetList) {
+    if let Some(new) = tasks
+        .new_tasks
+        .iter()
+        .flatten()
+        .find(|costs| costs.policy == Policy::WorkingSetList)
+    {
         sentences.push(format!(
             "{} of the tasks repeat an earlier one. Without those it is {:.0}% and {:.2} searches, and {:.0}% need none.",
             tasks.repeats,
@@ -77,7 +92,11 @@ fn policies(all: &[(&str, &WholeTasks)]) -> String {
     for (name, group) in single.chain((all.len() > 1).then_some(("mean", all))) {
         for (at, costs) in group[0].1.policies.iter().enumerate() {
             let mean = |figure: fn(&TaskCosts) -> f64| {
-                group.iter().map(|(_, tasks)| figure(&tasks.policies[at])).sum::<f64>() / group.len() as f64
+                group
+                    .iter()
+                    .map(|(_, tasks)| figure(&tasks.policies[at]))
+                    .sum::<f64>()
+                    / group.len() as f64
             };
             rows.push(vec![
                 if at == 0 { name.to_owned() } else { String::new() },
@@ -90,7 +109,18 @@ fn policies(all: &[(&str, &WholeTasks)]) -> String {
             ]);
         }
     }
-    table(&["", "policy", ">bill", ">searches", ">no search", ">list changes", ">tool tokens"], rows)
+    table(
+        &[
+            "",
+            "policy",
+            ">bill",
+            ">searches",
+            ">no search",
+            ">list changes",
+            ">tool tokens",
+        ],
+        rows,
+    )
 }
 
 fn label(policy: Policy) -> &'static str {

@@ -15,7 +15,11 @@ use crate::privacy::storage::{RequestStorage, stored_name};
 
 /// An entry with as much as can be worked out before the store is locked.
 pub(super) enum Prepared {
-    Session { session: Transcript, identity: Identity, requests: Vec<String> },
+    Session {
+        session: Transcript,
+        identity: Identity,
+        requests: Vec<String>,
+    },
     Pair(Pair),
 }
 
@@ -24,9 +28,16 @@ impl Prepared {
         match entry {
             Entry::Pair(pair) => Self::Pair(pair),
             Entry::Session(session) => {
-                let requests =
-                    session.turns.iter().map(|turn| storage.apply(&turn.request).into_owned()).collect();
-                Self::Session { identity: Identity::of(&session), requests, session }
+                let requests = session
+                    .turns
+                    .iter()
+                    .map(|turn| storage.apply(&turn.request).into_owned())
+                    .collect();
+                Self::Session {
+                    identity: Identity::of(&session),
+                    requests,
+                    session,
+                }
             }
         }
     }
@@ -36,7 +47,9 @@ impl Prepared {
         const EVENT: usize = 100;
         match self {
             Self::Pair(_) => EVENT,
-            Self::Session { session, identity, .. } => {
+            Self::Session {
+                session, identity, ..
+            } => {
                 EVENT * (identity.events.len() + 1)
                     + session.turns.iter().map(|turn| turn.request.len()).sum::<usize>()
             }
@@ -62,7 +75,11 @@ impl NewFrames<'_> {
         }
         match entry {
             Prepared::Pair(pair) => self.add_pair(&pair),
-            Prepared::Session { session, identity, requests } => {
+            Prepared::Session {
+                session,
+                identity,
+                requests,
+            } => {
                 let identity = identity.fork_if_taken(&session, self.index);
                 self.add_session(&session, &identity, &requests);
                 self.keep_name(&session, &identity);
@@ -73,9 +90,17 @@ impl NewFrames<'_> {
     fn add_pair(&mut self, pair: &Pair) {
         let id = pair_id(pair);
         if !self.index.knows(&id) {
-            let (at, before, after) =
-                (self.time(pair.at), stored_name(&pair.before), stored_name(&pair.after));
-            self.push(&Record::Pair(PairRecord { id, at, before: &before, after: &after }));
+            let (at, before, after) = (
+                self.time(pair.at),
+                stored_name(&pair.before),
+                stored_name(&pair.after),
+            );
+            self.push(&Record::Pair(PairRecord {
+                id,
+                at,
+                before: &before,
+                after: &after,
+            }));
             self.learned.pairs += 1;
         }
     }
@@ -121,7 +146,9 @@ impl NewFrames<'_> {
 
     /// Release 0.1.0 left no tombstone for a forgotten name, so a session that it forgot gets one on going on.
     fn keep_name(&mut self, session: &Transcript, identity: &Identity) {
-        let (Some(name), Some((first_turn, _))) = (&session.name, identity.events.first()) else { return };
+        let (Some(name), Some((first_turn, _))) = (&session.name, identity.events.first()) else {
+            return;
+        };
         if self.index.is_forgotten(first_turn) && self.index.end_of(&identity.key).is_some() {
             let tombstone = Tombstone::of_name(&stored_name(name), identity.key, *self.clock, false);
             if !self.index.has(&tombstone.id) {

@@ -17,7 +17,10 @@ pub(super) struct Identity {
 impl Identity {
     pub(super) fn of(session: &Transcript) -> Self {
         let first_request = session.turns.first().map_or("", |turn| &turn.request);
-        let first_id = session.calls().find_map(|call| call.id).map(|id| id.0.to_be_bytes());
+        let first_id = session
+            .calls()
+            .find_map(|call| call.id)
+            .map(|id| id.0.to_be_bytes());
         let source = session.name.as_ref().or(session.origin.as_ref());
         let key = match (session.key, first_id, source) {
             (Some(key), ..) => key.0.to_be_bytes(),
@@ -25,7 +28,10 @@ impl Identity {
             (.., Some(source)) => session_key(source, first_request),
             _ => key_of(fresh_id()),
         };
-        Self { is_given: first_id.is_some(), ..Self::under(key, session) }
+        Self {
+            is_given: first_id.is_some(),
+            ..Self::under(key, session)
+        }
     }
 
     fn under(key: Key, session: &Transcript) -> Self {
@@ -33,13 +39,23 @@ impl Identity {
         let mut events = Vec::new();
         for turn in &session.turns {
             chain = next_id(&chain, true, &turn.request);
-            events.push((turn.id.map_or(chain, |id| id.0.to_be_bytes()), numbering.next_turn()));
+            events.push((
+                turn.id.map_or(chain, |id| id.0.to_be_bytes()),
+                numbering.next_turn(),
+            ));
             for call in &turn.calls {
                 chain = next_id(&chain, false, &call.tool);
-                events.push((call.id.map_or(chain, |id| id.0.to_be_bytes()), numbering.next_call(call.link)));
+                events.push((
+                    call.id.map_or(chain, |id| id.0.to_be_bytes()),
+                    numbering.next_call(call.link),
+                ));
             }
         }
-        Self { key, events, is_given: false }
+        Self {
+            key,
+            events,
+            is_given: false,
+        }
     }
 
     /// Moves to a key of its own if the stored session under this one went another way.
@@ -63,7 +79,11 @@ impl Identity {
 }
 
 pub(super) fn session_key(source: &str, first_request: &str) -> Key {
-    key_of(derived_id(&[b"session", source.as_bytes(), first_request.as_bytes()]))
+    key_of(derived_id(&[
+        b"session",
+        source.as_bytes(),
+        first_request.as_bytes(),
+    ]))
 }
 
 pub(super) fn fork_key(key: &Key, first_new: &Id) -> Key {
@@ -76,15 +96,22 @@ pub(super) fn chain_start(key: &Key) -> Id {
 
 /// The id of a turn with this request, or of a call of this tool.
 pub(super) fn next_id(previous: &Id, is_turn: bool, label: &str) -> Id {
-    derived_id(&[previous, if is_turn { b"turn" } else { b"call" }, label.as_bytes()])
+    derived_id(&[
+        previous,
+        if is_turn { b"turn" } else { b"call" },
+        label.as_bytes(),
+    ])
 }
 
 pub(super) fn pair_id(pair: &Pair) -> Id {
     match (pair.id, &pair.origin) {
         (Some(id), _) => id.0.to_be_bytes(),
-        (_, Some(origin)) => {
-            derived_id(&[b"pair", origin.as_bytes(), pair.before.as_bytes(), pair.after.as_bytes()])
-        }
+        (_, Some(origin)) => derived_id(&[
+            b"pair",
+            origin.as_bytes(),
+            pair.before.as_bytes(),
+            pair.after.as_bytes(),
+        ]),
         _ => fresh_id(),
     }
 }

@@ -73,7 +73,11 @@ impl Importer {
         let entry = Prepared::new(entry.into(), self.tracker.shared.options.requests);
         self.waiting_bytes += entry.size();
         self.waiting.push(entry);
-        if self.waiting_bytes >= BATCH_BYTES { self.flush() } else { Ok(()) }
+        if self.waiting_bytes >= BATCH_BYTES {
+            self.flush()
+        } else {
+            Ok(())
+        }
     }
 
     /// Writes the last batch, and tells what was learned in all.
@@ -115,6 +119,8 @@ impl Importer {
 
 impl fmt::Debug for Importer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Importer").field("learned", &self.learned).finish_non_exhaustive()
+        f.debug_struct("Importer")
+            .field("learned", &self.learned)
+            .finish_non_exhaustive()
     }
 }

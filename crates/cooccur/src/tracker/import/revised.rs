@@ -51,22 +51,38 @@ pub(super) fn continued(session: &Transcript, index: &Index) -> Option<Transcrip
         .filter(|(_, stored)| stored.end() > current)?;
 
     let name = session.name.as_ref().map(|_| source.to_owned());
-    let mut continued = Transcript { name, origin: session.origin.clone(), ..Transcript::default() };
+    let mut continued = Transcript {
+        name,
+        origin: session.origin.clone(),
+        ..Transcript::default()
+    };
     let rest = (stored.end()..events.len()).filter_map(|at| Some((at, events[at].current?)));
     let mut previous = None;
     for (at, label) in stored.events.iter().copied().chain(rest) {
-        let follows_removed =
-            previous.replace(at).is_some_and(|before| before + 1 == at && events[before].current.is_none());
+        let follows_removed = previous
+            .replace(at)
+            .is_some_and(|before| before + 1 == at && events[before].current.is_none());
         let call = match events[at].kind {
             Kind::Turn(turn) => {
-                continued.turns.push(Turn { at: turn.and_then(|turn| turn.at), ..Turn::new(label) });
+                continued.turns.push(Turn {
+                    at: turn.and_then(|turn| turn.at),
+                    ..Turn::new(label)
+                });
                 continue;
             }
-            Kind::Call(call) if events[at].is_separated && follows_removed => {
-                Call { tool: label.to_owned(), ..call.clone() }.together()
+            Kind::Call(call) if events[at].is_separated && follows_removed => Call {
+                tool: label.to_owned(),
+                ..call.clone()
             }
-            Kind::Call(call) => Call { tool: label.to_owned(), ..call.clone() },
-            Kind::RemovedCall(link) => Call { link, ..Call::from(label) },
+            .together(),
+            Kind::Call(call) => Call {
+                tool: label.to_owned(),
+                ..call.clone()
+            },
+            Kind::RemovedCall(link) => Call {
+                link,
+                ..Call::from(label)
+            },
         };
         continued.turns.last_mut()?.calls.push(call);
     }
@@ -76,8 +92,13 @@ pub(super) fn continued(session: &Transcript, index: &Index) -> Option<Transcrip
 /// The events of both readings, in the order of the log.
 fn merge<'a>(session: &'a Transcript, revisions: &'a Revisions) -> Vec<Event<'a>> {
     let mut current = session.turns.iter().flat_map(|turn| {
-        let calls = turn.calls.iter().map(|call| (Kind::Call(call), call.tool.as_str()));
-        [(Kind::Turn(Some(turn)), turn.request.as_str())].into_iter().chain(calls)
+        let calls = turn
+            .calls
+            .iter()
+            .map(|call| (Kind::Call(call), call.tool.as_str()));
+        [(Kind::Turn(Some(turn)), turn.request.as_str())]
+            .into_iter()
+            .chain(calls)
     });
     let (mut revisions, mut events) = (revisions.events.iter().peekable(), Vec::new());
     for position in 0.. {
@@ -99,7 +120,12 @@ fn merge<'a>(session: &'a Transcript, revisions: &'a Revisions) -> Vec<Event<'a>
             }
         }
         let Some((kind, label)) = next else { break };
-        events.push(Event { kind, current: Some(label), earlier, is_separated });
+        events.push(Event {
+            kind,
+            current: Some(label),
+            earlier,
+            is_separated,
+        });
     }
     events
 }
@@ -108,12 +134,20 @@ fn merge<'a>(session: &'a Transcript, revisions: &'a Revisions) -> Vec<Event<'a>
 fn longest<'a>(source: &str, events: &[Event<'a>], tries_earlier: bool, index: &Index) -> Option<Stored<'a>> {
     // The first event of each reading from `start` on, with its label there.
     let next_events = |start: usize| {
-        let current = events[start..].iter().find_map(|event| Some((event, event.current?)));
-        let earlier = events[start..].iter().find_map(|event| Some((event, event.earlier?)));
+        let current = events[start..]
+            .iter()
+            .find_map(|event| Some((event, event.current?)));
+        let earlier = events[start..]
+            .iter()
+            .find_map(|event| Some((event, event.earlier?)));
         let is_other = |(_, label): &(&Event, &str)| current.is_none_or(|(_, own)| own != *label);
-        current.into_iter().chain(earlier.filter(is_other).filter(|_| tries_earlier))
+        current
+            .into_iter()
+            .chain(earlier.filter(is_other).filter(|_| tries_earlier))
     };
-    let mut keys: Vec<Key> = next_events(0).map(|(_, request)| session_key(source, request)).collect();
+    let mut keys: Vec<Key> = next_events(0)
+        .map(|(_, request)| session_key(source, request))
+        .collect();
     let mut longest: Option<Stored> = None;
     while let Some(key) = keys.pop() {
         let stored = stored_under(key, events, tries_earlier, index);
@@ -122,7 +156,10 @@ fn longest<'a>(source: &str, events: &[Event<'a>], tries_earlier: bool, index: &
         }
         let first_new = next_events(stored.end()).map(|(event, label)| event.id(&stored.last_id, label));
         keys.extend(first_new.map(|id| fork_key(&key, &id)));
-        if longest.as_ref().is_none_or(|longest| longest.end() < stored.end()) {
+        if longest
+            .as_ref()
+            .is_none_or(|longest| longest.end() < stored.end())
+        {
             longest = Some(stored);
         }
     }
@@ -130,10 +167,18 @@ fn longest<'a>(source: &str, events: &[Event<'a>], tries_earlier: bool, index: &
 }
 
 fn stored_under<'a>(key: Key, events: &[Event<'a>], tries_earlier: bool, index: &Index) -> Stored<'a> {
-    let mut stored = Stored { events: Vec::new(), last_id: chain_start(&key) };
+    let mut stored = Stored {
+        events: Vec::new(),
+        last_id: chain_start(&key),
+    };
     for (at, event) in events.iter().enumerate() {
-        let labels = [event.current, event.earlier.filter(|_| tries_earlier)].into_iter().flatten();
-        match labels.map(|label| (label, event.id(&stored.last_id, label))).find(|(_, id)| index.knows(id)) {
+        let labels = [event.current, event.earlier.filter(|_| tries_earlier)]
+            .into_iter()
+            .flatten();
+        match labels
+            .map(|label| (label, event.id(&stored.last_id, label)))
+            .find(|(_, id)| index.knows(id))
+        {
             Some((label, id)) => {
                 stored.events.push((at, label));
                 stored.last_id = id;

@@ -16,7 +16,9 @@ pub(super) fn with_extension(program: &Program) -> Option<PathBuf> {
     let folders = if command.components().count() > 1 {
         vec![program.folder.clone().unwrap_or_default()]
     } else {
-        std::env::split_paths(&search_path(program)?).filter(|folder| folder.is_absolute()).collect()
+        std::env::split_paths(&search_path(program)?)
+            .filter(|folder| folder.is_absolute())
+            .collect()
     };
     for folder in folders {
         for extension in EXTENSIONS {
@@ -31,7 +33,11 @@ pub(super) fn with_extension(program: &Program) -> Option<PathBuf> {
 
 /// The server's own `PATH`, in any letter case, or else the gateway's.
 fn search_path(program: &Program) -> Option<OsString> {
-    match program.environment.iter().rfind(|(name, _)| name.eq_ignore_ascii_case("PATH")) {
+    match program
+        .environment
+        .iter()
+        .rfind(|(name, _)| name.eq_ignore_ascii_case("PATH"))
+    {
         Some((_, path)) => Some(path.into()),
         None => std::env::var_os("PATH"),
     }
@@ -45,13 +51,19 @@ mod tests {
     fn the_first_folder_with_a_runnable_file_wins() {
         let root = tempfile::tempdir().unwrap();
         let (first, second) = (root.path().join("first"), root.path().join("second"));
-        for file in
-            [first.join("npx"), first.join("npx.cmd"), second.join("npx.exe"), second.join("v1.2.bat")]
-        {
+        for file in [
+            first.join("npx"),
+            first.join("npx.cmd"),
+            second.join("npx.exe"),
+            second.join("v1.2.bat"),
+        ] {
             std::fs::create_dir_all(file.parent().unwrap()).unwrap();
             std::fs::write(file, "").unwrap();
         }
-        let path = std::env::join_paths([&first, &second]).unwrap().into_string().unwrap();
+        let path = std::env::join_paths([&first, &second])
+            .unwrap()
+            .into_string()
+            .unwrap();
         let find = |command: &str| {
             with_extension(&Program {
                 command: command.to_owned(),

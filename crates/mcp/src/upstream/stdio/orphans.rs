@@ -38,7 +38,9 @@ mod platform {
 
     /// Becomes the parent of every descendant that loses its own, and collects those that end.
     pub(crate) fn adopt_orphans() {
-        let Ok(mut ended) = signal(SignalKind::child()) else { return };
+        let Ok(mut ended) = signal(SignalKind::child()) else {
+            return;
+        };
         _ = set_child_subreaper(Some(getpid()));
         tokio::spawn(async move {
             while ended.recv().await.is_some() {
@@ -67,7 +69,13 @@ mod platform {
     fn adopted() -> Vec<Pid> {
         let parent_of = |id: i32| -> Option<u32> {
             let stat = std::fs::read(format!("/proc/{id}/stat")).ok()?;
-            String::from_utf8_lossy(&stat).rsplit_once(')')?.1.split_whitespace().nth(1)?.parse().ok()
+            String::from_utf8_lossy(&stat)
+                .rsplit_once(')')?
+                .1
+                .split_whitespace()
+                .nth(1)?
+                .parse()
+                .ok()
         };
         let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
         entries

@@ -28,9 +28,17 @@ struct Seen {
 
 impl Output {
     pub(crate) fn new(server: &str, secrets: Arc<Secrets>) -> Self {
-        let seen =
-            Seen { last_line: None, fault: None, lines_left: LOG_BURST_LINES, counted_at: Instant::now() };
-        Self { server: server.to_owned(), secrets, seen: Mutex::new(seen) }
+        let seen = Seen {
+            last_line: None,
+            fault: None,
+            lines_left: LOG_BURST_LINES,
+            counted_at: Instant::now(),
+        };
+        Self {
+            server: server.to_owned(),
+            secrets,
+            seen: Mutex::new(seen),
+        }
     }
 
     pub(super) fn log(&self, line: &Line) {

@@ -40,17 +40,31 @@ impl Process {
         } else {
             Command::new(&program.command)
         };
-        command.args(&program.arguments).env_remove("TOOLCUE_POSTGRES_URL");
-        command.envs(program.environment.iter().cloned()).env(PARENT_VARIABLE, config_id);
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+        command
+            .args(&program.arguments)
+            .env_remove("TOOLCUE_POSTGRES_URL");
+        command
+            .envs(program.environment.iter().cloned())
+            .env(PARENT_VARIABLE, config_id);
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .kill_on_drop(true);
         if let Some(folder) = &program.folder {
             if !folder.is_dir() {
-                return Err(format!("its cwd, {}, is not a folder; correct it", folder.display()));
+                return Err(format!(
+                    "its cwd, {}, is not a folder; correct it",
+                    folder.display()
+                ));
             }
             command.current_dir(folder);
         }
         let (group, mut child) = process_group::spawn(command).map_err(|error| {
-            format!("cannot run {:?}: {error}; install it or give its full path", program.command)
+            format!(
+                "cannot run {:?}: {error}; install it or give its full path",
+                program.command
+            )
         })?;
         let (Some(stdin), Some(stdout), Some(stderr)) =
             (child.stdin.take(), child.stdout.take(), child.stderr.take())
@@ -66,7 +80,12 @@ impl Process {
             }
         });
         Ok((
-            Self { child, group, drain, output: Arc::clone(&output) },
+            Self {
+                child,
+                group,
+                drain,
+                output: Arc::clone(&output),
+            },
             StdioTransport::new(stdout, stdin, output, traffic),
         ))
     }

@@ -23,15 +23,28 @@ pub(super) fn spawn(mut command: Command) -> io::Result<(ProcessGroup, Child)> {
 
     const WATCH: &str = "trap '' HUP INT TERM; read -r _; kill -s TERM 0; sleep 1; kill -s KILL 0";
     let mut watch = Command::new("/bin/sh");
-    watch.args(["-c", WATCH]).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+    watch
+        .args(["-c", WATCH])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
     let leader = watch.process_group(0).spawn()?;
-    let id = leader.id().and_then(|id| rustix::process::Pid::from_raw(id as i32));
+    let id = leader
+        .id()
+        .and_then(|id| rustix::process::Pid::from_raw(id as i32));
     let id = id.ok_or(io::ErrorKind::NotFound)?;
     let child = command.process_group(id.as_raw_pid()).spawn().inspect_err(|_| {
         _ = rustix::process::kill_process(id, rustix::process::Signal::KILL);
     })?;
     let own = [&leader, &child].map(OwnChild::new);
-    Ok((ProcessGroup { leader, id, _own: own }, child))
+    Ok((
+        ProcessGroup {
+            leader,
+            id,
+            _own: own,
+        },
+        child,
+    ))
 }
 
 // The leader is not waited for before the last signal, so the group's id cannot have been reused.

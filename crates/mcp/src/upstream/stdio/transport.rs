@@ -44,8 +44,17 @@ impl StdioTransport {
         output: Arc<Output>,
         traffic: Arc<Traffic>,
     ) -> Self {
-        let (reader, writer) = (LineReader::new(stdout, MAX_MESSAGE_BYTES), LineWriter::new(stdin, None));
-        Self { reader, writer, typed: HashSet::new(), output, traffic }
+        let (reader, writer) = (
+            LineReader::new(stdout, MAX_MESSAGE_BYTES),
+            LineWriter::new(stdin, None),
+        );
+        Self {
+            reader,
+            writer,
+            typed: HashSet::new(),
+            output,
+            traffic,
+        }
     }
 
     fn message(&mut self, line: &[u8]) -> Option<ServerJsonRpcMessage> {
@@ -56,15 +65,27 @@ impl StdioTransport {
         };
         let mut message = match lines::parse(line) {
             Ok(message) => message,
-            Err(error) => return Some(unreadable(serde_json::from_slice::<Envelope>(line).ok()?.id, error)),
+            Err(error) => {
+                return Some(unreadable(
+                    serde_json::from_slice::<Envelope>(line).ok()?.id,
+                    error,
+                ));
+            }
         };
         if message["jsonrpc"] != "2.0" {
             return None;
         }
-        let answered = RequestId::deserialize(&message["id"]).ok().filter(|_| message["method"].is_null());
-        let Some(id) = answered else { return serde_json::from_value(message).ok() };
+        let answered = RequestId::deserialize(&message["id"])
+            .ok()
+            .filter(|_| message["method"].is_null());
+        let Some(id) = answered else {
+            return serde_json::from_value(message).ok();
+        };
         // Some servers turn a numeric id into a string.
-        let number = message["id"].as_str().and_then(|text| text.parse().ok()).map(RequestId::Number);
+        let number = message["id"]
+            .as_str()
+            .and_then(|text| text.parse().ok())
+            .map(RequestId::Number);
         let typed = self.typed.remove(number.as_ref().unwrap_or(&id));
         if !typed && !message["result"].is_null() {
             let result = ServerResult::CustomResult(CustomResult(message["result"].take()));

@@ -48,6 +48,10 @@ impl Describe for EarlierText<f32> {
 fn match_with(shared: &FeatureContext, turns: u8) -> Column {
     shared.described.sum(|at| {
         let turns = shared.context.words[at].turns & turns;
-        if turns == 0 { 0.0 } else { TURN_DECAY.powi(turns.trailing_zeros() as i32) }
+        if turns == 0 {
+            0.0
+        } else {
+            TURN_DECAY.powi(turns.trailing_zeros() as i32)
+        }
     })
 }

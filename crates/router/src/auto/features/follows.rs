@@ -37,8 +37,13 @@ impl Follows {
         let (last, second_last) = (context.name_back(0), context.name_back(1));
         let seen = shared.inputs.follows_seen;
         let shares = shared.column_of(&shared.inputs.follows);
-        let same_boundary = last.map(|last| Condition::AfterIn { last, new_turn: context.starts_turn() });
-        let last_two = second_last.zip(last).map(|(first, last)| Condition::AfterTwo(first, last));
+        let same_boundary = last.map(|last| Condition::AfterIn {
+            last,
+            new_turn: context.starts_turn(),
+        });
+        let last_two = second_last
+            .zip(last)
+            .map(|(first, last)| Condition::AfterTwo(first, last));
         let (leads_to_goal, needs_other) = prerequisites(shared);
         Self {
             last: roots(each(&shares, |share| share * seen / (seen + 1.0))),
@@ -91,10 +96,15 @@ fn prerequisites(shared: &FeatureContext) -> (Column, Column) {
 
     let context = shared.context;
     let is_open = |word: usize| flag(context.is_open(&context.words[word]));
-    let (described, learned) =
-        (relative(shared.described.sum(is_open)), relative(shared.learned.sum(is_open)));
-    let mut fits: Column =
-        described.iter().zip(learned).map(|(described, learned)| (described + learned) / 2.0).collect();
+    let (described, learned) = (
+        relative(shared.described.sum(is_open)),
+        relative(shared.learned.sum(is_open)),
+    );
+    let mut fits: Column = described
+        .iter()
+        .zip(learned)
+        .map(|(described, learned)| (described + learned) / 2.0)
+        .collect();
     let mut was_called = vec![false; fits.len()];
     for slot in shared.slots_of(&context.calls) {
         was_called[slot] = true;

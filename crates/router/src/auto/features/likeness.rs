@@ -61,7 +61,11 @@ impl Likeness {
         let (index, context) = (shared.inputs.step.index, shared.context);
         let (last, goal) = (context.last_tool(), goal(shared));
         let marks = mark_terms(shared, last, goal);
-        let overlaps: Vec<_> = shared.tools().iter().map(|&tool| Overlap::new(index, tool, &marks)).collect();
+        let overlaps: Vec<_> = shared
+            .tools()
+            .iter()
+            .map(|&tool| Overlap::new(index, tool, &marks))
+            .collect();
         let column = |value: &dyn Fn(&Overlap) -> f32| overlaps.iter().map(value).collect::<Column>();
         // A tool is no evidence for itself.
         let apart_from = |other: Option<ToolId>, value: &dyn Fn(&Overlap) -> f32| {
@@ -81,7 +85,9 @@ impl Likeness {
             last_name: apart_from(last, &|tool| tool.name.share(tool.name_in_last_name)),
             last_prefix: column(&|tool| prefix(tool, last)),
             called_prefix: column(&|tool| {
-                earlier_calls().map(|call| prefix(tool, call.tool)).fold(0.0, f32::max)
+                earlier_calls()
+                    .map(|call| prefix(tool, call.tool))
+                    .fold(0.0, f32::max)
             }),
             feeds_on_last: apart_from(last, &|tool| tool.parameters.share(tool.parameters_in_last)),
             goal: apart_from(goal, &|tool| cosine(tool.in_goal, tool.rarity, goal_rarity)),
@@ -127,13 +133,25 @@ fn mark_terms(shared: &FeatureContext, last: Option<ToolId>, goal: Option<ToolId
         marks[term as usize] |= ASKED;
     }
     for own in last.map_or(&[][..], |tool| index.terms(tool)) {
-        marks[own.term as usize] |= if own.in_name() { IN_LAST | IN_LAST_NAME } else { IN_LAST };
+        marks[own.term as usize] |= if own.in_name() {
+            IN_LAST | IN_LAST_NAME
+        } else {
+            IN_LAST
+        };
     }
     for own in goal.map_or(&[][..], |tool| index.terms(tool)) {
-        marks[own.term as usize] |= if own.in_parameters() { IN_GOAL | IN_GOAL_PARAMETERS } else { IN_GOAL };
+        marks[own.term as usize] |= if own.in_parameters() {
+            IN_GOAL | IN_GOAL_PARAMETERS
+        } else {
+            IN_GOAL
+        };
     }
     for (words, mark) in [(LOOK_UP_WORDS, LOOKS_UP), (IDENTIFIER_WORDS, IDENTIFIES)] {
-        for term in Query::words_of(words, index).words.iter().filter_map(|word| word.term) {
+        for term in Query::words_of(words, index)
+            .words
+            .iter()
+            .filter_map(|word| word.term)
+        {
             marks[term as usize] |= mark;
         }
     }
@@ -171,11 +189,24 @@ struct Field {
 impl Overlap {
     fn new(index: &IndexSnapshot, tool: ToolId, marks: &[u8]) -> Self {
         let stats = index.doc_stats(tool);
-        let [name, description, parameters] =
-            stats.field_rarity.map(|rarity| Field { rarity, asked: 0, marks: 0 });
-        let mut sums =
-            Self { id: tool, rarity: stats.rarity, name, description, parameters, ..Self::default() };
-        for own in index.terms(tool).iter().filter(|own| marks[own.term as usize] != 0) {
+        let [name, description, parameters] = stats.field_rarity.map(|rarity| Field {
+            rarity,
+            asked: 0,
+            marks: 0,
+        });
+        let mut sums = Self {
+            id: tool,
+            rarity: stats.rarity,
+            name,
+            description,
+            parameters,
+            ..Self::default()
+        };
+        for own in index
+            .terms(tool)
+            .iter()
+            .filter(|own| marks[own.term as usize] != 0)
+        {
             let (rarity, marks) = (index.rarity(own.term), marks[own.term as usize]);
             // Masks in place of branches, which the processor could not predict here.
             let [in_name, in_description, in_parameters] =

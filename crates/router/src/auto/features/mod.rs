@@ -49,18 +49,32 @@ pub(crate) const LAYOUT: Layout = Layout(&[
 pub(crate) fn measure(inputs: &RankInputs) -> Option<FeatureMatrix> {
     let shared = &FeatureContext::new(inputs)?;
     let reading = Reading::new(shared);
-    let allowed = shared.tools().iter().copied().enumerate().filter(|&(_, tool)| inputs.admits(tool));
+    let allowed = shared
+        .tools()
+        .iter()
+        .copied()
+        .enumerate()
+        .filter(|&(_, tool)| inputs.admits(tool));
     let mut matrix = MatrixBuilder::new(&LAYOUT, allowed, 1, inputs.step.custom.len());
     matrix.set_columns(&Text::GROUP, &Text::measure(shared).into_array());
     matrix.set_columns(&EarlierText::GROUP, &EarlierText::measure(shared).into_array());
-    matrix.set_columns(&Progress::GROUP, &Progress::measure(shared, &reading).into_array());
+    matrix.set_columns(
+        &Progress::GROUP,
+        &Progress::measure(shared, &reading).into_array(),
+    );
     matrix.set_columns(&Likeness::GROUP, &Likeness::measure(shared).into_array());
     matrix.set_columns(&Repeats::GROUP, &Repeats::measure(shared).into_array());
     matrix.set_columns(&Follows::GROUP, &Follows::measure(shared).into_array());
     matrix.set_columns(&Popularity::GROUP, &Popularity::measure(shared).into_array());
     if inputs.stats.requests() > 0 {
-        matrix.set_columns(&SimilarRequests::GROUP, &SimilarRequests::measure(shared).into_array());
-        matrix.set_columns(&UsualWords::GROUP, &UsualWords::measure(shared, &reading).into_array());
+        matrix.set_columns(
+            &SimilarRequests::GROUP,
+            &SimilarRequests::measure(shared).into_array(),
+        );
+        matrix.set_columns(
+            &UsualWords::GROUP,
+            &UsualWords::measure(shared, &reading).into_array(),
+        );
     }
     matrix.set_everywhere(&StepKind::GROUP, &StepKind::measure(shared).into_array());
     matrix.set_in_last_row(&OtherTools::GROUP, &OtherTools::measure(shared).into_array());

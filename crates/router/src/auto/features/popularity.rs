@@ -21,7 +21,11 @@ feature_group! {
 
 impl Popularity {
     pub(super) fn measure(shared: &FeatureContext) -> Self {
-        let session_opening = shared.context.calls.is_empty().then_some(Condition::SessionOpening);
+        let session_opening = shared
+            .context
+            .calls
+            .is_empty()
+            .then_some(Condition::SessionOpening);
         Self {
             share: roots(shared.shares(Some(Condition::Call))),
             well_known: each(&shared.turns, |turns| saturated(turns, HALF_KNOWN)),

@@ -76,11 +76,20 @@ impl Reading {
         // A word fits a tool by its definition, or by their past together.
         let fit = |described: f32, learned: f32| described / rare_word + LEARNED_WEIGHT * learned;
         let words = 0..context.words.len();
-        let best_fits: Vec<f32> =
-            words.clone().map(|word| fit(shared.described.peak(word), shared.learned.peak(word))).collect();
+        let best_fits: Vec<f32> = words
+            .clone()
+            .map(|word| fit(shared.described.peak(word), shared.learned.peak(word)))
+            .collect();
         let mut reading = Self {
-            unserved: context.words.iter().map(|word| flag(context.is_open(word))).collect(),
-            informative: best_fits[..context.current_words].iter().map(|fit| fit.min(1.0)).collect(),
+            unserved: context
+                .words
+                .iter()
+                .map(|word| flag(context.is_open(word)))
+                .collect(),
+            informative: best_fits[..context.current_words]
+                .iter()
+                .map(|fit| fit.min(1.0))
+                .collect(),
             cursor: 0,
             sentence: None,
         };
@@ -108,8 +117,11 @@ impl Reading {
         const GOING_BACK: f32 = 0.6;
         const SKIPPING_A_WORD: f32 = 0.985;
 
-        let gains: Vec<f32> =
-            fits.iter().zip(&self.unserved).map(|(fit, unserved)| fit * (SERVED_WEIGHT + unserved)).collect();
+        let gains: Vec<f32> = fits
+            .iter()
+            .zip(&self.unserved)
+            .map(|(fit, unserved)| fit * (SERVED_WEIGHT + unserved))
+            .collect();
         let mut best = None;
         let mut best_score = 0.0;
         for word in (0..gains.len()).filter(|&word| gains[word] > 0.0) {
@@ -164,5 +176,8 @@ fn mean_places(shared: &FeatureContext, cursor: usize) -> Column {
             *sum += value * value * distance;
         }
     }
-    sums.iter().zip(weights).map(|(sum, weight)| sum / weight).collect()
+    sums.iter()
+        .zip(weights)
+        .map(|(sum, weight)| sum / weight)
+        .collect()
 }

@@ -49,7 +49,9 @@ impl Repeats {
         };
         let last_tool = context.last_tool();
         for (at, call) in context.calls.iter().enumerate() {
-            let Some(slot) = shared.slot_of_call(call) else { continue };
+            let Some(slot) = shared.slot_of_call(call) else {
+                continue;
+            };
             let ago = context.calls.len() - at;
             features.last[slot] = flag(ago == 1);
             features.recency[slot] = 1.0 / ago as f32;
@@ -57,7 +59,12 @@ impl Repeats {
                 features.echo[slot] = 1.0;
             }
             if ago == 1 {
-                let run = context.calls.iter().rev().take_while(|call| call.tool == last_tool).count();
+                let run = context
+                    .calls
+                    .iter()
+                    .rev()
+                    .take_while(|call| call.tool == last_tool)
+                    .count();
                 features.run[slot] = saturated((run - 1) as f32, HALF_RUN);
             }
         }

@@ -46,12 +46,27 @@ impl<'a> FeatureContext<'a> {
             return None;
         }
         let names = CandidateNames::new(&candidates.tools, inputs);
-        let text = candidates.tools.iter().map(|&tool| inputs.step.text[tool as usize]).collect();
+        let text = candidates
+            .tools
+            .iter()
+            .map(|&tool| inputs.step.text[tool as usize])
+            .collect();
         let mut turns = vec![0.0; candidates.tools.len()];
         names.write_counts(&stats.row(Condition::Turn), &mut turns);
         let described = described_words(inputs, &candidates);
         let (learned, likelihood) = learned_words(inputs, &names, &turns);
-        Some(Self { inputs, context, stats, candidates, names, text, turns, described, learned, likelihood })
+        Some(Self {
+            inputs,
+            context,
+            stats,
+            candidates,
+            names,
+            text,
+            turns,
+            described,
+            learned,
+            likelihood,
+        })
     }
 
     pub(super) fn tools(&self) -> &[ToolId] {
@@ -89,7 +104,9 @@ impl<'a> FeatureContext<'a> {
     /// Each candidate's count under a condition, and that of all tools. Zeros if there is no condition.
     pub(super) fn counts(&self, condition: Option<Condition>) -> (Column, f32) {
         let mut counts = self.zeros();
-        let Some(condition) = condition else { return (counts, 0.0) };
+        let Some(condition) = condition else {
+            return (counts, 0.0);
+        };
         let row = self.stats.row(condition);
         self.names.write_counts(&row, &mut counts);
         (counts, row.total as f32)
@@ -156,7 +173,10 @@ fn described_words(inputs: &RankInputs, candidates: &Candidates) -> TermMatrix {
     let words = &inputs.context.words;
     TermMatrix::new(words.len(), candidates.tools.len(), |at, row| {
         let Some(term) = words[at].term else { return };
-        inputs.step.index.gather(term, &candidates.tools, &candidates.slots, row);
+        inputs
+            .step
+            .index
+            .gather(term, &candidates.tools, &candidates.slots, row);
         for value in row {
             *value *= words[at].weight;
         }
@@ -201,7 +221,10 @@ struct QueryLikelihood {
 
 impl QueryLikelihood {
     fn new(candidates: usize) -> Self {
-        Self { sums: vec![0.0; candidates], words: 0.0 }
+        Self {
+            sums: vec![0.0; candidates],
+            words: 0.0,
+        }
     }
 
     /// `prior_count` is `mu * P(word)`.

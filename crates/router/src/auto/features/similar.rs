@@ -43,11 +43,17 @@ impl SimilarRequests {
             called.cast(request.steps.iter().flatten(), weight, similarity);
 
             if context.starts_turn() {
-                let discount = if request.after == last { 1.0 } else { AFTER_ANOTHER_CALL };
+                let discount = if request.after == last {
+                    1.0
+                } else {
+                    AFTER_ANOTHER_CALL
+                };
                 after_last.cast(&request.steps[0], discount * weight, similarity);
             } else {
-                let pairs =
-                    request.steps.windows(2).filter(|pair| last.is_some_and(|last| pair[0].contains(&last)));
+                let pairs = request
+                    .steps
+                    .windows(2)
+                    .filter(|pair| last.is_some_and(|last| pair[0].contains(&last)));
                 after_last.cast(pairs.flat_map(|pair| &pair[1]), weight, similarity);
             }
 
@@ -103,13 +109,24 @@ struct Votes<'a> {
 impl<'a> Votes<'a> {
     fn new(shared: &'a FeatureContext<'a>) -> Self {
         let voters = vec![0; shared.tools().len()];
-        Self { shared, weights: shared.zeros(), nearest: shared.zeros(), total: 0.0, voters, voter: 0 }
+        Self {
+            shared,
+            weights: shared.zeros(),
+            nearest: shared.zeros(),
+            total: 0.0,
+            voters,
+            voter: 0,
+        }
     }
 
     fn cast<'n>(&mut self, names: impl IntoIterator<Item = &'n NameId>, weight: f32, similarity: f32) {
         self.voter += 1;
         let mut names = names.into_iter().peekable();
-        self.total += if names.peek().is_some() { weight } else { ABSTENTION * weight };
+        self.total += if names.peek().is_some() {
+            weight
+        } else {
+            ABSTENTION * weight
+        };
         for slot in names.filter_map(|&name| self.shared.slot_of_name(name)) {
             if self.voters[slot] != self.voter {
                 self.voters[slot] = self.voter;
@@ -120,6 +137,11 @@ impl<'a> Votes<'a> {
     }
 
     fn root_shares(&self) -> Column {
-        roots(self.weights.iter().map(|weight| weight / self.total.max(1e-6)).collect())
+        roots(
+            self.weights
+                .iter()
+                .map(|weight| weight / self.total.max(1e-6))
+                .collect(),
+        )
     }
 }

@@ -82,7 +82,10 @@ feature_group! {
 impl OtherTools<f32> {
     pub(super) fn measure(shared: &FeatureContext) -> Self {
         let others = shared.inputs.step.index.catalog().len() - shared.tools().len();
-        Self { is_rest: 1.0, size: (others as f32).ln_1p() / LOG_LARGE_CATALOG }
+        Self {
+            is_rest: 1.0,
+            size: (others as f32).ln_1p() / LOG_LARGE_CATALOG,
+        }
     }
 }
 

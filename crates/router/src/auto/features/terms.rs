@@ -24,7 +24,11 @@ impl TermMatrix {
             fill(word, row);
             peaks.push(highest(row));
         }
-        Self { candidates, values, peaks }
+        Self {
+            candidates,
+            values,
+            peaks,
+        }
     }
 
     pub(super) fn row(&self, word: usize) -> &[f32] {

@@ -36,7 +36,13 @@ feature_group! {
 impl Text {
     pub(super) fn measure(shared: &FeatureContext) -> Self {
         let words = shared.context.current_words;
-        let ending = |at: usize| if at < words { ENDING_DECAY.powi((words - 1 - at) as i32) } else { 0.0 };
+        let ending = |at: usize| {
+            if at < words {
+                ENDING_DECAY.powi((words - 1 - at) as i32)
+            } else {
+                0.0
+            }
+        };
         let fair_match = FAIR_MATCH * shared.rare_word_score();
         Self {
             relative: relative(shared.text.clone()),
@@ -59,8 +65,13 @@ impl Describe for Text<f32> {
 fn best_sentence(shared: &FeatureContext) -> Column {
     let words = &shared.context.words;
     let present = words.iter().fold(0, |all, word| all | word.sentences);
-    let bits = (0..u32::BITS).map(|sentence| 1 << sentence).filter(|bit| present & bit != 0);
-    best_part(shared, bits.map(|bit| shared.described.sum(|at| flag(words[at].sentences & bit != 0))))
+    let bits = (0..u32::BITS)
+        .map(|sentence| 1 << sentence)
+        .filter(|bit| present & bit != 0);
+    best_part(
+        shared,
+        bits.map(|bit| shared.described.sum(|at| flag(words[at].sentences & bit != 0))),
+    )
 }
 
 /// Phrases overlap by half.
@@ -68,7 +79,10 @@ fn best_phrase(shared: &FeatureContext) -> Column {
     let words = shared.context.current_words;
     let starts = (0..words.saturating_sub(PHRASE_WORDS / 2).max(1)).step_by(PHRASE_WORDS / 2);
     let phrases = starts.map(|start| start..words.min(start + PHRASE_WORDS));
-    best_part(shared, phrases.map(|phrase| shared.described.sum(|at| flag(phrase.contains(&at)))))
+    best_part(
+        shared,
+        phrases.map(|phrase| shared.described.sum(|at| flag(phrase.contains(&at)))),
+    )
 }
 
 /// Each candidate's best result over several parts of the request.

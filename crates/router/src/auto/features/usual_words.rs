@@ -29,7 +29,13 @@ feature_group! {
 impl UsualWords {
     pub(super) fn measure(shared: &FeatureContext, reading: &Reading) -> Self {
         let terms = &shared.learned;
-        let sums = terms.sum(|word| if word < shared.context.current_words { 1.0 } else { OPEN_WORD });
+        let sums = terms.sum(|word| {
+            if word < shared.context.current_words {
+                1.0
+            } else {
+                OPEN_WORD
+            }
+        });
         Self {
             absolute: each(&sums, |sum| saturated(sum, HALF_ASSOCIATION)),
             relative: relative(sums),

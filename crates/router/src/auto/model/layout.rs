@@ -70,14 +70,19 @@ impl Layout {
 
     /// Every feature as `group.feature`, in order.
     pub(crate) fn names(&self) -> impl Iterator<Item = String> {
-        self.0
-            .iter()
-            .flat_map(|group| group.features.iter().map(|feature| format!("{}.{feature}", group.name)))
+        self.0.iter().flat_map(|group| {
+            group
+                .features
+                .iter()
+                .map(|feature| format!("{}.{feature}", group.name))
+        })
     }
 
     /// Where a group's values stand in a row. Empty for a group of another layout.
     pub(crate) fn range(&self, wanted: &FeatureGroup) -> Range<usize> {
-        self.ranges().find(|(group, _)| group.name == wanted.name).map_or(0..0, |(_, range)| range)
+        self.ranges()
+            .find(|(group, _)| group.name == wanted.name)
+            .map_or(0..0, |(_, range)| range)
     }
 
     /// For each group with something to say of a row, the log-odds that the row would lose without it.

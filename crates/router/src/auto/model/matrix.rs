@@ -45,7 +45,11 @@ impl<'a> MatrixBuilder<'a> {
         let (slots, tools): (Vec<_>, Vec<_>) = rows.unzip();
         let width = layout.width() + extra_columns;
         let values = vec![0.0; (tools.len() + extra_rows) * width];
-        Self { layout, slots, matrix: FeatureMatrix { tools, width, values } }
+        Self {
+            layout,
+            slots,
+            matrix: FeatureMatrix { tools, width, values },
+        }
     }
 
     /// Sets a group whose values differ from tool to tool.
@@ -80,7 +84,12 @@ impl<'a> MatrixBuilder<'a> {
     }
 
     fn set_column(&mut self, at: usize, column: &[f32]) {
-        for (row, &slot) in self.matrix.values.chunks_exact_mut(self.matrix.width).zip(&self.slots) {
+        for (row, &slot) in self
+            .matrix
+            .values
+            .chunks_exact_mut(self.matrix.width)
+            .zip(&self.slots)
+        {
             row[at] = column[slot];
         }
     }

@@ -29,7 +29,11 @@ pub(crate) struct Mlp {
 
 impl Mlp {
     pub(crate) fn zeros(features: usize) -> Self {
-        Self { input: vec![[0.0; UNITS]; features], bias: [0.0; UNITS], output: [0.0; UNITS] }
+        Self {
+            input: vec![[0.0; UNITS]; features],
+            bias: [0.0; UNITS],
+            output: [0.0; UNITS],
+        }
     }
 
     pub(crate) fn rows(&self) -> impl Iterator<Item = &Units> {
@@ -88,7 +92,11 @@ impl Mlp {
     #[inline(always)]
     pub(crate) fn add_gradient(&self, values: &[f32], units: &Units, derivative: f32, gradient: &mut Self) {
         let by_unit: Units = std::array::from_fn(|unit| {
-            if unit == LINEAR || units[unit] > 0.0 { derivative * self.output[unit] } else { 0.0 }
+            if unit == LINEAR || units[unit] > 0.0 {
+                derivative * self.output[unit]
+            } else {
+                0.0
+            }
         });
         for (row, &value) in gradient.input.iter_mut().zip(values) {
             add_scaled(row, &by_unit, value);

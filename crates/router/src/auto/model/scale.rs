@@ -38,7 +38,13 @@ pub(crate) fn relative(mut values: Column) -> Column {
 /// `2 / (2 + rank)`, with the best at rank 0. A score of zero has no rank.
 pub(crate) fn reciprocal_ranks(scores: &[f32]) -> Column {
     let rank = |score: f32| scores.iter().map(|&other| u32::from(other > score)).sum::<u32>();
-    each(scores, |score| if score > 0.0 { 2.0 / (2 + rank(score)) as f32 } else { 0.0 })
+    each(scores, |score| {
+        if score > 0.0 {
+            2.0 / (2 + rank(score)) as f32
+        } else {
+            0.0
+        }
+    })
 }
 
 pub(crate) fn each(values: &[f32], change: impl Fn(f32) -> f32) -> Column {

@@ -17,8 +17,9 @@ pub(crate) fn parse(text: &str, layout: &Layout) -> Result<Mlp, String> {
         if cells.next() != Some(&name) {
             return Err(format!("the row {name} is missing or out of place"));
         }
-        let weights: Option<Vec<f32>> =
-            cells.map(|cell| cell.parse().ok().filter(|weight: &f32| weight.is_finite())).collect();
+        let weights: Option<Vec<f32>> = cells
+            .map(|cell| cell.parse().ok().filter(|weight: &f32| weight.is_finite()))
+            .collect();
         match weights.map(Units::try_from) {
             Some(Ok(weights)) => *row = weights,
             _ => return Err(format!("the row {name} is not {UNITS} numbers")),

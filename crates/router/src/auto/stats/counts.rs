@@ -70,7 +70,9 @@ impl CountTable {
     }
 
     pub(crate) fn remove(&mut self, condition: Condition, name: NameId) {
-        let Some(row) = self.0.get_mut(&condition) else { return };
+        let Some(row) = self.0.get_mut(&condition) else {
+            return;
+        };
         row.subtract(name, 1);
         if row.total == 0 {
             self.0.remove(&condition);
@@ -79,7 +81,9 @@ impl CountTable {
 
     /// The row as it would be if `part` of these counts had not been added.
     pub(crate) fn row_without(&self, condition: Condition, part: &Self) -> Cow<'_, Row> {
-        let Some(row) = self.0.get(&condition) else { return Cow::default() };
+        let Some(row) = self.0.get(&condition) else {
+            return Cow::default();
+        };
         let mut row = Cow::Borrowed(row);
         for &(name, times) in part.counts(condition) {
             row.to_mut().subtract(name, times);

@@ -64,11 +64,22 @@ impl EpisodeStats {
             last_call = final_step.last().copied();
             let stems = open_stems(&episode.turns[first_open_turn..=at], index);
             first_open_turn = at + 1;
-            let key =
-                xxh3_64_with_seed(&episode.session.to_le_bytes(), u64::from(episode.part) << 32 | at as u64);
-            requests.push(Arc::new(PastRequest { key, stems, steps, after, gaps }));
+            let key = xxh3_64_with_seed(
+                &episode.session.to_le_bytes(),
+                u64::from(episode.part) << 32 | at as u64,
+            );
+            requests.push(Arc::new(PastRequest {
+                key,
+                stems,
+                steps,
+                after,
+                gaps,
+            }));
         }
-        Self { requests, opens_session: episode.part == 0 }
+        Self {
+            requests,
+            opens_session: episode.part == 0,
+        }
     }
 
     /// Calls `count` once for every count that this episode adds.

@@ -56,9 +56,13 @@ impl RequestIndex {
     }
 
     pub(crate) fn remove(&mut self, request: &PastRequest) {
-        let Some(slot) = self.slot_of.remove(&request.key) else { return };
+        let Some(slot) = self.slot_of.remove(&request.key) else {
+            return;
+        };
         for stem in &request.stems {
-            let Some(slots) = self.postings.get_mut(stem) else { continue };
+            let Some(slots) = self.postings.get_mut(stem) else {
+                continue;
+            };
             if let Some(at) = slots.iter().rposition(|&other| other == slot) {
                 slots.swap_remove(at);
             }
@@ -89,11 +93,16 @@ impl RequestIndex {
         let mut found = Vec::with_capacity(2 * NEIGHBOURS);
         for (slot, score) in top(&scores, 2 * NEIGHBOURS, |_| true) {
             if let Some(request) = &self.slots[slot as usize] {
-                found.push(Neighbour { request, similarity: score / own_score });
+                found.push(Neighbour {
+                    request,
+                    similarity: score / own_score,
+                });
             }
         }
         found.sort_unstable_by(|a, b| {
-            b.similarity.total_cmp(&a.similarity).then(a.request.key.cmp(&b.request.key))
+            b.similarity
+                .total_cmp(&a.similarity)
+                .then(a.request.key.cmp(&b.request.key))
         });
         found.truncate(NEIGHBOURS);
         found

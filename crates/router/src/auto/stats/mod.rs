@@ -63,16 +63,23 @@ impl HistoryStats {
 
     /// The stretch of a session that is still growing.
     pub(crate) fn latest_of(&self, session: u64) -> Option<EpisodeKey> {
-        self.episodes.range((session, 0)..=(session, u32::MAX)).next_back().map(|(&key, _)| key)
+        self.episodes
+            .range((session, 0)..=(session, u32::MAX))
+            .next_back()
+            .map(|(&key, _)| key)
     }
 
     /// History apart from the episode being predicted, which would otherwise be its own best precedent.
     pub(crate) fn without(&self, episodes: &[EpisodeKey]) -> LeaveOutView<'_> {
-        let mut view =
-            LeaveOutView { all: self, left_out: CountTable::default(), left_out_requests: Vec::new() };
+        let mut view = LeaveOutView {
+            all: self,
+            left_out: CountTable::default(),
+            left_out_requests: Vec::new(),
+        };
         for episode in episodes.iter().filter_map(|key| self.episodes.get(key)) {
             episode.for_each_count(|condition, name| view.left_out.add(condition, name));
-            view.left_out_requests.extend(episode.requests.iter().map(|request| &**request));
+            view.left_out_requests
+                .extend(episode.requests.iter().map(|request| &**request));
         }
         view
     }
@@ -111,7 +118,11 @@ impl LeaveOutView<'_> {
     }
 
     pub(crate) fn requests_with(&self, stem: u64) -> usize {
-        let left_out = self.left_out_requests.iter().filter(|request| request.stems.contains(&stem)).count();
+        let left_out = self
+            .left_out_requests
+            .iter()
+            .filter(|request| request.stems.contains(&stem))
+            .count();
         self.all.requests.requests_with(stem) - left_out
     }
 
@@ -124,8 +135,14 @@ impl LeaveOutView<'_> {
         let max_idf = MAX_IDF_SHARE * requests.ln();
         let mut stems = Vec::new();
         for word in context.open_words() {
-            let idf = (requests / (self.requests_with(word.stem) as f32 + 0.5)).ln().min(max_idf);
-            let weight = if word.turns & CURRENT_TURN != 0 { 1.0 } else { OPEN_WORD };
+            let idf = (requests / (self.requests_with(word.stem) as f32 + 0.5))
+                .ln()
+                .min(max_idf);
+            let weight = if word.turns & CURRENT_TURN != 0 {
+                1.0
+            } else {
+                OPEN_WORD
+            };
             stems.push((word.stem, idf * weight));
         }
         self.all.requests.nearest(&stems, &self.left_out_requests)

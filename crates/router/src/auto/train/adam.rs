@@ -99,7 +99,9 @@ pub(crate) fn fine_tune(prior: &Mlp, examples: &[impl Example], prior_strength: 
         weight_decay: prior_strength / (examples.len() + PRIOR_OFFSET) as f32,
     };
     let mut random = fastrand::Rng::with_seed(0);
-    train(prior.clone(), prior, schedule, || &examples[random.usize(..examples.len())])
+    train(prior.clone(), prior, schedule, || {
+        &examples[random.usize(..examples.len())]
+    })
 }
 
 #[cfg(test)]
@@ -114,9 +116,19 @@ mod tests {
     fn random_problem(seed: u64) -> (Mlp, FeatureMatrix) {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut model = Mlp::zeros(FEATURES);
-        model.rows_mut().flatten().for_each(|weight| *weight = random.f32() - 0.5);
+        model
+            .rows_mut()
+            .flatten()
+            .for_each(|weight| *weight = random.f32() - 0.5);
         let values = (0..3 * FEATURES).map(|_| random.f32()).collect();
-        (model, FeatureMatrix { tools: vec![0, 1, 2], width: FEATURES, values })
+        (
+            model,
+            FeatureMatrix {
+                tools: vec![0, 1, 2],
+                width: FEATURES,
+                values,
+            },
+        )
     }
 
     /// Compares every weight's gradient with a central difference of `loss`.
@@ -125,7 +137,11 @@ mod tests {
         let mut gradient = Mlp::zeros(FEATURES);
         add_gradient(model, example, &mut gradient);
         let active = |model: &Mlp| -> Vec<_> {
-            example.features().rows().map(|row| model.activate(row).map(|unit| unit != 0.0)).collect()
+            example
+                .features()
+                .rows()
+                .map(|row| model.activate(row).map(|unit| unit != 0.0))
+                .collect()
         };
         let mut large = 0;
         for (at, &found) in gradient.rows().flatten().enumerate() {
@@ -138,7 +154,10 @@ mod tests {
             if active(&up) == active(&down) {
                 let [up, down] = [up, down].map(|moved| loss(moved.logits(example.features())));
                 let wanted = (up - down) / (2.0 * STEP);
-                assert!((found - wanted).abs() < 1e-3, "weight {at}: {found} is not {wanted}");
+                assert!(
+                    (found - wanted).abs() < 1e-3,
+                    "weight {at}: {found} is not {wanted}"
+                );
                 large += usize::from(wanted.abs() > 0.01);
             }
         }
@@ -149,10 +168,17 @@ mod tests {
     fn the_gradient_of_the_listwise_loss_matches_finite_differences() {
         for seed in 0..5 {
             let (model, features) = random_problem(seed);
-            assert_gradient(&model, &Choice { features, called: vec![0, 2] }, |logits| {
-                let probabilities = softmax(logits);
-                -(probabilities[0].ln() + probabilities[2].ln()) / 2.0
-            });
+            assert_gradient(
+                &model,
+                &Choice {
+                    features,
+                    called: vec![0, 2],
+                },
+                |logits| {
+                    let probabilities = softmax(logits);
+                    -(probabilities[0].ln() + probabilities[2].ln()) / 2.0
+                },
+            );
         }
     }
 
@@ -160,8 +186,11 @@ mod tests {
     fn the_gradient_of_the_logistic_loss_matches_finite_differences() {
         for seed in 0..5 {
             let (model, features) = random_problem(seed);
-            let example =
-                Outcomes { features, happened: vec![true, false, false], weights: vec![1.0, 1.0, 1.5] };
+            let example = Outcomes {
+                features,
+                happened: vec![true, false, false],
+                weights: vec![1.0, 1.0, 1.5],
+            };
             assert_gradient(&model, &example, |logits| {
                 -sigmoid(logits[0]).ln() - sigmoid(-logits[1]).ln() - 1.5 * sigmoid(-logits[2]).ln()
             });
@@ -171,7 +200,10 @@ mod tests {
     #[test]
     fn more_examples_move_the_weights_further_from_the_prior() {
         let (prior, features) = random_problem(0);
-        let example = Choice { features, called: vec![1] };
+        let example = Choice {
+            features,
+            called: vec![1],
+        };
         let [none, few, many] = [0, 20, 1_000].map(|count| {
             softmax(fine_tune(&prior, &vec![example.clone(); count], 150.0).logits(&example.features))[1]
         });

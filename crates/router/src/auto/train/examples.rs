@@ -63,7 +63,16 @@ impl<'a> Replay<'a> {
             tools.len() >= MIN_TOOLS_LEFT_OUT && episodes.len() <= MAX_RUNS_LEFT_OUT
         });
         let ids = names.iter().map(String::as_str).zip(0..).collect();
-        Self { index, names, history, custom: &|_| Some(Vec::new()), ids, name_map, stats, runs }
+        Self {
+            index,
+            names,
+            history,
+            custom: &|_| Some(Vec::new()),
+            ids,
+            name_map,
+            stats,
+            runs,
+        }
     }
 
     pub(crate) fn with_signals(self, custom: CustomScores<'a>) -> Self {
@@ -73,10 +82,13 @@ impl<'a> Replay<'a> {
     /// What to fit to this history.
     pub(crate) fn training_set(&self) -> Vec<Choice> {
         let turns = self.history.iter().flat_map(|episode| &episode.turns);
-        let distinct: HashSet<_> =
-            turns.flat_map(|turn| turn.calls.iter().map(|call| (&turn.request, call.tool))).collect();
-        let mut examples =
-            self.sample(self.history, (MAX_COPIES * distinct.len()).clamp(MIN_STEPS, MAX_STEPS));
+        let distinct: HashSet<_> = turns
+            .flat_map(|turn| turn.calls.iter().map(|call| (&turn.request, call.tool)))
+            .collect();
+        let mut examples = self.sample(
+            self.history,
+            (MAX_COPIES * distinct.len()).clamp(MIN_STEPS, MAX_STEPS),
+        );
         let searches = (examples.len() / STEPS_PER_SEARCH).max(MIN_SEARCHES.min(examples.len() / 2));
         examples.extend(self.searches(searches, 0));
         examples
@@ -84,14 +96,28 @@ impl<'a> Replay<'a> {
 
     /// Up to `count` synthetic searches.
     pub(crate) fn searches(&self, count: usize, seed: u64) -> Vec<Choice> {
-        let Self { index, name_map, names, history, .. } = self;
-        let mut searches =
-            SyntheticSearches { index, name_map, names, history, random: fastrand::Rng::with_seed(seed) };
+        let Self {
+            index,
+            name_map,
+            names,
+            history,
+            ..
+        } = self;
+        let mut searches = SyntheticSearches {
+            index,
+            name_map,
+            names,
+            history,
+            random: fastrand::Rng::with_seed(seed),
+        };
         let stats = self.stats.without(&[]);
         let example = |_| {
             let (so_far, wanted) = searches.make()?;
             let features = self.features(&so_far, &stats)?;
-            Some(Choice { called: vec![features.position(wanted)?], features })
+            Some(Choice {
+                called: vec![features.position(wanted)?],
+                features,
+            })
         };
         (0..count).filter_map(example).collect()
     }
@@ -99,8 +125,13 @@ impl<'a> Replay<'a> {
     /// About `wanted` examples, drawn evenly from those steps of these episodes that called a tool of the
     /// catalog successfully.
     pub(crate) fn sample(&self, episodes: &[Arc<Episode>], wanted: usize) -> Vec<Choice> {
-        let calls = episodes.iter().flat_map(|episode| &episode.turns).flat_map(|turn| &turn.calls);
-        let steps = calls.filter(|call| call.link == Link::Next && !call.failed).count();
+        let calls = episodes
+            .iter()
+            .flat_map(|episode| &episode.turns)
+            .flat_map(|turn| &turn.calls);
+        let steps = calls
+            .filter(|call| call.link == Link::Next && !call.failed)
+            .count();
         let (mut random, mut examples) = (fastrand::Rng::with_seed(0), Vec::new());
         for episode in episodes {
             let stats = LazyCell::new(|| self.stats.without(&self.left_out(episode)));
@@ -130,8 +161,10 @@ impl<'a> Replay<'a> {
     fn example(&self, so_far: &Transcript, stats: &LeaveOutView, called: &[ToolId]) -> Option<Choice> {
         let features = self.features(so_far, stats)?;
         let row_of_all_others = features.tools.len();
-        let called =
-            called.iter().map(|&tool| features.position(tool).unwrap_or(row_of_all_others)).collect();
+        let called = called
+            .iter()
+            .map(|&tool| features.position(tool).unwrap_or(row_of_all_others))
+            .collect();
         Some(Choice { features, called })
     }
 
@@ -192,7 +225,12 @@ pub(crate) fn for_each_step(
 
 /// The distinct names that an episode called, sorted.
 pub(crate) fn tool_set(episode: &Episode) -> Vec<NameId> {
-    let mut tools: Vec<_> = episode.turns.iter().flat_map(|turn| &turn.calls).map(|call| call.tool).collect();
+    let mut tools: Vec<_> = episode
+        .turns
+        .iter()
+        .flat_map(|turn| &turn.calls)
+        .map(|call| call.tool)
+        .collect();
     tools.sort_unstable();
     tools.dedup();
     tools

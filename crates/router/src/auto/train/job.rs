@@ -70,7 +70,10 @@ impl Job {
                 }
             }
         }
-        Fingerprint { catalog, all: hash.0.digest() }
+        Fingerprint {
+            catalog,
+            all: hash.0.digest(),
+        }
     }
 }
 

@@ -48,12 +48,16 @@ impl Learner for NextCallModel {
                     None
                 }
             };
-        let examples =
-            Replay::new(&job.snapshot.index, &job.names, &job.episodes).with_signals(&custom).training_set();
+        let examples = Replay::new(&job.snapshot.index, &job.names, &job.episodes)
+            .with_signals(&custom)
+            .training_set();
         let (count, last_error) = failures.into_inner();
         let warning =
             last_error.map(|error| format!("{count} past steps were left out of a fit, because {error}"));
-        (fine_tune(&Self::shipped(job.signals.len()).0, &examples, PRIOR_STRENGTH), warning)
+        (
+            fine_tune(&Self::shipped(job.signals.len()).0, &examples, PRIOR_STRENGTH),
+            warning,
+        )
     }
 
     fn new(weights: Mlp, _: &Job) -> Self {

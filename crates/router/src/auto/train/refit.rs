@@ -106,17 +106,19 @@ impl<M: Learner> Refitter<M> {
             return;
         }
         let (number, job, refitter) = (self.begin(), job(), Arc::clone(self));
-        let thread = std::thread::Builder::new().name("toolcue-refit".to_owned()).spawn(move || {
-            let started = Instant::now();
-            // A user's signal that panics costs this fit, and not all later ones.
-            if catch_unwind(AssertUnwindSafe(|| refitter.run(&job, number))).is_err() {
-                *refitter.warning.lock() =
-                    Some("a signal panicked in a fit, so the weights stay as they were".to_owned());
-            }
-            drop(job);
-            std::thread::sleep(PAUSE * started.elapsed());
-            refitter.running_in.store(0, SeqCst);
-        });
+        let thread = std::thread::Builder::new()
+            .name("toolcue-refit".to_owned())
+            .spawn(move || {
+                let started = Instant::now();
+                // A user's signal that panics costs this fit, and not all later ones.
+                if catch_unwind(AssertUnwindSafe(|| refitter.run(&job, number))).is_err() {
+                    *refitter.warning.lock() =
+                        Some("a signal panicked in a fit, so the weights stay as they were".to_owned());
+                }
+                drop(job);
+                std::thread::sleep(PAUSE * started.elapsed());
+                refitter.running_in.store(0, SeqCst);
+            });
         if thread.is_err() {
             self.running_in.store(0, SeqCst);
         }
@@ -140,9 +142,14 @@ impl<M: Learner> Refitter<M> {
         }
         let (weights, warning) = load_or_fit::<M>(job, fingerprint);
         *self.warning.lock() = warning;
-        let new = Arc::new(Fitted { model: Arc::new(M::new(weights, job)), fingerprint, job_number });
+        let new = Arc::new(Fitted {
+            model: Arc::new(M::new(weights, job)),
+            fingerprint,
+            job_number,
+        });
         // A slow fit must not replace a later one.
-        self.current.rcu(|old| Arc::clone(if old.job_number < job_number { &new } else { old }));
+        self.current
+            .rcu(|old| Arc::clone(if old.job_number < job_number { &new } else { old }));
     }
 }
 
@@ -161,6 +168,10 @@ fn load_or_fit<M: Learner>(job: &Job, fingerprint: Fingerprint) -> (Mlp, Option<
         return (weights, None);
     }
     let (weights, warning) = M::fit(job);
-    write_cache(&job.tracker, &file, (header + &weights_file::to_text(&weights, &M::LAYOUT)).as_bytes());
+    write_cache(
+        &job.tracker,
+        &file,
+        (header + &weights_file::to_text(&weights, &M::LAYOUT)).as_bytes(),
+    );
     (weights, warning)
 }

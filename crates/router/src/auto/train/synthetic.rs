@@ -48,7 +48,11 @@ pub(super) struct SyntheticSearches<'a> {
 impl SyntheticSearches<'_> {
     /// A session so far that ends in a search, and the tool that it is for.
     pub(super) fn make(&mut self) -> Option<(Transcript, ToolId)> {
-        let reworded = if self.happens(REWORDED) { self.reworded() } else { None };
+        let reworded = if self.happens(REWORDED) {
+            self.reworded()
+        } else {
+            None
+        };
         let (wanted, words) = reworded.or_else(|| self.for_any_tool())?;
         let mut turns = Vec::new();
         if let Some(episode) = self.random.choice(self.history)
@@ -63,9 +67,15 @@ impl SyntheticSearches<'_> {
     }
 
     fn for_any_tool(&mut self) -> Option<(ToolId, Vec<String>)> {
-        let (wanted, tool) = self.random.choice(self.index.catalog().tools().iter().enumerate())?;
+        let (wanted, tool) = self
+            .random
+            .choice(self.index.catalog().tools().iter().enumerate())?;
         let mut words = self.draw_words(tool.name(), FROM_NAME);
-        let at_least = if words.is_empty() { 1 } else { FROM_DESCRIPTION.start };
+        let at_least = if words.is_empty() {
+            1
+        } else {
+            FROM_DESCRIPTION.start
+        };
         words.extend(self.draw_words(tool.description(), at_least..FROM_DESCRIPTION.end));
         // People also use words that no tool has.
         words.extend((0..self.random.usize(FROM_NOWHERE)).map(|number| format!("zz{number}")));
@@ -89,7 +99,9 @@ impl SyntheticSearches<'_> {
             let scores = scores(&words.join(" "));
             return (scores[usual as usize] > NEAR_TIE * highest(&scores)).then_some((usual, words));
         }
-        let similar = top(&scores(name(usual)), SIMILAR_TOOLS, |tool| !called.contains(&tool));
+        let similar = top(&scores(name(usual)), SIMILAR_TOOLS, |tool| {
+            !called.contains(&tool)
+        });
         let (other, _) = self.random.choice(similar)?;
         words.extend(self.draw_words(name(other), FROM_SIMILAR_NAME));
         let scores = scores(&words.join(" "));
@@ -104,7 +116,12 @@ impl SyntheticSearches<'_> {
 
     fn draw_words(&mut self, text: &str, count: Range<usize>) -> Vec<String> {
         let (query, count) = (Query::words_of(text, self.index), self.random.usize(count));
-        let drawn = self.random.choose_multiple(query.words.iter().take(LEADING_WORDS), count);
-        drawn.into_iter().map(|word| query.spelling(word).to_owned()).collect()
+        let drawn = self
+            .random
+            .choose_multiple(query.words.iter().take(LEADING_WORDS), count);
+        drawn
+            .into_iter()
+            .map(|word| query.spelling(word).to_owned())
+            .collect()
     }
 }

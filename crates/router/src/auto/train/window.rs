@@ -22,14 +22,25 @@ pub(crate) fn is_milestone((session, part): EpisodeKey, episodes: usize) -> bool
 
 /// `recent` is oldest first. Empty if there is too little to fit to.
 pub(crate) fn training_window(recent: &[Arc<Episode>]) -> &[Arc<Episode>] {
-    let end = recent.iter().rposition(|episode| is_milestone(key_of(episode), recent.len())).unwrap_or(0);
+    let end = recent
+        .iter()
+        .rposition(|episode| is_milestone(key_of(episode), recent.len()))
+        .unwrap_or(0);
     let (mut start, mut events) = (end, 0);
     while start > 0 {
-        events += recent[start - 1].turns.iter().map(|turn| 1 + turn.calls.len()).sum::<usize>();
+        events += recent[start - 1]
+            .turns
+            .iter()
+            .map(|turn| 1 + turn.calls.len())
+            .sum::<usize>();
         if events > MAX_EVENTS {
             break;
         }
         start -= 1;
     }
-    if end - start < MIN_EPISODES { &[] } else { &recent[start..end] }
+    if end - start < MIN_EPISODES {
+        &[]
+    } else {
+        &recent[start..end]
+    }
 }

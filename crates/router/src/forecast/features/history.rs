@@ -43,7 +43,10 @@ impl Popularity {
             known: each(&uses, |uses| saturated(uses, 1.0)),
             server_share: each(&server_uses, |uses| log_scale(uses / tasks)),
             within_server: roots(
-                uses.iter().zip(server_uses).map(|(own, best)| own / (best + 1.0)).collect(),
+                uses.iter()
+                    .zip(server_uses)
+                    .map(|(own, best)| own / (best + 1.0))
+                    .collect(),
             ),
         }
     }
@@ -77,20 +80,35 @@ impl SimilarTasks {
     pub(super) fn measure(inputs: &ForecastInputs, text: &TextMatch) -> (Self, f32) {
         let (context, tasks) = (&inputs.context, inputs.tasks);
         let weighted_stem = |word| if context.is_open(word) { 1.0 } else { ANSWERED_WORD };
-        let stems: Vec<_> =
-            context.words.iter().map(|word| (Key::Stem(word.stem), weighted_stem(word))).collect();
+        let stems: Vec<_> = context
+            .words
+            .iter()
+            .map(|word| (Key::Stem(word.stem), weighted_stem(word)))
+            .collect();
         let by_tools = |tools: Vec<(ToolId, f32)>| {
             let key = |(tool, weight)| Some((Key::Tool(inputs.step.name_map.first_name(tool)?), weight));
             // A tool that only this session has used is no key, whether or not the session is being recorded.
             let is_known = |&(key, _): &(Key, f32)| matches!(key, Key::Tool(name) if tasks.uses(name) > 0.0);
             Votes::new(
                 inputs,
-                &tasks.nearest(&tools.into_iter().filter_map(key).filter(is_known).collect::<Vec<_>>()),
+                &tasks.nearest(
+                    &tools
+                        .into_iter()
+                        .filter_map(key)
+                        .filter(is_known)
+                        .collect::<Vec<_>>(),
+                ),
             )
         };
         let neighbours = tasks.nearest(&stems);
         let by_request = Votes::new(inputs, &neighbours);
-        let by_calls = by_tools(inputs.distinct_called().into_iter().map(|tool| (tool, 1.0)).collect());
+        let by_calls = by_tools(
+            inputs
+                .distinct_called()
+                .into_iter()
+                .map(|tool| (tool, 1.0))
+                .collect(),
+        );
         let by_matches = by_tools(top(&text.phrase, LIKELY_TOOLS, |_| true));
         let features = Self {
             by_request: by_request.tools,
@@ -101,14 +119,22 @@ impl SimilarTasks {
             by_matches: by_matches.tools,
             server_by_matches: by_matches.servers,
         };
-        (features, neighbours.first().map_or(0.0, |&(_, similarity)| similarity.min(1.0)))
+        (
+            features,
+            neighbours
+                .first()
+                .map_or(0.0, |&(_, similarity)| similarity.min(1.0)),
+        )
     }
 }
 
 impl Describe for SimilarTasks<f32> {
     fn describe(&self) -> Option<String> {
         if self.by_request > 0.0 {
-            Some(format!("was used by {} of similar tasks", percent(self.by_request)))
+            Some(format!(
+                "was used by {} of similar tasks",
+                percent(self.by_request)
+            ))
         } else {
             (self.by_calls.max(self.by_matches) > 0.0)
                 .then(|| "was used together with these tools".to_owned())
@@ -120,13 +146,23 @@ impl Describe for SimilarTasks<f32> {
 pub(super) fn uses(inputs: &ForecastInputs) -> Column {
     let tools = 0..inputs.step.index.catalog().len() as ToolId;
     tools
-        .map(|tool| inputs.step.name_map.first_name(tool).map_or(0.0, |name| inputs.tasks.uses(name)))
+        .map(|tool| {
+            inputs
+                .step
+                .name_map
+                .first_name(tool)
+                .map_or(0.0, |name| inputs.tasks.uses(name))
+        })
         .collect()
 }
 
 /// Keeps 0 and 1.
 fn log_scale(share: f32) -> f32 {
-    if share == 0.0 { 0.0 } else { (share * RARE).ln_1p() / RARE.ln_1p() }
+    if share == 0.0 {
+        0.0
+    } else {
+        (share * RARE).ln_1p() / RARE.ln_1p()
+    }
 }
 
 fn percent(root_of_share: f32) -> String {
@@ -146,14 +182,19 @@ impl Votes {
         let (mut tools, mut nearest, mut servers) =
             (inputs.zeros(), inputs.zeros(), vec![0.0; profile.servers.len()]);
         let weight_of = |similarity: f32| (similarity / neighbours[0].1).powi(SHARPNESS);
-        let total: f32 = neighbours.iter().map(|&(_, similarity)| weight_of(similarity)).sum();
+        let total: f32 = neighbours
+            .iter()
+            .map(|&(_, similarity)| weight_of(similarity))
+            .sum();
         // A task uses a server as surely as it uses the surest of its tools.
         let mut server_shares: Vec<(usize, f32)> = Vec::new();
         for &(task, similarity) in neighbours {
             let weight = weight_of(similarity) / total;
             server_shares.clear();
             for (name, share) in task.tools() {
-                let Some(tool) = inputs.step.name_map.tool(name) else { continue };
+                let Some(tool) = inputs.step.name_map.tool(name) else {
+                    continue;
+                };
                 let tool = tool as usize;
                 tools[tool] += weight * share;
                 nearest[tool] = nearest[tool].max(similarity.min(1.0) * share.sqrt());
@@ -165,6 +206,10 @@ impl Votes {
                 servers[server] += weight * share;
             }
         }
-        Self { tools: roots(tools), servers: profile.by_tool(&roots(servers)), nearest }
+        Self {
+            tools: roots(tools),
+            servers: profile.by_tool(&roots(servers)),
+            nearest,
+        }
     }
 }

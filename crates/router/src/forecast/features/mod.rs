@@ -48,8 +48,19 @@ impl<'a> ForecastInputs<'a> {
         about_to_call: Option<ToolId>,
     ) -> Self {
         let context = SessionContext::new(step.transcript, step.query, step.index, step.name_map, |_| None);
-        let called = context.calls.iter().filter_map(|call| call.tool).chain(about_to_call).collect();
-        Self { step, tasks, profile, context, called }
+        let called = context
+            .calls
+            .iter()
+            .filter_map(|call| call.tool)
+            .chain(about_to_call)
+            .collect();
+        Self {
+            step,
+            tasks,
+            profile,
+            context,
+            called,
+        }
     }
 
     fn zeros(&self) -> Column {
@@ -71,12 +82,20 @@ impl<'a> ForecastInputs<'a> {
 /// A row for each allowed tool.
 pub(crate) fn measure(inputs: &ForecastInputs) -> FeatureMatrix {
     let tools = 0..inputs.step.index.catalog().len() as ToolId;
-    let allowed = tools.filter(|&tool| (inputs.step.admits)(tool)).map(|tool| (tool as usize, tool));
+    let allowed = tools
+        .filter(|&tool| (inputs.step.admits)(tool))
+        .map(|tool| (tool as usize, tool));
     let mut matrix = MatrixBuilder::new(&LAYOUT, allowed, 0, 0);
     let (text, popularity) = (TextMatch::measure(inputs), Popularity::measure(inputs));
     let (similar, best_similarity) = SimilarTasks::measure(inputs, &text);
-    matrix.set_everywhere(&Setting::GROUP, &Setting::measure(inputs, best_similarity).into_array());
-    matrix.set_columns(&ServerMatch::GROUP, &ServerMatch::measure(inputs, &text).into_array());
+    matrix.set_everywhere(
+        &Setting::GROUP,
+        &Setting::measure(inputs, best_similarity).into_array(),
+    );
+    matrix.set_columns(
+        &ServerMatch::GROUP,
+        &ServerMatch::measure(inputs, &text).into_array(),
+    );
     matrix.set_columns(&SessionUse::GROUP, &SessionUse::measure(inputs).into_array());
     matrix.set_columns(&ToolKind::GROUP, &ToolKind::measure(inputs).into_array());
     matrix.set_columns(&TextMatch::GROUP, &text.into_array());
@@ -87,7 +106,12 @@ pub(crate) fn measure(inputs: &ForecastInputs) -> FeatureMatrix {
 
 /// A rough measure of how much speaks for a row's tool, which needs no weights.
 pub(crate) fn evidence(row: &[f32]) -> f32 {
-    let groups =
-        [TextMatch::GROUP, ServerMatch::GROUP, SessionUse::GROUP, Popularity::GROUP, SimilarTasks::GROUP];
+    let groups = [
+        TextMatch::GROUP,
+        ServerMatch::GROUP,
+        SessionUse::GROUP,
+        Popularity::GROUP,
+        SimilarTasks::GROUP,
+    ];
     groups.iter().flat_map(|group| &row[LAYOUT.range(group)]).sum()
 }

@@ -29,7 +29,12 @@ impl ServerMatch {
         let best_text = profile.by_tool(&best);
         Self {
             rank: profile.by_tool(&log_ranks(&best)),
-            within: text.relative.iter().zip(&best_text).map(|(own, best)| own / best.max(1e-6)).collect(),
+            within: text
+                .relative
+                .iter()
+                .zip(&best_text)
+                .map(|(own, best)| own / best.max(1e-6))
+                .collect(),
             best_text,
             best_phrase: profile.by_tool(&profile.best_by_server(&text.phrase)),
             whole: profile.by_tool(&as_one_document(inputs)),
@@ -50,7 +55,10 @@ impl Describe for ServerMatch<f32> {
 
 fn as_one_document(inputs: &ForecastInputs) -> Vec<f32> {
     let profile = inputs.profile;
-    let (mut sums, mut best) = (vec![0.0; profile.servers.len()], vec![0.0_f32; profile.servers.len()]);
+    let (mut sums, mut best) = (
+        vec![0.0; profile.servers.len()],
+        vec![0.0_f32; profile.servers.len()],
+    );
     for word in inputs.context.open_words() {
         let Some(term) = word.term else { continue };
         let (tools, scores) = inputs.step.index.postings(term);
@@ -73,10 +81,18 @@ fn names_asked(inputs: &ForecastInputs) -> Vec<f32> {
         is_asked[term as usize] = true;
     }
     let share_asked = |terms: &[u32]| {
-        let asked: u32 =
-            terms.iter().filter(|&&term| is_asked[term as usize]).map(|&term| index.rarity(term)).sum();
+        let asked: u32 = terms
+            .iter()
+            .filter(|&&term| is_asked[term as usize])
+            .map(|&term| index.rarity(term))
+            .sum();
         let all: u32 = terms.iter().map(|&term| index.rarity(term)).sum();
         asked as f32 / all.max(1) as f32
     };
-    inputs.profile.servers.iter().map(|server| share_asked(&server.terms)).collect()
+    inputs
+        .profile
+        .servers
+        .iter()
+        .map(|server| share_asked(&server.terms))
+        .collect()
 }

@@ -38,8 +38,11 @@ impl SessionUse {
         for &tool in &distinct {
             server_tools[profile.server_of[tool as usize]] += 1.0;
         }
-        let recent: Vec<_> =
-            distinct.iter().take(RECENT_TOOLS).map(|&tool| (tool, recency[tool as usize].sqrt())).collect();
+        let recent: Vec<_> = distinct
+            .iter()
+            .take(RECENT_TOOLS)
+            .map(|&tool| (tool, recency[tool as usize].sqrt()))
+            .collect();
         Self {
             called: each(&calls, |calls| saturated(calls, HALF_CALLS)),
             server_called: profile.by_tool(&each(&server_tools, |tools| saturated(tools, HALF_CALLS))),

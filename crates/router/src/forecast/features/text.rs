@@ -51,13 +51,26 @@ impl TextMatch {
         let called = inputs.distinct_called();
         let is_served = |word: &ContextTerm| {
             let has_word = |&tool: &ToolId| {
-                index.terms(tool).binary_search_by_key(&word.term, |own| Some(own.term)).is_ok()
+                index
+                    .terms(tool)
+                    .binary_search_by_key(&word.term, |own| Some(own.term))
+                    .is_ok()
             };
             called.iter().any(has_word)
         };
         let (mut unserved, mut answered) = (inputs.zeros(), inputs.zeros());
-        add_words(inputs, context.open_words().filter(|word| !is_served(word)), 1.0, &mut unserved);
-        add_words(inputs, context.words.iter().filter(|word| !context.is_open(word)), 1.0, &mut answered);
+        add_words(
+            inputs,
+            context.open_words().filter(|word| !is_served(word)),
+            1.0,
+            &mut unserved,
+        );
+        add_words(
+            inputs,
+            context.words.iter().filter(|word| !context.is_open(word)),
+            1.0,
+            &mut answered,
+        );
 
         let (phrase, fair_match) = (best_phrase(inputs), FAIR_MATCH * index.idf(None));
         let relative_scores = relative(scores.clone());
@@ -118,7 +131,12 @@ fn best_phrase(inputs: &ForecastInputs) -> Column {
     let (mut best, mut scores) = (inputs.zeros(), inputs.zeros());
     for start in (0..words.len().saturating_sub(PHRASE_WORDS / 2).max(1)).step_by(PHRASE_WORDS / 2) {
         scores.fill(0.0);
-        add_words(inputs, words.iter().skip(start).take(PHRASE_WORDS), 1.0, &mut scores);
+        add_words(
+            inputs,
+            words.iter().skip(start).take(PHRASE_WORDS),
+            1.0,
+            &mut scores,
+        );
         let scale = highest(&scores).max(1e-6).powf(-PHRASE_NORMALISATION);
         for (best, score) in best.iter_mut().zip(&scores) {
             *best = best.max(score * scale);

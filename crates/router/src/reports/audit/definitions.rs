@@ -30,14 +30,19 @@ fn text(tool: &Tool) -> String {
 
 /// The stems of a tool's description and parameters, sorted.
 pub(super) fn stems(tool: &Tool, index: &IndexSnapshot) -> Vec<u64> {
-    let mut stems: Vec<u64> =
-        Query::words_of(&text(tool), index).words.iter().map(|word| word.stem).collect();
+    let mut stems: Vec<u64> = Query::words_of(&text(tool), index)
+        .words
+        .iter()
+        .map(|word| word.stem)
+        .collect();
     stems.sort_unstable();
     stems
 }
 
 pub(super) fn saved(tracker: &CoOccurrenceTracker) -> Definitions {
-    read_cache(tracker, CACHE).and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default()
+    read_cache(tracker, CACHE)
+        .and_then(|bytes| serde_json::from_slice(&bytes).ok())
+        .unwrap_or_default()
 }
 
 /// Adds this catalog's called tools to what is saved. Do not call it while holding the history.
@@ -53,7 +58,13 @@ pub(crate) fn save(tracker: &CoOccurrenceTracker, index: &IndexSnapshot) {
         let tool = &index.catalog().tools()[id as usize];
         let hash = xxh3_64(text(tool).as_bytes());
         if definitions.get(&name).is_none_or(|known| known.hash != hash) {
-            definitions.insert(name, Definition { hash, stems: stems(tool, index) });
+            definitions.insert(
+                name,
+                Definition {
+                    hash,
+                    stems: stems(tool, index),
+                },
+            );
             has_changed = true;
         }
     }

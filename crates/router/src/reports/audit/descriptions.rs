@@ -17,7 +17,11 @@ pub(super) fn flags(
     filter: &CompiledFilter,
     usage: &Usage,
 ) -> Vec<String> {
-    let own_words = index.terms(tool).iter().filter(|word| word.counts[1] > 0 && !word.in_name()).count();
+    let own_words = index
+        .terms(tool)
+        .iter()
+        .filter(|word| word.counts[1] > 0 && !word.in_name())
+        .count();
     let thin = match index.catalog().tools()[tool as usize].description().trim() {
         "" => Some("has no description"),
         _ if own_words < MIN_OWN_WORDS => {
@@ -25,25 +29,43 @@ pub(super) fn flags(
         }
         _ => None,
     };
-    let twin = twin(tool, index, filter)
-        .map(|twin| format!("is nearly identical to {}", index.catalog().tools()[twin as usize].name()));
+    let twin = twin(tool, index, filter).map(|twin| {
+        format!(
+            "is nearly identical to {}",
+            index.catalog().tools()[twin as usize].name()
+        )
+    });
     let lacking = Some(lacking_words(tool, index, usage)).filter(|words| !words.is_empty());
     let lacking =
         lacking.map(|words| format!("lacks words that its requests keep using: {}", words.join(", ")));
-    [thin.map(str::to_owned), twin, lacking].into_iter().flatten().collect()
+    [thin.map(str::to_owned), twin, lacking]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 /// A near-duplicate has most of the tool's words, so it has one of the rarest few that are shared at all.
 fn twin(tool: ToolId, index: &IndexSnapshot, filter: &CompiledFilter) -> Option<ToolId> {
     let description = |tool: ToolId| index.catalog().tools()[tool as usize].description().trim();
-    let mut holders: Vec<_> = index.terms(tool).iter().map(|word| index.postings(word.term).0).collect();
+    let mut holders: Vec<_> = index
+        .terms(tool)
+        .iter()
+        .map(|word| index.postings(word.term).0)
+        .collect();
     holders.retain(|tools| tools.len() > 1);
     holders.sort_by_key(|tools| (tools.len(), *tools));
-    let others = holders.into_iter().take(3).flatten().copied().take(MAX_TWINS_TRIED);
-    others.filter(|&other| other != tool && filter.admits(other)).find(|&other| {
-        let same_description = !description(tool).is_empty() && description(tool) == description(other);
-        same_description || shared_words(index, tool, other) >= NEAR_DUPLICATE
-    })
+    let others = holders
+        .into_iter()
+        .take(3)
+        .flatten()
+        .copied()
+        .take(MAX_TWINS_TRIED);
+    others
+        .filter(|&other| other != tool && filter.admits(other))
+        .find(|&other| {
+            let same_description = !description(tool).is_empty() && description(tool) == description(other);
+            same_description || shared_words(index, tool, other) >= NEAR_DUPLICATE
+        })
 }
 
 /// The words that a quarter of the tool's requests have, that mostly lead to it, and that it lacks.
@@ -53,8 +75,16 @@ fn lacking_words<'a>(tool: ToolId, index: &IndexSnapshot, usage: &'a Usage) -> V
     let usual = requests.words.iter().filter(|(stem, word)| {
         word.requests >= 3 && 4 * word.requests >= requests.count && 2 * word.requests > usage.spread[*stem]
     });
-    let lacking = usual.map(|(_, word)| word).filter(|word| !word.term.is_some_and(has));
-    let mut words: Vec<_> = lacking.filter(|word| word.spelling.chars().all(char::is_alphabetic)).collect();
+    let lacking = usual
+        .map(|(_, word)| word)
+        .filter(|word| !word.term.is_some_and(has));
+    let mut words: Vec<_> = lacking
+        .filter(|word| word.spelling.chars().all(char::is_alphabetic))
+        .collect();
     words.sort_by_key(|word| (std::cmp::Reverse(word.requests), &word.spelling));
-    words.into_iter().take(5).map(|word| word.spelling.as_str()).collect()
+    words
+        .into_iter()
+        .take(5)
+        .map(|word| word.spelling.as_str())
+        .collect()
 }

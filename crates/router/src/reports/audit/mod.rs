@@ -73,7 +73,10 @@ impl Router {
     pub fn audit(&self, limits: &Limits) -> Result<Audit, Error> {
         let snapshot = self.snapshot();
         let filter = snapshot.filter(&limits.rules)?;
-        let (costs, usage) = (snapshot.costs(&filter), Usage::read(self.tracker(), &snapshot.index)?);
+        let (costs, usage) = (
+            snapshot.costs(&filter),
+            Usage::read(self.tracker(), &snapshot.index)?,
+        );
         let renames = renames::suggest(self.tracker(), &snapshot.index)?;
         definitions::save(self.tracker(), &snapshot.index);
         let row = |name: &str, tokens: usize, tally: Tally, flags: Vec<String>| {
@@ -94,22 +97,46 @@ impl Router {
         for (id, tool) in filter.allowed(snapshot.catalog()) {
             let tokens = costs.each[id as usize];
             let mut flags = descriptions::flags(id, &snapshot.index, &filter, &usage);
-            flags.extend(renames.iter().filter(|(new, _)| *new == id).map(|(_, advice)| advice.clone()));
+            flags.extend(
+                renames
+                    .iter()
+                    .filter(|(new, _)| *new == id)
+                    .map(|(_, advice)| advice.clone()),
+            );
             tools.push(row(tool.name(), tokens, usage.tools[id as usize], flags));
             if let Some(server) = tool.server() {
                 *server_tokens.entry(server).or_default() += tokens;
             }
         }
         let server_row = |(name, tokens)| {
-            row(name, tokens, usage.servers.get(name).copied().unwrap_or_default(), Vec::new())
+            row(
+                name,
+                tokens,
+                usage.servers.get(name).copied().unwrap_or_default(),
+                Vec::new(),
+            )
         };
         let mut servers: Vec<_> = server_tokens.into_iter().map(server_row).collect();
         for rows in [&mut tools, &mut servers] {
-            rows.sort_by(|a, b| b.session_share.total_cmp(&a.session_share).then(b.tokens.cmp(&a.tokens)));
+            rows.sort_by(|a, b| {
+                b.session_share
+                    .total_cmp(&a.session_share)
+                    .then(b.tokens.cmp(&a.tokens))
+            });
         }
-        let core: usize = tools.iter().filter(|row| row.tier == Some(Tier::Core)).map(|row| row.tokens).sum();
+        let core: usize = tools
+            .iter()
+            .filter(|row| row.tier == Some(Tier::Core))
+            .map(|row| row.tokens)
+            .sum();
         let tokens_saved = (usage.sessions >= MIN_SESSIONS).then(|| costs.total - core);
-        Ok(Audit { sessions: usage.sessions, catalog_tokens: costs.total, tokens_saved, tools, servers })
+        Ok(Audit {
+            sessions: usage.sessions,
+            catalog_tokens: costs.total,
+            tokens_saved,
+            tools,
+            servers,
+        })
     }
 }
 
@@ -118,18 +145,31 @@ impl Audit {
     pub fn profiles(&self) -> Option<String> {
         self.tokens_saved?;
         let profile = |name: &str, least: Tier| {
-            let pinned = self.tools.iter().filter(|row| row.tier.is_some_and(|tier| tier <= least));
-            let pins: String =
-                pinned.map(|row| format!("    {},\n", toml::Value::from(row.name.as_str()))).collect();
+            let pinned = self
+                .tools
+                .iter()
+                .filter(|row| row.tier.is_some_and(|tier| tier <= least));
+            let pins: String = pinned
+                .map(|row| format!("    {},\n", toml::Value::from(row.name.as_str())))
+                .collect();
             format!("[profiles.{name}]\npins = [\n{pins}]\n")
         };
-        Some(format!("{}\n{}", profile("core", Tier::Core), profile("extended", Tier::Extended)))
+        Some(format!(
+            "{}\n{}",
+            profile("core", Tier::Core),
+            profile("extended", Tier::Extended)
+        ))
     }
 }
 
 impl Tier {
     fn of(used_in: u64, sessions: u64) -> Self {
-        let tiers = [(50, Self::Core), (20, Self::Extended), (5, Self::OnDemand), (0, Self::Deferred)];
+        let tiers = [
+            (50, Self::Core),
+            (20, Self::Extended),
+            (5, Self::OnDemand),
+            (0, Self::Deferred),
+        ];
         tiers
             .into_iter()
             .find(|(percent, _)| 100 * used_in > percent * sessions)

@@ -47,7 +47,9 @@ pub(super) fn suggest(
     tracker: &CoOccurrenceTracker,
     index: &IndexSnapshot,
 ) -> Result<Vec<(ToolId, String)>, StoreError> {
-    let CallHistory { old, first_called, .. } = CallHistory::read(tracker, index)?;
+    let CallHistory {
+        old, first_called, ..
+    } = CallHistory::read(tracker, index)?;
     let mut old = Vec::from_iter(old);
     old.sort_by_key(|(_, tool)| Reverse(tool.calls));
     old.truncate(MAX_OLD_TOOLS);
@@ -94,7 +96,9 @@ fn by_definition<'a>(
     let similar = new.filter(|(_, words)| jaccard(old, &words.definition) >= MIN_SIMILARITY);
     // Siblings often share a definition, and then the name tells them apart.
     let closeness = |words: &Words| (jaccard(old, &words.definition), jaccard(old_name, &words.name));
-    let best = similar.map(|(id, words)| (closeness(words), id)).reduce(|a, b| if b.0 > a.0 { b } else { a });
+    let best = similar
+        .map(|(id, words)| (closeness(words), id))
+        .reduce(|a, b| if b.0 > a.0 { b } else { a });
     best.map(|(_, id)| id)
 }
 
@@ -112,7 +116,10 @@ fn by_requests<'a>(
     old_name: &[u64],
     mut new: impl Iterator<Item = (ToolId, &'a Words)>,
 ) -> Option<ToolId> {
-    let (&best, _) = old.best_matches.iter().find(|&(_, &matches)| 2 * matches > old.requests)?;
+    let (&best, _) = old
+        .best_matches
+        .iter()
+        .find(|&(_, &matches)| 2 * matches > old.requests)?;
     let (_, words) = new.find(|&(id, _)| id == best)?;
     let action = old_name.first()?;
     let has_action = words.name.contains(action) || words.definition.contains(action);
@@ -120,9 +127,14 @@ fn by_requests<'a>(
 }
 
 fn name_stems(name: &str, index: &IndexSnapshot) -> Vec<u64> {
-    let parts = split_server(name).1.split(|letter: char| !letter.is_alphanumeric());
-    let is_version =
-        |part: &str| part.trim_start_matches(['v', 'V']).chars().all(|letter| letter.is_ascii_digit());
+    let parts = split_server(name)
+        .1
+        .split(|letter: char| !letter.is_alphanumeric());
+    let is_version = |part: &str| {
+        part.trim_start_matches(['v', 'V'])
+            .chars()
+            .all(|letter| letter.is_ascii_digit())
+    };
     let parts: Vec<&str> = parts.filter(|part| !is_version(part)).collect();
     let query = Query::words_of(&parts.join(" "), index);
     // A name in camel case is also given whole, and one with separators is not.
@@ -132,7 +144,12 @@ fn name_stems(name: &str, index: &IndexSnapshot) -> Vec<u64> {
             .iter()
             .any(|part| part.span != *span && span.start <= part.span.start && part.span.end <= span.end)
     };
-    query.words.iter().filter(|word| !is_whole(&word.span)).map(|word| word.stem).collect()
+    query
+        .words
+        .iter()
+        .filter(|word| !is_whole(&word.span))
+        .map(|word| word.stem)
+        .collect()
 }
 
 fn jaccard(a: &[u64], b: &[u64]) -> f32 {
@@ -141,15 +158,25 @@ fn jaccard(a: &[u64], b: &[u64]) -> f32 {
 }
 
 fn wording(old: &str, new: &str) -> String {
-    let end_of_options = if old.starts_with('-') || new.starts_with('-') { "-- " } else { "" };
-    let command = format!("toolcue store rename --store DIR {end_of_options}{} {}", quoted(old), quoted(new));
+    let end_of_options = if old.starts_with('-') || new.starts_with('-') {
+        "-- "
+    } else {
+        ""
+    };
+    let command = format!(
+        "toolcue store rename --store DIR {end_of_options}{} {}",
+        quoted(old),
+        quoted(new)
+    );
     format!("may be {old} under a new name; to keep its history: {command}")
 }
 
 /// As one word of a POSIX shell.
 fn quoted(name: &str) -> Cow<'_, str> {
     if !name.is_empty()
-        && name.chars().all(|letter| letter.is_ascii_alphanumeric() || "_-./:".contains(letter))
+        && name
+            .chars()
+            .all(|letter| letter.is_ascii_alphanumeric() || "_-./:".contains(letter))
     {
         return Cow::Borrowed(name);
     }
@@ -158,7 +185,11 @@ fn quoted(name: &str) -> Cow<'_, str> {
 
 impl<'a> CallHistory<'a> {
     fn read(tracker: &CoOccurrenceTracker, index: &'a IndexSnapshot) -> Result<Self, StoreError> {
-        let mut this = Self { index, old: BTreeMap::new(), first_called: vec![None; index.catalog().len()] };
+        let mut this = Self {
+            index,
+            old: BTreeMap::new(),
+            first_called: vec![None; index.catalog().len()],
+        };
         tracker.for_each_entry(|entry| {
             match entry {
                 Entry::Session(session) => session.turns.iter().for_each(|turn| this.add_turn(turn)),
@@ -200,7 +231,9 @@ impl<'a> CallHistory<'a> {
         let best_match = std::cell::LazyCell::new(|| {
             let called: Vec<ToolId> = names.iter().filter_map(|name| index.resolve(name)).collect();
             let scores = index.scores(&Query::new(&turn.request, index));
-            top(&scores, 1, |id| !called.contains(&id)).first().map(|&(id, _)| id)
+            top(&scores, 1, |id| !called.contains(&id))
+                .first()
+                .map(|&(id, _)| id)
         });
         for name in &names {
             if let Some(tool) = self.old.get_mut(*name)

@@ -45,8 +45,13 @@ impl<'a> Usage<'a> {
     pub(super) fn read(tracker: &CoOccurrenceTracker, index: &'a IndexSnapshot) -> Result<Self, StoreError> {
         let count = index.catalog().len();
         let (tools, requests) = (vec![Tally::default(); count], vec![Requests::default(); count]);
-        let mut usage =
-            Self { sessions: 0, tools, servers: HashMap::new(), requests, spread: HashMap::new() };
+        let mut usage = Self {
+            sessions: 0,
+            tools,
+            servers: HashMap::new(),
+            requests,
+            spread: HashMap::new(),
+        };
         tracker.for_each_entry(|entry| {
             if let Entry::Session(transcript) = entry {
                 usage.add_calls(&transcript, index);
@@ -61,7 +66,9 @@ impl<'a> Usage<'a> {
         self.sessions += u64::from(transcript.calls().next().is_some());
         let (mut tools_seen, mut servers_seen) = (HashSet::new(), HashSet::new());
         for call in transcript.calls() {
-            let Some(tool) = resolve(index.catalog(), &call.tool) else { continue };
+            let Some(tool) = resolve(index.catalog(), &call.tool) else {
+                continue;
+            };
             let add = |tally: &mut Tally, first: bool| {
                 tally.sessions += u64::from(first);
                 tally.calls += 1;
@@ -69,7 +76,10 @@ impl<'a> Usage<'a> {
             };
             add(&mut self.tools[tool], tools_seen.insert(tool));
             if let Some(server) = index.catalog().tools()[tool].server() {
-                add(self.servers.entry(server).or_default(), servers_seen.insert(server));
+                add(
+                    self.servers.entry(server).or_default(),
+                    servers_seen.insert(server),
+                );
             }
         }
     }
@@ -77,7 +87,9 @@ impl<'a> Usage<'a> {
     fn add_requests(&mut self, transcript: &Transcript, index: &IndexSnapshot) {
         for turn in transcript.turns.iter().filter(|turn| !turn.request.is_empty()) {
             let first = turn.calls.iter().find(|call| call.succeeded());
-            let Some(tool) = first.and_then(|call| resolve(index.catalog(), &call.tool)) else { continue };
+            let Some(tool) = first.and_then(|call| resolve(index.catalog(), &call.tool)) else {
+                continue;
+            };
             let requests = &mut self.requests[tool];
             if requests.count == MAX_REQUESTS_READ {
                 continue;

@@ -17,7 +17,12 @@ impl ExpectedCosts {
     pub(super) fn new(prices: Prices, delivery: Delivery, calls_left: f32, so_far: &Transcript) -> Self {
         let steps: usize = so_far.turns.iter().map(|turn| turn.steps().count()).sum();
         let conversation = prices.system_tokens as f64 + steps as f64 * prices.step_tokens as f64;
-        Self { prices, delivery, calls_left: f64::from(calls_left), conversation }
+        Self {
+            prices,
+            delivery,
+            calls_left: f64::from(calls_left),
+            conversation,
+        }
     }
 
     /// Carrying tokens that are in the cache, to the conversation's end.

@@ -84,7 +84,10 @@ impl Router {
         let found = found_names.clone().filter_map(|name| index.resolve(name));
         let step = WorkingSetStep::new(transcript, limits, delivery, &ranking, &shown, found)?;
 
-        let mut reasons = Reasons { found: step.found.clone(), ..Reasons::default() };
+        let mut reasons = Reasons {
+            found: step.found.clone(),
+            ..Reasons::default()
+        };
         let mut list = step.held.clone();
         if step.is_worth_weighing() {
             let about_to_call = step.found.first().copied();
@@ -119,11 +122,21 @@ impl<'a> WorkingSetStep<'a> {
         let tokens = &snapshot.costs(filter).each;
         let usable = |tools: &mut dyn Iterator<Item = ToolId>| {
             let mut seen: HashSet<ToolId> = filter.pins.iter().copied().collect();
-            tools.filter(|&tool| filter.admits(tool) && seen.insert(tool)).collect::<Vec<_>>()
+            tools
+                .filter(|&tool| filter.admits(tool) && seen.insert(tool))
+                .collect::<Vec<_>>()
         };
-        let (held, found) = (usable(&mut shown.iter().flatten().copied()), usable(&mut { found }));
+        let (held, found) = (
+            usable(&mut shown.iter().flatten().copied()),
+            usable(&mut { found }),
+        );
         let room = room(limits, ranking, tokens)?;
-        let is_same = filter.pins.iter().chain(&held).map(|&tool| Some(tool)).eq(shown.iter().copied());
+        let is_same = filter
+            .pins
+            .iter()
+            .chain(&held)
+            .map(|&tool| Some(tool))
+            .eq(shown.iter().copied());
         let must_change =
             !is_same || !room.holds(&held, tokens) || found.iter().any(|tool| !held.contains(tool));
         Ok(Self {
@@ -142,7 +155,11 @@ impl<'a> WorkingSetStep<'a> {
 
     /// Most steps are not, and those cost little more than a text search.
     fn is_worth_weighing(&self) -> bool {
-        let is_new_request = self.transcript.turns.last().is_none_or(|turn| turn.calls.is_empty());
+        let is_new_request = self
+            .transcript
+            .turns
+            .last()
+            .is_none_or(|turn| turn.calls.is_empty());
         let prices = self.limits.prices;
         let change_is_free = self.delivery == Delivery::Inline || prices.cached == prices.fresh;
         self.is_first || self.must_change || is_new_request || (change_is_free && has_news(self.transcript))
@@ -187,10 +204,18 @@ impl<'a> WorkingSetStep<'a> {
             }
         }
         others.sort_by_key(|&tool| order[tool as usize]);
-        reasons.core = others.iter().copied().take_while(|&tool| !order[tool as usize].0).collect();
+        reasons.core = others
+            .iter()
+            .copied()
+            .take_while(|&tool| !order[tool as usize].0)
+            .collect();
 
-        let costs =
-            ExpectedCosts::new(self.limits.prices, self.delivery, forecast.calls_left, self.transcript);
+        let costs = ExpectedCosts::new(
+            self.limits.prices,
+            self.delivery,
+            forecast.calls_left,
+            self.transcript,
+        );
         let problem = Problem {
             costs,
             room: self.room,
@@ -203,7 +228,11 @@ impl<'a> WorkingSetStep<'a> {
             can_drop: self.delivery == Delivery::List,
         };
         let (list, gain) = problem.best_list();
-        if self.is_first || self.must_change || gain > costs.change() { list } else { self.held.clone() }
+        if self.is_first || self.must_change || gain > costs.change() {
+            list
+        } else {
+            self.held.clone()
+        }
     }
 }
 
@@ -218,10 +247,15 @@ fn is_core(probabilities: &[f32], tokens: usize, costs: &ExpectedCosts) -> bool 
 /// What the limits and the provider leave after the pins.
 fn room(limits: &Limits, ranking: &Ranking, tokens: &[usize]) -> Result<Room, Error> {
     let pins = &ranking.evidence.filter.pins;
-    let mut room = Room { tools: limits.k.unwrap_or(usize::MAX), tokens: usize::MAX };
+    let mut room = Room {
+        tools: limits.k.unwrap_or(usize::MAX),
+        tokens: usize::MAX,
+    };
     if let Some(budget) = ranking.step_budget.as_ref().map(|budget| budget.tokens) {
         let tokens = pins.iter().map(|&pin| tokens[pin as usize]).sum();
-        room.tokens = budget.checked_sub(tokens).ok_or(Error::PinsOverBudget { tokens, budget })?;
+        room.tokens = budget
+            .checked_sub(tokens)
+            .ok_or(Error::PinsOverBudget { tokens, budget })?;
     }
     if limits.rules.provider == Provider::OpenAi {
         let too_many = || {
@@ -233,7 +267,9 @@ fn room(limits: &Limits, ranking: &Ranking, tokens: &[usize]) -> Result<Room, Er
                 ),
             )
         };
-        room.tools = room.tools.min(MAX_OPENAI_TOOLS.checked_sub(pins.len()).ok_or_else(too_many)?);
+        room.tools = room
+            .tools
+            .min(MAX_OPENAI_TOOLS.checked_sub(pins.len()).ok_or_else(too_many)?);
     }
     Ok(room)
 }
@@ -241,13 +277,18 @@ fn room(limits: &Limits, ranking: &Ranking, tokens: &[usize]) -> Result<Room, Er
 /// The list with its probabilities. The verdict goes by the best text match on it.
 fn selection(list: &[ToolId], ranking: &Ranking, reasons: &Reasons) -> Selection {
     let probability = |tool: ToolId| {
-        reasons.forecast.as_ref().map_or(0.0, |forecast| forecast.probabilities[tool as usize])
+        reasons
+            .forecast
+            .as_ref()
+            .map_or(0.0, |forecast| forecast.probabilities[tool as usize])
     };
     let by_text = list.iter().map(|&tool| (tool, ranking.scores[tool as usize]));
     let has_more_than_pins = list.len() > ranking.evidence.filter.pins.len();
     Selection {
         tools: list.iter().map(|&tool| (tool, probability(tool))).collect(),
         near_misses: Vec::new(),
-        best: by_text.min_by(best_first).filter(|&(_, text)| text > 0.0 || has_more_than_pins),
+        best: by_text
+            .min_by(best_first)
+            .filter(|&(_, text)| text > 0.0 || has_more_than_pins),
     }
 }

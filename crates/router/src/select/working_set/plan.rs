@@ -60,7 +60,11 @@ impl Problem<'_> {
             }
         }
         let gain = saving + (1.0 - none_missed) * self.costs.miss() - price;
-        if self.room.holds(&list, self.tokens) { (list, gain) } else { self.cut_to_fit(list) }
+        if self.room.holds(&list, self.tokens) {
+            (list, gain)
+        } else {
+            self.cut_to_fit(list)
+        }
     }
 
     /// The expected cost of the misses that holding the tool avoids.
@@ -76,13 +80,24 @@ impl Problem<'_> {
         let is_dropped = |tool: ToolId| !self.found.contains(&tool) && loss(tool) + resend(tool) > 0.0;
         let (mut best_cut, mut best_saving, mut saving) = (self.held.len(), 0.0, 0.0);
         for (at, &tool) in self.held.iter().enumerate().rev() {
-            saving += if is_dropped(tool) { loss(tool) } else { -resend(tool) };
+            saving += if is_dropped(tool) {
+                loss(tool)
+            } else {
+                -resend(tool)
+            };
             if self.can_drop && saving > best_saving {
                 (best_cut, best_saving) = (at, saving);
             }
         }
         let (start, end) = self.held.split_at(best_cut);
-        (start.iter().chain(end.iter().filter(|&&tool| !is_dropped(tool))).copied().collect(), best_saving)
+        (
+            start
+                .iter()
+                .chain(end.iter().filter(|&&tool| !is_dropped(tool)))
+                .copied()
+                .collect(),
+            best_saving,
+        )
     }
 
     /// The greedy answer to the knapsack problem: found tools, then the most benefit for the room taken.
@@ -92,8 +107,11 @@ impl Problem<'_> {
             self.tokens[tool as usize] as f64 / (self.room.tokens as f64 + 1.0)
                 + 1.0 / (self.room.tools as f64 + 1.0)
         };
-        let mut by_worth: Vec<ToolId> =
-            list.iter().copied().filter(|tool| !self.found.contains(tool)).collect();
+        let mut by_worth: Vec<ToolId> = list
+            .iter()
+            .copied()
+            .filter(|tool| !self.found.contains(tool))
+            .collect();
         by_worth.sort_by(|&a, &b| (self.benefit(b) / size(b)).total_cmp(&(self.benefit(a) / size(a))));
         if !self.can_drop {
             by_worth.sort_by_key(|tool| !self.held.contains(tool));
@@ -104,9 +122,17 @@ impl Problem<'_> {
         }
         list.retain(|&tool| is_kept[tool as usize]);
 
-        let shared_start = list.iter().zip(self.held).take_while(|(new, old)| new == old).count();
-        let tokens =
-            |tools: &[ToolId]| tools[shared_start..].iter().map(|&tool| self.tokens[tool as usize]).sum();
+        let shared_start = list
+            .iter()
+            .zip(self.held)
+            .take_while(|(new, old)| new == old)
+            .count();
+        let tokens = |tools: &[ToolId]| {
+            tools[shared_start..]
+                .iter()
+                .map(|&tool| self.tokens[tool as usize])
+                .sum()
+        };
         let benefit = |tools: &[ToolId]| tools.iter().map(|&tool| self.benefit(tool)).sum::<f64>();
         let gain = benefit(&list) - benefit(self.held) - self.costs.add(tokens(&list))
             + self.costs.keep(tokens(self.held));

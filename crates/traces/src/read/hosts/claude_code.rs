@@ -80,17 +80,21 @@ impl ClaudeCode {
 
     /// The sequence that a line belongs to. `linked` is that of its parent or of its earlier copy.
     fn sequence(&mut self, line: &Value, linked: Option<usize>) -> usize {
-        let session = field(line, "sessionId").or_else(|| field(line, "session_id")).unwrap_or_default();
+        let session = field(line, "sessionId")
+            .or_else(|| field(line, "session_id"))
+            .unwrap_or_default();
         let is_sidechain = get(line, "isSidechain") == true;
-        let agent =
-            field(line, "agentId").filter(|_| is_sidechain).or_else(|| field(line, "parent_tool_use_id"));
+        let agent = field(line, "agentId")
+            .filter(|_| is_sidechain)
+            .or_else(|| field(line, "parent_tool_use_id"));
         let (name, continued) = match (agent, linked) {
             (Some(agent), _) => (format!("{session}/{agent}"), None),
             // Older builds give a subagent no id: it goes by its first line.
             (None, Some(linked)) if is_sidechain => return linked,
-            (None, None) if is_sidechain => {
-                (format!("{session}/{}", field(line, "uuid").unwrap_or("sidechain")), None)
-            }
+            (None, None) if is_sidechain => (
+                format!("{session}/{}", field(line, "uuid").unwrap_or("sidechain")),
+                None,
+            ),
             (None, _) => (session.to_owned(), linked),
         };
         if let Some(&position) = self.by_name.get(&name) {
@@ -108,12 +112,23 @@ impl ClaudeCode {
     }
 
     pub(in crate::read) fn finish(self, originals: &Originals) -> impl Iterator<Item = Transcript> {
-        self.sequences.into_iter().map(|Sequence { mut draft, first_call, .. }| {
-            if let (Some(call), Some(name)) = (first_call, &mut draft.name) {
-                *name = originals.0.lock().entry(call).or_insert_with(|| name.clone()).clone();
-            }
-            draft.finish()
-        })
+        self.sequences.into_iter().map(
+            |Sequence {
+                 mut draft,
+                 first_call,
+                 ..
+             }| {
+                if let (Some(call), Some(name)) = (first_call, &mut draft.name) {
+                    *name = originals
+                        .0
+                        .lock()
+                        .entry(call)
+                        .or_insert_with(|| name.clone())
+                        .clone();
+                }
+                draft.finish()
+            },
+        )
     }
 }
 
@@ -162,8 +177,10 @@ impl Sequence {
             (Some("tool_result"), _) => Role::Tool,
             _ => Role::Other,
         };
-        let (mut message, result) =
-            (Message::with_role(role, get(line, "message")), get(line, "toolCallResult"));
+        let (mut message, result) = (
+            Message::with_role(role, get(line, "message")),
+            get(line, "toolCallResult"),
+        );
         let displayed = get(get(line, "systemPayload"), "displayText");
         if role == Role::User && displayed.as_str().is_some_and(|text| !text.is_empty()) {
             message.content = displayed;
@@ -193,7 +210,9 @@ impl Sequence {
                 continues = true;
             }
             if let (None, Some(id), Some(uuid)) = (self.first_call, id, field(line, "uuid")) {
-                self.first_call = Some(xxh3_64(format!("{id} {uuid} {}", get(line, "timestamp")).as_bytes()));
+                self.first_call = Some(xxh3_64(
+                    format!("{id} {uuid} {}", get(line, "timestamp")).as_bytes(),
+                ));
             }
             Part::of(block)?.add_to(&mut self.draft);
         }

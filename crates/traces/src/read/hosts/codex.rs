@@ -30,7 +30,9 @@ pub(in crate::read) fn is_record(record: &Value) -> bool {
         );
     // The earliest rollouts are bare items, between a header and state lines.
     let is_header = get(record, "id").is_string()
-        && ["timestamp", "instructions"].iter().all(|key| record.get(key).is_some());
+        && ["timestamp", "instructions"]
+            .iter()
+            .all(|key| record.get(key).is_some());
     is_enveloped
         || get(record, "record_type") == "state"
         || (is_header && record.get("output").is_none() && get(record, "parts").is_null())
@@ -136,10 +138,14 @@ impl Codex {
         let arguments = get(call, "arguments");
         // The model's item has the name as Codex respelt it for the API. Codex's own tools for MCP
         // resources end with this event too, and keep their names.
-        let is_respelt =
-            id.and_then(|id| self.draft.logged_name(id)).is_some_and(|logged| logged.contains("__"));
+        let is_respelt = id
+            .and_then(|id| self.draft.logged_name(id))
+            .is_some_and(|logged| logged.contains("__"));
         if let Some(name) = name.clone().filter(|_| is_respelt) {
-            self.draft.respell(ToolCall { arguments, ..ToolCall::new(name, id) });
+            self.draft.respell(ToolCall {
+                arguments,
+                ..ToolCall::new(name, id)
+            });
         }
         self.ended(id, name, arguments, failed)
     }
@@ -168,7 +174,11 @@ impl Codex {
     /// Like [`Self::ended`], for an event that is a call's only record when a script made the call.
     fn script_call_ended(&mut self, id: Option<&str>, name: &str, failed: bool) {
         if self.has_scripts && !id.is_some_and(|id| self.draft.knows(id)) {
-            self.draft.add_call(ToolCall { failed, is_alone: true, ..ToolCall::new(name, id) });
+            self.draft.add_call(ToolCall {
+                failed,
+                is_alone: true,
+                ..ToolCall::new(name, id)
+            });
         } else if failed {
             self.draft.fail(id);
         }

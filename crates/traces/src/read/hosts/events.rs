@@ -65,7 +65,9 @@ impl Events {
             }
             Some(_) => None,
             None if get(record, "projectHash").is_string() => Some(Host::GeminiCli),
-            None => self.host.filter(|_| !first(record, &["$set", "$rewindTo"]).is_null()),
+            None => self
+                .host
+                .filter(|_| !first(record, &["$set", "$rewindTo"]).is_null()),
         }
     }
 
@@ -122,7 +124,9 @@ impl Events {
         if get(record, "projectHash").is_string() {
             self.session = field(record, "sessionId").map(str::to_owned);
             // Older builds keep the whole session in one document.
-            return list(get(record, "messages")).iter().try_for_each(|message| self.take_gemini(message));
+            return list(get(record, "messages"))
+                .iter()
+                .try_for_each(|message| self.take_gemini(message));
         }
         let message_id = format!("{:?} {}", self.session, field(record, "id").unwrap_or_default());
         let is_new = self.seen.insert(xxh3_64(message_id.as_bytes())) || field(record, "id").is_none();
@@ -138,9 +142,15 @@ impl Events {
         }
         for (position, entry) in list(get(record, "toolCalls")).iter().enumerate() {
             let call = listed_call(entry)?;
-            let id = format!("{message_id} {position} {}", field(entry, "id").unwrap_or_default());
+            let id = format!(
+                "{message_id} {position} {}",
+                field(entry, "id").unwrap_or_default()
+            );
             if !draft.knows(&id) {
-                draft.call(ToolCall { id: Some(&id), ..call });
+                draft.call(ToolCall {
+                    id: Some(&id),
+                    ..call
+                });
             } else if call.failed {
                 draft.fail(Some(&id));
             }

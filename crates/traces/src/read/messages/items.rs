@@ -8,11 +8,20 @@ use crate::read::draft::{Draft, ToolCall};
 use crate::read::fields::{field, first_field, get, is_set, qualified};
 
 /// Items that the provider runs itself, so that call and result are one item.
-const HOSTED_CALLS: [&str; 4] =
-    ["web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call"];
+const HOSTED_CALLS: [&str; 4] = [
+    "web_search_call",
+    "file_search_call",
+    "code_interpreter_call",
+    "image_generation_call",
+];
 /// Items for built-in tools that the client runs.
-const CLIENT_CALLS: [&str; 5] =
-    ["computer_call", "local_shell_call", "shell_call", "apply_patch_call", "tool_search_call"];
+const CLIENT_CALLS: [&str; 5] = [
+    "computer_call",
+    "local_shell_call",
+    "shell_call",
+    "apply_patch_call",
+    "tool_search_call",
+];
 
 pub(super) fn is_item(kind: &str) -> bool {
     matches!(kind, "function_call" | "custom_tool_call" | "mcp_call")
@@ -25,8 +34,11 @@ pub(super) fn is_item(kind: &str) -> bool {
 pub(in crate::read) fn take(kind: &str, item: &Value, draft: &mut Draft) -> Result<(), String> {
     let id = first_field(item, &["call_id", "id"]);
     let failed = get(item, "status") == "failed" || is_set(get(item, "error"));
-    let name =
-        |server| field(item, "name").map(|name| qualified(field(item, server), name)).ok_or(NAMELESS_CALL);
+    let name = |server| {
+        field(item, "name")
+            .map(|name| qualified(field(item, server), name))
+            .ok_or(NAMELESS_CALL)
+    };
     let name = match kind {
         "function_call" | "custom_tool_call" => name("namespace")?,
         "mcp_call" => name("server_label")?,

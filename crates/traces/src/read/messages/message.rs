@@ -35,9 +35,10 @@ pub(in crate::read) fn is_message(record: &Value) -> bool {
         return !get(record, "tool").is_string() || record.get("content").is_some();
     }
     match field(record, "type") {
-        Some("human" | "ai" | "tool") => {
-            record.get("content").or_else(|| get(record, "data").get("content")).is_some()
-        }
+        Some("human" | "ai" | "tool") => record
+            .get("content")
+            .or_else(|| get(record, "data").get("content"))
+            .is_some(),
         Some(kind) => items::is_item(kind) || langchain_class(record).is_some(),
         None => {
             let is_atif_step = get(record, "source").is_string()
@@ -60,7 +61,11 @@ fn is_bare_parts(record: &Value) -> bool {
 /// The `Human` of a `HumanMessage` that LangChain's `dumpd` wrote.
 fn langchain_class(record: &Value) -> Option<&str> {
     get(record, "kwargs").as_object()?;
-    list(get(record, "id")).last()?.as_str()?.trim_end_matches("Chunk").strip_suffix("Message")
+    list(get(record, "id"))
+        .last()?
+        .as_str()?
+        .trim_end_matches("Chunk")
+        .strip_suffix("Message")
 }
 
 pub(super) fn time(record: &Value) -> Option<SystemTime> {
@@ -79,7 +84,9 @@ impl<'a> Message<'a> {
             None if is_bare_parts(record) => Some("user"),
             speaker => speaker,
         };
-        let speaker = speaker.unwrap_or_default().trim_matches(|c: char| !c.is_alphanumeric());
+        let speaker = speaker
+            .unwrap_or_default()
+            .trim_matches(|c: char| !c.is_alphanumeric());
         let is_any = |names: &[&str]| names.iter().any(|name| name.eq_ignore_ascii_case(speaker));
         let role = if is_any(&["user", "human"]) {
             Role::User
@@ -97,12 +104,21 @@ impl<'a> Message<'a> {
         let calls = list(first(body, &CALL_LIST_KEYS));
         let content = first(body, &["content", "parts", "message"]);
         // Multi-agent frameworks put the agent's own name where the role should be.
-        Self { role: if calls.is_empty() { role } else { Role::Assistant }, body, content, calls }
+        Self {
+            role: if calls.is_empty() { role } else { Role::Assistant },
+            body,
+            content,
+            calls,
+        }
     }
 
     pub(in crate::read) fn parts(&self) -> impl Iterator<Item = Result<Part<'a>, String>> + use<'a> {
         // Vercel's older UI messages have their text as `content`, beside `parts`.
-        let parts = if self.content.is_array() { self.content } else { get(self.body, "parts") };
+        let parts = if self.content.is_array() {
+            self.content
+        } else {
+            get(self.body, "parts")
+        };
         list(parts).iter().map(Part::of)
     }
 
@@ -119,7 +135,11 @@ impl<'a> Message<'a> {
     /// A user message holds either results or a request: text beside a result starts no turn.
     fn add_user(&self, draft: &mut Draft) {
         let mut has_results = false;
-        for result in self.parts().flatten().filter(|part| matches!(part, Part::Result { .. })) {
+        for result in self
+            .parts()
+            .flatten()
+            .filter(|part| matches!(part, Part::Result { .. }))
+        {
             result.add_to(draft);
             has_results = true;
         }
@@ -210,7 +230,10 @@ pub(in crate::read) fn take(record: &Value, at: Option<SystemTime>, draft: &mut 
     let message = Message::of(record);
     draft.now = time(message.body).or(at);
     if message.role == Role::Other {
-        let kind = first_field(record, &["role", "type"]).unwrap_or_default().trim().to_lowercase();
+        let kind = first_field(record, &["role", "type"])
+            .unwrap_or_default()
+            .trim()
+            .to_lowercase();
         return items::take(&kind, message.body, draft);
     }
     message.add_to(draft)

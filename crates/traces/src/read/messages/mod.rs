@@ -19,7 +19,15 @@ use crate::LogError;
 
 pub(super) const NAMELESS_CALL: &str = "a tool call has no name";
 /// Where a saved request, response or trajectory holds its messages.
-const LIST_KEYS: [&str; 7] = ["messages", "input", "items", "data", "history", "conversation", "output"];
+const LIST_KEYS: [&str; 7] = [
+    "messages",
+    "input",
+    "items",
+    "data",
+    "history",
+    "conversation",
+    "output",
+];
 /// Gemini's and ATIF's. Beside another list, these are likely to repeat it.
 const FALLBACK_LIST_KEYS: [&str; 2] = ["contents", "steps"];
 
@@ -43,13 +51,23 @@ pub fn read_messages(messages: &Value) -> Result<Transcript, LogError> {
         return Ok(Transcript::default());
     }
     let expected = || Err("expected a list of messages, each with a role or type".to_owned());
-    conversation(messages).unwrap_or_else(expected).map_err(|reason| LogError::Invalid { reason })
+    conversation(messages)
+        .unwrap_or_else(expected)
+        .map_err(|reason| LogError::Invalid { reason })
 }
 
 pub(super) fn session_name(record: &Value) -> Option<String> {
-    let keys = ["session", "session_id", "sessionId", "conversation", "conversation_id", "thread_id"];
+    let keys = [
+        "session",
+        "session_id",
+        "sessionId",
+        "conversation",
+        "conversation_id",
+        "thread_id",
+    ];
     let within = |object: &Value| {
-        keys.iter().find_map(|key| id(get(object, key)).or_else(|| id(get(get(object, key), "id"))))
+        keys.iter()
+            .find_map(|key| id(get(object, key)).or_else(|| id(get(get(object, key), "id"))))
     };
     within(record).or_else(|| within(get(record, "metadata")))
 }
@@ -58,13 +76,19 @@ pub(super) fn session_name(record: &Value) -> Option<String> {
 pub(super) fn conversation(record: &Value) -> Option<Result<Transcript, String>> {
     let (request, response) = (get(record, "request"), get(record, "response"));
     // The last two are those of Bedrock's invocation logs.
-    let bodies =
-        [record, get(record, "body"), request, get(request, "body"), response, get(response, "body")]
-            .into_iter()
-            .chain([
-                get(get(record, "input"), "inputBodyJson"),
-                get(get(record, "output"), "outputBodyJson"),
-            ]);
+    let bodies = [
+        record,
+        get(record, "body"),
+        request,
+        get(request, "body"),
+        response,
+        get(response, "body"),
+    ]
+    .into_iter()
+    .chain([
+        get(get(record, "input"), "inputBodyJson"),
+        get(get(record, "output"), "outputBodyJson"),
+    ]);
     let (mut draft, mut messages) = (Draft::default(), Vec::new());
     let (mut prompt, mut has_list) = (None, false);
     for body in bodies.filter(|body| !body.is_null()) {
@@ -72,7 +96,10 @@ pub(super) fn conversation(record: &Value) -> Option<Result<Transcript, String>>
         draft.now = draft.now.or_else(|| time(body));
         prompt = prompt.or_else(|| field(body, "input"));
         has_list |= get(body, "messages").as_array().is_some_and(Vec::is_empty);
-        let lists = [body].into_iter().chain(LIST_KEYS.map(|key| get(body, key))).map(list);
+        let lists = [body]
+            .into_iter()
+            .chain(LIST_KEYS.map(|key| get(body, key)))
+            .map(list);
         messages.extend(lists.filter(|items| items.iter().any(is_message)).flatten());
         if messages.is_empty() {
             messages.extend(
@@ -93,7 +120,10 @@ pub(super) fn conversation(record: &Value) -> Option<Result<Transcript, String>>
     if messages.is_empty() && !has_list {
         return None;
     }
-    if let Some(first) = messages.first().filter(|first| draft.name.is_none() && is_pydantic_ai(first)) {
+    if let Some(first) = messages
+        .first()
+        .filter(|first| draft.name.is_none() && is_pydantic_ai(first))
+    {
         draft.name = session_name(first);
     }
     // An ATIF trajectory names the host that it was converted from.

@@ -29,28 +29,36 @@ pub(in crate::read) enum Part<'a> {
 
 impl<'a> Part<'a> {
     pub(in crate::read) fn of(part: &'a Value) -> Result<Self, String> {
-        let Some(kind) = first_field(part, &["type", "part_kind"]) else { return Self::of_untyped(part) };
+        let Some(kind) = first_field(part, &["type", "part_kind"]) else {
+            return Self::of_untyped(part);
+        };
         Ok(match kind {
             "text" => Self::Other,
             // Vercel's UI messages keep a call and its outcome in one part, with the name in its type.
-            _ if get(part, "state").is_string() && kind.starts_with("tool-") => {
-                Self::Call(named_call(field(part, "toolName").unwrap_or(&kind["tool-".len()..]), part))
-            }
+            _ if get(part, "state").is_string() && kind.starts_with("tool-") => Self::Call(named_call(
+                field(part, "toolName").unwrap_or(&kind["tool-".len()..]),
+                part,
+            )),
             "tool_use" | "tool_call" | "toolCall" | "tool-call" | "dynamic-tool" => Self::Call(call(part)?),
             "tool-invocation" => Self::Call(call(get(part, "toolInvocation"))?),
             "server_tool_use" | "mcp_tool_use" | "builtin-tool-call" => {
                 let mut call = call(part)?;
                 call.is_search |= kind == "server_tool_use" && call.name.starts_with("tool_search_tool");
                 call.name = qualified(field(part, "server_name"), &call.name);
-                Self::Call(ToolCall { is_alone: true, ..call })
+                Self::Call(ToolCall {
+                    is_alone: true,
+                    ..call
+                })
             }
             "tool_result" | "tool_call_response" | "tool-result" | "tool-return" | "builtin-tool-return" => {
                 result(part)
             }
             _ if kind.ends_with("_tool_result") => result(part),
-            "tool-error" | "retry-prompt" => {
-                Self::Result { id: first_field(part, &ID_KEYS), failed: true, body: part }
-            }
+            "tool-error" | "retry-prompt" => Self::Result {
+                id: first_field(part, &ID_KEYS),
+                failed: true,
+                body: part,
+            },
             "user-prompt" => Self::Prompt(get(part, "content")),
             "step-start" => Self::StepStart,
             _ => Self::Other,
@@ -62,9 +70,16 @@ impl<'a> Part<'a> {
         let (called, answered) = (first(part, &CALL_KEYS), first(part, &RESULT_KEYS));
         let id = |body| first_field(body, &ID_KEYS).or(field(body, "name"));
         Ok(if called.is_object() {
-            Self::Call(ToolCall { id: id(called), ..call(called)? })
+            Self::Call(ToolCall {
+                id: id(called),
+                ..call(called)?
+            })
         } else if answered.is_object() {
-            Self::Result { id: id(answered), failed: has_failed(answered), body: answered }
+            Self::Result {
+                id: id(answered),
+                failed: has_failed(answered),
+                body: answered,
+            }
         } else {
             Self::Other
         })
@@ -89,10 +104,14 @@ impl<'a> Part<'a> {
 /// A call from a list beside a message's content, such as OpenAI's `tool_calls`.
 pub(in crate::read) fn listed_call(entry: &Value) -> Result<ToolCall<'_>, String> {
     let bodies = [get(entry, "function"), get(entry, "custom"), entry].into_iter();
-    let (name, body) =
-        bodies.filter_map(|body| Some((first_field(body, &NAME_KEYS)?, body))).next().ok_or(NAMELESS_CALL)?;
+    let (name, body) = bodies
+        .filter_map(|body| Some((first_field(body, &NAME_KEYS)?, body)))
+        .next()
+        .ok_or(NAMELESS_CALL)?;
     // The old `function_call` has no id, and is answered by name.
-    let id = field(entry, "id").or_else(|| first_field(entry, &ID_KEYS)).unwrap_or(name);
+    let id = field(entry, "id")
+        .or_else(|| first_field(entry, &ID_KEYS))
+        .unwrap_or(name);
     let name = match field(entry, "mcpToolName") {
         Some(tool) => mcp_name(field(entry, "mcpServerName"), tool),
         None => name.to_owned(),
@@ -105,7 +124,10 @@ pub(in crate::read) fn listed_call(entry: &Value) -> Result<ToolCall<'_>, String
 }
 
 fn call(body: &Value) -> Result<ToolCall<'_>, String> {
-    Ok(named_call(first_field(body, &NAME_KEYS).ok_or(NAMELESS_CALL)?, body))
+    Ok(named_call(
+        first_field(body, &NAME_KEYS).ok_or(NAMELESS_CALL)?,
+        body,
+    ))
 }
 
 fn named_call<'a>(name: &str, body: &'a Value) -> ToolCall<'a> {
@@ -120,19 +142,30 @@ fn named_call<'a>(name: &str, body: &'a Value) -> ToolCall<'a> {
 
 fn result(part: &Value) -> Part<'_> {
     let failed = has_failed(part);
-    Part::Result { id: first_field(part, &ID_KEYS), failed, body: part }
+    Part::Result {
+        id: first_field(part, &ID_KEYS),
+        failed,
+        body: part,
+    }
 }
 
 fn has_failed(result: &Value) -> bool {
-    result.as_object().into_iter().flatten().any(|(key, value)| match key.as_str() {
-        "is_error" | "isError" => value == true,
-        "status" => value == "error",
-        "outcome" => value.is_string() && value != "success",
-        "content" => field(value, "type").is_some_and(|kind| kind.ends_with("_error")),
-        "output" => matches!(field(value, "type"), Some("error-text" | "error-json" | "execution-denied")),
-        "response" => is_set(get(value, "error")),
-        _ => false,
-    })
+    result
+        .as_object()
+        .into_iter()
+        .flatten()
+        .any(|(key, value)| match key.as_str() {
+            "is_error" | "isError" => value == true,
+            "status" => value == "error",
+            "outcome" => value.is_string() && value != "success",
+            "content" => field(value, "type").is_some_and(|kind| kind.ends_with("_error")),
+            "output" => matches!(
+                field(value, "type"),
+                Some("error-text" | "error-json" | "execution-denied")
+            ),
+            "response" => is_set(get(value, "error")),
+            _ => false,
+        })
 }
 
 /// How Gemini CLI and Qwen Code mark a call that gave no result.

@@ -23,8 +23,14 @@ const ATTACHED_FILES: &str = "--- Content from referenced files ---";
 /// The pieces of text in a message's content, which is a string or a list of parts.
 fn pieces(content: &Value) -> impl Iterator<Item = &str> {
     let parts = list(content).iter().filter_map(|part| {
-        let spoken = || get(part, "content").as_str().filter(|_| get(part, "type") == "text");
-        part.as_str().or_else(|| get(part, "text").as_str()).or_else(spoken)
+        let spoken = || {
+            get(part, "content")
+                .as_str()
+                .filter(|_| get(part, "type") == "text")
+        };
+        part.as_str()
+            .or_else(|| get(part, "text").as_str())
+            .or_else(spoken)
     });
     content.as_str().into_iter().chain(parts)
 }
@@ -43,7 +49,10 @@ fn own_words(text: &str) -> Option<&str> {
 
 /// What follows the elements with these tags at the start of a text, unless one is never closed.
 fn after_elements<'a>(mut text: &'a str, tags: &str) -> Option<&'a str> {
-    while let Some((tag, inside)) = text.trim_start().strip_prefix('<').and_then(|open| open.split_once('>'))
+    while let Some((tag, inside)) = text
+        .trim_start()
+        .strip_prefix('<')
+        .and_then(|open| open.split_once('>'))
         && tags.split(' ').any(|known| known == tag)
     {
         text = inside.split_once(&format!("</{tag}>"))?.1.trim_start();
@@ -87,18 +96,29 @@ pub(in crate::read) fn typed(request: &str) -> Option<&str> {
     }
     if start.starts_with(['#', '<']) {
         // The context can quote an earlier request, heading and all.
-        let after_heading = REQUEST_HEADINGS.iter().find_map(|heading| text.rsplit_once(heading));
+        let after_heading = REQUEST_HEADINGS
+            .iter()
+            .find_map(|heading| text.rsplit_once(heading));
         text = after_heading.map_or(text, |(_, typed)| typed.trim());
     }
-    Some(text.split_once(ATTACHED_FILES).map_or(text, |(typed, _)| typed.trim_end()))
+    Some(
+        text.split_once(ATTACHED_FILES)
+            .map_or(text, |(typed, _)| typed.trim_end()),
+    )
 }
 
 /// A slash command as it was typed, such as `/review main`.
 pub(in crate::read) fn slash_command(content: &Value) -> Option<String> {
-    pieces(content).filter(|text| text.trim_start().starts_with("<command-")).find_map(|text| {
-        let name = element(text, "command-name")?.trim_start_matches('/');
-        Some(format!("/{name} {}", element(text, "command-args").unwrap_or_default()).trim_end().to_owned())
-    })
+    pieces(content)
+        .filter(|text| text.trim_start().starts_with("<command-"))
+        .find_map(|text| {
+            let name = element(text, "command-name")?.trim_start_matches('/');
+            Some(
+                format!("/{name} {}", element(text, "command-args").unwrap_or_default())
+                    .trim_end()
+                    .to_owned(),
+            )
+        })
 }
 
 /// Whether this is the output of a command that the host ran itself, without the model.
@@ -114,10 +134,13 @@ pub(in crate::read) fn shows_failure(result: &Value) -> bool {
             object.as_object().is_some_and(|fields| fields.len() == 1) && is_set(get(object, "error"));
         only_an_error || get(object, "isError") == true || is_set(get(get(object, "metadata"), "exit_code"))
     };
-    let Some(text) = pieces(result).next() else { return is_error(result) };
+    let Some(text) = pieces(result).next() else {
+        return is_error(result);
+    };
     let header = text.lines().take(4).take_while(|line| *line != "Output:");
     let mut exit_codes = header.filter_map(|line| {
-        line.strip_prefix("Process exited with code ").or_else(|| line.strip_prefix("Exit code: "))
+        line.strip_prefix("Process exited with code ")
+            .or_else(|| line.strip_prefix("Exit code: "))
     });
     text.starts_with("Error: ")
         || text.starts_with("An error occurred while running the tool")

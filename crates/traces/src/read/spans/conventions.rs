@@ -11,8 +11,17 @@ use crate::read::messages::{Message, Role, is_message, text};
 use crate::read::wrappers::{self, Unwrapped};
 
 /// Where an agent's input holds the request, if it is an object.
-const REQUEST_KEYS: [&str; 9] =
-    ["messages", "contents", "new_message", "input", "prompt", "query", "question", "task", "args"];
+const REQUEST_KEYS: [&str; 9] = [
+    "messages",
+    "contents",
+    "new_message",
+    "input",
+    "prompt",
+    "query",
+    "question",
+    "task",
+    "args",
+];
 const MAX_REQUEST_DEPTH: usize = 4;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -75,7 +84,11 @@ impl Meaning {
             }
         }
         meaning.is_agent = found.operation == Some("invoke_agent") || found.kind == Some("AGENT");
-        let arguments = found.arguments.map(plain).or(found.input.map(Cow::Borrowed)).unwrap_or_default();
+        let arguments = found
+            .arguments
+            .map(plain)
+            .or(found.input.map(Cow::Borrowed))
+            .unwrap_or_default();
 
         let is_mcp = found.mcp_method == Some("tools/call");
         if is_mcp || found.operation == Some("execute_tool") {
@@ -87,21 +100,30 @@ impl Meaning {
                 .ok_or("a tool span has no gen_ai.tool.name")?;
             return Ok(meaning.calling(
                 name,
-                if is_mcp { Convention::Mcp } else { Convention::GenAi },
+                if is_mcp {
+                    Convention::Mcp
+                } else {
+                    Convention::GenAi
+                },
                 &arguments,
             ));
         }
         if matches!(found.kind, Some("TOOL" | "ai.toolCall")) {
-            let name =
-                found.other_tool.or(span_name.map(str::to_owned)).ok_or("a tool span has no tool.name")?;
+            let name = found
+                .other_tool
+                .or(span_name.map(str::to_owned))
+                .ok_or("a tool span has no tool.name")?;
             return Ok(meaning.calling(name, Convention::Other, &arguments));
         }
         // What a retriever or an embedding model is given is no request.
         let takes_requests =
             |kind: &str| matches!(kind, "AGENT" | "CHAIN" | "LLM") || kind.starts_with("ai.");
         if meaning.request.is_none() && found.kind.is_some_and(takes_requests) {
-            let mut from_user =
-                found.flat_messages.values().rev().filter(|(is_user, texts)| *is_user && !texts.is_empty());
+            let mut from_user = found
+                .flat_messages
+                .values()
+                .rev()
+                .filter(|(is_user, texts)| *is_user && !texts.is_empty());
             let flat = from_user.next().map(|(_, texts)| texts.join("\n"));
             meaning.other_request = flat.or_else(|| request_in(found.input?));
         }
@@ -109,14 +131,20 @@ impl Meaning {
     }
 
     pub(super) fn calling(self, tool: String, convention: Convention, arguments: &Value) -> Self {
-        Self { unwrapped: wrappers::unwrap(&tool, arguments), tool: Some(tool), convention, ..self }
+        Self {
+            unwrapped: wrappers::unwrap(&tool, arguments),
+            tool: Some(tool),
+            convention,
+            ..self
+        }
     }
 }
 
 impl<'a> Attributes<'a> {
     fn add_flat_message(&mut self, key: &str, value: &'a Value) {
-        let Some((number, part)) =
-            key.strip_prefix("llm.input_messages.").and_then(|rest| rest.split_once('.'))
+        let Some((number, part)) = key
+            .strip_prefix("llm.input_messages.")
+            .and_then(|rest| rest.split_once('.'))
         else {
             return;
         };
@@ -132,17 +160,26 @@ impl<'a> Attributes<'a> {
 
 /// What an OTLP `AnyValue` wraps. Jaeger's values are bare already.
 fn scalar(value: &Value) -> &Value {
-    value.as_object().and_then(|fields| fields.values().next()).unwrap_or(value)
+    value
+        .as_object()
+        .and_then(|fields| fields.values().next())
+        .unwrap_or(value)
 }
 
 /// An OTLP `AnyValue` as ordinary JSON.
 fn plain(value: &Value) -> Cow<'_, Value> {
     let values = list(get(scalar(value), "values")).iter();
     let owned = |value| plain(value).into_owned();
-    match value.as_object().and_then(|fields| fields.keys().next()).map(String::as_str) {
+    match value
+        .as_object()
+        .and_then(|fields| fields.keys().next())
+        .map(String::as_str)
+    {
         Some("arrayValue" | "array_value") => Cow::Owned(values.map(owned).collect()),
         Some("kvlistValue" | "kvlist_value") => Cow::Owned(
-            values.filter_map(|pair| Some((field(pair, "key")?, owned(get(pair, "value"))))).collect(),
+            values
+                .filter_map(|pair| Some((field(pair, "key")?, owned(get(pair, "value")))))
+                .collect(),
         ),
         _ => Cow::Borrowed(scalar(value)),
     }
@@ -151,9 +188,14 @@ fn plain(value: &Value) -> Cow<'_, Value> {
 /// The last thing that the user asked in a list of GenAI messages.
 fn last_request(messages: &Value) -> Option<String> {
     let is_result = |part: &Value| matches!(field(part, "type"), Some("tool_call_response" | "tool_result"));
-    let users = list(messages).iter().rev().filter(|message| get(message, "role") == "user");
+    let users = list(messages)
+        .iter()
+        .rev()
+        .filter(|message| get(message, "role") == "user");
     let contents = users.map(|message| first(message, &["parts", "content"]));
-    contents.filter(|content| !list(content).iter().any(is_result)).find_map(text::request)
+    contents
+        .filter(|content| !list(content).iter().any(is_result))
+        .find_map(text::request)
 }
 
 /// The request in what an agent was given: text, messages, or an object that holds one of those.
@@ -177,7 +219,10 @@ fn request_within(input: &Value, depth: usize) -> Option<String> {
         },
         _ if is_message(input) => {
             let message = Message::of(input);
-            let has_results = message.parts().flatten().any(|part| matches!(part, Part::Result { .. }));
+            let has_results = message
+                .parts()
+                .flatten()
+                .any(|part| matches!(part, Part::Result { .. }));
             text::request(message.content).filter(|_| message.role == Role::User && !has_results)
         }
         _ => REQUEST_KEYS.iter().find_map(|key| inner(input.get(key)?)),

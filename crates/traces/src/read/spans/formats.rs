@@ -24,8 +24,12 @@ const LANGFUSE_ROOT: &str = "trace";
 const ENVELOPES: [&str; 3] = ["data", "trace", "result"];
 /// OTLP JSON is camelCase, but protobuf printers also write the fields' own names. Tempo has older ones.
 const RESOURCE_KEYS: [&str; 3] = ["resourceSpans", "resource_spans", "batches"];
-const SCOPE_KEYS: [&str; 4] =
-    ["scopeSpans", "scope_spans", "instrumentationLibrarySpans", "instrumentation_library_spans"];
+const SCOPE_KEYS: [&str; 4] = [
+    "scopeSpans",
+    "scope_spans",
+    "instrumentationLibrarySpans",
+    "instrumentation_library_spans",
+];
 /// The keys under which a large export can be read a part at a time.
 pub(in crate::read) const DIVISIBLE_KEYS: [&str; 11] = [
     "data",
@@ -71,18 +75,24 @@ impl Format {
     }
 
     fn of_bare(record: &Value) -> Option<Self> {
-        record.as_object()?.iter().find_map(|(key, value)| match key.as_str() {
-            "resourceSpans" | "resource_spans" | "batches" | "resourceMetrics" | "resourceLogs" => {
-                value.is_array().then_some(Self::Otlp)
-            }
-            "spans" => get(list(value).first()?, "spanID").is_string().then_some(Self::Jaeger),
-            "observations" => {
-                let is_trace = get(record, "trace").is_object() || get(record, "htmlPath").is_string();
-                (is_trace || list(value).first().is_some_and(is_observation)).then_some(Self::LangfuseTrace)
-            }
-            "startTime" | "start_time" => is_observation(record).then_some(Self::LangfuseObservation),
-            _ => None,
-        })
+        record
+            .as_object()?
+            .iter()
+            .find_map(|(key, value)| match key.as_str() {
+                "resourceSpans" | "resource_spans" | "batches" | "resourceMetrics" | "resourceLogs" => {
+                    value.is_array().then_some(Self::Otlp)
+                }
+                "spans" => get(list(value).first()?, "spanID")
+                    .is_string()
+                    .then_some(Self::Jaeger),
+                "observations" => {
+                    let is_trace = get(record, "trace").is_object() || get(record, "htmlPath").is_string();
+                    (is_trace || list(value).first().is_some_and(is_observation))
+                        .then_some(Self::LangfuseTrace)
+                }
+                "startTime" | "start_time" => is_observation(record).then_some(Self::LangfuseObservation),
+                _ => None,
+            })
     }
 
     pub(in crate::read) fn name(self) -> &'static str {
@@ -105,7 +115,10 @@ pub(super) fn for_each_span<'a>(record: &'a Value, visit: &mut impl FnMut(SpanRe
         Some(Format::Otlp) => {
             let resources = RESOURCE_KEYS.iter().flat_map(|key| list(get(record, key)));
             let scopes = resources.flat_map(|resource| list(first(resource, &SCOPE_KEYS)));
-            scopes.flat_map(|scope| list(get(scope, "spans"))).map(otlp).for_each(visit);
+            scopes
+                .flat_map(|scope| list(get(scope, "spans")))
+                .map(otlp)
+                .for_each(visit);
         }
         Some(Format::Jaeger) => list(get(record, "spans")).iter().map(jaeger).for_each(visit),
         Some(Format::LangfuseTrace) => {
@@ -142,7 +155,9 @@ fn otlp(span: &Value) -> SpanRecord<'_> {
 
 fn jaeger(span: &Value) -> SpanRecord<'_> {
     let (references, tags) = (list(get(span, "references")), list(get(span, "tags")));
-    let parent = references.iter().find(|reference| get(reference, "refType") == "CHILD_OF");
+    let parent = references
+        .iter()
+        .find(|reference| get(reference, "refType") == "CHILD_OF");
     let nanos = |key| whole_number(get(span, key)).unwrap_or(0).saturating_mul(1_000);
     let is_error = |tag: &Value| match field(tag, "key") {
         Some("error") => get(tag, "value") == true || get(tag, "value") == "true",
@@ -152,7 +167,9 @@ fn jaeger(span: &Value) -> SpanRecord<'_> {
     SpanRecord {
         trace: field(span, "traceID"),
         id: field(span, "spanID"),
-        parent: parent.and_then(|parent| field(parent, "spanID")).or(field(span, "parentSpanID")),
+        parent: parent
+            .and_then(|parent| field(parent, "spanID"))
+            .or(field(span, "parentSpanID")),
         start: nanos("startTime"),
         end: nanos("startTime").saturating_add(nanos("duration")),
         failed: tags.iter().any(is_error),
@@ -174,8 +191,10 @@ fn langfuse_trace(trace: &Value) -> SpanRecord<'_> {
 
 fn langfuse(observation: &Value) -> SpanRecord<'_> {
     let kind = field(observation, "type").unwrap_or_default();
-    let mut meaning =
-        langfuse_meaning(observation, matches!(kind, "AGENT" | "CHAIN" | "SPAN" | "GENERATION"));
+    let mut meaning = langfuse_meaning(
+        observation,
+        matches!(kind, "AGENT" | "CHAIN" | "SPAN" | "GENERATION"),
+    );
     meaning.is_agent = kind == "AGENT";
     let meaning = match (kind, field(observation, "name")) {
         ("TOOL", Some(name)) => {
@@ -199,7 +218,11 @@ fn langfuse(observation: &Value) -> SpanRecord<'_> {
 fn langfuse_meaning(record: &Value, may_hold_request: bool) -> Meaning {
     Meaning {
         other_conversation: id(first(record, &["sessionId", "session_id"])),
-        other_request: if may_hold_request { request_in(get(record, "input")) } else { None },
+        other_request: if may_hold_request {
+            request_in(get(record, "input"))
+        } else {
+            None
+        },
         ..Meaning::default()
     }
 }

@@ -75,7 +75,10 @@ impl Spans {
         let trace = self.texts.number(record.trace.ok_or("a span has no traceId")?);
         // Exporters send a batch again when they miss its acknowledgement.
         if let Some(own) = record.id
-            && self.by_id.try_insert((trace, xxh3_64(own.as_bytes())), at).is_err()
+            && self
+                .by_id
+                .try_insert((trace, xxh3_64(own.as_bytes())), at)
+                .is_err()
         {
             return Ok(());
         }
@@ -106,14 +109,20 @@ impl Spans {
 
     /// The span's parent, its parent's parent and so on.
     fn ancestors(&self, span: usize) -> impl Iterator<Item = usize> {
-        let parent = |&at: &usize| self.by_id.get(&(self.spans[at].trace, self.spans[at].parent?)).copied();
+        let parent = |&at: &usize| {
+            self.by_id
+                .get(&(self.spans[at].trace, self.spans[at].parent?))
+                .copied()
+        };
         std::iter::successors(parent(&span), parent).take(MAX_DEPTH)
     }
 
     /// The outer call that this span records again, from the MCP client's or server's side.
     fn same_call(&self, at: usize) -> Option<usize> {
         let span = &self.spans[at];
-        let within_agent = self.ancestors(at).take_while(|&outer| !self.spans[outer].is_agent);
+        let within_agent = self
+            .ancestors(at)
+            .take_while(|&outer| !self.spans[outer].is_agent);
         let calls = within_agent.filter(|&outer| self.spans[outer].tool.is_some());
         calls
             .take_while(|&outer| span.convention == Convention::Mcp || self.spans[outer].tool == span.tool)
@@ -134,8 +143,9 @@ impl Spans {
             }
             gen_ai_traces.insert(self.spans[at].trace);
             // Two instrumentations can each record one call.
-            while let Some(outer) =
-                self.same_call(at).filter(|&outer| self.spans[outer].convention == Convention::Other)
+            while let Some(outer) = self
+                .same_call(at)
+                .filter(|&outer| self.spans[outer].convention == Convention::Other)
             {
                 self.spans[outer].tool = None;
                 self.spans[at].failed |= self.spans[outer].failed;
@@ -172,16 +182,27 @@ impl Spans {
                 self.spans[outer].failed |= self.spans[at].failed;
                 continue;
             }
-            let conversation =
-                [at].into_iter().chain(self.ancestors(at)).find_map(|at| self.spans[at].conversation);
-            let session =
-                conversation.or_else(|| conversations.get(&span.trace).copied()).unwrap_or(span.trace);
-            let asker = self.ancestors(at).filter(|&outer| self.spans[outer].request.is_some()).last();
-            let request =
-                asker.map_or_else(|| latest_requests.get(&span.trace).copied(), |at| self.spans[at].request);
+            let conversation = [at]
+                .into_iter()
+                .chain(self.ancestors(at))
+                .find_map(|at| self.spans[at].conversation);
+            let session = conversation
+                .or_else(|| conversations.get(&span.trace).copied())
+                .unwrap_or(span.trace);
+            let asker = self
+                .ancestors(at)
+                .filter(|&outer| self.spans[outer].request.is_some())
+                .last();
+            let request = asker.map_or_else(
+                || latest_requests.get(&span.trace).copied(),
+                |at| self.spans[at].request,
+            );
             let mut other_request = None;
             if request.is_none() && !self.other_requests.is_empty() {
-                let outermost = self.ancestors(at).filter_map(|outer| self.other_requests.get(&outer)).last();
+                let outermost = self
+                    .ancestors(at)
+                    .filter_map(|outer| self.other_requests.get(&outer))
+                    .last();
                 other_request = outermost.or(latest_other_requests.get(&span.trace)).copied();
             }
             calls.push(Placed {
@@ -199,7 +220,9 @@ impl Spans {
     pub(super) fn finish(mut self, mut emit: impl FnMut(Transcript) -> Result<(), Halt>) -> Result<(), Halt> {
         self.merge_conventions();
         let calls = self.placed_calls();
-        calls.chunk_by(|a, b| a.session == b.session).try_for_each(|session| emit(self.transcript(session)))
+        calls
+            .chunk_by(|a, b| a.session == b.session)
+            .try_for_each(|session| emit(self.transcript(session)))
     }
 
     fn transcript(&mut self, calls: &[Placed]) -> Transcript {
@@ -214,8 +237,9 @@ impl Spans {
         let turn_of = |call: &Placed| (spans[call.span as usize].trace, call.request, call.asker);
         for turn in calls.chunk_by(|a, b| turn_of(a) == turn_of(b)) {
             let text = |number: Option<u32>| number.map_or("", |number| self.texts.name(number));
-            let typed =
-                text::typed(text(turn[0].request.or(turn[0].other_request))).unwrap_or_default().to_owned();
+            let typed = text::typed(text(turn[0].request.or(turn[0].other_request)))
+                .unwrap_or_default()
+                .to_owned();
             draft.now = time(&turn[0]);
             // Version 0.1.0 read only the GenAI conventions.
             if turn.iter().all(is_other) {
@@ -232,7 +256,10 @@ impl Spans {
                 }
                 step_end = step_end.max(span.end);
                 draft.now = time(call);
-                let record = ToolCall { failed: span.failed, ..ToolCall::new(text(span.tool), None) };
+                let record = ToolCall {
+                    failed: span.failed,
+                    ..ToolCall::new(text(span.tool), None)
+                };
                 if is_other(call) {
                     draft.add_call(record)
                 } else {
@@ -248,8 +275,11 @@ impl Spans {
 
     fn are_siblings(&self, one: usize, other: usize) -> bool {
         // LangGraph gives each of a step's calls a parent of its own.
-        let grandparent =
-            |at| self.ancestors(at).nth(1).filter(|_| self.spans[at].convention == Convention::Other);
+        let grandparent = |at| {
+            self.ancestors(at)
+                .nth(1)
+                .filter(|_| self.spans[at].convention == Convention::Other)
+        };
         self.spans[one].parent == self.spans[other].parent
             || grandparent(one).is_some_and(|shared| Some(shared) == grandparent(other))
     }

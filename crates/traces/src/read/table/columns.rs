@@ -89,7 +89,12 @@ impl Columns {
             Ok(code) if code >= 100.0 => code >= 400.0,
             Ok(flag) if name.contains("succe") || name == "ok" => flag == 0.0,
             Ok(exit_code) => exit_code != 0.0,
-            Err(_) => return Err(format!("the status {:?} is unknown; write ok or error", excerpt(status))),
+            Err(_) => {
+                return Err(format!(
+                    "the status {:?} is unknown; write ok or error",
+                    excerpt(status)
+                ));
+            }
         };
         Ok(by_status || !(is_among(BLANK, &error) || is_among("false f no n 0 00", &error)))
     }

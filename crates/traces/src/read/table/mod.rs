@@ -33,19 +33,36 @@ struct Header {
 }
 
 fn reader<R: Read>(input: R, separator: u8) -> csv::Reader<R> {
-    ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(input)
+    ReaderBuilder::new()
+        .delimiter(separator)
+        .has_headers(false)
+        .flexible(true)
+        .from_reader(input)
 }
 
 fn header(head: &[u8]) -> Result<Header, String> {
     let line_end = if head.contains(&b'\n') { b'\n' } else { b'\r' };
     let (mut bytes, mut fault) = (0, "it is not JSON, and no line names a session and a tool column");
-    for (lines, line) in (1..).zip(head.split_inclusive(|&byte| byte == line_end).take(MAX_TITLE_LINES)) {
+    for (lines, line) in (1..).zip(
+        head.split_inclusive(|&byte| byte == line_end)
+            .take(MAX_TITLE_LINES),
+    ) {
         bytes += line.len();
         for separator in SEPARATORS {
-            let Some(Ok(titles)) = reader(line, separator).into_byte_records().next() else { continue };
+            let Some(Ok(titles)) = reader(line, separator).into_byte_records().next() else {
+                continue;
+            };
             let columns = Columns::find(titles.iter().map(String::from_utf8_lossy));
             match (columns.position(Column::Session), columns.position(Column::Tool)) {
-                (Some(_), Some(_)) => return Ok(Header { bytes, lines, separator, titles, columns }),
+                (Some(_), Some(_)) => {
+                    return Ok(Header {
+                        bytes,
+                        lines,
+                        separator,
+                        titles,
+                        columns,
+                    });
+                }
                 (None, Some(_)) => fault = "the table has a tool column but no session column",
                 (Some(_), None) => fault = "the table has a session column but no tool column",
                 (None, None) => {}
@@ -66,7 +83,10 @@ fn header(head: &[u8]) -> Result<Header, String> {
 
 pub(super) fn read(input: &mut dyn Read, output: &mut Output) -> Result<(), Halt> {
     let (source, mut text, mut head) = (output.source, CodePageDecoder::new(input), Vec::new());
-    text.by_ref().take(HEAD_BYTES).read_to_end(&mut head).map_err(|error| source.io(error))?;
+    text.by_ref()
+        .take(HEAD_BYTES)
+        .read_to_end(&mut head)
+        .map_err(|error| source.io(error))?;
     let header = header(&head).map_err(|reason| output.not_a_log(reason))?;
     output.recognised("a table of calls")?;
     let rows = read_rows(
@@ -74,7 +94,9 @@ pub(super) fn read(input: &mut dyn Read, output: &mut Output) -> Result<(), Halt
         &header,
         output,
     )?;
-    let Some(encoding) = text.encoding() else { return rows.finish(output, |_| {}) };
+    let Some(encoding) = text.encoding() else {
+        return rows.finish(output, |_| {});
+    };
     output.warn(format!(
         "it is not UTF-8, and was read as {}; if that is wrong, save it as UTF-8",
         encoding.name()
@@ -90,13 +112,18 @@ fn note_garbled_reading(transcript: &mut Transcript, encoding: &'static Encoding
             .map_or_else(|_| WINDOWS_1252.decode_without_bom_handling(&bytes).0, Cow::from);
         Some(garbled.trim().to_owned()).filter(|garbled| garbled != text)
     };
-    let labels = transcript
-        .turns
-        .iter()
-        .flat_map(|turn| [&turn.request].into_iter().chain(turn.calls.iter().map(|call| &call.tool)));
-    let events = labels.enumerate().filter_map(|(at, label)| Some((at, Revision::Renamed(garbled(label)?))));
-    let revisions =
-        Revisions { name: transcript.name.as_deref().and_then(garbled), events: events.collect() };
+    let labels = transcript.turns.iter().flat_map(|turn| {
+        [&turn.request]
+            .into_iter()
+            .chain(turn.calls.iter().map(|call| &call.tool))
+    });
+    let events = labels
+        .enumerate()
+        .filter_map(|(at, label)| Some((at, Revision::Renamed(garbled(label)?))));
+    let revisions = Revisions {
+        name: transcript.name.as_deref().and_then(garbled),
+        events: events.collect(),
+    };
     if revisions != Revisions::default() {
         transcript.revisions = Some(Box::new(revisions));
     }
@@ -105,21 +132,28 @@ fn note_garbled_reading(transcript: &mut Transcript, encoding: &'static Encoding
 fn read_rows(input: &mut dyn BufRead, header: &Header, output: &mut Output) -> Result<Rows, Halt> {
     let source = output.source;
     let mut table = reader(
-        Lines { input: input.take(0), ended: 0, last_byte: b'\n', exhausted: false },
+        Lines {
+            input: input.take(0),
+            ended: 0,
+            last_byte: b'\n',
+            exhausted: false,
+        },
         header.separator,
     );
     let (mut rows, mut record) = (Rows::default(), ByteRecord::new());
     loop {
         // An unclosed quote would otherwise take the rest of the file into one cell.
         table.get_mut().input.set_limit(MAX_LINE_BYTES as u64);
-        let found = table.read_byte_record(&mut record).map_err(|error| source.io(error.into()))?;
+        let found = table
+            .read_byte_record(&mut record)
+            .map_err(|error| source.io(error.into()))?;
         let inner_breaks = record.as_slice().iter().filter(|&&byte| byte == b'\n').count() as u64;
         let line = header.lines + table.get_ref().current().saturating_sub(inner_breaks).max(1);
         if table.get_ref().input.limit() == 0 {
             let limit = MAX_LINE_BYTES >> 20;
-            return Err(
-                output.too_large(format!("the row at line {line} is longer than the limit of {limit} MiB"))
-            );
+            return Err(output.too_large(format!(
+                "the row at line {line} is longer than the limit of {limit} MiB"
+            )));
         }
         if !found {
             return Ok(rows);
@@ -129,7 +163,10 @@ fn read_rows(input: &mut dyn BufRead, header: &Header, output: &mut Output) -> R
             let line = line + u64::from(lines.last_byte == b'\n');
             output.damaged(line, UNCLOSED_QUOTE.to_owned())?;
         } else if let Err(reason) = add(&record, header, line, &mut rows) {
-            let session = header.columns.position(Column::Session).and_then(|at| record.get(at));
+            let session = header
+                .columns
+                .position(Column::Session)
+                .and_then(|at| record.get(at));
             rows.lose(&cell_text(session.unwrap_or_default()));
             output.damaged(line, reason)?;
         }
@@ -149,8 +186,13 @@ fn add(record: &ByteRecord, header: &Header, line: u64, rows: &mut Rows) -> Resu
             header.titles.len()
         ));
     }
-    let cell =
-        |column| header.columns.position(column).and_then(|at| record.get(at)).map_or("".into(), cell_text);
+    let cell = |column| {
+        header
+            .columns
+            .position(column)
+            .and_then(|at| record.get(at))
+            .map_or("".into(), cell_text)
+    };
     if record.len() < header.titles.len() && ends_in_lines(record) {
         return Err(UNCLOSED_QUOTE.to_owned());
     }
@@ -161,7 +203,10 @@ fn add(record: &ByteRecord, header: &Header, line: u64, rows: &mut Rows) -> Resu
 }
 
 fn ends_in_lines(record: &ByteRecord) -> bool {
-    record.iter().next_back().is_some_and(|last| last.contains(&b'\n'))
+    record
+        .iter()
+        .next_back()
+        .is_some_and(|last| last.contains(&b'\n'))
 }
 
 fn cell_text(bytes: &[u8]) -> Cow<'_, str> {

@@ -45,21 +45,28 @@ struct Row {
 }
 
 pub(in crate::read) fn is_record(record: &Value) -> bool {
-    let names_a_tool = ["tool", "tool_name", "toolName"].iter().any(|key| get(record, key).is_string());
+    let names_a_tool = ["tool", "tool_name", "toolName"]
+        .iter()
+        .any(|key| get(record, key).is_string());
     names_a_tool || matches!(field(record, "event"), Some("tool_call" | "model_call"))
 }
 
 impl Rows {
     /// Adds a ChainWeaver record, or any flat object with the columns of a table.
     pub(in crate::read) fn take(&mut self, record: &Value, line: u64) -> Result<(), String> {
-        let Some(fields) = record.as_object().filter(|_| get(record, "event") != "model_call") else {
+        let Some(fields) = record
+            .as_object()
+            .filter(|_| get(record, "event") != "model_call")
+        else {
             return Ok(());
         };
         if !fields.keys().eq(&self.header.0) {
             self.header = (fields.keys().cloned().collect(), Columns::find(fields.keys()));
         }
         let columns = self.header.1;
-        let cell = |column| match columns.position(column).and_then(|position| fields.values().nth(position))
+        let cell = |column| match columns
+            .position(column)
+            .and_then(|position| fields.values().nth(position))
         {
             Some(Value::String(text)) => Cow::from(text),
             Some(value @ (Value::Number(_) | Value::Bool(_))) => value.to_string().into(),
@@ -67,7 +74,8 @@ impl Rows {
             _ if column == Column::Session => field(record, "trace_id").unwrap_or_default().into(),
             _ => "".into(),
         };
-        self.add(&columns, cell, line).inspect_err(|_| self.lose(&cell(Column::Session)))
+        self.add(&columns, cell, line)
+            .inspect_err(|_| self.lose(&cell(Column::Session)))
     }
 
     /// Notes that a row of this session is skipped, so that its neighbours do not become a pair.
@@ -109,17 +117,28 @@ impl Rows {
 
     /// The next row's time if the day comes first. The other reading is kept until the file shows its order.
     fn time(&mut self, text: &str, line: u64) -> Result<Option<Micros>, String> {
-        let Readings { day_first, month_first } = times::readings(text);
+        let Readings {
+            day_first,
+            month_first,
+        } = times::readings(text);
         match (day_first, month_first) {
             (None, None) => {
-                return Err(format!("{:?} is not a time like 2026-03-02T09:00:00Z", excerpt(text)));
+                return Err(format!(
+                    "{:?} is not a time like 2026-03-02T09:00:00Z",
+                    excerpt(text)
+                ));
             }
             _ if day_first == month_first => return Ok(day_first),
             (Some(_), None) => self.shows_day_first = true,
             (None, Some(_)) => self.shows_month_first = true,
-            _ => _ = self.first_ambiguous.get_or_insert_with(|| (line, excerpt(text).to_owned())),
+            _ => {
+                _ = self
+                    .first_ambiguous
+                    .get_or_insert_with(|| (line, excerpt(text).to_owned()))
+            }
         }
-        self.month_first.push((self.rows.len(), month_first.or(day_first)));
+        self.month_first
+            .push((self.rows.len(), month_first.or(day_first)));
         Ok(day_first.or(month_first))
     }
 
@@ -132,9 +151,12 @@ impl Rows {
         if self.shows_day_first == self.shows_month_first
             && let Some((line, value)) = self.first_ambiguous
         {
-            return Err(
-                LogError::AmbiguousDate { origin: output.source.shown.to_owned(), line, value }.into()
-            );
+            return Err(LogError::AmbiguousDate {
+                origin: output.source.shown.to_owned(),
+                line,
+                value,
+            }
+            .into());
         }
         if self.shows_month_first {
             for &(row, at) in &self.month_first {
@@ -160,7 +182,10 @@ impl Rows {
                     draft.end_step();
                 }
                 step = row.step;
-                draft.call(ToolCall { failed: row.failed, ..ToolCall::new(self.texts.name(row.tool), None) });
+                draft.call(ToolCall {
+                    failed: row.failed,
+                    ..ToolCall::new(self.texts.name(row.tool), None)
+                });
                 if row.after_gap {
                     draft.break_before_latest();
                 }

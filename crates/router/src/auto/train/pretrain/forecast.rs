@@ -14,13 +14,33 @@ use crate::forecast::examples::TaskReplay;
 use crate::forecast::features::LAYOUT;
 use crate::forecast::profile::CatalogProfile;
 
-const SCHEDULE: Schedule = Schedule { updates: 12_000, batch: 16, learning_rate: 0.02, weight_decay: 0.03 };
+const SCHEDULE: Schedule = Schedule {
+    updates: 12_000,
+    batch: 16,
+    learning_rate: 0.02,
+    weight_decay: 0.03,
+};
 
-const WHOLE_HISTORY: Mix = Mix { weight: 4, examples: 1_000 };
-const SHORT_HISTORY: Mix = Mix { weight: 3, examples: 250 };
-const NO_HISTORY: Mix = Mix { weight: 4, examples: 1_000 };
-const NO_REQUESTS: Mix = Mix { weight: 1, examples: 250 };
-const ROUTINES: Mix = Mix { weight: 1, examples: 40 };
+const WHOLE_HISTORY: Mix = Mix {
+    weight: 4,
+    examples: 1_000,
+};
+const SHORT_HISTORY: Mix = Mix {
+    weight: 3,
+    examples: 250,
+};
+const NO_HISTORY: Mix = Mix {
+    weight: 4,
+    examples: 1_000,
+};
+const NO_REQUESTS: Mix = Mix {
+    weight: 1,
+    examples: 250,
+};
+const ROUTINES: Mix = Mix {
+    weight: 1,
+    examples: 40,
+};
 
 /// The numbers of episodes in the short histories.
 const SHORT_SIZES: [usize; 3] = [4, 15, 50];
@@ -40,7 +60,11 @@ pub fn forecast_weights(datasets: &[TrainingData]) -> String {
 fn situations(data: &TrainingData) -> Vec<Situation<Outcomes>> {
     let (all, profile) = (&data.episodes, CatalogProfile::new(&data.index));
     // A session of one step has no rest to forecast.
-    if all.iter().flat_map(|episode| &episode.turns).all(|turn| steps_of(turn).count() <= 1) {
+    if all
+        .iter()
+        .flat_map(|episode| &episode.turns)
+        .all(|turn| steps_of(turn).count() <= 1)
+    {
         return Vec::new();
     }
     let forecast = |episodes: &[Arc<Episode>], history: &[Arc<Episode>], mix: Mix| {
@@ -67,6 +91,15 @@ fn situations(data: &TrainingData) -> Vec<Situation<Outcomes>> {
         (NO_REQUESTS, forecast(all, &without_requests(all), NO_REQUESTS)),
         (ROUTINES, routines),
     ];
-    let factor = if data.index.catalog().len() >= LARGE_CATALOG { LARGE_CATALOG_WEIGHT } else { 1 };
-    situations.map(|(mix, examples)| Situation { weight: factor * mix.weight, examples }).into()
+    let factor = if data.index.catalog().len() >= LARGE_CATALOG {
+        LARGE_CATALOG_WEIGHT
+    } else {
+        1
+    };
+    situations
+        .map(|(mix, examples)| Situation {
+            weight: factor * mix.weight,
+            examples,
+        })
+        .into()
 }

@@ -36,7 +36,11 @@ impl TrainingData {
         refresh(tracker);
         let history = history(tracker);
         let names = names_from(&history, 0).map(str::to_owned).collect();
-        Self { index: IndexSnapshot::new(catalog), names, episodes: history.episodes().collect() }
+        Self {
+            index: IndexSnapshot::new(catalog),
+            names,
+            episodes: history.episodes().collect(),
+        }
     }
 }
 

@@ -15,20 +15,52 @@ use crate::auto::train::examples::{Replay, tool_set};
 use crate::auto::train::loss::Choice;
 use crate::auto::train::next_call::PRIOR_STRENGTH;
 
-const SCHEDULE: Schedule = Schedule { updates: 4_000, batch: 32, learning_rate: 0.02, weight_decay: 0.2 };
+const SCHEDULE: Schedule = Schedule {
+    updates: 4_000,
+    batch: 32,
+    learning_rate: 0.02,
+    weight_decay: 0.2,
+};
 const FOLDS: usize = 4;
 /// In cross-validation, each of this many groups of datasets is scored with weights from the others.
 const DATASET_GROUPS: usize = 3;
 
-const ROUTINES: Mix = Mix { weight: 3, examples: 25 };
-const SEARCHES: Mix = Mix { weight: 2, examples: 250 };
-const NEW_TASKS: Mix = Mix { weight: 4, examples: 600 };
-const KNOWN_TASKS: Mix = Mix { weight: 3, examples: 1_200 };
-const SHORT_HISTORY: Mix = Mix { weight: 4, examples: 300 };
-const NO_REQUESTS: Mix = Mix { weight: 1, examples: 150 };
-const NO_HISTORY: Mix = Mix { weight: 4, examples: 1_500 };
-const PARALLEL_NO_HISTORY: Mix = Mix { weight: 3, examples: 800 };
-const PARALLEL: Mix = Mix { weight: 1, examples: 500 };
+const ROUTINES: Mix = Mix {
+    weight: 3,
+    examples: 25,
+};
+const SEARCHES: Mix = Mix {
+    weight: 2,
+    examples: 250,
+};
+const NEW_TASKS: Mix = Mix {
+    weight: 4,
+    examples: 600,
+};
+const KNOWN_TASKS: Mix = Mix {
+    weight: 3,
+    examples: 1_200,
+};
+const SHORT_HISTORY: Mix = Mix {
+    weight: 4,
+    examples: 300,
+};
+const NO_REQUESTS: Mix = Mix {
+    weight: 1,
+    examples: 150,
+};
+const NO_HISTORY: Mix = Mix {
+    weight: 4,
+    examples: 1_500,
+};
+const PARALLEL_NO_HISTORY: Mix = Mix {
+    weight: 3,
+    examples: 800,
+};
+const PARALLEL: Mix = Mix {
+    weight: 1,
+    examples: 500,
+};
 
 /// Routine histories, as so many tasks done in so many runs. Each is drawn several times.
 const ROUTINE_SIZES: [(usize, usize); 6] = [(2, 4), (3, 12), (3, 200), (8, 20), (8, 150), (30, 300)];
@@ -91,14 +123,26 @@ impl Corpus {
     /// A copy in which some groups, or single features given as `group.feature`, are zero.
     pub fn without(&self, names: &[&str]) -> Self {
         let is_hidden = |feature: &str| {
-            names.iter().any(|&name| name == feature || feature.split('.').next() == Some(name))
+            names
+                .iter()
+                .any(|&name| name == feature || feature.split('.').next() == Some(name))
         };
-        let hidden: Vec<usize> =
-            LAYOUT.names().enumerate().filter(|(_, name)| is_hidden(name)).map(|(at, _)| at).collect();
+        let hidden: Vec<usize> = LAYOUT
+            .names()
+            .enumerate()
+            .filter(|(_, name)| is_hidden(name))
+            .map(|(at, _)| at)
+            .collect();
         let mut copy = self.clone();
         for dataset in &mut copy.0 {
-            let in_folds = dataset.folds.iter_mut().flat_map(|fold| [&mut fold.held_out, &mut fold.training]);
-            let in_situations = dataset.situations.iter_mut().map(|situation| &mut situation.examples);
+            let in_folds = dataset
+                .folds
+                .iter_mut()
+                .flat_map(|fold| [&mut fold.held_out, &mut fold.training]);
+            let in_situations = dataset
+                .situations
+                .iter_mut()
+                .map(|situation| &mut situation.examples);
             for example in in_folds.chain(in_situations).flatten() {
                 for row in example.features.values.chunks_exact_mut(LAYOUT.width()) {
                     for &at in &hidden {
@@ -113,9 +157,16 @@ impl Corpus {
     /// One result for each dataset.
     pub fn cross_validate(&self) -> Vec<Validation> {
         let others = |group| {
-            self.0.iter().enumerate().filter(move |(at, _)| at % DATASET_GROUPS != group).map(|(_, set)| set)
+            self.0
+                .iter()
+                .enumerate()
+                .filter(move |(at, _)| at % DATASET_GROUPS != group)
+                .map(|(_, set)| set)
         };
-        let priors: Vec<Mlp> = (0..DATASET_GROUPS).into_par_iter().map(|group| fit(others(group))).collect();
+        let priors: Vec<Mlp> = (0..DATASET_GROUPS)
+            .into_par_iter()
+            .map(|group| fit(others(group)))
+            .collect();
         let validate = |(at, dataset): (usize, &DatasetExamples)| {
             let prior = &priors[at % DATASET_GROUPS];
             let folds = || dataset.folds.iter();
@@ -155,17 +206,28 @@ impl DatasetExamples {
         let situations = [
             (ROUTINES, routines),
             (SEARCHES, searches),
-            (NEW_TASKS, folds.iter().flat_map(|fold| fold.held_out.clone()).collect()),
+            (
+                NEW_TASKS,
+                folds.iter().flat_map(|fold| fold.held_out.clone()).collect(),
+            ),
             (KNOWN_TASKS, predict(data, all, all, KNOWN_TASKS)),
             (SHORT_HISTORY, short_history),
             (NO_REQUESTS, no_requests),
             (NO_HISTORY, predict(data, all, &[], NO_HISTORY)),
-            (PARALLEL_NO_HISTORY, predict(data, &parallel, &[], PARALLEL_NO_HISTORY)),
+            (
+                PARALLEL_NO_HISTORY,
+                predict(data, &parallel, &[], PARALLEL_NO_HISTORY),
+            ),
             (PARALLEL, predict(data, &parallel, &parallel, PARALLEL)),
         ];
         Self {
             folds,
-            situations: situations.map(|(mix, examples)| Situation { weight: mix.weight, examples }).into(),
+            situations: situations
+                .map(|(mix, examples)| Situation {
+                    weight: mix.weight,
+                    examples,
+                })
+                .into(),
         }
     }
 }
@@ -204,7 +266,11 @@ fn routines_and_their_searches(data: &TrainingData) -> (Vec<Choice>, Vec<Choice>
 
 /// Every dataset weighs the same, whatever its size.
 fn fit<'a>(datasets: impl Iterator<Item = &'a DatasetExamples>) -> Mlp {
-    pretrain(&LAYOUT, datasets.flat_map(|dataset| &dataset.situations), SCHEDULE)
+    pretrain(
+        &LAYOUT,
+        datasets.flat_map(|dataset| &dataset.situations),
+        SCHEDULE,
+    )
 }
 
 /// The place of each called tool, counted from 0. `None` for one that was no candidate.
@@ -224,7 +290,10 @@ fn hit_rates(ranks: impl Iterator<Item = Option<usize>>) -> HitRates {
     let ranks: Vec<_> = ranks.collect();
     let within =
         |k| ranks.iter().flatten().filter(|&&rank| rank < k).count() as f64 / ranks.len().max(1) as f64;
-    HitRates { at_1: within(1), at_5: within(5) }
+    HitRates {
+        at_1: within(1),
+        at_5: within(5),
+    }
 }
 
 /// Sessions that use the same few tools stay together, so that a held-out task is a new one.

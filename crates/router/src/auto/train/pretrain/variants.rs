@@ -17,14 +17,20 @@ pub(super) fn routine(
     let tasks = random.choose_multiple(episodes, tasks);
     let run = |_| {
         let task = tasks.get((random.f32().powi(2) * tasks.len() as f32) as usize)?;
-        Some(Arc::new(Episode { session: random.u64(..), ..Episode::clone(task) }))
+        Some(Arc::new(Episode {
+            session: random.u64(..),
+            ..Episode::clone(task)
+        }))
     };
     (0..runs).filter_map(run).collect()
 }
 
 /// As if the tasks were branches of one: they begin alike, and only counts tell what comes next.
 pub(super) fn with_one_opening(episodes: &[Arc<Episode>]) -> Episodes {
-    let opening = episodes.iter().flat_map(|episode| &episode.turns).find(|turn| !turn.calls.is_empty());
+    let opening = episodes
+        .iter()
+        .flat_map(|episode| &episode.turns)
+        .find(|turn| !turn.calls.is_empty());
     changed(episodes, |episode| {
         episode.turns.retain(|turn| !turn.calls.is_empty());
         episode.turns.truncate(1);
