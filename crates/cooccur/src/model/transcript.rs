@@ -26,6 +26,8 @@ pub struct Transcript {
     pub key: Option<SessionKey>,
     /// In order. The last is the current one.
     pub turns: Vec<Turn>,
+    /// The agent's instructions, which may name tools. It informs a route, and is never stored.
+    pub system_prompt: String,
     /// Set by log readers, so that a store knows a session that it learned from an earlier version of them.
     #[doc(hidden)]
     pub revisions: Option<Box<super::revisions::Revisions>>,
@@ -37,6 +39,8 @@ pub struct Transcript {
 pub struct Turn {
     /// What the user asked. Empty where that is not known.
     pub request: String,
+    /// The assistant's last reply before the request. It informs a route, and is never stored.
+    pub before: String,
     /// In order.
     pub calls: Vec<Call>,
     /// When it was asked.
@@ -45,7 +49,7 @@ pub struct Turn {
     pub id: Option<EventId>,
 }
 
-/// One call of a tool. Its arguments and result are never kept.
+/// One call of a tool. Its arguments and result are never stored.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Call {
@@ -63,6 +67,10 @@ pub struct Call {
     pub id: Option<EventId>,
     /// About how many tokens the call and its result took, where a log tells. It is never stored.
     pub tokens: Option<u32>,
+    /// What the assistant wrote in the same message. It informs later routes, and is never stored.
+    pub said: String,
+    /// The start of what the tool returned. It informs later routes, and is never stored.
+    pub result: String,
 }
 
 /// Whether a call worked.
@@ -173,6 +181,8 @@ impl Call {
             at: None,
             id: None,
             tokens: None,
+            said: String::new(),
+            result: String::new(),
         }
     }
 

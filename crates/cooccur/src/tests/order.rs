@@ -53,7 +53,6 @@ fn session(random: &mut Rng, number: usize) -> Transcript {
                 .get(random.usize(..12))
                 .copied();
             turn.calls.push(Call {
-                tokens: None,
                 link: link.unwrap_or_default(),
                 at: time(random),
                 ..Call::new(tool(random), outcome)

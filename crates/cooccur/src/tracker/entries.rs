@@ -166,13 +166,12 @@ fn transcript(key: Key, records: &SessionRecords, renames: &Renames) -> Option<T
                 };
                 last_step = call.place.step;
                 session.turns.last_mut()?.calls.push(Call {
-                    tokens: None,
-                    tool: renames.resolve(call.tool, call.at).to_owned(),
                     outcome: if call.failed { Outcome::Failed } else { Outcome::Ok },
                     link,
                     placement: decode_placement(call.placement),
                     at: Some(system_time(call.at)),
                     id: event_id(call.id),
+                    ..Call::from(renames.resolve(call.tool, call.at))
                 });
             }
             _ => {}
