@@ -8,8 +8,10 @@ pub use crate::history::History;
 pub use crate::history::tally::Tally;
 use crate::log::memory::Memory;
 use crate::log::side::CACHE_SUFFIX;
+pub use crate::model::context::{CONTEXT_BYTES, SYSTEM_PROMPT_BYTES, head, tail};
 pub use crate::model::episode::{EPISODE_STEPS, Episode, NameId, PastCall, PastTurn};
 pub use crate::model::revisions::{Revision, Revisions};
+pub use crate::tracker::live::{LiveFigures, ShownList, misses, record_list};
 use crate::tracker::options::Options;
 pub use crate::tracker::sync::{Event, Exchange, Outgoing, PeerPosition, Received};
 use crate::{CoOccurrenceTracker, Recorder, StoreError};
@@ -45,6 +47,11 @@ pub fn check_pairs_can_be_listed(tracker: &CoOccurrenceTracker) -> Result<(), St
 /// Starts a session whose key is a number and not left to chance, so that a replay can be repeated.
 pub fn numbered_session(tracker: &CoOccurrenceTracker, number: u64) -> Recorder {
     tracker.session_keyed(number.to_be_bytes())
+}
+
+/// The same for a tracker and its clones, and for no other while one of them lives.
+pub fn identity(tracker: &CoOccurrenceTracker) -> usize {
+    Arc::as_ptr(&tracker.shared).addr()
 }
 
 /// What the tracker would store of this request.

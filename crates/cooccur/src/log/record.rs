@@ -77,6 +77,21 @@ pub(crate) struct RenameRecord<'a> {
     pub(crate) new: &'a str,
 }
 
+/// The size of the list that one model call got. Ranking does not read it.
+#[derive(Debug, Clone, Copy, PartialEq, Encode, Decode)]
+pub(crate) struct ListRecord {
+    pub(crate) id: Id,
+    pub(crate) at: Micros,
+    pub(crate) session: Key,
+    /// The conversation's first session, which differs from `session` after a restart.
+    pub(crate) task: Key,
+    pub(crate) tools: u64,
+    pub(crate) tokens: u64,
+    pub(crate) catalog_tokens: u64,
+    pub(crate) searches: u64,
+    pub(crate) shadow: bool,
+}
+
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Record<'a> {
     Turn(TurnRecord<'a>),
@@ -85,6 +100,7 @@ pub(crate) enum Record<'a> {
     Amendment(Amendment),
     Tombstone(Tombstone),
     Rename(RenameRecord<'a>),
+    List(ListRecord),
     /// From a later release. Every kind starts with its id, so it can be kept and passed on.
     Unknown(Id),
 }
@@ -104,6 +120,7 @@ impl<'a> Record<'a> {
             4 => fields(bytes).map(Self::Amendment),
             5 => fields(bytes).map(Self::Tombstone),
             6 => fields(bytes).map(Self::Rename),
+            7 => fields(bytes).map(Self::List),
             _ => bytes.first_chunk().copied().map(Self::Unknown),
         }
     }
@@ -123,6 +140,7 @@ impl<'a> Record<'a> {
             Self::Amendment(amendment) => framed(4, amendment, out),
             Self::Tombstone(tombstone) => framed(5, tombstone, out),
             Self::Rename(rename) => framed(6, rename, out),
+            Self::List(list) => framed(7, list, out),
             Self::Unknown(id) => framed(u8::MAX, id, out),
         }
     }
@@ -135,10 +153,12 @@ impl<'a> Record<'a> {
             | Self::Amendment(Amendment { id, .. })
             | Self::Tombstone(Tombstone { id, .. })
             | Self::Rename(RenameRecord { id, .. })
+            | Self::List(ListRecord { id, .. })
             | Self::Unknown(id) => *id,
         }
     }
 
+    /// The session whose requests and calls it is part of.
     pub(crate) fn session(&self) -> Option<Key> {
         match self {
             Self::Turn(TurnRecord { session, .. })

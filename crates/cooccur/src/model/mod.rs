@@ -2,6 +2,8 @@
 
 pub(crate) mod codec;
 #[doc(hidden)]
+pub(crate) mod context;
+#[doc(hidden)]
 pub(crate) mod episode;
 pub(crate) mod ids;
 #[doc(hidden)]

@@ -209,6 +209,7 @@ impl<'a> Selection<'a> {
                 }
                 Record::Amendment(amendment) => self.taken_amended.contains(&amendment.call),
                 Record::Rename(rename) => [rename.old, rename.new].map(Some).contains(&self.tool),
+                Record::List(list) => is_old(list.at) || self.is_chosen_session(list.session),
                 Record::Tombstone(_) | Record::Unknown(_) => false,
             };
         if is_taken {

@@ -5,6 +5,8 @@ mod entries;
 pub(crate) mod forget;
 pub(crate) mod import;
 pub(crate) mod inspect;
+#[doc(hidden)]
+pub(crate) mod live;
 pub(crate) mod options;
 pub(crate) mod recorder;
 mod rename;

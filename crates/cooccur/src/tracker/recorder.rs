@@ -21,8 +21,8 @@ const MAX_WAITING_TURNS: usize = 64;
 ///
 /// After a fork, only one of the two processes may go on with a recorder. The other starts its own.
 pub struct Recorder {
-    tracker: CoOccurrenceTracker,
-    key: Key,
+    pub(super) tracker: CoOccurrenceTracker,
+    pub(super) key: Key,
     name: Option<String>,
     numbering: Numbering,
     /// Asked, and not yet written.

@@ -296,6 +296,12 @@ impl Outgoing {
                     amends: Some(amendment.call),
                     ..event
                 },
+                Record::List(list) => Event {
+                    kind: "list",
+                    at: Some(list.at),
+                    session: Some(list.session),
+                    ..event
+                },
                 Record::Tombstone(tombstone) if tombstone.fleet => Event {
                     kind: "tombstone",
                     at: Some(tombstone.at),
