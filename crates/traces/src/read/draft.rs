@@ -12,6 +12,7 @@ use serde_json::Value;
 use toolcue_cooccur::{Call, Link, Outcome, Transcript, Turn};
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::context::{self, Context};
 use super::corrections::{self, Correction, Position};
 use super::size;
 use super::wrappers::{self, Unwrapped};
@@ -27,6 +28,8 @@ pub(super) struct ToolCall<'a> {
     pub(super) is_alone: bool,
     /// Whether the format marks it as the provider's own tool search.
     pub(super) is_search: bool,
+    /// For a format that keeps it with the call.
+    pub(super) result: &'a Value,
 }
 
 impl<'a> ToolCall<'a> {
@@ -38,6 +41,7 @@ impl<'a> ToolCall<'a> {
             failed: false,
             is_alone: false,
             is_search: false,
+            result: &Value::Null,
         }
     }
 }
@@ -66,9 +70,33 @@ pub(super) struct Draft {
     step_is_open: bool,
     has_original_turn: bool,
     has_corrected_turn: bool,
+    /// `None` for a log, whose text would only take memory.
+    context: Option<Context>,
 }
 
 impl Draft {
+    /// A draft that also keeps the text that a route reads.
+    pub(super) fn with_context() -> Self {
+        Self {
+            context: Some(Context::default()),
+            ..Self::default()
+        }
+    }
+
+    /// Notes a part of the system prompt.
+    pub(super) fn instruct(&mut self, content: &Value) {
+        if let Some(context) = &mut self.context {
+            context.instruct(content);
+        }
+    }
+
+    /// Notes what the assistant wrote. It goes with the next call, or else before the next request.
+    pub(super) fn say(&mut self, content: &Value) {
+        if let Some(context) = &mut self.context {
+            context.say(content);
+        }
+    }
+
     pub(super) fn ask(&mut self, request: impl Into<String>) {
         let correction = self.is_inherited.then_some(Correction::Removed);
         self.push_turn(request.into(), correction);
@@ -97,6 +125,9 @@ impl Draft {
         }
         let mut turn = Turn::new(request);
         turn.at = self.now;
+        if let Some(context) = self.context.as_mut().filter(|_| !turn.request.is_empty()) {
+            turn.before = context.take_reply();
+        }
         self.turns.push(turn);
         self.end_step();
     }
@@ -148,6 +179,10 @@ impl Draft {
             Link::Next
         };
         self.step_is_open = !call.is_alone;
+        if let Some(context) = &mut self.context {
+            record.said = context.take_said(record.link);
+            record.result = context::result_start(call.result);
+        }
 
         let turn = self.turns.len() - 1;
         let position = (turn as u32, self.turns[turn].calls.len() as u32);
@@ -246,12 +281,16 @@ impl Draft {
             .map(|(turn, call)| self.turns[turn as usize].calls[call as usize].tool.as_str())
     }
 
-    /// Notes the size of a call with this result.
+    /// Notes a call's result.
     pub(super) fn measure(&mut self, id: Option<&str>, result: &Value) {
         if let Some(known) = id.and_then(|id| self.by_id.get(&xxh3_64(id.as_bytes()))) {
             let (turn, call) = known.position;
             let tokens = known.argument_tokens.saturating_add(size::tokens(result));
-            self.turns[turn as usize].calls[call as usize].tokens = Some(tokens);
+            let call = &mut self.turns[turn as usize].calls[call as usize];
+            call.tokens = Some(tokens);
+            if self.context.is_some() {
+                call.result = context::result_start(result);
+            }
         }
     }
 
@@ -270,6 +309,7 @@ impl Draft {
     pub(super) fn finish_as_logged(self) -> Transcript {
         let mut transcript = Transcript::new(self.turns);
         transcript.name = self.name;
+        transcript.system_prompt = self.context.map(Context::into_system_prompt).unwrap_or_default();
         if !self.corrections.is_empty() {
             corrections::apply(self.corrections, &mut transcript);
         }

@@ -4,6 +4,7 @@
 //! four families: [`messages`], [`hosts`], [`spans`] and [`table`]. Each of them builds a [`draft::Draft`].
 
 mod compression;
+mod context;
 mod corrections;
 mod draft;
 mod fields;

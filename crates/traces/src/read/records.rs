@@ -82,7 +82,7 @@ impl Records {
                 Err(reason) => output.damaged(place.line, reason),
             };
         }
-        if let Some(conversation) = messages::conversation(record) {
+        if let Some(conversation) = messages::conversation(record, Draft::default()) {
             let is_atif = get(record, "schema_version")
                 .as_str()
                 .is_some_and(|version| version.starts_with("ATIF"));

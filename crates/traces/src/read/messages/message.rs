@@ -167,8 +167,14 @@ impl<'a> Message<'a> {
         if parts.iter().any(|part| matches!(part, Part::Call(_))) {
             draft.end_step();
         }
+        if !parts.iter().any(|part| matches!(part, Part::Text(_))) {
+            draft.say(self.content);
+        }
         for part in parts {
-            part.add_to(draft);
+            match part {
+                Part::Text(text) => draft.say(text),
+                part => part.add_to(draft),
+            }
         }
         // ATIF keeps the results with the calls.
         for result in list(get(get(self.body, "observation"), "results")) {
@@ -181,9 +187,11 @@ impl<'a> Message<'a> {
 
     fn add_results(&self, draft: &mut Draft) {
         draft.end_step();
+        draft.instruct(get(self.body, "instructions"));
         let mut has_results = false;
         for part in self.parts().flatten() {
             match part {
+                Part::SystemPrompt(content) => draft.instruct(content),
                 // Beside a result, a list of content is a file that the tool returned.
                 Part::Prompt(content) if content.is_string() || !has_results => text::ask(content, draft),
                 Part::Result { .. } => {
@@ -234,6 +242,9 @@ pub(in crate::read) fn take(record: &Value, at: Option<SystemTime>, draft: &mut 
             .unwrap_or_default()
             .trim()
             .to_lowercase();
+        if matches!(kind.as_str(), "system" | "developer") || langchain_class(record) == Some("System") {
+            draft.instruct(message.content);
+        }
         return items::take(&kind, message.body, draft);
     }
     message.add_to(draft)

@@ -13,7 +13,7 @@ use toolcue_cooccur::Transcript;
 pub(super) use self::message::{Message, Role, is_message, take};
 use self::message::{is_pydantic_ai, time};
 use super::draft::Draft;
-use super::fields::{field, get, id, list};
+use super::fields::{field, first, get, id, list};
 use super::wrappers;
 use crate::LogError;
 
@@ -28,13 +28,21 @@ const LIST_KEYS: [&str; 7] = [
     "conversation",
     "output",
 ];
+/// Where a saved request holds its system prompt.
+const SYSTEM_PROMPT_KEYS: [&str; 4] = [
+    "system",
+    "instructions",
+    "systemInstruction",
+    "system_instruction",
+];
 /// Gemini's and ATIF's. Beside another list, these are likely to repeat it.
 const FALLBACK_LIST_KEYS: [&str; 2] = ["contents", "steps"];
 
 /// Reads the messages that a framework holds in memory as one session.
 ///
 /// Takes the messages of OpenAI, Anthropic, Gemini, Bedrock, LangChain, pydantic-ai or Vercel's AI SDK: as
-/// a list, or in a saved request or response.
+/// a list, or in a saved request or response. The session has as much of the system prompt, the assistant's
+/// text and the results as a route reads.
 ///
 /// ```
 /// let messages = serde_json::json!([
@@ -51,7 +59,7 @@ pub fn read_messages(messages: &Value) -> Result<Transcript, LogError> {
         return Ok(Transcript::default());
     }
     let expected = || Err("expected a list of messages, each with a role or type".to_owned());
-    conversation(messages)
+    conversation(messages, Draft::with_context())
         .unwrap_or_else(expected)
         .map_err(|reason| LogError::Invalid { reason })
 }
@@ -73,7 +81,7 @@ pub(super) fn session_name(record: &Value) -> Option<String> {
 }
 
 /// The session in a list of messages or in a saved exchange, or `None` if `record` is neither.
-pub(super) fn conversation(record: &Value) -> Option<Result<Transcript, String>> {
+pub(super) fn conversation(record: &Value, mut draft: Draft) -> Option<Result<Transcript, String>> {
     let (request, response) = (get(record, "request"), get(record, "response"));
     // The last two are those of Bedrock's invocation logs.
     let bodies = [
@@ -89,11 +97,12 @@ pub(super) fn conversation(record: &Value) -> Option<Result<Transcript, String>>
         get(get(record, "input"), "inputBodyJson"),
         get(get(record, "output"), "outputBodyJson"),
     ]);
-    let (mut draft, mut messages) = (Draft::default(), Vec::new());
+    let mut messages = Vec::new();
     let (mut prompt, mut has_list) = (None, false);
     for body in bodies.filter(|body| !body.is_null()) {
         draft.name = draft.name.or_else(|| session_name(body));
         draft.now = draft.now.or_else(|| time(body));
+        draft.instruct(first(body, &SYSTEM_PROMPT_KEYS));
         prompt = prompt.or_else(|| field(body, "input"));
         has_list |= get(body, "messages").as_array().is_some_and(Vec::is_empty);
         let lists = [body]

@@ -22,6 +22,9 @@ pub(in crate::read) enum Part<'a> {
     },
     /// What the user typed, in a format that tells it from the other text in a message.
     Prompt(&'a Value),
+    SystemPrompt(&'a Value),
+    /// A whole part that holds words.
+    Text(&'a Value),
     /// A message can hold all the steps of a turn, with this between them.
     StepStart,
     Other,
@@ -33,7 +36,7 @@ impl<'a> Part<'a> {
             return Self::of_untyped(part);
         };
         Ok(match kind {
-            "text" => Self::Other,
+            "text" => Self::Text(part),
             // Vercel's UI messages keep a call and its outcome in one part, with the name in its type.
             _ if get(part, "state").is_string() && kind.starts_with("tool-") => Self::Call(named_call(
                 field(part, "toolName").unwrap_or(&kind["tool-".len()..]),
@@ -60,6 +63,7 @@ impl<'a> Part<'a> {
                 body: part,
             },
             "user-prompt" => Self::Prompt(get(part, "content")),
+            "system-prompt" => Self::SystemPrompt(get(part, "content")),
             "step-start" => Self::StepStart,
             _ => Self::Other,
         })
@@ -96,7 +100,7 @@ impl<'a> Part<'a> {
                 }
             }
             Self::StepStart => draft.end_step(),
-            Self::Prompt(_) | Self::Other => {}
+            Self::Prompt(_) | Self::SystemPrompt(_) | Self::Text(_) | Self::Other => {}
         }
     }
 }
@@ -136,6 +140,7 @@ fn named_call<'a>(name: &str, body: &'a Value) -> ToolCall<'a> {
         failed: matches!(field(body, "state"), Some("output-error" | "output-denied")),
         is_alone: get(body, "providerExecuted") == true,
         is_search: get(body, "tool_kind") == "tool-search",
+        result: first(body, &["output", "errorText", "result"]),
         ..ToolCall::new(name, first_field(body, &ID_KEYS))
     }
 }
