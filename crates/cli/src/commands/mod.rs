@@ -1,6 +1,7 @@
 //! One module for each command: its arguments, and how it prints what the libraries return.
 
 pub(crate) mod audit;
+mod batch_keys;
 pub(crate) mod catalog;
 pub(crate) mod chains;
 pub(crate) mod digest;

@@ -188,6 +188,7 @@ fn parse(line: &[u8], has_lists: bool) -> anyhow::Result<Option<Step>> {
         return Ok(None);
     }
     let so_far = toolcue_traces::parse_session(text)?;
+    super::batch_keys::check(text)?;
     let lists = if has_lists {
         serde_json::from_str(text)
     } else {
