@@ -6,10 +6,12 @@
     tools_for_the_model = session.route(working_set="list", provider="openai").definitions
     session.record("search_emails")
 
-`toolcue.langchain`, `toolcue.pydantic_ai` and `toolcue.openai_agents` do this inside those frameworks.
+`toolcue.langchain`, `toolcue.pydantic_ai` and `toolcue.openai_agents` do this inside those frameworks, and
+`toolcue.Adapter` inside any other.
 """
 
 from . import _native, _process
+from ._adapter import Adapter, Conversation
 from ._catalog import Catalog
 from ._errors import (
     CatalogError,
@@ -26,7 +28,7 @@ from ._errors import (
 from ._evaluation import evaluate_dataset, evaluate_history
 from ._fleet import Fleet, SyncTask
 from ._limits import Limits, Prices, TaskBudget
-from ._native import Hit, Shortlist
+from ._native import Hit, Shortlist, Step
 from ._router import Router
 from ._session import Session
 from ._tracker import CoOccurrenceTracker
@@ -34,9 +36,11 @@ from ._tracker import CoOccurrenceTracker
 __version__: str = _native.VERSION
 
 __all__ = [
+    "Adapter",
     "Catalog",
     "CatalogError",
     "CoOccurrenceTracker",
+    "Conversation",
     "Fleet",
     "Hit",
     "Limits",
@@ -47,6 +51,7 @@ __all__ = [
     "SettingError",
     "Shortlist",
     "SignalError",
+    "Step",
     "StoreBusyError",
     "StoreError",
     "StoreFullError",

@@ -23,8 +23,8 @@ def is_inside_call() -> bool:
     return _mcp_errors.get() is not None
 
 
-def watched(tool: FunctionTool, report: Callable[[bool], Awaitable[None]]) -> FunctionTool:
-    """A copy of `tool` that tells `report` whether each call failed."""
+def watched(tool: FunctionTool, report: Callable[[bool, object], Awaitable[None]]) -> FunctionTool:
+    """A copy of `tool` that tells `report` whether each call failed, and its result or error."""
     tool = copy.copy(tool)
     holder: Any = tool
     slot = "on_invoke_tool"
@@ -40,12 +40,12 @@ def watched(tool: FunctionTool, report: Callable[[bool], Awaitable[None]]) -> Fu
         token = _mcp_errors.set(errors)
         try:
             result = await function(context, arguments)
-        except BaseException:
-            await report(True)  # A timeout arrives as a cancellation.
+        except BaseException as error:
+            await report(True, str(error))  # A timeout arrives as a cancellation.
             raise
         finally:
             _mcp_errors.reset(token)
-        await report(bool(errors))
+        await report(bool(errors), result)
         return result
 
     setattr(holder, slot, invoke)

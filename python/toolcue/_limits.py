@@ -44,7 +44,25 @@ class Prices(TypedDict, total=False):
     miss: float
 
 
-class Limits(TypedDict, total=False):
+class UnfilteredLimits(TypedDict, total=False):
+    """The `Limits` but `allow` and `deny`, which an adapter also takes as functions."""
+
+    working_set: Literal["list", "inline"] | None
+    prices: Prices | None
+    k: int | None
+    budget: int | Literal["auto"] | TaskBudget | None
+    pins: Iterable[str] | None
+    read_only: bool | None
+    shares: dict[str, float] | None
+    provider: Provider | None
+    brief: bool | None
+    distinct: bool | None
+    floor: float | None
+    stable: bool | None
+    profile: str | None
+
+
+class Limits(UnfilteredLimits, total=False):
     """The keyword arguments of every call that takes `**limits`. `None` leaves one unset.
 
     A pattern is a name with or without its server, with `*` and `?` as wildcards, or `server:NAME`,
@@ -69,21 +87,8 @@ class Limits(TypedDict, total=False):
         profile: Start from this profile of the router's `settings`. `pins`, `deny` and `shares` add to it.
     """
 
-    working_set: Literal["list", "inline"] | None
-    prices: Prices | None
-    k: int | None
-    budget: int | Literal["auto"] | TaskBudget | None
-    pins: Iterable[str] | None
     allow: Iterable[str] | None
     deny: Iterable[str] | None
-    read_only: bool | None
-    shares: dict[str, float] | None
-    provider: Provider | None
-    brief: bool | None
-    distinct: bool | None
-    floor: float | None
-    stable: bool | None
-    profile: str | None
 
 
 class StepOptions(Limits, total=False):

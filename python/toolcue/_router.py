@@ -133,6 +133,11 @@ class Router:
         """Bring the weights of "auto" up to date now. Otherwise that happens in the background."""
         self._inner.refit()
 
+    @property
+    def fit_warning(self) -> str | None:
+        """What went wrong in the latest fit of "auto", such as a signal that failed for past steps."""
+        return self._inner.fit_warning()
+
     def deferred_tools(self, **limits: Unpack[Limits]) -> list[dict[str, Any]]:
         """Every allowed tool, all but the pins with `defer_loading`. `Shortlist.reveal` shows some later.
 

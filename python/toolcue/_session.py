@@ -46,7 +46,7 @@ class Session:
     def search(self, query: str, **limits: Unpack[Limits]) -> Shortlist:
         """Search for a model that lacks the tool it needs, with its own words in place of the request.
 
-        What it finds is on every shortlist for the rest of the turn, and a call to such a tool is
+        What it finds is on every shortlist for the rest of the turn, and the first call to such a tool is
         recorded as a miss of the shortlist. Under a working set it finds up to five tools, which the next
         route takes in.
         """

@@ -6,49 +6,43 @@ agent = create_agent(model, tools, middleware=[ToolcueMiddleware(store=".toolcue
 from __future__ import annotations
 
 import asyncio
-import inspect
 import uuid
-import weakref
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from typing import Annotated, Any
+from contextvars import ContextVar
+from typing import Annotated, Any, NamedTuple
 
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse
 from langchain.agents.middleware.tool_search import SearchHit
 from langchain.agents.middleware.types import PrivateStateAttr, ToolCallRequest
 from langchain.tools import ToolRuntime
-from langchain_core.messages import BaseMessage, HumanMessage, ToolMessage
+from langchain_core.language_models import BaseChatModel, LanguageModelInput
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage, convert_to_messages
+from langchain_core.prompt_values import PromptValue
+from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 from langchain_core.tools import BaseTool, StructuredTool
-from langchain_core.utils.function_calling import convert_to_openai_function, convert_to_openai_tool
+from langchain_core.tools import tool as as_tool
 from langgraph.config import get_config
 from langgraph.errors import GraphBubbleUp, ParentCommand
-from langgraph.runtime import Runtime
+from langgraph.prebuilt import ToolNode
+from langgraph.runtime import Runtime, get_runtime
 from langgraph.types import Command
 from typing_extensions import NotRequired, Unpack
 
-from ._guide import (
-    SEARCH_DESCRIPTION,
-    SEARCH_TOOL,
-    Definitions,
-    Guide,
-    Options,
-    define,
-    name_taken,
-    refusal,
-    search_name,
-)
+from . import _langchain_messages as _messages
+from ._guide import MARK, SEARCH_DESCRIPTION, SEARCH_TOOL, AdapterOptions, Guide, Options
+from ._langchain_tools import LANGCHAIN_SEARCH, OWN_SEARCH, AnyTool, ToolReader, is_routed
 from ._native import Conversation
 from ._router import Router
 
 __all__ = ["ToolcueMiddleware", "ToolcueRetriever"]
 
 _Result = ToolMessage | Command[Any]
-_Tool = BaseTool | dict[str, Any]
 
-# LangChain marks its own search tools with this key.
-_LANGCHAIN_SEARCH = "langchain_tool_search"
-_OWN_SEARCH = "toolcue_search"
 # LangGraph's answer to an unknown name goes on to list every tool, denied ones too.
 _UNKNOWN_TOOL = " is not a valid tool, try one of ["
+
+# While a tool runs, the conversation that called it.
+_calling: ContextVar[Conversation] = ContextVar("toolcue_calling")
 
 
 class _State(AgentState[Any]):
@@ -56,43 +50,93 @@ class _State(AgentState[Any]):
     toolcue_conversation: NotRequired[Annotated[str, PrivateStateAttr]]
 
 
+class _ModelCall(NamedTuple):
+    """What the model gets, and the mark for its reply."""
+
+    tools: list[AnyTool]
+    messages: list[Any]
+    mark: dict[str, Any]
+
+    def mark_replies(self, replies: Iterable[BaseMessage]) -> None:
+        for reply in replies:
+            if isinstance(reply, AIMessage):
+                reply.response_metadata = {**reply.response_metadata, MARK: self.mark}
+
+
 class ToolcueMiddleware(AgentMiddleware[_State, Any, Any]):
     """Shows the model a shortlist of the agent's tools at each step, and records the calls that it makes.
 
-    It works with `invoke` and `ainvoke`. List it after any middleware that adds tools.
+    List it after any middleware that adds tools. For a graph of your own, use `bind_tools` and `tool_node`.
 
     Args:
         narrow: With `False`, show every allowed tool and only record.
         search_tool: The name of the tool that the model finds more tools with.
-        **options: `store`, `co_occurrence_weight` (here "auto" by default), `settings`, `signals` and
-            `token_counter` as for `toolcue.Router`, and the `toolcue.Limits` of each step. Start with
-            `working_set="list"`, which keeps the prompt cache.
+        **options: Those of every adapter, which docs/frameworks.md lists. Start with `working_set="list"`,
+            which keeps the prompt cache. `allow`, `deny` and `store` may be functions of the run's `context`.
     """
 
     state_schema = _State
 
     def __init__(
-        self, *, narrow: bool = True, search_tool: str = SEARCH_TOOL, **options: Unpack[Options]
+        self, *, narrow: bool = True, search_tool: str = SEARCH_TOOL, **options: Unpack[AdapterOptions]
     ) -> None:
         super().__init__()
-        self._search_tool = search_name(search_tool, narrow=narrow)
-        self._guide = Guide(options)
+        self._guide = Guide(options, narrow=narrow, search_tool=search_tool)
+        self._reader = ToolReader(self._guide)
 
-        # A plain `ToolRuntime` has no context, and pydantic would print any that it found in a warning.
-        def search(
-            query: Annotated[str, "What the tool should do, or its name"], runtime: ToolRuntime[Any, Any]
-        ) -> str:
-            return self._conversation(runtime.state).answer_search(query)
+        def search(query: Annotated[str, "What the tool should do, or its name"]) -> str:
+            return _calling.get().answer_search(query)
 
         tool = StructuredTool.from_function(
-            search, name=search_tool, description=SEARCH_DESCRIPTION, metadata={_OWN_SEARCH: True}
+            search, name=search_tool, description=SEARCH_DESCRIPTION, metadata={OWN_SEARCH: True}
         )
-        self.tools = [tool] if narrow else []
+        self.tools = [tool] if self._guide.search_tool else []
 
     @property
     def router(self) -> Router:
         """The router behind it, whose `tracker` has the history."""
         return self._guide.router
+
+    def bind_tools(
+        self, model: BaseChatModel, tools: Sequence[AnyTool | Callable[..., Any]], **arguments: Any
+    ) -> Runnable[LanguageModelInput, AIMessage]:
+        """In a node of your own graph, takes the place of `model.bind_tools(tools, **arguments)`."""
+        all_tools = [*self.tools, *(each if isinstance(each, BaseTool | dict) else as_tool(each) for each in tools)]
+
+        def prepare(input: LanguageModelInput, config: RunnableConfig) -> _ModelCall:
+            given = input.to_messages() if isinstance(input, PromptValue) else input
+            messages = convert_to_messages([given] if isinstance(given, str) else given)
+            node = config.get("metadata", {}).get("langgraph_node")
+            context = None if node is None else get_runtime().context
+            choice = arguments.get("tool_choice")
+            return self._prepare(model, all_tools, messages, None, (None, node, context), choice, 0)
+
+        def bound(call: _ModelCall) -> Runnable[LanguageModelInput, AIMessage]:
+            return model.bind_tools(call.tools, **arguments) if call.tools else model
+
+        def invoke(input: LanguageModelInput, config: RunnableConfig) -> AIMessage:
+            call = prepare(input, config)
+            reply = bound(call).invoke(call.messages, config)
+            call.mark_replies([reply])
+            return reply
+
+        async def ainvoke(input: LanguageModelInput, config: RunnableConfig) -> AIMessage:
+            call = await asyncio.to_thread(prepare, input, config)
+            reply = await bound(call).ainvoke(call.messages, config)
+            call.mark_replies([reply])
+            return reply
+
+        return RunnableLambda(invoke, ainvoke, name="toolcue")
+
+    def tool_node(self, tools: Sequence[BaseTool | Callable[..., Any]], **arguments: Any) -> ToolNode:
+        """In your own graph, takes the place of `ToolNode(tools, **arguments)`."""
+        key = arguments.get("messages_key", "messages")
+        return ToolNode(
+            [*self.tools, *tools],
+            wrap_tool_call=lambda request, handler: self._call(request, handler, key),
+            awrap_tool_call=lambda request, handler: self._acall(request, handler, key),
+            **arguments,
+        )
 
     def before_agent(self, state: _State, runtime: Runtime[Any]) -> dict[str, Any] | None:
         """Give a new conversation an id, which a checkpointer then keeps."""
@@ -102,7 +146,10 @@ class ToolcueMiddleware(AgentMiddleware[_State, Any, Any]):
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any]:
         """Narrow the tools."""
-        return handler(self._narrowed(request))
+        call = self._prepare_request(request)
+        response = handler(request.override(tools=call.tools, messages=call.messages))
+        call.mark_replies(response.result)
+        return response
 
     async def awrap_model_call(
         self,
@@ -110,103 +157,127 @@ class ToolcueMiddleware(AgentMiddleware[_State, Any, Any]):
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
     ) -> ModelResponse[Any]:
         """Narrow the tools, off the event loop."""
-        return await handler(await asyncio.to_thread(self._narrowed, request))
+        call = await asyncio.to_thread(self._prepare_request, request)
+        response = await handler(request.override(tools=call.tools, messages=call.messages))
+        call.mark_replies(response.result)
+        return response
 
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Result]
     ) -> _Result:
         """Refuse a denied tool, and record any other call."""
-        if refused := self._refusal(request):
-            return refused
-        try:
-            result = handler(request)
-        except Exception as error:
-            self._record(request, error)
-            raise
-        return self._finished(request, result)
+        return self._call(request, handler, "messages")
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[_Result]]
     ) -> _Result:
         """Refuse a denied tool, and record any other call, off the event loop."""
-        if refused := await asyncio.to_thread(self._refusal, request):
+        return await self._acall(request, handler, "messages")
+
+    def _conversation(self, key: str, context: object) -> Conversation:
+        thread = get_config().get("configurable", {}).get("thread_id")
+        return self._guide.conversation(key, None if thread is None else str(thread), context)
+
+    def _prepare_request(self, request: ModelRequest[Any]) -> _ModelCall:
+        agent = get_config().get("metadata", {}).get("lc_agent_name")
+        run = (_field(request.state, "toolcue_conversation"), agent, _field(request.runtime, "context"))
+        # LangChain adds a tool for each schema of a structured response.
+        outputs = (
+            len(getattr(request.response_format, "schema_specs", [None])) if request.response_format else 0
+        )
+        return self._prepare(
+            request.model,
+            request.tools,
+            request.messages,
+            request.system_message,
+            run,
+            request.tool_choice,
+            outputs,
+        )
+
+    def _prepare(
+        self,
+        model: BaseChatModel,
+        tools: Sequence[AnyTool],
+        messages: Sequence[BaseMessage],
+        system_message: BaseMessage | None,
+        run: tuple[str | None, str | None, object],
+        tool_choice: object,
+        output_tools: int,
+    ) -> _ModelCall:
+        """`run` is the conversation's key if the graph keeps one, the agent's name, and the run's context."""
+        key, agent, context = run
+        # Agents that share their messages each have a list of their own.
+        last: Mapping[str, Any] = next((m for m in _messages.marks(messages) if m.get("agent") == agent), {})
+        key = key or last.get("conversation") or uuid.uuid4().hex
+        conversation, offer = self._conversation(key, context), self._reader.offer(tools)
+        reveal = _messages.revealer(model) if self._guide.native.is_inline else None
+        names, new = self._guide.step(
+            conversation,
+            offer.tool_list,
+            _messages.read([system_message, *messages] if system_message else messages, last.get("state")),
+            passed=offer.deferred,
+            required=_forced(tool_choice),
+            other_tools=len(offer.others) + output_tools,
+            can_reveal=reveal is not None,
+        )
+        listed = {name: offer.routed[name] for name in names}
+        sent = _messages.for_model(messages, listed, new, reveal)
+        mark = {"conversation": key, "agent": agent, "state": conversation.state, "revealed": new}
+        return _ModelCall([*offer.others, *listed.values()], sent, mark)
+
+    def _call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Result], key: str
+    ) -> _Result:
+        conversation, refused = self._admit(request, key)
+        if refused:
             return refused
+        token = _calling.set(conversation)
+        try:
+            result = handler(request)
+        except Exception as error:
+            _record(conversation, request, error)
+            raise
+        finally:
+            _calling.reset(token)
+        return _finished(conversation, request, result)
+
+    async def _acall(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[_Result]], key: str
+    ) -> _Result:
+        conversation, refused = await asyncio.to_thread(self._admit, request, key)
+        if refused:
+            return refused
+        token = _calling.set(conversation)
         try:
             result = await handler(request)
         except Exception as error:
-            await asyncio.to_thread(self._record, request, error)
+            await asyncio.to_thread(_record, conversation, request, error)
             raise
-        return await asyncio.to_thread(self._finished, request, result)
+        finally:
+            _calling.reset(token)
+        return await asyncio.to_thread(_finished, conversation, request, result)
 
-    def _conversation(self, state: Mapping[str, Any]) -> Conversation:
-        thread = get_config().get("configurable", {}).get("thread_id")
-        name = None if thread is None else str(thread)
-        return self._guide.conversation(state.get("toolcue_conversation") or str(thread), name)
-
-    def _narrowed(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
-        tools, conversation = _routed(request.tools), self._conversation(request.state)
-        if self._search_tool is not None and self._search_tool in tools:
-            raise name_taken(self._search_tool)
-        asked = [message for message in request.messages if _is_request(message)]
-        offered = self._guide.tool_list(_definitions(tools.values()))
-        conversation.begin_step(
-            offered, [_text(message) for message in asked], str(asked[-1].id) if asked else None
-        )
-        others = [tool for tool in request.tools if not _is_routed(tool)]
-        if self._search_tool is not None:
-            deferred = [name for name, tool in tools.items() if _is_deferred(tool)]
-            # LangChain adds a tool for each schema of a structured response.
-            outputs = (
-                len(getattr(request.response_format, "schema_specs", [None]))
-                if request.response_format
-                else 0
-            )
-            shown = conversation.narrow(deferred, _forced(request.tool_choice), len(others) + outputs)
-        else:
-            shown = [name for name in tools if offered.allows(name)]
-        return request.override(tools=[*others, *(tools[name] for name in shown)])
-
-    def _refusal(self, request: ToolCallRequest) -> ToolMessage | None:
-        if request.tool is not None and not _is_routed(request.tool):
-            return None
-        name, conversation = request.tool_call["name"], self._conversation(request.state)
-        if not conversation.tools:
-            # The run was resumed, and this process has not seen its model call.
-            conversation.tools = self._guide.tool_list(_definitions(_routed(request.runtime.tools).values()))
-        if name in conversation.tools:
-            is_allowed = conversation.tools.allows(name)
-        else:
-            # Other middleware hid the tool, or will supply it. The filters hold all the same.
-            is_allowed = self._guide.allows(_definition(request.tool) if request.tool else {"name": name})
-        if is_allowed:
-            return None
-        return ToolMessage(refusal(name), tool_call_id=request.tool_call["id"], name=name, status="error")
-
-    def _finished(self, request: ToolCallRequest, result: _Result) -> _Result:
-        self._record(request, result)
-        if (
-            request.tool is not None
-            or not isinstance(result, ToolMessage)
-            or _UNKNOWN_TOOL not in result.text
-        ):
-            return result
-        name = request.tool_call["name"]
-        lines = [refusal(name)]
-        if similar := self._conversation(request.state).suggest(name):
-            lines.append(f"Did you mean {' or '.join(similar)}?")
-        if self._search_tool is not None:
-            lines.append(f"{self._search_tool} finds more tools.")
-        return result.model_copy(update={"content": " ".join(lines)})
-
-    def _record(self, request: ToolCallRequest, outcome: _Result | Exception) -> None:
-        # An interrupt pauses the call, which is made again on resuming.
-        if isinstance(outcome, GraphBubbleUp) and not isinstance(outcome, ParentCommand):
-            return
-        name, conversation = request.tool_call["name"], self._conversation(request.state)
-        failed = _has_failed(outcome, request.tool_call["id"])
-        is_made_up = request.tool is None and name not in conversation.tools and failed
-        if not is_made_up and (request.tool is None or _is_routed(request.tool)):
-            conversation.record(name, failed)
+    def _admit(self, request: ToolCallRequest, messages_key: str) -> tuple[Conversation, ToolMessage | None]:
+        """The call's conversation, and the answer if the call may not run."""
+        state, name, tool = request.state, request.tool_call["name"], request.tool
+        messages = state if isinstance(state, list) else _field(state, messages_key) or []
+        messages = [message for message in messages if isinstance(message, BaseMessage)]
+        last: Mapping[str, Any] = next(iter(_messages.marks(messages)), {})
+        key = _field(state, "toolcue_conversation") or last.get("conversation") or uuid.uuid4().hex
+        conversation = self._conversation(key, request.runtime.context)
+        if not conversation.is_at(last.get("state")):
+            # The run was paused, and this process has not seen its model call.
+            offer = self._reader.offer(request.runtime.tools)
+            conversation.resume(offer.tool_list, _messages.read(messages, last.get("state")))
+        if tool is not None and not is_routed(tool):
+            return conversation, None
+        # Other middleware may have hidden the tool, or will supply it. The filters hold all the same.
+        definition = None if tool is None or name in conversation.tools else self._reader.read(tool)[1]
+        if conversation.allows(name, definition):
+            return conversation, None
+        text, call_id = conversation.refusal(name), request.tool_call["id"]
+        return conversation, ToolMessage(text, tool_call_id=call_id, name=name, status="error")
 
 
 class ToolcueRetriever:
@@ -215,12 +286,13 @@ class ToolcueRetriever:
     It reads history and does not write any. To learn, add `ToolcueMiddleware(store=..., narrow=False)`.
 
     Args:
-        **options: `store`, `co_occurrence_weight` (here "auto" by default), `settings`, `signals` and
-            `token_counter` as for `toolcue.Router`, and the `toolcue.Limits` of each search.
+        **options: Those of `ToolcueMiddleware` but `shadow` and `on_step`. The `toolcue.Limits` are those of
+            each search.
     """
 
     def __init__(self, **options: Unpack[Options]) -> None:
-        self._guide = Guide(options)
+        self._guide = Guide.for_search(options)
+        self._reader = ToolReader(self._guide)
 
     @property
     def router(self) -> Router:
@@ -232,37 +304,37 @@ class ToolcueRetriever:
         by_name = {tool.name: tool for tool in tools}
         messages = runtime.state.get("messages", ())
         results = [each for each in messages if isinstance(each, ToolMessage) and each.status != "error"]
-        searched_with = {tool.name for tool in runtime.tools if (tool.metadata or {}).get(_LANGCHAIN_SEARCH)}
+        searched_with = {tool.name for tool in runtime.tools if (tool.metadata or {}).get(LANGCHAIN_SEARCH)}
         calls = [result.name for result in results if result.name and result.name not in searched_with]
-        hits = self._guide.rank(_definitions(tools), query, calls)
-        return [SearchHit(by_name[hit.name], hit.score) for hit in hits if hit.name in by_name]
+        conversation = self._guide.conversation(None, None, runtime.context)
+        hits = conversation.rank(self._reader.offer(tools).tool_list, query, calls)
+        return [SearchHit(by_name[hit.name], hit.score) for hit in hits]
 
     async def aretrieve(self, query: str, tools: Sequence[BaseTool], runtime: ToolRuntime) -> list[SearchHit]:
         """The same, off the event loop."""
         return await asyncio.to_thread(self.retrieve, query, tools, runtime)
 
 
-def _is_routed(tool: object) -> bool:
-    """Not a search tool, and not a provider's built-in, which is a dict with a type of its own or no name."""
-    if isinstance(tool, dict):
-        is_named = any(key in tool for key in ("function", "name", "toolSpec", "title"))
-        return is_named and tool.get("type") in (None, "function", "custom", "object")
-    return isinstance(tool, BaseTool) and not any(
-        map((tool.metadata or {}).get, (_OWN_SEARCH, _LANGCHAIN_SEARCH))
-    )
+def _field(state: object, key: str) -> Any:
+    """A graph's state is a dict, a dataclass or a pydantic model."""
+    return state.get(key) if isinstance(state, Mapping) else getattr(state, key, None)
 
 
-def _routed(tools: Iterable[_Tool]) -> dict[str, _Tool]:
-    return {_definition(tool)["name"]: tool for tool in tools if _is_routed(tool)}
+def _finished(conversation: Conversation, request: ToolCallRequest, result: _Result) -> _Result:
+    _record(conversation, request, result)
+    if request.tool is None and isinstance(result, ToolMessage) and _UNKNOWN_TOOL in result.text:
+        return result.model_copy(update={"content": conversation.refusal(request.tool_call["name"])})
+    return result
 
 
-def _is_request(message: object) -> bool:
-    """A summary of earlier messages comes in the user's role, but the user did not write it."""
-    return isinstance(message, HumanMessage) and message.additional_kwargs.get("lc_source") != "summarization"
-
-
-def _is_deferred(tool: _Tool) -> bool:
-    return bool((tool if isinstance(tool, dict) else tool.extras or {}).get("defer_loading"))
+def _record(conversation: Conversation, request: ToolCallRequest, outcome: _Result | Exception) -> None:
+    # An interrupt pauses the call, which is made again on resuming.
+    if isinstance(outcome, GraphBubbleUp) and not isinstance(outcome, ParentCommand):
+        return
+    name, failed = request.tool_call["name"], _has_failed(outcome, request.tool_call["id"])
+    is_made_up = request.tool is None and failed and name not in conversation.tools
+    if not is_made_up and (request.tool is None or is_routed(request.tool)):
+        conversation.record(name, failed)
 
 
 def _has_failed(outcome: object, call_id: str | None) -> bool:
@@ -275,13 +347,6 @@ def _has_failed(outcome: object, call_id: str | None) -> bool:
     return isinstance(outcome, Exception) and not isinstance(outcome, ParentCommand)
 
 
-def _text(message: BaseMessage) -> str:
-    """`message.text` would join the last word before an image to the first word after it."""
-    if isinstance(message.content, str):
-        return message.content
-    return "\n".join(block["text"] for block in message.content_blocks if block["type"] == "text")
-
-
 def _forced(tool_choice: object) -> list[str]:
     """The names in a `tool_choice`. Providers nest them in many ways, and `allowed_tools` has several."""
     if isinstance(tool_choice, Mapping):
@@ -289,40 +354,3 @@ def _forced(tool_choice: object) -> list[str]:
     if isinstance(tool_choice, (list, tuple)):
         return [name for item in tool_choice for name in _forced(item)]
     return [tool_choice] if isinstance(tool_choice, str) else []
-
-
-# Working out a tool's schema takes about a millisecond, and tools cannot be hashed.
-_known: dict[int, tuple[tuple[str, str, int], dict[str, Any]]] = {}
-
-
-def _definitions(tools: Iterable[_Tool]) -> Definitions:
-    return {definition["name"]: definition for definition in map(_definition, tools)}
-
-
-def _definition(tool: _Tool) -> dict[str, Any]:
-    if isinstance(tool, dict):
-        function = convert_to_openai_function(tool.get("function", tool))
-        return define(
-            function["name"], function.get("description"), function.get("parameters", {}), read_only=False
-        )
-    version, known = (tool.name, tool.description, id(tool.args_schema)), _known.get(id(tool))
-    if known is None:
-        weakref.finalize(tool, _known.pop, id(tool), None)
-    if known is None or known[0] != version:
-        metadata = tool.metadata or {}
-        hints = (metadata.get("mcp") or {}).get("tool", {}).get("annotations", {})
-        read_only = hints.get("read_only_hint") or metadata.get("readOnlyHint")
-        schema = convert_to_openai_tool(tool).get("function", {}).get("parameters", {})
-        definition = define(tool.name, tool.description, schema, read_only=read_only, server=_server(tool))
-        known = _known[id(tool)] = (version, definition)
-    return known[1]
-
-
-def _server(tool: BaseTool) -> str | None:
-    """`langchain.mcp` notes a tool's server. langchain-mcp-adapters keeps it only in the tool's closure."""
-    function = getattr(tool, "coroutine", None)
-    if inspect.isfunction(function) and function.__module__ == "langchain_mcp_adapters.tools":
-        name = inspect.getclosurevars(function).nonlocals.get("server_name")
-    else:
-        name = ((tool.metadata or {}).get("mcp") or {}).get("server", {}).get("name")
-    return name if isinstance(name, str) else None

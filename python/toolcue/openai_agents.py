@@ -21,6 +21,7 @@ from agents import (
     Agent,
     FunctionTool,
     FunctionToolResult,
+    ModelResponse,
     ProgrammaticToolCallingTool,
     RunConfig,
     RunContextWrapper,
@@ -43,16 +44,17 @@ from agents.tool import (
 )
 from typing_extensions import Unpack
 
+from . import _agents_replies as _replies
 from ._agents_outcomes import is_inside_call, watch_server, watched
+from ._errors import SettingError
 from ._guide import (
     SEARCH_DESCRIPTION,
     SEARCH_SCHEMA,
     SEARCH_TOOL,
+    AdapterOptions,
+    Definition,
     Guide,
-    Options,
-    define,
-    name_taken,
-    search_name,
+    result_start,
 )
 from ._native import Conversation
 from ._router import Router
@@ -68,12 +70,16 @@ class _Run:
     """What an agent cannot learn from its run context."""
 
     conversation_id: str | None = None
-    # Set on resuming: the tools that wait for approval.
-    pending: list[str] | None = None
+    # On resuming, the tools that wait for approval.
+    pending: list[str] = dataclasses.field(default_factory=list)
+    # What the models have replied in this run, which its input lacks.
+    items: list[dict[str, Any]] = dataclasses.field(default_factory=list)
+    # By agent, the instructions that a function has written for the coming model call.
+    instructions: dict[str, str | None] = dataclasses.field(default_factory=dict)
     # That of the run's config, which overrides each agent's.
     tool_choice: object = None
-    # By agent, for a run that belongs to no longer conversation.
-    conversations: dict[str, Conversation] = dataclasses.field(default_factory=dict)
+    # Stands for the id of a run that belongs to no longer conversation.
+    key: str = dataclasses.field(default_factory=lambda: uuid.uuid4().hex)
     current: Conversation | None = None
     # Each run is a turn of its conversation.
     turn: str = dataclasses.field(default_factory=lambda: uuid.uuid4().hex)
@@ -90,16 +96,19 @@ class ToolcueRunner:
     Args:
         narrow: With `False`, show every allowed tool and only record.
         search_tool: The name of the tool that the model finds more tools with.
-        **options: `store`, `co_occurrence_weight` (here "auto" by default), `settings`, `signals` and
-            `token_counter` as for `toolcue.Router`, and the `toolcue.Limits` of each step. Start with
-            `working_set="list"`, which keeps the prompt cache.
+        **options: Those of every adapter, which docs/frameworks.md lists. Start with `working_set="list"`,
+            which keeps the prompt cache. `allow`, `deny` and `store` may be functions of the run's `context`.
     """
 
     def __init__(
-        self, *, narrow: bool = True, search_tool: str = SEARCH_TOOL, **options: Unpack[Options]
+        self, *, narrow: bool = True, search_tool: str = SEARCH_TOOL, **options: Unpack[AdapterOptions]
     ) -> None:
-        self._search_tool = search_name(search_tool, narrow=narrow)
-        self._guide = Guide(options)
+        self._guide = Guide(options, narrow=narrow, search_tool=search_tool)
+        if self._guide.native.is_inline:
+            raise SettingError(
+                "working_set: the OpenAI Agents SDK runs only the tools in a request's list; use list"
+            )
+        self._search_tool = self._guide.search_tool
         self._classes: dict[type, type] = {}
         self._runs: weakref.WeakKeyDictionary[RunContextWrapper[Any], _Run] = weakref.WeakKeyDictionary()
 
@@ -135,11 +144,23 @@ class ToolcueRunner:
 
             async def get_all_tools(agent: Agent[Any], run_context: RunContextWrapper[Any]) -> list[Tool]:
                 tools = await base.get_all_tools(agent, run_context)
-                return await asyncio.to_thread(self._narrowed, agent, run_context, tools)
+                run = self._run_of(run_context)
+                # The SDK asks for these only after the tools. The user's function still runs once a step.
+                if callable(agent.instructions) and run_context.turn_input:
+                    run.instructions[agent.name] = await base.get_system_prompt(agent, run_context)
+                return await asyncio.to_thread(self._narrowed, agent, run_context, run, tools)
 
-            self._classes.setdefault(base, type(base.__name__, (base,), {"get_all_tools": get_all_tools}))
+            async def get_system_prompt(agent: Agent[Any], run_context: RunContextWrapper[Any]) -> Any:
+                written = self._run_of(run_context).instructions
+                if agent.name in written:
+                    return written.pop(agent.name)
+                return await base.get_system_prompt(agent, run_context)
+
+            methods = {"get_all_tools": get_all_tools, "get_system_prompt": get_system_prompt}
+            self._classes.setdefault(base, type(base.__name__, (base,), methods))
         routed = copy.copy(agent)
         routed.__class__ = self._classes[base]
+        routed.hooks = _replies.with_reply_hook(agent.hooks, self._note_reply)
         behavior = agent.tool_use_behavior
         if self._search_tool is not None and (behavior == "stop_on_first_tool" or callable(behavior)):
             routed.tool_use_behavior = _past_searches(behavior, self._search_tool)
@@ -153,7 +174,9 @@ class ToolcueRunner:
         session = arguments.get("session")
         run = _Run(arguments.get("conversation_id") or getattr(session, "session_id", None))
         if isinstance(input, RunState):
-            run.pending = [item.tool_name for item in input.get_interruptions() if item.tool_name]
+            waiting = input.get_interruptions()
+            run.pending = [item.tool_name for item in waiting if item.tool_name]
+            run.items = [_replies.plain(item.raw_item) for item in waiting]
         config = arguments["run_config"] = _forgiving(arguments.get("run_config"), run)
         run.tool_choice = getattr(config.model_settings, "tool_choice", None)
         token = _current_run.set(run)
@@ -166,53 +189,63 @@ class ToolcueRunner:
         # An agent that is used as a tool has a run of its own, inside its parent's.
         run, earlier = None if is_inside_call() else _current_run.get(), self._runs.get(context)
         if run is not None and earlier is not None:
-            run.conversations = earlier.conversations
+            run.key = earlier.key
         # Such a run inherits its parent's config.
         inherited = getattr(_current_run.get(), "tool_choice", None)
         run = self._runs[context] = run or earlier or _Run(tool_choice=inherited)
         return run
 
+    def _note_reply(
+        self, context: RunContextWrapper[Any], agent: Agent[Any], response: ModelResponse
+    ) -> None:
+        run = self._run_of(context)
+        if run.current is not None:
+            _replies.mark(response.output, agent.name, run.current.state)
+        run.items += map(_replies.plain, response.output)
+
     def _narrowed(
-        self, agent: Agent[Any], context: RunContextWrapper[Any], all_tools: list[Tool]
+        self, agent: Agent[Any], context: RunContextWrapper[Any], run: _Run, all_tools: list[Tool]
     ) -> list[Tool]:
         for server in agent.mcp_servers:
             watch_server(server)
         tools = {_name(tool): tool for tool in all_tools if isinstance(tool, FunctionTool)}
         shown: list[Tool] = [tool for tool in all_tools if not isinstance(tool, FunctionTool)]
-        run, requests = self._run_of(context), _requests(context.turn_input)
-        conversation = run.current = self._conversation(run, agent)
-        offered = self._guide.tool_list({name: _definition(name, tool) for name, tool in tools.items()})
-        # A resumed run goes on with the turn that it was in.
-        conversation.begin_step(offered, requests, run.turn if run.pending is None else None)
-
+        key = repr((run.conversation_id or run.key, agent.name))
+        conversation = run.current = self._guide.conversation(key, run.conversation_id, context.context)
+        offered = self._guide.tool_list([_definition(name, tool) for name, tool in tools.items()])
         if self._search_tool is not None:
-            if self._search_tool in tools:
-                raise name_taken(self._search_tool)
             shown.append(_search_tool(self._search_tool, conversation))
         # Without input there is no model call to come: a saved state is looking its tools up.
-        if self._search_tool is None or not context.turn_input:
-            names = [name for name in tools if offered.allows(name)]
+        if not context.turn_input:
+            denied = set(conversation.offer(offered))
+            names = [name for name in tools if name not in denied]
         else:
+            instructions = (
+                run.instructions.get(agent.name) if callable(agent.instructions) else agent.instructions
+            )
+            so_far = _replies.read(instructions, [*context.turn_input, *run.items], agent.name, run.turn)
+            if run.pending:
+                conversation.resume(offered, so_far)
             choice = run.tool_choice or agent.model_settings.tool_choice
-            required = [name for name, tool in tools.items() if tool.name in (choice, *(run.pending or ()))]
+            required = [name for name, tool in tools.items() if tool.name in (choice, *run.pending)]
             if choice == "programmatic_tool_calling":
                 # The program that the model has to write needs a tool to call.
+                denied = set(conversation.offer(offered))
                 eligible = [
                     name for name, tool in tools.items() if "programmatic" in (tool.allowed_callers or ())
                 ]
-                required += list(filter(offered.allows, eligible))[:1]
-            deferred = [name for name, tool in tools.items() if tool.defer_loading]
-            names = conversation.narrow(deferred, required, len(shown) + len(agent.handoffs))
+                required += [name for name in eligible if name not in denied][:1]
+            names, _ = self._guide.step(
+                conversation,
+                offered,
+                so_far,
+                passed=[name for name, tool in tools.items() if tool.defer_loading],
+                required=required,
+                other_tools=len(shown) + len(agent.handoffs),
+            )
         shown += [_recorded(tools[name], conversation) for name in names]
         # A stored prompt may bring tools of its own.
         return shown if agent.prompt else _without_idle_hosted_tools(shown, all_tools)
-
-    def _conversation(self, run: _Run, agent: Agent[Any]) -> Conversation:
-        if run.conversation_id is not None:
-            return self._guide.conversation(repr((run.conversation_id, agent.name)), run.conversation_id)
-        if agent.name not in run.conversations:
-            run.conversations[agent.name] = self._guide.conversation(None)
-        return run.conversations[agent.name]
 
 
 def _without_idle_hosted_tools(shown: list[Tool], all_tools: list[Tool]) -> list[Tool]:
@@ -284,7 +317,10 @@ def _search_tool(name: str, conversation: Conversation) -> FunctionTool:
 
 
 def _recorded(tool: FunctionTool, conversation: Conversation) -> FunctionTool:
-    return watched(tool, lambda failed: asyncio.to_thread(conversation.record, _name(tool), failed))
+    async def record(failed: bool, output: object) -> None:
+        await asyncio.to_thread(conversation.record, _name(tool), failed, result_start(output))
+
+    return watched(tool, record)
 
 
 def _name(tool: FunctionTool) -> str:
@@ -292,17 +328,7 @@ def _name(tool: FunctionTool) -> str:
     return tool.name if tool.qualified_name == tool.name else tool.qualified_name.replace(".", "__")
 
 
-def _definition(name: str, tool: FunctionTool) -> dict[str, Any]:
+def _definition(name: str, tool: FunctionTool) -> Definition:
     read_only = getattr(tool.mcp_annotations, "read_only_hint", None)
     server = getattr(get_function_tool_origin(tool), "mcp_server_name", None)
-    return define(name, tool.description, tool.params_json_schema, read_only=read_only, server=server)
-
-
-def _requests(items: list[Any]) -> list[str]:
-    contents = [
-        item.get("content") for item in items if isinstance(item, dict) and item.get("role") == "user"
-    ]
-    return [
-        content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content or ())
-        for content in contents
-    ]
+    return name, tool.description, tool.params_json_schema, read_only, server

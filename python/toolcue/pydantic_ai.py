@@ -14,28 +14,40 @@ from pydantic import ValidationError
 from pydantic_ai import FunctionToolset, RunContext, Tool
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.exceptions import ApprovalRequired, CallDeferred, ModelRetry, ToolFailed
-from pydantic_ai.messages import ModelRequest, ModelResponse, ToolCallPart, ToolReturnPart, UserPromptPart
+from pydantic_ai.messages import (
+    ModelResponse,
+    RetryPromptPart,
+    SystemPromptPart,
+    ToolAvailabilityDeltaPart,
+    ToolCallPart,
+    ToolReturnPart,
+    UserPromptPart,
+)
 from pydantic_ai.models import ModelRequestContext
 from pydantic_ai.tools import ToolDefinition
 from typing_extensions import Unpack
 
 from ._guide import (
+    MARK,
     SEARCH_DESCRIPTION,
     SEARCH_SCHEMA,
     SEARCH_TOOL,
-    Definitions,
+    AdapterOptions,
+    Definition,
     Guide,
+    History,
+    Message,
     Options,
-    define,
-    refusal,
-    search_name,
+    history,
+    reply,
+    result,
 )
-from ._native import Conversation, ToolList
+from ._native import Conversation
 from ._router import Router
 
 __all__ = ["Toolcue", "ToolcueSearch"]
 
-# In the metadata of the stand-in for a denied tool.
+# In the metadata of the stand-in for a denied tool, the answer to its call.
 _DENIED = "toolcue_denied"
 
 
@@ -46,16 +58,15 @@ class Toolcue(AbstractCapability[Any]):
         narrow: With `False`, show every allowed tool and only record.
         search_tool: The name of the tool that the model finds more tools with. If the agent has deferred
             tools, pydantic-ai keeps "search_tools" for itself, so name another.
-        **options: `store`, `co_occurrence_weight` (here "auto" by default), `settings`, `signals` and
-            `token_counter` as for `toolcue.Router`, and the `toolcue.Limits` of each step. Start with
-            `working_set="list"`, which keeps the prompt cache.
+        **options: Those of every adapter, which docs/frameworks.md lists. Start with `working_set="list"`,
+            which keeps the prompt cache. `allow`, `deny` and `store` may be functions of the run's `deps`.
     """
 
     def __init__(
-        self, *, narrow: bool = True, search_tool: str = SEARCH_TOOL, **options: Unpack[Options]
+        self, *, narrow: bool = True, search_tool: str = SEARCH_TOOL, **options: Unpack[AdapterOptions]
     ) -> None:
-        self._search_tool = search_name(search_tool, narrow=narrow)
-        self._guide = Guide(options)
+        self._guide = Guide(options, narrow=narrow, search_tool=search_tool)
+        self._search_tool = self._guide.search_tool
 
     # The base is a dataclass, whose comparison sees none of this one's state.
     __eq__ = object.__eq__
@@ -72,7 +83,7 @@ class Toolcue(AbstractCapability[Any]):
             return None
 
         def search(ctx: RunContext[Any], query: object = "", **_: object) -> str:
-            return self._conversation(ctx).answer_search(str(query))
+            return self._calling(ctx).answer_search(str(query))
 
         tool = Tool[Any].from_schema(
             search, self._search_tool, SEARCH_DESCRIPTION, SEARCH_SCHEMA, takes_ctx=True
@@ -83,36 +94,33 @@ class Toolcue(AbstractCapability[Any]):
         self, ctx: RunContext[Any], tool_defs: list[ToolDefinition]
     ) -> list[ToolDefinition]:
         """Take denied tools away, so that they cannot run."""
-        tools = await to_thread.run_sync(self._offer, ctx, tool_defs)
-        return [tool for tool in tool_defs if tool.name not in tools or tools.allows(tool.name)]
+        denied = await to_thread.run_sync(self._deny, ctx, tool_defs)
+        return [tool for tool in tool_defs if tool.name not in denied] if denied else tool_defs
 
     async def before_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
         """Narrow what the model is shown. A hidden tool still runs if the model names it."""
-        parameters = request_context.model_request_parameters
-        tools = {tool.name: tool for tool in parameters.function_tools if self._is_routed(tool)}
-        conversation = await to_thread.run_sync(self._begin_step, ctx, tools.values())
-        if self._search_tool is None:
-            return request_context
-
-        choice = (request_context.model_settings or {}).get("tool_choice")
-        required = choice if isinstance(choice, list) else getattr(choice, "function_tools", ())
-        deferred = [name for name, tool in tools.items() if tool.defer_loading]
-        others = [tool for tool in parameters.function_tools if tool.name not in tools]
-        other_count = len(others) + len(parameters.output_tools) + len(parameters.native_tools)
-        shown = await to_thread.run_sync(conversation.narrow, deferred, required, other_count)
-        narrowed = [*others, *(tools[name] for name in shown if name in tools)]
-        return replace(request_context, model_request_parameters=replace(parameters, function_tools=narrowed))
+        narrowed, new = await to_thread.run_sync(self._narrow, ctx, request_context)
+        if new:
+            ctx.enqueue(ToolAvailabilityDeltaPart(tools_added=new))
+        parameters = replace(request_context.model_request_parameters, function_tools=narrowed)
+        return replace(request_context, model_request_parameters=parameters)
 
     async def after_model_request(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
     ) -> ModelResponse:
-        """Give each denied tool that the model named a stand-in, as an unknown name uses up the retries."""
-        tools, known = self._conversation(ctx).tools, ctx.tool_manager.tools if ctx.tool_manager else None
+        """Keep the step's state in the response, and stand in for each denied tool that the model named."""
+        conversation, known = self._conversation(ctx), ctx.tool_manager.tools if ctx.tool_manager else None
+        mark = {"agent": _agent_name(ctx), "state": conversation.state}
+        response.metadata = {**(response.metadata or {}), MARK: mark}
+        # An unknown name would use up the retries.
         if known is not None and (named := {call.tool_name for call in response.tool_calls} - known.keys()):
-            denied = [name for name in named if name in tools and not tools.allows(name)]
-            stand_ins = [Tool[Any](lambda: None, name=name, metadata={_DENIED: True}) for name in denied]
+            denied = [name for name in named if name in conversation.tools and not conversation.allows(name)]
+            stand_ins = [
+                Tool[Any](lambda: None, name=name, metadata={_DENIED: conversation.refusal(name)})
+                for name in denied
+            ]
             known.update(await FunctionToolset(stand_ins).get_tools(ctx))
         return response
 
@@ -125,8 +133,8 @@ class Toolcue(AbstractCapability[Any]):
         args: str | dict[str, Any],
     ) -> str | dict[str, Any]:
         """Refuse a denied tool."""
-        if (tool_def.metadata or {}).get(_DENIED):
-            raise ToolFailed(refusal(tool_def.name))
+        if refusal := (tool_def.metadata or {}).get(_DENIED):
+            raise ToolFailed(refusal)
         return args
 
     async def on_tool_validate_error(
@@ -153,30 +161,52 @@ class Toolcue(AbstractCapability[Any]):
     ) -> Any:
         """Record the call with its outcome."""
         try:
-            result = await handler(args)
+            output = await handler(args)
         except (ApprovalRequired, CallDeferred):
             raise  # It has not happened yet.
         except Exception:
             await self._record(ctx, tool_def, failed=True)
             raise
         await self._record(ctx, tool_def, failed=False)
-        return result
+        return output
 
     def _conversation(self, ctx: RunContext[Any]) -> Conversation:
         # Agents that delegate to each other may share a conversation id.
-        key = (ctx.conversation_id or ctx.run_id, ctx.agent and ctx.agent.name)
-        return self._guide.conversation(repr(key), ctx.conversation_id)
+        key = (ctx.conversation_id or ctx.run_id, _agent_name(ctx))
+        return self._guide.conversation(repr(key), ctx.conversation_id, ctx.deps)
 
-    def _offer(self, ctx: RunContext[Any], tools: Iterable[ToolDefinition]) -> ToolList:
+    def _deny(self, ctx: RunContext[Any], tools: Iterable[ToolDefinition]) -> set[str]:
         offered = self._guide.tool_list(_definitions(filter(self._is_routed, tools)))
-        self._conversation(ctx).tools = offered
-        return offered
+        return set(self._conversation(ctx).offer(offered))
 
-    def _begin_step(self, ctx: RunContext[Any], tools: Iterable[ToolDefinition]) -> Conversation:
-        conversation, prompts = self._conversation(ctx), _prompts(ctx)
-        # Other capabilities may have changed the tools. The denied ones stay on offer, to be refused by name.
-        offered = self._guide.tool_list(_definitions(tools), conversation.tools)
-        conversation.begin_step(offered, map(_text, prompts), str(prompts[-1].timestamp) if prompts else None)
+    def _narrow(
+        self, ctx: RunContext[Any], request: ModelRequestContext
+    ) -> tuple[list[ToolDefinition], list[str]]:
+        """The tools to send, and the names of those that are new under inline delivery."""
+        parameters, conversation = request.model_request_parameters, self._conversation(ctx)
+        tools = {tool.name: tool for tool in parameters.function_tools if self._is_routed(tool)}
+        others = [tool for tool in parameters.function_tools if tool.name not in tools]
+        choice = (request.model_settings or {}).get("tool_choice")
+        instructions = [part.content for part in parameters.instruction_parts or ()]
+        names, new = self._guide.step(
+            conversation,
+            # Other capabilities may have changed the tools. The denied ones stay on offer, to be refused by name.
+            self._guide.tool_list(_definitions(tools.values()), conversation.tools),
+            _history(ctx, instructions),
+            passed=[name for name, tool in tools.items() if tool.defer_loading],
+            required=choice if isinstance(choice, list) else getattr(choice, "function_tools", ()),
+            other_tools=len(others) + len(parameters.output_tools) + len(parameters.native_tools),
+            can_reveal=self._guide.native.is_inline and request.model.tool_addition_mode is not None,
+        )
+        return [*others, *(tools[name] for name in names if name in tools)], [
+            name for name in new if name in tools
+        ]
+
+    def _calling(self, ctx: RunContext[Any]) -> Conversation:
+        """The conversation of a tool call, which may have waited for approval while another process had it."""
+        conversation = self._conversation(ctx)
+        if not conversation.is_at(_state(ctx)):
+            conversation.resume(conversation.tools, _history(ctx, []))
         return conversation
 
     def _is_routed(self, tool: ToolDefinition) -> bool:
@@ -185,7 +215,7 @@ class Toolcue(AbstractCapability[Any]):
 
     async def _record(self, ctx: RunContext[Any], tool: ToolDefinition, *, failed: bool) -> None:
         if self._is_routed(tool):
-            await to_thread.run_sync(self._conversation(ctx).record, tool.name, failed)
+            await to_thread.run_sync(lambda: self._calling(ctx).record(tool.name, failed))
 
 
 class ToolcueSearch:
@@ -194,12 +224,11 @@ class ToolcueSearch:
     It reads history and does not write any. To learn, add `Toolcue(store=..., narrow=False)`.
 
     Args:
-        **options: `store`, `co_occurrence_weight` (here "auto" by default), `settings`, `signals` and
-            `token_counter` as for `toolcue.Router`, and the `toolcue.Limits` of each search.
+        **options: Those of `Toolcue` but `shadow` and `on_step`. The `toolcue.Limits` are those of each search.
     """
 
     def __init__(self, **options: Unpack[Options]) -> None:
-        self._guide = Guide(options)
+        self._guide = Guide.for_search(options)
 
     @property
     def router(self) -> Router:
@@ -218,33 +247,64 @@ class ToolcueSearch:
             for part in results
             if part.outcome == "success" and part.tool_name != ctx.tool_name
         ]
-        # As separate sentences, each query gets its own best matches.
-        hits = await to_thread.run_sync(self._guide.rank, _definitions(tools), ". ".join(queries), calls)
-        return hits.names
+
+        def rank() -> list[str]:
+            conversation = self._guide.conversation(None, None, ctx.deps)
+            # As separate sentences, each query gets its own best matches.
+            return conversation.rank(
+                self._guide.tool_list(_definitions(tools)), ". ".join(queries), calls
+            ).names
+
+        return await to_thread.run_sync(rank)
 
 
-def _definitions(tools: Iterable[ToolDefinition]) -> Definitions:
-    return {
-        tool.name: define(
+def _definitions(tools: Iterable[ToolDefinition]) -> list[Definition]:
+    return [
+        (
             tool.name,
             tool.description,
             tool.parameters_json_schema,
-            read_only=tool.annotations and tool.annotations.read_only,
-            server=tool.toolset_id,
+            tool.annotations and tool.annotations.read_only,
+            tool.toolset_id,
         )
         for tool in tools
-    }
+    ]
 
 
-def _prompts(ctx: RunContext[Any]) -> list[UserPromptPart]:
-    """What the user asked. A tool's extra content also arrives as a prompt, beside its result."""
-    prompts = []
+def _agent_name(ctx: RunContext[Any]) -> str | None:
+    return ctx.agent.name if ctx.agent else None
+
+
+def _state(ctx: RunContext[Any]) -> str | None:
+    """That of this agent's latest response. Agents that share their messages each have a list of their own."""
+    for message in reversed(ctx.messages):
+        mark = (message.metadata or {}).get(MARK)
+        if isinstance(mark, dict) and mark.get("agent") == _agent_name(ctx):
+            return mark.get("state")
+    return None
+
+
+def _history(ctx: RunContext[Any], instructions: list[str]) -> History:
+    messages: list[Message] = [{"role": "system", "content": text} for text in instructions]
+    turn = None
     for message in ctx.messages:
-        if isinstance(message, ModelRequest):
-            has_results = any(isinstance(part, ToolReturnPart) for part in message.parts)
-            own = [part for part in message.parts if isinstance(part, UserPromptPart)]
-            prompts += [part for part in own if not has_results or part.content == ctx.prompt]
-    return prompts
+        if isinstance(message, ModelResponse):
+            calls = [(call.tool_call_id, call.tool_name) for call in message.tool_calls]
+            messages.append(reply(message.text or "", calls))
+            continue
+        has_results = any(isinstance(part, ToolReturnPart) for part in message.parts)
+        for part in message.parts:
+            if isinstance(part, ToolReturnPart):
+                messages.append(result(part.tool_call_id, part.content, failed=part.outcome != "success"))
+            elif isinstance(part, RetryPromptPart):
+                messages.append(result(part.tool_call_id, part.content, failed=True))
+            elif isinstance(part, SystemPromptPart):
+                messages.append({"role": "system", "content": part.content})
+            # A tool's extra content also arrives as a prompt, beside its result.
+            elif isinstance(part, UserPromptPart) and (not has_results or part.content == ctx.prompt):
+                messages.append({"role": "user", "content": _text(part)})
+                turn = str(part.timestamp)
+    return history(messages, turn, _state(ctx))
 
 
 def _text(prompt: UserPromptPart) -> str:

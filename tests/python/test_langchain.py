@@ -2,15 +2,18 @@
 
 import asyncio
 from dataclasses import dataclass
+from typing import Annotated
 
 import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import SummarizationMiddleware, ToolSearchMiddleware, wrap_model_call
 from langchain.tools import ToolRuntime, tool
 from langchain_core.language_models import FakeListChatModel
-from langchain_core.messages import ToolMessage
+from langchain_core.messages import AnyMessage, ToolMessage
 from langchain_core.tools import StructuredTool
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START, StateGraph, add_messages
+from langgraph.prebuilt import tools_condition
 from langgraph.types import Command, interrupt
 from pydantic import BaseModel
 
@@ -70,7 +73,10 @@ def test_an_error_inside_a_command_is_recorded():
     assert stored_turns(rig.tracker)[0]["failed"] == [1]
 
 
-def test_an_interrupted_call_is_recorded_once_when_another_process_resumes_it(tmp_path):
+@pytest.mark.parametrize("beside", [[], ["weigh_pallet"]])
+def test_an_interrupted_call_and_its_request_are_recorded_once_when_another_process_resumes_it(
+    tmp_path, beside
+):
     @tool
     def ask_first() -> str:
         """Wait for a person."""
@@ -78,10 +84,49 @@ def test_an_interrupted_call_is_recorded_once_when_another_process_resumes_it(tm
 
     saver, config = InMemorySaver(), {"configurable": {"thread_id": "ann"}}
     first, second = LangChain(store=tmp_path), LangChain(store=tmp_path)
-    paused = agent_with(first, Run([["ask_first"]]), ask_first, checkpointer=saver).invoke(ASK, config)
-    assert "__interrupt__" in paused and first.tracker.stats()["calls"] == 0
+    paused = agent_with(first, Run([["ask_first", *beside]]), ask_first, checkpointer=saver).invoke(
+        ASK, config
+    )
+    assert "__interrupt__" in paused and first.tracker.stats()["calls"] == len(beside)
     agent_with(second, Run([]), ask_first, checkpointer=saver).invoke(Command(resume="yes"), config)
-    assert (second.tracker.stats()["calls"], second.tracker.stats()["failed"]) == (1, 0)
+    assert (second.tracker.stats()["calls"], second.tracker.stats()["failed"]) == (1 + len(beside), 0)
+    assert [turn["query"] for turn in stored_turns(second.tracker) if turn["query"]] == ["weigh the pallet"]
+
+
+def test_a_graphs_state_may_be_a_model_with_its_messages_under_another_key():
+    class Shift(BaseModel):
+        log: Annotated[list[AnyMessage], add_messages]
+
+    def tune_piano() -> str:
+        """Tune a piano."""
+        return "tuned"
+
+    rig, run = LangChain(k=1), Run([[("search_tools", {"query": "piano"})], ["tune_piano"]])
+    tools = [*rig.framework_tools(), tune_piano]
+    model = rig.adapter.bind_tools(chat_model(run), tools)
+
+    async def call_model(state):
+        return {"log": await model.ainvoke(state.log)}
+
+    graph = StateGraph(Shift).add_node("model", call_model).add_edge(START, "model")
+    graph.add_node("tools", rig.adapter.tool_node(tools, messages_key="log")).add_edge("tools", "model")
+    graph.add_conditional_edges("model", lambda state: tools_condition(state, "log"))
+    asyncio.run(graph.compile().ainvoke({"log": [("user", "weigh the pallet")]}))
+    assert "tune_piano" in run.shown[1] and len(run.shown[0]) == 2
+    assert [(turn["query"], turn["calls"]) for turn in stored_turns(rig.tracker)] == [
+        ("weigh the pallet", ["tune_piano"])
+    ]
+
+
+def test_a_tool_that_is_edited_in_place_is_read_again():
+    rig = LangChain(k=1)
+    tools = rig.framework_tools()
+    for about in (tools[0].description, "Tune a piano."):
+        tools[0].description, run = about, Run([])
+        create_agent(chat_model(run), tools, middleware=[rig.adapter]).invoke(
+            {"messages": [("user", "piano")]}
+        )
+    assert run.shown == [["search_tools", tools[0].name]]
 
 
 def test_read_only_goes_by_mcp_annotations():

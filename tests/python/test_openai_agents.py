@@ -5,6 +5,7 @@ import asyncio
 import pytest
 from agents import (
     Agent,
+    AgentHooks,
     FunctionTool,
     ModelSettings,
     OpenAIResponsesModel,
@@ -39,6 +40,27 @@ def test_a_providers_built_in_passes_through_and_the_agent_is_left_as_it_was():
     rig.adapter.run_sync(agent, ASK, run_config=config)
     assert run.shown[0][:2] == ["web_search", "search_tools"] and len(run.shown[0]) == 4
     assert type(agent) is Agent and config.tool_error_formatter is None
+
+
+def test_the_agents_own_hooks_and_instructions_run_once_a_step():
+    events, prompts = [], []
+
+    class Hooks(AgentHooks):
+        async def on_llm_start(self, context, agent, system_prompt, input_items):
+            events.append(system_prompt)
+
+        async def on_llm_end(self, context, agent, response):
+            events.append("reply")
+
+    def instructions(context, agent):
+        prompts.append(f"prompt {len(prompts)}")
+        return prompts[-1]
+
+    rig = OpenAIAgents()
+    rig.adapter.run_sync(
+        agent_with(rig, Run([["weigh_pallet"]]), hooks=Hooks(), instructions=instructions), ASK
+    )
+    assert events == ["prompt 0", "reply", "prompt 1", "reply"]
 
 
 def test_every_kind_of_failure_is_recorded():
@@ -93,10 +115,11 @@ def test_a_call_that_waited_for_approval_runs_on_resuming(is_saved):
 
     async def pause_and_resume():
         state = (await rig.adapter.run(agent, ASK)).to_state()
+        runner = rig.another_worker(k=1, store=rig.tracker).adapter if is_saved else rig.adapter
         if is_saved:
-            state = await RunState.from_json(rig.adapter.wrap(agent), state.to_json())
+            state = await RunState.from_json(runner.wrap(agent), state.to_json())
         state.approve(*state.get_interruptions())
-        return await rig.adapter.run(agent, state)
+        return await runner.run(agent, state)
 
     assert asyncio.run(pause_and_resume()).final_output == "done"
     assert rig.ran == ["scrap"] and max(map(len, run.shown)) < 10

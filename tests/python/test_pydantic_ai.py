@@ -1,5 +1,6 @@
 """What is particular to pydantic-ai."""
 
+import pytest
 from pydantic_ai import Agent, DeferredToolRequests, FunctionToolset, Tool
 from pydantic_ai.capabilities import NativeTool, ToolSearch
 from pydantic_ai.exceptions import ToolFailed
@@ -38,7 +39,8 @@ def test_bad_arguments_and_a_declared_failure_are_recorded():
     assert (turn["calls"], turn["failed"]) == (["count"] * 3, [0, 1])
 
 
-def test_an_approved_call_is_recorded_once_in_its_own_turn():
+@pytest.mark.parametrize("restarts", [False, True])
+def test_an_approved_call_is_recorded_once_in_its_own_turn(restarts):
     rig, run = PydanticAI(), Run([["scrap"]])
     scrap = Tool(
         rig.function("scrap", ValueError), name="scrap", description="Scrap it.", requires_approval=True
@@ -46,6 +48,10 @@ def test_an_approved_call_is_recorded_once_in_its_own_turn():
     agent = agent_with(rig, run, scrap, output_type=[str, DeferredToolRequests])
     paused = agent.run_sync(ASK)
     assert rig.ran == [] and stored_turns(rig.tracker) == []
+    if restarts:
+        agent = agent_with(
+            rig.another_worker(store=rig.tracker), run, scrap, output_type=[str, DeferredToolRequests]
+        )
     approvals = paused.output.build_results(approve_all=True)
     agent.run_sync(message_history=paused.all_messages(), deferred_tool_results=approvals)
     assert [(turn["query"], turn["calls"]) for turn in stored_turns(rig.tracker)] == [(ASK, ["scrap"])]

@@ -11,7 +11,7 @@ import pytest
 from langchain.agents import create_agent
 from langchain_openai import ChatOpenAI
 from openai import AsyncOpenAI
-from pydantic_ai.models.openai import OpenAIChatModel
+from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
 import toolcue
@@ -190,7 +190,69 @@ def test_a_list_that_changes_on_most_steps_is_logged_once(make, limits, lines, c
     assert sum('working_set="list"' in message for message in caplog.messages) == lines
 
 
-@pytest.mark.parametrize("make", FRAMEWORKS)
-def test_an_adapter_refuses_inline_delivery(make):
+def test_the_agents_sdk_refuses_inline_delivery():
     with pytest.raises(toolcue.SettingError, match="use list"):
-        make(working_set="inline")
+        OpenAIAgents(working_set="inline")
+
+
+@pytest.mark.parametrize("make", [LangChain, PydanticAI])
+def test_inline_delivery_gives_way_to_a_list_for_a_model_that_lacks_it(make, provider_api):
+    rig = make(working_set="inline")
+    rig.tools = too_many_tools()
+    provider_api.calls[:] = [("search_tools", {"query": "polish the island rotor"})]
+    with pytest.warns(toolcue.ToolcueWarning, match="as a list"):
+        run_against(provider_api.env["OPENAI_BASE_URL"], rig, MAIL)
+    assert RARE in tools_as_sent(provider_api.texts[1])
+
+
+def langchain_with_responses(url, rig):
+    model = ChatOpenAI(
+        model="mock",
+        base_url=url,
+        api_key="test",
+        use_responses_api=True,
+        profile={"mid_conversation_tools": True},
+    )
+    agent = create_agent(model, rig.framework_tools(), middleware=[rig.adapter])
+    return lambda request, earlier: agent.invoke({"messages": [*earlier, ("user", request)]})["messages"]
+
+
+def pydantic_ai_with_responses(url, rig):
+    provider = OpenAIProvider(openai_client=AsyncOpenAI(base_url=url, api_key="test"))
+    model = OpenAIResponsesModel(
+        "mock", provider=provider, profile={"tool_addition_mode": "with_definitions"}
+    )
+    agent = pydantic_ai.Agent(model, name="clerk", tools=rig.framework_tools(), capabilities=[rig.adapter])
+    return lambda request, earlier: agent.run_sync(request, message_history=earlier).all_messages()
+
+
+@pytest.mark.filterwarnings("error::toolcue.ToolcueWarning")
+@pytest.mark.parametrize(
+    ("make", "connect"), [(LangChain, langchain_with_responses), (PydanticAI, pydantic_ai_with_responses)]
+)
+def test_under_inline_delivery_a_request_only_grows_at_its_end_even_after_a_restart(
+    make, connect, provider_api
+):
+    rig, url = make(working_set="inline"), provider_api.env["OPENAI_BASE_URL"]
+    rig.tools = too_many_tools()
+    provider_api.calls[:] = [("search_tools", {"query": "polish the island rotor"}), (RARE, {})]
+    messages = connect(url, rig)(MAIL, [])
+    provider_api.calls[:] = [("drain_desert_valve", {})]
+    connect(url, rig.another_worker(working_set="inline"))("now drain_desert_valve", messages)
+
+    requests = provider_api.requests
+    assert rig.ran == [RARE, "drain_desert_valve"] and len(requests) == 5
+    assert all(request["tools"] == requests[0]["tools"] for request in requests)
+    assert all(
+        after["input"][: len(before["input"])] == before["input"] for before, after in pairwise(requests)
+    )
+    additions = [item for item in requests[-1]["input"] if item.get("type") == "additional_tools"]
+    revealed = [tool["name"] for item in additions for tool in item["tools"]]
+    assert set(rig.ran) <= set(revealed) and len(revealed) == len(set(revealed))
+    assert not any("toolcue" in text for text in provider_api.texts)
+
+
+def test_the_agents_sdk_sends_no_saved_state_to_the_provider(provider_api):
+    provider_api.calls[:] = [("search_emails", {})]
+    run_against(provider_api.env["OPENAI_BASE_URL"], OpenAIAgents(working_set="list"), MAIL)
+    assert len(provider_api.texts) == 2 and "toolcue" not in provider_api.texts[1]

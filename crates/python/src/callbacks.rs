@@ -2,6 +2,7 @@
 
 use std::panic::resume_unwind;
 
+use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
 use toolcue::{Entry, Signal, SignalResult, TokenCounter, Transcript};
 use toolcue_traces::session_line;
@@ -25,13 +26,23 @@ impl Signal for PythonSignal {
             session_line(&Entry::Session(transcript.clone())),
             Catalog(catalog.clone()),
         );
-        let scores = call_back(|py| -> PyResult<Vec<(String, f32)>> {
+        let scores = call_user(|py| -> PyResult<Vec<(String, f32)>> {
             self.function
                 .bind(py)
                 .call1((loads(py, &line)?, catalog))?
                 .extract()
         });
-        Ok(scores.transpose()?.unwrap_or_default())
+        Ok(scores?.unwrap_or_default())
+    }
+}
+
+/// For a function whose failure the library may pass over. Ctrl-C is no such failure, so it unwinds to the gate.
+fn call_user<T>(call: impl FnOnce(Python<'_>) -> PyResult<T>) -> PyResult<Option<T>> {
+    let is_interrupt = |py: Python<'_>, error: &PyErr| !error.is_instance_of::<PyException>(py);
+    let outcome = call_back(|py| call(py).map_err(|error| (is_interrupt(py, &error), error)));
+    match outcome.transpose() {
+        Err((true, interrupt)) => resume_unwind(Box::new(interrupt)),
+        outcome => outcome.map_err(|(_, error)| error),
     }
 }
 

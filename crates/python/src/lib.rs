@@ -15,6 +15,7 @@ mod reports;
 mod router;
 mod session;
 mod shortlist;
+mod step;
 mod tracker;
 mod values;
 
@@ -26,7 +27,7 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
-        adapter::{Adapter, Conversation, ToolList, search_tool},
+        adapter::{Adapter, Conversation, OfferedTool, ToolList, search_tool},
         catalog::Catalog,
         evaluation::Evaluation,
         fleet::{Fleet, SyncTask},
@@ -36,6 +37,7 @@ mod _native {
         router::Router,
         session::Session,
         shortlist::{Hit, Shortlist},
+        step::Step,
         tracker::Tracker,
     };
 

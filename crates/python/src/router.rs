@@ -179,6 +179,10 @@ impl Router {
         })
     }
 
+    fn fit_warning(&self, py: Python<'_>) -> PyResult<Option<String>> {
+        inside(py, || Ok(self.inner.fit_warning()))
+    }
+
     fn digest(
         &self,
         py: Python<'_>,

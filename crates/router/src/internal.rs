@@ -1,11 +1,14 @@
 //! Shared with the other toolcue crates. Not part of the stable interface.
 
+pub use toolcue_cooccur::internal::LiveFigures;
+
 use crate::config::limits::Budget;
 pub use crate::config::{BudgetSpec, LimitSpec};
 use crate::session::session_number;
 pub use crate::session::{
-    Adapter, AdapterNotice, AdapterSession, Conversation, DEFAULT_CONFIDENCE, LeftOut, NextCall, PendingCall,
-    SearchResult, SessionPool, ToolList,
+    Adapter, AdapterMode, AdapterNotice, AdapterOptions, AdapterSession, ChangeReason, Conversation,
+    DEFAULT_CONFIDENCE, LeftOut, NextCall, OfferedTool, PendingCall, Scope, ScopeStore, SearchResult,
+    SessionPool, Step, StepInput, StepReport, ToolList,
 };
 use crate::{Delivery, Error, Limits, Prices, Recorder, Router, Shortlist, Tool, Transcript};
 

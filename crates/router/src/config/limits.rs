@@ -50,6 +50,8 @@ pub(crate) struct Rules {
     pub(crate) brief: bool,
     /// For `deny` alone: the server of each tool whose name does not tell it, by the tool's name.
     pub(crate) servers: Option<Arc<BTreeMap<String, String>>>,
+    /// For each tool of one particular snapshot, whether it may be listed. An adapter's runs differ by this.
+    pub(crate) only: Option<Arc<[bool]>>,
 }
 
 impl Limits {
@@ -267,7 +269,7 @@ impl Limits {
 
 impl Rules {
     pub(crate) fn has_filters(&self) -> bool {
-        self.allow.is_some() || !self.deny.is_empty() || self.read_only
+        self.allow.is_some() || !self.deny.is_empty() || self.read_only || self.only.is_some()
     }
 
     pub(crate) fn allow_patterns(&self) -> Result<Vec<Pattern>, Error> {

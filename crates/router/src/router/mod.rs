@@ -2,6 +2,7 @@
 
 mod builder;
 mod models;
+mod sharing;
 pub(crate) mod state;
 
 use std::fmt;
@@ -33,7 +34,7 @@ pub(crate) struct Shared {
     pub(crate) tracker: CoOccurrenceTracker,
     pub(crate) weight: Weight,
     pub(crate) signals: Signals,
-    pub(crate) models: Models,
+    pub(crate) models: Arc<Models>,
 }
 
 impl Router {
@@ -49,9 +50,9 @@ impl Router {
         signals: Signals,
     ) -> Self {
         let router = Self(Arc::new(Shared {
-            state: RwLock::new(State::new(snapshot)),
+            state: RwLock::new(State::new(Arc::new(snapshot))),
             editing: Mutex::new(()),
-            models: Models::new(signals.len()),
+            models: Arc::new(Models::new(signals.len())),
             tracker,
             weight,
             signals,

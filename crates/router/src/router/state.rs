@@ -32,10 +32,10 @@ pub(crate) struct State {
 }
 
 impl State {
-    pub(crate) fn new(snapshot: CatalogSnapshot) -> Self {
+    pub(crate) fn new(snapshot: Arc<CatalogSnapshot>) -> Self {
         let name_map = NameMap::new(snapshot.catalog(), [].into_iter());
         Self {
-            snapshot: Arc::new(snapshot),
+            snapshot,
             name_map,
             stats: None,
             tasks: None,

@@ -3,13 +3,14 @@
 use std::collections::VecDeque;
 
 use toolcue_catalog::Tool;
+use toolcue_cooccur::internal::{CONTEXT_BYTES, SYSTEM_PROMPT_BYTES, head, tail};
 use toolcue_cooccur::{Call, Link, Placement, Recorder, Transcript, Turn};
 
 use super::session_number;
 use crate::{Hit, Shortlist};
 
 /// Ranking looks no further back than this, so a conversation's memory stays bounded.
-const KEPT_TURNS: usize = 16;
+pub(super) const KEPT_TURNS: usize = 16;
 pub(super) const KEPT_CALLS: usize = 128;
 /// A turn keeps this many of the tools that its searches found.
 pub(super) const KEPT_FINDS: usize = 20;
@@ -49,7 +50,7 @@ pub(super) struct Find {
     pub(super) tokens: usize,
     /// Found since the latest list, so the next one owes it a place.
     is_new: bool,
-    /// The list lacked it when it was first found.
+    /// The list lacked it when it was first found, and it has not been called since.
     was_missed: bool,
 }
 
@@ -65,8 +66,10 @@ impl Conversation {
     /// A conversation that has got as far as `transcript`, and whose last list was `shown`.
     pub fn rebuild(recorder: Option<&Recorder>, transcript: &Transcript, shown: Vec<Tool>) -> Self {
         let mut conversation = Self::new(recorder);
+        head(&transcript.system_prompt, SYSTEM_PROMPT_BYTES)
+            .clone_into(&mut conversation.transcript.system_prompt);
         for turn in &transcript.turns {
-            conversation.ask(&turn.request);
+            conversation.ask_after(&turn.before, &turn.request);
             for call in &turn.calls {
                 conversation.add_call(call.clone());
             }
@@ -89,6 +92,53 @@ impl Conversation {
             calls.splice(..0, oldest.calls);
             calls.drain(..calls.len().saturating_sub(KEPT_CALLS));
         }
+    }
+
+    /// Starts a turn that follows this reply of the assistant's.
+    pub(super) fn ask_after(&mut self, reply: &str, request: &str) {
+        self.ask(request);
+        if let Some(turn) = self.transcript.turns.last_mut() {
+            turn.before = tail(reply, CONTEXT_BYTES).to_owned();
+        }
+    }
+
+    /// Takes from a framework's messages the system prompt, and the text around the calls that were made since
+    /// the latest model call.
+    pub(super) fn add_text_from(&mut self, messages: &Transcript) {
+        head(&messages.system_prompt, SYSTEM_PROMPT_BYTES).clone_into(&mut self.transcript.system_prompt);
+        let theirs = messages
+            .turns
+            .iter()
+            .rev()
+            .find_map(|turn| turn.steps().next_back());
+        let (true, Some(theirs), Some(turn)) =
+            (self.step_has_calls(), theirs, self.transcript.turns.last_mut())
+        else {
+            return;
+        };
+        let mut theirs: Vec<&Call> = theirs.iter().collect();
+        let step_start = turn.calls.len() - turn.steps().next_back().map_or(0, <[Call]>::len);
+        // Calls are recorded as they finish, so the two orders may differ.
+        for call in &mut turn.calls[step_start..] {
+            if let Some(at) = theirs.iter().position(|other| other.tool == call.tool) {
+                let other = theirs.remove(at);
+                for (own, text) in [(&mut call.said, &other.said), (&mut call.result, &other.result)] {
+                    if own.is_empty() {
+                        head(text, CONTEXT_BYTES).clone_into(own);
+                    }
+                }
+            }
+        }
+    }
+
+    /// How much text it holds.
+    pub(super) fn text_bytes(&self) -> usize {
+        let turns = self.transcript.turns.iter();
+        let of_turns: usize = turns.map(|turn| turn.request.len() + turn.before.len()).sum();
+        let of_calls: usize = (self.transcript.calls())
+            .map(|call| call.said.len() + call.result.len())
+            .sum();
+        self.transcript.system_prompt.len() + of_turns + of_calls
     }
 
     /// Starts a turn where the user's words are not known, as in a gateway. A search stands for the
@@ -196,7 +246,21 @@ impl Conversation {
         self.finds.truncate(KEPT_FINDS);
     }
 
-    pub(super) fn add_call(&mut self, call: Call) {
+    /// Has the next list hold this tool, which is then no miss.
+    pub(super) fn take_in(&mut self, name: &str) {
+        self.add_find(name, 0);
+        self.finds[0].was_missed = false;
+    }
+
+    pub(super) fn add_call(&mut self, mut call: Call) {
+        for text in [&mut call.said, &mut call.result] {
+            if text.len() > CONTEXT_BYTES {
+                *text = head(text, CONTEXT_BYTES).to_owned();
+            }
+        }
+        if let Some(find) = self.finds.iter_mut().find(|find| find.name == call.tool) {
+            find.was_missed = false;
+        }
         if call.link != Link::Together {
             self.steps += 1;
         }
@@ -212,7 +276,7 @@ impl Conversation {
         }
     }
 
-    /// Where the model saw the tool of exactly this name. One that it had to search for is a miss.
+    /// Where the model saw the tool of exactly this name. One that it had to search for is a miss, once.
     pub(super) fn placement(&self, name: &str) -> Placement {
         if self.predicted.as_deref() == Some(name) {
             return Placement::Rank(1);

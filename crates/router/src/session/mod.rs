@@ -13,9 +13,12 @@ mod step;
 use std::fmt;
 
 use toolcue_catalog::Tool;
-use toolcue_cooccur::{Call, Outcome, Placement, Recorder, Transcript};
+use toolcue_cooccur::{Call, Outcome, Placement, Recorder, Transcript, Turn};
 
-pub use self::adapter::{Adapter, AdapterNotice, AdapterSession, ToolList};
+pub use self::adapter::{
+    Adapter, AdapterMode, AdapterNotice, AdapterOptions, AdapterSession, ChangeReason, OfferedTool, Scope,
+    ScopeStore, Step, StepInput, StepReport, ToolList,
+};
 pub use self::conversation::Conversation;
 pub use self::pool::SessionPool;
 pub use self::predict::{DEFAULT_CONFIDENCE, NextCall};
@@ -56,16 +59,25 @@ impl Session {
             .iter()
             .rposition(|turn| !turn.calls.is_empty())
             .map_or(0, |at| at + 1);
-        self.recorder = new_recorder(&self.router, self.name.as_deref());
-        self.process = std::process::id();
-        for turn in &transcript.turns[unrecorded..] {
-            self.recorder.ask(&turn.request);
-        }
+        self.restart_recorder(&transcript.turns[unrecorded..]);
         let snapshot = self.router.snapshot();
         let shown = shown
             .iter()
             .filter_map(|name| snapshot.catalog().resolve(name.as_ref()).cloned());
-        self.conversation = Conversation::rebuild(Some(&self.recorder), transcript, shown.collect());
+        self.restart_conversation(transcript, shown.collect());
+    }
+
+    /// Records as a new session from here on, which begins with these turns' requests.
+    fn restart_recorder(&mut self, unrecorded: &[Turn]) {
+        self.recorder = new_recorder(&self.router, self.name.as_deref());
+        self.process = std::process::id();
+        for turn in unrecorded {
+            self.recorder.ask(&turn.request);
+        }
+    }
+
+    fn restart_conversation(&mut self, transcript: &Transcript, shown: Vec<Tool>) {
+        self.conversation = Conversation::rebuild(Some(&self.recorder), transcript, shown);
     }
 
     /// Starts a turn with what the user asked.
@@ -96,7 +108,7 @@ impl Session {
     /// Searches for a model that lacks the tool it needs, with its own words in place of the request.
     ///
     /// For the rest of the turn, what it finds follows the pins on every shortlist, as far as the budget
-    /// goes, and a call to such a tool is recorded as a miss of the shortlist. Under a working set it finds
+    /// goes, and the first call to such a tool is recorded as a miss. Under a working set it finds
     /// up to five tools, which the next route takes in.
     pub fn search(&mut self, query: &str, limits: &Limits) -> Result<Shortlist, Error> {
         let shortlist = self

@@ -72,6 +72,18 @@ impl<T> SessionPool<T> {
         }
     }
 
+    /// Lets go of every conversation whose key does not pass.
+    pub fn retain(&self, keeps: impl Fn(&str) -> bool) {
+        let mut entries = self.entries.lock();
+        let keys = entries.by_key.iter().map(|(key, _)| key);
+        let unwanted: Vec<String> = keys.filter(|key| !keeps(key)).cloned().collect();
+        for key in unwanted {
+            if let Some(entry) = entries.by_key.pop(&key) {
+                entries.bytes -= entry.bytes;
+            }
+        }
+    }
+
     /// The latest conversation stays, however large it is.
     fn evict(&self, entries: &mut Entries<T>) {
         while entries.by_key.len() > self.max_sessions.get()

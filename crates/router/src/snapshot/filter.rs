@@ -8,6 +8,7 @@ use toolcue_catalog::{Catalog, Tool};
 
 use crate::Error;
 use crate::config::limits::{Rules, parse_pattern};
+use crate::snapshot::name_lookup::NameLookup;
 use crate::snapshot::name_map::ToolId;
 
 #[derive(Debug)]
@@ -82,16 +83,32 @@ impl CompiledFilter {
     /// Filters that are likely to be slips. They are no errors, since a catalog may yet get such tools.
     pub(crate) fn warnings(&self, catalog: &Catalog) -> &[String] {
         self.warnings.get_or_init(|| {
-            if catalog.is_empty() {
-                return Vec::new();
-            }
-            let mut warnings: Vec<_> = self.idle_rules.iter().map(|rule| rule.warning(catalog)).collect();
-            let is_meant = self.rules.allow.as_ref().is_some_and(Vec::is_empty);
-            if self.allowed(catalog).next().is_none() && !is_meant {
-                warnings.push(format!("the filters allow none of the {} tools", catalog.len()));
-            }
+            let mut warnings = Vec::new();
+            self.for_each_warning(catalog, |_, message| warnings.push(message()));
             warnings
         })
+    }
+
+    /// The same, each as what it is about and a way to word it.
+    pub(crate) fn for_each_warning(
+        &self,
+        catalog: &Catalog,
+        mut visit: impl FnMut(&str, &dyn Fn() -> String),
+    ) {
+        if catalog.is_empty() {
+            return;
+        }
+        for rule in &self.idle_rules {
+            visit(&format!("{} {}", rule.key, rule.pattern), &|| {
+                rule.warning(catalog)
+            });
+        }
+        let is_meant = self.rules.allow.as_ref().is_some_and(Vec::is_empty) || self.rules.only.is_some();
+        if self.allowed(catalog).next().is_none() && !is_meant {
+            visit("filters", &|| {
+                format!("the filters allow none of the {} tools", catalog.len())
+            });
+        }
     }
 
     /// The one allowed tool that a pin names, or else all that it matches as a pattern.
@@ -138,8 +155,12 @@ impl IdleRule {
 /// For each tool, whether it passes. The patterns that match none are added to `idle`.
 fn allowed_tools(rules: &Rules, tools: &[Tool], idle: &mut Vec<IdleRule>) -> Result<Vec<bool>, Error> {
     let mut allowed = vec![rules.allow.is_none(); tools.len()];
+    let names = NameLookup::new(rules, tools);
     for (text, pattern) in rules.allow.iter().flatten().zip(rules.allow_patterns()?) {
-        if mark(&mut allowed, true, tools, |tool| pattern.matches(tool)) == 0 {
+        if mark(&mut allowed, true, names.candidates(text), |tool| {
+            pattern.matches(tool)
+        }) == 0
+        {
             idle.push(IdleRule {
                 key: "allow",
                 pattern: text.clone(),
@@ -148,7 +169,7 @@ fn allowed_tools(rules: &Rules, tools: &[Tool], idle: &mut Vec<IdleRule>) -> Res
         }
     }
     for (text, pattern) in rules.deny.iter().zip(rules.deny_patterns()?) {
-        if mark(&mut allowed, false, tools, |tool| {
+        if mark(&mut allowed, false, names.candidates(text), |tool| {
             is_denied_by(&pattern, tool, rules)
         }) > 0
         {
@@ -159,7 +180,7 @@ fn allowed_tools(rules: &Rules, tools: &[Tool], idle: &mut Vec<IdleRule>) -> Res
         if let Some(server) = text.strip_prefix("server:") {
             let prefix = Pattern::new(&format!("{server}_*"), Matching::Loose);
             let has_prefix = |tool: &Tool| tool.server().is_none() && prefix.matches(tool);
-            denied_by_prefix = mark(&mut allowed, false, tools, has_prefix);
+            denied_by_prefix = mark(&mut allowed, false, tools.iter().enumerate(), has_prefix);
         }
         idle.push(IdleRule {
             key: "deny",
@@ -168,7 +189,14 @@ fn allowed_tools(rules: &Rules, tools: &[Tool], idle: &mut Vec<IdleRule>) -> Res
         });
     }
     if rules.read_only {
-        mark(&mut allowed, false, tools, |tool| !tool.is_read_only());
+        mark(&mut allowed, false, tools.iter().enumerate(), |tool| {
+            !tool.is_read_only()
+        });
+    }
+    if let Some(only) = &rules.only {
+        for (at, allowed) in allowed.iter_mut().enumerate() {
+            *allowed &= only.get(at) == Some(&true);
+        }
     }
     Ok(allowed)
 }
@@ -185,11 +213,16 @@ fn is_denied_by(pattern: &Pattern, tool: &Tool, rules: &Rules) -> bool {
 }
 
 /// Sets the flag of each tool that matches to `value`, and counts those tools.
-fn mark(flags: &mut [bool], value: bool, tools: &[Tool], matches: impl Fn(&Tool) -> bool) -> usize {
+fn mark<'a>(
+    flags: &mut [bool],
+    value: bool,
+    tools: impl Iterator<Item = (usize, &'a Tool)>,
+    matches: impl Fn(&Tool) -> bool,
+) -> usize {
     let mut count = 0;
-    for (flag, tool) in flags.iter_mut().zip(tools) {
+    for (at, tool) in tools {
         if matches(tool) {
-            *flag = value;
+            flags[at] = value;
             count += 1;
         }
     }

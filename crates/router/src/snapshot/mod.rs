@@ -1,6 +1,7 @@
 //! One unchanging version of the catalog, with what has been worked out about it.
 
 pub(crate) mod filter;
+mod name_lookup;
 pub(crate) mod name_map;
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
