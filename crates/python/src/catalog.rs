@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
-use toolcue::{Provider, Source, Tool};
+use toolcue::{Provider, Tool};
+use toolcue_binding::routing::read_sources;
 use toolcue_catalog::internal::original_names;
 
 use crate::gate::inside;
@@ -24,15 +25,7 @@ impl Catalog {
 
     #[staticmethod]
     fn from_sources(py: Python<'_>, sources: Vec<(Option<String>, PathBuf)>) -> PyResult<Self> {
-        let source = |(server, path): (Option<String>, PathBuf)| match server {
-            Some(server) => Source::new(path).server(server),
-            None => Source::new(path),
-        };
-        inside(py, || {
-            Ok(Self(toolcue::Catalog::from_sources(
-                sources.into_iter().map(source),
-            )?))
-        })
+        inside(py, || Ok(Self(read_sources(sources)?)))
     }
 
     fn on_server(&self, server: &str) -> Self {

@@ -1,7 +1,6 @@
 //! The libraries' errors as the exceptions of `toolcue._errors`.
 
 use std::fmt::Display;
-use std::io::{self, ErrorKind};
 
 use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
@@ -11,21 +10,11 @@ use toolcue_postgres::SyncError;
 use toolcue_traces::{ExportError, LogError};
 
 /// An exception that can be made without the GIL.
-pub(crate) struct Failure {
-    class: &'static str,
-    message: String,
-    errno: Option<i32>,
-    cause: Option<Box<PyErr>>,
-}
+pub(crate) struct Failure(toolcue_binding::Failure);
 
 impl Failure {
     pub(crate) fn new(class: &'static str, message: impl Display) -> Self {
-        Self {
-            class,
-            message: message.to_string(),
-            errno: None,
-            cause: None,
-        }
+        Self(toolcue_binding::Failure::new(class, message))
     }
 
     pub(crate) fn setting(message: impl Display) -> Self {
@@ -33,42 +22,24 @@ impl Failure {
     }
 
     pub(crate) fn into_exception(self, py: Python<'_>) -> PyErr {
-        let cause = match self.cause {
+        let Self(failure) = self;
+        let cause = match failure.cause.and_then(|cause| cause.downcast::<PyErr>().ok()) {
             // Ctrl-C in a callback is still Ctrl-C.
             Some(cause) if !cause.is_instance_of::<PyException>(py) => return *cause,
             cause => cause.map(|cause| *cause),
         };
         let class = py
             .import("toolcue._errors")
-            .and_then(|errors| errors.getattr(self.class));
-        let exception = class.and_then(|class| match self.errno {
-            Some(errno) => class.call1((errno, self.message)),
-            None => class.call1((self.message,)),
+            .and_then(|errors| errors.getattr(failure.class));
+        let exception = class.and_then(|class| match failure.errno {
+            Some(errno) => class.call1((errno, failure.message)),
+            None => class.call1((failure.message,)),
         });
         let exception = exception.map_or_else(|error| error, PyErr::from_value);
         if cause.is_some() {
             exception.set_cause(py, cause);
         }
         exception
-    }
-
-    fn of_store(error: &StoreError) -> Self {
-        match error {
-            StoreError::Io { cause, .. } => {
-                let class = if is_full(cause) {
-                    "StoreFullError"
-                } else {
-                    "StoreError"
-                };
-                Self {
-                    errno: cause.raw_os_error(),
-                    ..Self::new(class, error)
-                }
-            }
-            StoreError::LockTimeout { .. } => Self::new("StoreBusyError", error),
-            StoreError::Invalid { .. } => Self::setting(error),
-            _ => Self::new("StoreError", error),
-        }
     }
 }
 
@@ -82,62 +53,27 @@ pub(crate) fn warn(py: Python<'_>, messages: Vec<String>) -> PyResult<()> {
     Ok(())
 }
 
-fn is_full(error: &io::Error) -> bool {
-    matches!(
-        error.kind(),
-        ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge
-    )
-}
-
 impl From<Failure> for PyErr {
     fn from(failure: Failure) -> Self {
         Python::attach(|py| failure.into_exception(py))
     }
 }
 
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        let message = error.to_string();
-        match error {
-            Error::Catalog(error) => error.into(),
-            Error::Store(error) => error.into(),
-            Error::Signal { source, .. } => Self {
-                cause: source.downcast().ok(),
-                ..Self::new("SignalError", message)
-            },
-            _ => Self::setting(message),
+macro_rules! from_shared {
+    ($($error:ty),*) => {$(
+        impl From<$error> for Failure {
+            fn from(error: $error) -> Self {
+                Self(error.into())
+            }
         }
-    }
+    )*};
 }
 
-impl From<CatalogError> for Failure {
-    fn from(error: CatalogError) -> Self {
-        match error {
-            CatalogError::UnknownProvider { .. } => Self::setting(error),
-            _ => Self::new("CatalogError", error),
-        }
-    }
-}
+from_shared!(Error, CatalogError, StoreError, LogError, ExportError);
 
-impl From<StoreError> for Failure {
-    fn from(error: StoreError) -> Self {
-        Self::of_store(&error)
-    }
-}
-
-impl From<LogError> for Failure {
-    fn from(error: LogError) -> Self {
-        Self::new("LogError", error)
-    }
-}
-
-impl From<ExportError> for Failure {
-    fn from(error: ExportError) -> Self {
-        match error {
-            ExportError::Store(error) => error.into(),
-            ExportError::UnknownFormat { .. } => Self::setting(error),
-            _ => Self::new("ToolcueError", error),
-        }
+impl From<toolcue_binding::Failure> for Failure {
+    fn from(failure: toolcue_binding::Failure) -> Self {
+        Self(failure)
     }
 }
 
@@ -154,7 +90,7 @@ impl From<EvalError> for Failure {
 impl From<SyncError> for Failure {
     fn from(error: SyncError) -> Self {
         match error {
-            SyncError::Store(error) => Self::of_store(&error),
+            SyncError::Store(error) => Self((&*error).into()),
             SyncError::Url { .. } => Self::setting(error),
             _ => Self::new("SyncError", error),
         }

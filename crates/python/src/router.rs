@@ -5,8 +5,8 @@ use std::sync::Arc;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
-use toolcue::{Tool, Transcript, Turn};
-use toolcue_traces::{parse_session, read_messages};
+use toolcue::Transcript;
+use toolcue_binding::routing;
 
 use crate::callbacks::{PythonCounter, PythonSignal};
 use crate::catalog::Catalog;
@@ -28,11 +28,7 @@ pub(crate) struct Router {
 
 /// Reads a session so far: a JSON object is a session line, and an array is a list of messages.
 pub(crate) fn transcript(json: &Text) -> Result<Transcript, Failure> {
-    if json.0.starts_with('[') {
-        Ok(read_messages(&json.json("LogError")?)?)
-    } else {
-        Ok(parse_session(&json.0)?)
-    }
+    Ok(routing::transcript(&json.0)?)
 }
 
 /// Removes a keyword that is no limit, and returns its names.
@@ -87,13 +83,7 @@ impl Router {
         let found = take_names(limits, intern!(py, "found"))?;
         let limits = self.settings.limits_for(&self.inner, limits)?;
         inside(py, || {
-            let mut so_far = if is_json {
-                transcript(&request)?
-            } else {
-                Transcript::new([Turn::new(request.0)])
-            };
-            let current = so_far.turns.pop().unwrap_or_default();
-            so_far.turns.push(current.with_calls(after.0));
+            let so_far = routing::so_far(request.0, is_json, after.0)?;
             Ok(self.inner.route_after(&so_far, &limits, &shown, &found)?.into())
         })
     }
@@ -105,13 +95,7 @@ impl Router {
         limits: &Keywords<'_>,
     ) -> PyResult<Vec<Shortlist>> {
         let limits = self.settings.limits_for(&self.inner, limits)?;
-        let read = |(request, is_json): (Text, bool)| {
-            if is_json {
-                transcript(&request)
-            } else {
-                Ok(Transcript::new([Turn::new(request.0)]))
-            }
-        };
+        let read = |(request, is_json): (Text, bool)| routing::so_far(request.0, is_json, Vec::new());
         inside_on_all_cores(py, || {
             let transcripts = requests.into_iter().map(read).collect::<Result<Vec<_>, _>>()?;
             self.inner
@@ -148,14 +132,8 @@ impl Router {
     }
 
     fn insert(&self, py: Python<'_>, definition: Text) -> PyResult<bool> {
-        inside(py, || {
-            let tool = Tool::from_definition(&definition.json("CatalogError")?)?;
-            let annotated = self.settings.annotate(toolcue::Catalog::new([tool]));
-            Ok(annotated
-                .tools()
-                .iter()
-                .any(|tool| self.inner.insert(tool.clone()).is_some()))
-        })
+        let annotate = |catalog| self.settings.annotate(catalog);
+        inside(py, || Ok(routing::insert(&self.inner, &definition.0, annotate)?))
     }
 
     fn remove(&self, py: Python<'_>, name: Text) -> PyResult<bool> {
@@ -209,17 +187,8 @@ impl Router {
     /// The mean seconds of a route in Rust alone, which `benches/binding.py` takes from those in Python.
     fn seconds_per_route(&self, py: Python<'_>, requests: Names, limits: &Keywords<'_>) -> PyResult<f64> {
         let limits = self.settings.limits_for(&self.inner, limits)?;
-        let transcripts: Vec<_> = requests
-            .0
-            .iter()
-            .map(|words| Transcript::new([Turn::new(words)]))
-            .collect();
         inside(py, || {
-            let start = std::time::Instant::now();
-            for so_far in &transcripts {
-                std::hint::black_box(self.inner.route(so_far, &limits)?);
-            }
-            Ok(start.elapsed().as_secs_f64() / transcripts.len() as f64)
+            Ok(routing::seconds_per_route(&self.inner, &requests.0, &limits)?)
         })
     }
 }

@@ -1,18 +1,15 @@
 //! The history.
 
 use std::collections::BTreeMap;
-use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use pyo3::prelude::*;
-use serde_json::{Value, json};
-use toolcue::{CoOccurrenceTracker, Entry, Forget, Learned};
-use toolcue_traces::{LogItem, LogReader};
+use toolcue::{CoOccurrenceTracker, Forget};
+use toolcue_binding::history;
 
 use crate::failure::Failure;
 use crate::gate::inside;
-use crate::router::transcript;
-use crate::values::{Text, count, duration, parsed, plain, time, timestamp};
+use crate::values::{Text, count, duration, parsed, plain, time};
 
 #[pyclass(frozen, module = "toolcue._native")]
 pub(crate) struct Tracker(pub(crate) CoOccurrenceTracker);
@@ -79,11 +76,10 @@ impl Tracker {
 
     /// Each item is JSON with the name to give it. Nothing is learned unless all can be read.
     fn learn<'py>(&self, py: Python<'py>, items: Vec<(Text, Option<Text>)>) -> PyResult<Bound<'py, PyAny>> {
-        let learned = inside(py, || {
-            let entries = items.into_iter().map(|(json, name)| entry(&json, name));
-            Ok(self.0.learn(entries.collect::<Result<Vec<_>, _>>()?)?)
-        })?;
-        plain(py, &learned_json(learned))
+        let items = items
+            .into_iter()
+            .map(|(json, name)| (json.0, name.map(|name| name.0)));
+        plain(py, &inside(py, || Ok(history::learn(&self.0, items)?))?)
     }
 
     /// Also returns what was skipped.
@@ -93,56 +89,16 @@ impl Tracker {
         paths: Vec<PathBuf>,
         strict: bool,
     ) -> PyResult<(Bound<'py, PyAny>, Vec<String>)> {
-        let (learned, skipped) = inside(py, || {
-            let (reader, mut importer) = (LogReader::new().strict(strict), self.0.importer());
-            let (mut skipped, mut written) = (Vec::new(), Ok(()));
-            let read = paths.iter().try_for_each(|path| {
-                let summary = reader.read_path(path, |item| {
-                    match item {
-                        LogItem::Entry(entry) if written.is_ok() => written = importer.add(entry),
-                        LogItem::Skipped(what) => skipped.push(what.to_string()),
-                        LogItem::Warning(what) => skipped.push(what.to_string()),
-                        _ => {}
-                    }
-                    if written.is_ok() {
-                        ControlFlow::Continue(())
-                    } else {
-                        ControlFlow::Break(())
-                    }
-                });
-                summary.map(drop)
-            });
-            written?;
-            // The logs before one that cannot be read are kept.
-            let learned = importer.finish()?;
-            read?;
-            Ok((learned, skipped))
-        })?;
-        Ok((plain(py, &learned_json(learned))?, skipped))
+        let (learned, skipped) = inside(py, || Ok(history::learn_logs(&self.0, &paths, strict)?))?;
+        Ok((plain(py, &learned)?, skipped))
     }
 
     fn stats<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        let stats = inside(py, || Ok(self.0.stats()?))?;
-        let stats = json!({
-            "sessions": stats.sessions, "turns": stats.turns, "calls": stats.calls, "failed": stats.failed,
-            "pairs": stats.pairs, "tools": stats.tools, "forgotten": stats.forgotten, "bytes": stats.bytes,
-            "request_bytes": stats.request_bytes,
-            "first": stats.first.map(timestamp), "last": stats.last.map(timestamp),
-        });
-        plain(py, &stats)
+        plain(py, &inside(py, || Ok(history::stats(&self.0)?))?)
     }
 
     fn verify<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        let found = inside(py, || Ok(self.0.verify()?))?;
-        let damage = found
-            .damage
-            .iter()
-            .map(|damage| json!({"offset": damage.offset, "length": damage.length}));
-        let found = json!({
-            "records": found.records, "unknown_records": found.unknown_records,
-            "damage": damage.collect::<Vec<_>>(), "incomplete_bytes": found.incomplete_bytes,
-        });
-        plain(py, &found)
+        plain(py, &inside(py, || Ok(history::verify(&self.0)?))?)
     }
 
     fn rename(&self, py: Python<'_>, old: Text, new: Text) -> PyResult<u64> {
@@ -168,45 +124,8 @@ impl Tracker {
                     ));
                 }
             };
-            Ok(self.0.forget(&what.dry_run(dry_run).fleet(fleet))?)
+            Ok(history::forget(&self.0, &what.dry_run(dry_run).fleet(fleet))?)
         })?;
-        let gone = json!({
-            "sessions": gone.sessions, "turns": gone.turns, "calls": gone.calls, "pairs": gone.pairs,
-            "damaged_bytes": gone.damaged_bytes,
-        });
         plain(py, &gone)
     }
-}
-
-/// A session, a list of messages, or the `{"pair": [...]}` of an export.
-fn entry(json: &Text, name: Option<Text>) -> Result<Entry, Failure> {
-    match transcript(json) {
-        Ok(session) => Ok(name
-            .into_iter()
-            .fold(session, |session, name| session.named(name.0))
-            .into()),
-        Err(failure) => pair(&json.0).ok_or(failure),
-    }
-}
-
-fn pair(line: &str) -> Option<Entry> {
-    let mut found = None;
-    let read = LogReader::new()
-        .strict(true)
-        .read(line.as_bytes(), "pair", |item| {
-            if let LogItem::Entry(Entry::Pair(mut pair)) = item {
-                // With one origin for all, equal pairs would count once.
-                pair.origin = None;
-                found = Some(pair.into());
-            }
-            ControlFlow::Break(())
-        });
-    read.ok().and(found)
-}
-
-fn learned_json(learned: Learned) -> Value {
-    json!({
-        "sessions": learned.sessions, "calls": learned.calls, "known": learned.known,
-        "amended": learned.amended, "pairs": learned.pairs,
-    })
 }

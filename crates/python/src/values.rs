@@ -9,11 +9,9 @@ use pyo3::sync::PyOnceLock;
 use pyo3::types::PyString;
 use serde::Serialize;
 use serde_json::Value;
+use toolcue_binding::values;
 
 use crate::failure::Failure;
-
-/// The start of the year 10000, where Python's dates end.
-const LATEST_TIME: f64 = 253_402_300_800.0;
 
 /// A `str` whose lone surrogates are replaced, since text from a model or a user may hold some.
 pub(crate) struct Text(pub(crate) String);
@@ -29,8 +27,7 @@ impl<'a, 'py> FromPyObject<'a, 'py> for Text {
 impl Text {
     /// `class` is the exception for JSON that Python wrote and that cannot be read, such as too deep a tree.
     pub(crate) fn json(&self, class: &'static str) -> Result<Value, Failure> {
-        serde_json::from_str(&self.0)
-            .map_err(|error| Failure::new(class, format!("not usable as JSON: {error}")))
+        Ok(values::json(&self.0, class)?)
     }
 }
 
@@ -68,20 +65,11 @@ pub(crate) fn parsed<T: FromStr<Err: Into<Failure>>>(text: &str) -> Result<T, Fa
 }
 
 pub(crate) fn duration(key: &str, seconds: f64) -> Result<Duration, Failure> {
-    Duration::try_from_secs_f64(seconds)
-        .map_err(|_| Failure::setting(format!("{key}: {seconds:?} seconds is not a length of time")))
+    Ok(values::duration(key, seconds)?)
 }
 
-/// From a POSIX timestamp. No history is older than 1970.
 pub(crate) fn time(key: &str, timestamp: f64) -> Result<SystemTime, Failure> {
-    Ok(SystemTime::UNIX_EPOCH + duration(key, timestamp.clamp(0.0, LATEST_TIME))?)
-}
-
-pub(crate) fn timestamp(time: SystemTime) -> f64 {
-    time.duration_since(SystemTime::UNIX_EPOCH)
-        .unwrap_or_default()
-        .as_secs_f64()
-        .min(LATEST_TIME - 1.0)
+    Ok(values::time(key, timestamp)?)
 }
 
 /// As the dicts and lists that `json.loads` would give.

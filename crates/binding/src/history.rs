@@ -1,0 +1,118 @@
+//! Learning, inspecting and forgetting history, with results as JSON.
+
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+use toolcue::{CoOccurrenceTracker, Entry, Forget, Learned};
+use toolcue_traces::{LogItem, LogReader};
+
+use crate::Failure;
+use crate::routing::transcript;
+use crate::values::timestamp;
+
+/// Each item is JSON with the name to give it. Nothing is learned unless all can be read.
+pub fn learn(
+    tracker: &CoOccurrenceTracker,
+    items: impl IntoIterator<Item = (String, Option<String>)>,
+) -> Result<Value, Failure> {
+    let entries = items.into_iter().map(|(json, name)| entry(&json, name));
+    Ok(learned_json(
+        tracker.learn(entries.collect::<Result<Vec<_>, _>>()?)?,
+    ))
+}
+
+/// Also returns what was skipped.
+pub fn learn_logs(
+    tracker: &CoOccurrenceTracker,
+    paths: &[PathBuf],
+    strict: bool,
+) -> Result<(Value, Vec<String>), Failure> {
+    let (reader, mut importer) = (LogReader::new().strict(strict), tracker.importer());
+    let (mut skipped, mut written) = (Vec::new(), Ok(()));
+    let read = paths.iter().try_for_each(|path| {
+        let summary = reader.read_path(path, |item| {
+            match item {
+                LogItem::Entry(entry) if written.is_ok() => written = importer.add(entry),
+                LogItem::Skipped(what) => skipped.push(what.to_string()),
+                LogItem::Warning(what) => skipped.push(what.to_string()),
+                _ => {}
+            }
+            if written.is_ok() {
+                ControlFlow::Continue(())
+            } else {
+                ControlFlow::Break(())
+            }
+        });
+        summary.map(drop)
+    });
+    written?;
+    // The logs before one that cannot be read are kept.
+    let learned = importer.finish()?;
+    read?;
+    Ok((learned_json(learned), skipped))
+}
+
+/// `first` and `last` are POSIX timestamps.
+pub fn stats(tracker: &CoOccurrenceTracker) -> Result<Value, Failure> {
+    let stats = tracker.stats()?;
+    Ok(json!({
+        "sessions": stats.sessions, "turns": stats.turns, "calls": stats.calls, "failed": stats.failed,
+        "pairs": stats.pairs, "tools": stats.tools, "forgotten": stats.forgotten, "bytes": stats.bytes,
+        "request_bytes": stats.request_bytes,
+        "first": stats.first.map(timestamp), "last": stats.last.map(timestamp),
+    }))
+}
+
+/// Checks every byte of the store.
+pub fn verify(tracker: &CoOccurrenceTracker) -> Result<Value, Failure> {
+    let found = tracker.verify()?;
+    let damage = found
+        .damage
+        .iter()
+        .map(|damage| json!({"offset": damage.offset, "length": damage.length}));
+    Ok(json!({
+        "records": found.records, "unknown_records": found.unknown_records,
+        "damage": damage.collect::<Vec<_>>(), "incomplete_bytes": found.incomplete_bytes,
+    }))
+}
+
+/// Counts what went.
+pub fn forget(tracker: &CoOccurrenceTracker, what: &Forget) -> Result<Value, Failure> {
+    let gone = tracker.forget(what)?;
+    Ok(json!({
+        "sessions": gone.sessions, "turns": gone.turns, "calls": gone.calls, "pairs": gone.pairs,
+        "damaged_bytes": gone.damaged_bytes,
+    }))
+}
+
+/// A session, a list of messages, or the `{"pair": [...]}` of an export.
+fn entry(json: &str, name: Option<String>) -> Result<Entry, Failure> {
+    match (transcript(json), name) {
+        (Ok(session), Some(name)) => Ok(session.named(name).into()),
+        (Ok(session), None) => Ok(session.into()),
+        (Err(failure), _) => pair(json).ok_or(failure),
+    }
+}
+
+fn pair(line: &str) -> Option<Entry> {
+    let mut found = None;
+    let read = LogReader::new()
+        .strict(true)
+        .read(line.as_bytes(), "pair", |item| {
+            if let LogItem::Entry(Entry::Pair(mut pair)) = item {
+                // With one origin for all, equal pairs would count once.
+                pair.origin = None;
+                found = Some(pair.into());
+            }
+            ControlFlow::Break(())
+        });
+    read.ok().and(found)
+}
+
+fn learned_json(learned: Learned) -> Value {
+    json!({
+        "sessions": learned.sessions, "calls": learned.calls, "known": learned.known,
+        "amended": learned.amended, "pairs": learned.pairs,
+    })
+}

@@ -1,0 +1,8 @@
+//! What the Python and Node.js bindings share. Both pass data as text or JSON, and name errors alike.
+
+mod failure;
+pub mod history;
+pub mod routing;
+pub mod values;
+
+pub use failure::Failure;

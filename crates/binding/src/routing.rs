@@ -1,0 +1,70 @@
+//! Conversations and tools on their way to a router.
+
+use std::path::PathBuf;
+
+use toolcue::{Catalog, Router, Source, Tool, Transcript, Turn};
+use toolcue_traces::{parse_session, read_messages};
+
+use crate::{Failure, values};
+
+/// Reads a session so far: a JSON object is a session line, and an array is a list of messages.
+pub fn transcript(json: &str) -> Result<Transcript, Failure> {
+    if json.starts_with('[') {
+        Ok(read_messages(&values::json(json, "LogError")?)?)
+    } else {
+        Ok(parse_session(json)?)
+    }
+}
+
+/// `request` is the words of a request, or with `is_json` a whole session. `after` are the calls since.
+pub fn so_far(request: String, is_json: bool, after: Vec<String>) -> Result<Transcript, Failure> {
+    let mut so_far = if is_json {
+        transcript(&request)?
+    } else {
+        Transcript::new([Turn::new(request)])
+    };
+    let current = so_far.turns.pop().unwrap_or_default();
+    so_far.turns.push(current.with_calls(after));
+    Ok(so_far)
+}
+
+/// Reads files as one catalog. Each may come with the name of its server.
+pub fn read_sources(
+    sources: impl IntoIterator<Item = (Option<String>, PathBuf)>,
+) -> Result<Catalog, Failure> {
+    let source = |(server, path): (Option<String>, PathBuf)| match server {
+        Some(server) => Source::new(path).server(server),
+        None => Source::new(path),
+    };
+    Ok(Catalog::from_sources(sources.into_iter().map(source))?)
+}
+
+/// Adds a definition as `annotate` leaves it, and tells whether it replaced a tool of the same name.
+pub fn insert(
+    router: &Router,
+    definition: &str,
+    annotate: impl FnOnce(Catalog) -> Catalog,
+) -> Result<bool, Failure> {
+    let tool = Tool::from_definition(&values::json(definition, "CatalogError")?)?;
+    Ok(annotate(Catalog::new([tool]))
+        .tools()
+        .iter()
+        .any(|tool| router.insert(tool.clone()).is_some()))
+}
+
+/// The mean seconds of a route in Rust alone, which a benchmark takes from those through its binding.
+pub fn seconds_per_route(
+    router: &Router,
+    requests: &[String],
+    limits: &toolcue::Limits,
+) -> Result<f64, Failure> {
+    let transcripts: Vec<_> = requests
+        .iter()
+        .map(|words| Transcript::new([Turn::new(words)]))
+        .collect();
+    let start = std::time::Instant::now();
+    for so_far in &transcripts {
+        std::hint::black_box(router.route(so_far, limits)?);
+    }
+    Ok(start.elapsed().as_secs_f64() / transcripts.len() as f64)
+}
