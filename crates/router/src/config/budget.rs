@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use toolcue_bm25::internal::Query;
 use toolcue_cooccur::Transcript;
 
@@ -15,7 +15,7 @@ const MAX_RARE_BELOW: usize = 30;
 const WORDS_PER_POINT: usize = 12;
 
 /// Works out each step's token budget: a base by the task's complexity, then raises that compound.
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct TaskBudget {

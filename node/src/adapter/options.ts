@@ -1,0 +1,61 @@
+// The options that every adapter takes.
+
+import type { Names } from "../checks.js";
+import type { Limits } from "../limits.js";
+import type { RouterOptions } from "../router.js";
+import type { Store } from "../tracker.js";
+
+/** Those of `Router`, the `Limits` of each step, and these. `coOccurrenceWeight` is "auto" by default. */
+export interface AdapterOptions extends RouterOptions, Omit<Limits, "workingSet"> {
+  /** By default "list". With `false`, each step gets a fresh list of the best `k`. */
+  workingSet?: "list" | "inline" | false;
+  /** With `false`, show every allowed tool and only record. */
+  narrow?: boolean;
+  /** Show every allowed tool, and report and record the list that would have been shown. */
+  shadow?: boolean;
+  /** Another name for `search_tools`, with which the model finds more tools. */
+  searchTool?: string;
+  /** How many tenants' stores are open at once. By default 64. */
+  maxStores?: number;
+  /** Called before each model call. If it throws, the run goes on with a warning. */
+  onStep?: (step: StepReport) => unknown;
+}
+
+/** What one run may use. The adapter's own filters hold as well. */
+export interface Scope {
+  /** Where its history is, in place of the adapter's store. */
+  store?: Store;
+  /** Patterns of the only tools that it may use. */
+  allow?: Names;
+  /** Patterns of tools that it may not use. */
+  deny?: Names;
+}
+
+/** What the router chose for one model call. */
+export interface StepReport {
+  /** The name that the conversation is recorded under. */
+  conversation: string | null;
+  /** The model call's number in the conversation, from 1. */
+  number: number;
+  /** The list, in order. In shadow mode, the one that would have been shown. */
+  tools: string[];
+  /** The tools that the previous list lacked. */
+  added: string[];
+  /** The tools of the previous list that this one lacks. */
+  removed: string[];
+  /**
+   * Why the list is as it is: it is the "first"; it was "kept"; the allowed "tools" changed; it takes in what a
+   * "search" found; the user made a new "request"; or the latest "calls" changed the ranking.
+   */
+  reason: "first" | "kept" | "tools" | "search" | "request" | "calls";
+  /** The tokens of the list. */
+  tokens: number;
+  /** The tokens of all the tools that the run may use. */
+  catalogTokens: number;
+  /** The words of each search since the previous model call. */
+  searches: string[];
+  /** The tools called since then that the model had to search for, or named without seeing them. */
+  missed: string[];
+  /** Whether the model was shown every allowed tool instead. */
+  shadow: boolean;
+}

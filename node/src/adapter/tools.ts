@@ -1,0 +1,83 @@
+// A framework's tools in the compiled module. Reading hundreds takes far longer than a route, so they are kept.
+
+import { isObject } from "../checks.js";
+import { CatalogError } from "../errors.js";
+import { toJson } from "../json.js";
+import { now } from "../native.js";
+import type * as Native from "../native.js";
+import { Lru } from "./lru.js";
+
+/** An application may make its tool objects anew for each request, so equal definitions are known again. */
+const KEPT_DEFINITIONS = 20_000;
+/** Enough for the users that one process serves at a time. */
+const KEPT_LISTS = 1024;
+
+export interface Definition {
+  name: string;
+  description?: string;
+  inputSchema?: unknown;
+  /** A tool's `metadata`, where both frameworks' MCP clients put its annotations, and the AI SDK's its name. */
+  metadata?: unknown;
+}
+
+export interface Offered {
+  readonly name: string;
+  readonly id: number;
+  readonly inner: Native.OfferedTool;
+}
+
+export class OfferedTools {
+  readonly #adapter: Native.Adapter;
+  readonly #byObject = new WeakMap<object, { description: unknown; schema: unknown; offered: Offered }>();
+  readonly #byDefinition = new Lru<Offered>(KEPT_DEFINITIONS);
+  readonly #lists = new Lru<Native.ToolList>(KEPT_LISTS);
+  #nextId = 0;
+
+  constructor(adapter: Native.Adapter) {
+    this.#adapter = adapter;
+  }
+
+  /** What was made of the framework's `tool`, if it has not changed since. */
+  known(tool: object, name: string, description: unknown, schema: unknown): Offered | undefined {
+    const known = this.#byObject.get(tool);
+    const isSame =
+      known?.offered.name === name && known.description === description && known.schema === schema;
+    return isSame ? known.offered : undefined;
+  }
+
+  /** `schema` is the framework's own object, of which the definition has the JSON. */
+  keep(tool: object, schema: unknown, definition: Definition): Offered {
+    const offered = this.read(definition);
+    this.#byObject.set(tool, { description: definition.description, schema, offered });
+    return offered;
+  }
+
+  read({ name, description = "", inputSchema = {}, metadata }: Definition): Offered {
+    const hints = isObject(metadata) ? metadata.annotations : undefined;
+    const annotations = isObject(hints) && hints.readOnlyHint === true ? { readOnlyHint: true } : undefined;
+    const json = toJson({ name, description, inputSchema, annotations }, CatalogError);
+    const server =
+      isObject(metadata) && typeof metadata.clientName === "string" ? metadata.clientName : undefined;
+    return this.#byDefinition.getOrAdd(json + (server ?? ""), () => ({
+      name,
+      id: this.#nextId++,
+      inner: now(() => this.#adapter.tool(json, server)),
+    }));
+  }
+
+  ofCatalog(catalog: Native.Catalog): Offered[] {
+    const names = catalog.names();
+    return now(() => this.#adapter.tools(catalog)).map((inner, place) => ({
+      name: names[place]!,
+      id: this.#nextId++,
+      inner,
+    }));
+  }
+
+  list(tools: readonly Offered[]): Native.ToolList {
+    const key = Buffer.from(Uint32Array.from(tools, (tool) => tool.id).buffer).toString("latin1");
+    return this.#lists.getOrAdd(key, () =>
+      now(() => this.#adapter.toolList(tools.map((tool) => tool.inner))),
+    );
+  }
+}

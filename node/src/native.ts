@@ -1,0 +1,189 @@
+// The compiled module, crates/node. A value that is not text or a number crosses as JSON.
+
+import { existsSync } from "node:fs";
+import { createRequire } from "node:module";
+import { ToolcueError, typed } from "./errors.js";
+
+/** What a function gives whose first argument is `background`: with `true`, a promise. */
+export type Reply<T> = T | Promise<T>;
+/** Work that can be done at once or on libuv's thread pool. */
+export type Work<T> = (background: boolean) => Reply<T>;
+
+type Json = string;
+type Maybe<T> = T | undefined;
+
+export interface Catalog {
+  onServer(server: string): Catalog;
+  names(): string[];
+  notices(): string[];
+  resolve(name: string): string | null;
+  definition(name: string): Json;
+  definitions(provider: string): Json;
+  originalNames(name: string, provider: string): Json;
+}
+
+export interface Shortlist {
+  names(): string[];
+  scores(): number[];
+  details(): Json;
+  definitions(): Json;
+  definition(place: number): Json;
+  explanation(place: number): string;
+  verdict(): "good" | "weak" | "none";
+  deferredTools(): Json;
+  reveal(callId: Maybe<string>): Json;
+  reply(explain: boolean): Json;
+}
+
+export interface Tracker {
+  path(): string | null;
+  damage(): string[];
+  record(background: boolean, before: string, after: string): Reply<void>;
+  score(before: string, after: string): number;
+  topK(before: string, k: number): Json;
+  learn(background: boolean, items: [Json, Maybe<string>][]): Reply<Json>;
+  learnLogs(background: boolean, paths: string[], strict: boolean): Reply<Json>;
+  export(background: boolean, format: string, filter: object): Reply<string>;
+  chains(background: boolean, filter: object, top: number): Reply<Json>;
+  stats(background: boolean): Reply<Json>;
+  verify(background: boolean): Reply<Json>;
+  rename(background: boolean, oldName: string, newName: string): Reply<Json>;
+  forget(background: boolean, options: object): Reply<Json>;
+}
+
+export interface Session {
+  ask(background: boolean, request: string): Reply<void>;
+  resume(background: boolean, soFar: Json, shown: string[]): Reply<void>;
+  route(background: boolean, limits: Json): Reply<Shortlist>;
+  search(background: boolean, query: string, limits: Json): Reply<Shortlist>;
+  record(
+    background: boolean,
+    tool: string,
+    failed: boolean,
+    together: boolean,
+    said: Maybe<string>,
+    result: Maybe<string>,
+  ): Reply<void>;
+  transcript(): Json;
+}
+
+export interface Router {
+  route(
+    background: boolean,
+    request: string,
+    isJson: boolean,
+    limits: Json,
+    after: Maybe<string[]>,
+    shown: Maybe<string[]>,
+    found: Maybe<string[]>,
+  ): Reply<Shortlist>;
+  routeBatch(background: boolean, requests: [string, boolean][], limits: Json): Reply<Shortlist[]>;
+  takeWarnings(): string[] | null;
+  session(name: Maybe<string>): Session;
+  catalog(): Catalog;
+  setCatalog(background: boolean, catalog: Catalog): Reply<void>;
+  insert(background: boolean, definition: Json): Reply<boolean>;
+  remove(background: boolean, name: string): Reply<boolean>;
+  allows(name: string, limits: Json): boolean;
+  suggest(name: string, limits: Json): string[];
+  refit(background: boolean): Reply<void>;
+  digest(background: boolean, maxChars: number, limits: Json): Reply<string>;
+  audit(background: boolean, limits: Json): Reply<Json>;
+  deferredTools(limits: Json): Json;
+}
+
+export type OfferedTool = { readonly kind: "OfferedTool" };
+export type ToolList = { readonly kind: "ToolList" };
+
+export interface Conversation {
+  step(background: boolean, tools: ToolList, input: Json): Reply<Json>;
+  offer(background: boolean, tools: ToolList): Reply<void>;
+  isAt(background: boolean, state: Maybe<string>): Reply<boolean>;
+  resume(background: boolean, tools: ToolList, input: Json): Reply<void>;
+  allows(background: boolean, name: string, tool: Maybe<OfferedTool>): Reply<boolean>;
+  refusal(background: boolean, name: string): Reply<string>;
+  answerSearch(background: boolean, query: string): Reply<string>;
+  answerUnlisted(background: boolean, name: string): Reply<string | null>;
+  record(background: boolean, name: string, failed: boolean): Reply<void>;
+  rank(background: boolean, tools: ToolList, query: string): Reply<string[]>;
+}
+
+export interface Adapter {
+  searchTool(): string | null;
+  isInline(): boolean;
+  tool(definition: Json, server: Maybe<string>): OfferedTool;
+  tools(catalog: Catalog): OfferedTool[];
+  toolList(tools: OfferedTool[]): ToolList;
+  conversation(
+    key: Maybe<string>,
+    name: Maybe<string>,
+    folder: Maybe<string>,
+    tracker: Maybe<Tracker>,
+    allow: Maybe<string[]>,
+    deny: Maybe<string[]>,
+  ): Conversation;
+  takeNotices(): [message: string, isWarning: boolean][];
+}
+
+interface Module {
+  searchTool(): Json;
+  openAdapter(router: Router, limits: Json, options: object): Adapter;
+  catalogFromJson(background: boolean, json: Json): Reply<Catalog>;
+  catalogFromSources(background: boolean, sources: [Maybe<string>, string][]): Reply<Catalog>;
+  openTracker(background: boolean, path: Maybe<string>, options: object): Reply<Tracker>;
+  openRouter(
+    background: boolean,
+    catalog: Catalog,
+    tracker: Tracker,
+    weight: string,
+    settings: Maybe<string>,
+  ): Reply<Router>;
+}
+
+function load(): Module {
+  const platform = `${process.platform}-${process.arch}`;
+  const file = `./toolcue.${platform}.node`;
+  if (!existsSync(new URL(file, import.meta.url))) {
+    throw new ToolcueError(
+      `toolcue has no library for ${platform}; install it from source on this platform, ` +
+        "and keep it out of bundles",
+    );
+  }
+  return createRequire(import.meta.url)(file);
+}
+
+export const native: Module = load();
+
+/** Does the work on this thread. */
+export function now<T>(work: Work<T>): T {
+  try {
+    return work(false) as T;
+  } catch (error) {
+    throw typed(error);
+  }
+}
+
+/** Does the work on libuv's thread pool. */
+export async function later<T>(work: Work<T>): Promise<T> {
+  try {
+    return await work(true);
+  } catch (error) {
+    throw typed(error);
+  }
+}
+
+/** The same work, with `convert` applied to its result. */
+export function mapped<T, U>(work: Work<T>, convert: (value: T) => U): Work<U> {
+  return (background) => (background ? (work(true) as Promise<T>).then(convert) : convert(work(false) as T));
+}
+
+/** Runs work on the thread pool in the order that it was asked for. */
+export class Queue {
+  #last: Promise<unknown> = Promise.resolve();
+
+  later<T>(work: Work<T>): Promise<T> {
+    const result = this.#last.then(() => later(work));
+    this.#last = result.catch(() => {});
+    return result;
+  }
+}

@@ -1,0 +1,99 @@
+import assert from "node:assert/strict";
+import { describe, test } from "node:test";
+import { AIMessage, HumanMessage } from "@langchain/core/messages";
+import {
+  createAgent,
+  createMiddleware,
+  type StructuredTool,
+  tool,
+  toolRetryMiddleware,
+  toolStrategy,
+} from "langchain";
+import { toolcueMiddleware } from "toolcue/langchain";
+import { z } from "zod";
+import { adapterSuite } from "./adapter-suite.js";
+import { agentRig, graphRig, scripted, ScriptedModel, tools } from "./langchain-rig.js";
+import { BROKEN, RARE } from "./rig.js";
+import { stored, storedTurns } from "./support.js";
+
+const model = new ScriptedModel();
+const input = { messages: [new HumanMessage("search my emails")] };
+
+describe("a hand-built graph", () => adapterSuite(graphRig));
+
+describe("createAgent", () => {
+  adapterSuite(agentRig);
+
+  test("a tool's error reaches the model as it does without toolcue, and retrying middleware sees it", async () => {
+    const run = (middleware: Parameters<typeof createAgent>[0]["middleware"]) => {
+      return scripted([[[BROKEN]]], () => createAgent({ model, tools, middleware }).invoke(input));
+    };
+    assert.deepEqual((await run([toolcueMiddleware()])).answers, (await run([])).answers);
+    const retry = toolRetryMiddleware({ maxRetries: 1, initialDelayMs: 0 });
+    assert.deepEqual((await run([retry, toolcueMiddleware()])).ran, [BROKEN, BROKEN]);
+  });
+
+  test("a filter that finds no user ends the run, and opens nothing", async () => {
+    const allowed: Record<string, string[]> = { ada: ["send_email"] };
+    const middleware = [toolcueMiddleware<{ user: string }>({ allow: ({ user }) => allowed[user]! })];
+    const agent = createAgent({ model, tools, middleware, contextSchema: z.object({ user: z.string() }) });
+    const run = (user: string) => scripted([], () => agent.invoke(input, { context: { user } }));
+    assert.deepEqual((await run("ada")).shown, [["search_tools", "send_email"]]);
+    await assert.rejects(run("bob"), /the result of allow must be a list, not undefined/);
+  });
+
+  test("a summary is no request, and a thread names its sessions", async () => {
+    const middleware = toolcueMiddleware();
+    const summary = new HumanMessage({
+      content: "so far",
+      additional_kwargs: { lc_source: "summarization" },
+    });
+    const messages = [summary, new AIMessage("I see"), ...input.messages];
+    const agent = createAgent({ model, tools, middleware: [middleware] });
+    await scripted([[["search_emails"]]], () =>
+      agent.invoke({ messages }, { configurable: { thread_id: "t" } }),
+    );
+    const [session] = stored(middleware.router.tracker);
+    assert.deepEqual(
+      [session!.session, session!.turns.map((turn) => turn.query)],
+      ["t", ["search my emails"]],
+    );
+  });
+
+  test("built-ins, deferred and allowed_tools pass, and other middleware's tools keep to the filters", async () => {
+    const extra = (name: string, extras = {}) =>
+      tool(() => name, { name, description: "", schema: z.object({}), extras });
+    const [secret, later] = [extra("secret"), extra("later", { defer_loading: true })];
+    const toolChoice = { type: "allowed_tools", mode: "auto", tools: [{ type: "function", name: RARE }] };
+    const adding = createMiddleware({
+      name: "Adding",
+      wrapModelCall: (request, handler) => {
+        return handler({
+          ...request,
+          toolChoice: toolChoice as never,
+          tools: [...request.tools, { type: "web_search" }, secret],
+        });
+      },
+      wrapToolCall: (request, handler) => handler({ ...request, tool: request.tool ?? secret }),
+    });
+    const toolcue = toolcueMiddleware({ deny: "secret", workingSet: false, k: 1 });
+    const agent = createAgent({
+      model,
+      tools: [...tools, later] as StructuredTool[],
+      middleware: [adding, toolcue],
+    });
+    const { shown, answers } = await scripted([[["secret"]]], () => agent.invoke(input));
+    assert.deepEqual(shown[0], ["search_tools", "web_search", "later", "search_emails", RARE]);
+    assert.match(answers[0]!, /was not run/);
+  });
+
+  test("a structured response comes through, and is no call", async () => {
+    const middleware = toolcueMiddleware();
+    const responseFormat = toolStrategy(z.object({ n: z.number() }).meta({ title: "Answer" }));
+    const agent = createAgent({ model, tools, responseFormat, middleware: [middleware] });
+    await scripted([[["search_emails"]], [["Answer", { n: 3 }]]], async () => {
+      assert.deepEqual((await agent.invoke(input)).structuredResponse, { n: 3 });
+    });
+    assert.deepEqual(storedTurns(middleware.router.tracker)[0]!.calls, ["search_emails"]);
+  });
+});
