@@ -6,15 +6,7 @@ use anyhow::bail;
 use serde::de::IgnoredAny;
 
 /// Those of a session, which may come from an export, and the two lists of a working set.
-const LINE_KEYS: [&str; 7] = [
-    "turns",
-    "session",
-    "key",
-    "ordered",
-    "system_prompt",
-    "shown",
-    "found",
-];
+const LINE_KEYS: [&str; 7] = ["turns", "session", "key", "ordered", "system", "shown", "found"];
 const TURN_KEYS: [&str; 13] = [
     "query", "calls", "steps", "failed", "before", "said", "results", "breaks", "ranks", "at", "ids",
     "query_at", "query_id",
