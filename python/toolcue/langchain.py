@@ -101,7 +101,10 @@ class ToolcueMiddleware(AgentMiddleware[_State, Any, Any]):
         self, model: BaseChatModel, tools: Sequence[AnyTool | Callable[..., Any]], **arguments: Any
     ) -> Runnable[LanguageModelInput, AIMessage]:
         """In a node of your own graph, takes the place of `model.bind_tools(tools, **arguments)`."""
-        all_tools = [*self.tools, *(each if isinstance(each, BaseTool | dict) else as_tool(each) for each in tools)]
+        all_tools = [
+            *self.tools,
+            *(each if isinstance(each, BaseTool | dict) else as_tool(each) for each in tools),
+        ]
 
         def prepare(input: LanguageModelInput, config: RunnableConfig) -> _ModelCall:
             given = input.to_messages() if isinstance(input, PromptValue) else input

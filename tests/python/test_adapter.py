@@ -5,7 +5,7 @@ import os
 import pytest
 
 import toolcue
-from support import stored_turns, too_many_tools
+from support import ROOT, python, stored_turns, too_many_tools
 
 RARE = "polish_island_rotor"
 TOOLS = toolcue.Catalog([{"name": name, "description": about} for name, about in too_many_tools().items()])
@@ -105,3 +105,15 @@ def test_a_router_tells_of_a_signal_that_failed_in_its_fit(tools, sessions):
     options = {"store": tracker, "co_occurrence_weight": "auto"}
     assert toolcue.Router(tools, **options).fit_warning is None
     assert "broken" in toolcue.Router(tools, signals={"broken": lambda *_: 1 / 0}, **options).fit_warning
+
+
+def test_the_loop_on_its_page_searches_refuses_and_records(tmp_path, provider_api):
+    source = (ROOT / "docs" / "adapter.md").read_text().split("```python\n")[1].split("```")[0]
+    (tmp_path / "datasets").symlink_to(ROOT / "datasets")
+    provider_api.calls[:] = [("search_tools", {"query": "email"}), ("delete_file", {}), ("send_email", {})]
+    python("-c", source, cwd=tmp_path, env=provider_api.env)
+    last = provider_api.requests[-1]
+    found, refused, sent = (message["content"] for message in last["messages"] if message["role"] == "tool")
+    assert "send_email" in found and "not available" in refused and sent == "ok"
+    assert "delete_file" not in str(last["tools"])
+    assert stored_turns(toolcue.CoOccurrenceTracker(tmp_path / ".toolcue"))[0]["calls"] == ["send_email"]

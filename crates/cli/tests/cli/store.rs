@@ -162,3 +162,52 @@ fn sync_shares_history_and_a_fleet_wide_forget() {
     }
     assert!(host.run("sync --store one").err.contains("TOOLCUE_POSTGRES_URL"));
 }
+
+#[test]
+fn live_figures_count_a_found_tool_as_one_miss_however_often_it_is_called() {
+    let sessions = r#"
+{"turns":[{"query":"one","calls":["a","b","c","b","b"],"steps":[0,1,1,2,3],"ranks":[1,0,0,0,0]}]}
+{"turns":[{"query":"two","calls":["a","b","c"],"ranks":[2,1,3]}]}
+{"turns":[{"query":"no list was shown","calls":["a"]}]}
+"#;
+    let desk = Desk::with(&[("log.jsonl", sessions)]);
+    assert_eq!(desk.json("store live --store s --json")["hit_rate"], json!(null));
+    desk.ok("learn --store s log.jsonl");
+    let figures = desk.json("store live --store s --json");
+    let keys = [
+        "tasks",
+        "searches_per_task",
+        "tasks_without_search",
+        "calls",
+        "hit_rate",
+        "tokens_shown",
+    ];
+    assert_eq!(
+        json!(keys.map(|key| &figures[key])),
+        json!([2, 0.5, 0.5, 8, 0.75, null])
+    );
+    assert!(desk.ok("store live --store s").out.contains("75%"));
+}
+
+#[test]
+fn a_batch_refuses_a_key_that_it_would_ignore() {
+    let desk = Desk::with(&[("tools.json", r#"[{"name": "wipe"}]"#), ("log.jsonl", SESSIONS)]);
+    let batch = |lines: &str| {
+        desk.write("in", lines);
+        desk.run_on("in", "route --tools tools.json --batch")
+    };
+    for (line, key) in [
+        (r#"{"turns":[{"query":"wipe"}],"deny":["wipe"]}"#, "\"deny\""),
+        (r#"{"turns":[{"query":"wipe","call":["a"]}]}"#, "\"call\""),
+    ] {
+        let ran = batch(line);
+        assert!(
+            ran.code == 1 && ran.out.is_empty() && ran.err.contains(key),
+            "{ran:?}"
+        );
+    }
+    desk.ok("learn --store s log.jsonl");
+    let around = r#"{"turns":[{"query":"x","before":"","calls":["a"],"said":[""],"results":[""]}],"shown":[],"found":[]}"#;
+    let ran = batch(&(desk.ok("export --store s --format sessions").out + around));
+    assert_eq!((ran.code, ran.out.lines().count()), (0, 3), "{ran:?}");
+}

@@ -1,5 +1,6 @@
 //! The router, through its public interface.
 
+mod adapter;
 mod audit;
 mod auto;
 mod blend;

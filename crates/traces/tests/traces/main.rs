@@ -3,6 +3,7 @@
 mod chains;
 mod claude_code;
 mod codex;
+mod context;
 mod exports;
 mod files;
 mod frameworks;
