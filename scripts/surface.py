@@ -39,6 +39,7 @@ REPLIES = {
     "chains": ["--store", "s", "--json"],
     "export": ["--store", "s", "--format", "sessions"],
     "store stats": ["--store", "s", "--json"],
+    "store live": ["--store", "s", "--json"],
     "store verify": ["--store", "s", "--json"],
 }
 
