@@ -11,6 +11,8 @@ use std::time::Duration;
 use tempfile::TempDir;
 
 pub(crate) const PASSWORD: &str = "correct-horse";
+/// That password, hashed once. The usual 4,096 rounds cost an unoptimised client more than a test does.
+const VERIFIER: &str = "SCRAM-SHA-256$1:dG9vbGN1ZS10ZXN0cw==$PIMa26XDvXEfcTZJzu0KudheanMk+9dvzZdtmpI3CgE=:GuA9yWQcmYJof2NpIWetQ+w9EaoDgjXkNwLW8Huu4Hs=";
 
 /// PostgreSQL refuses to run as root, so root runs it as `nobody`.
 const NOBODY: u32 = 65534;
@@ -65,7 +67,7 @@ impl Server {
             is_root,
         };
         server.hand_over(server.folder.path());
-        let password_file = server.write("password", PASSWORD);
+        let password_file = server.write("password", VERIFIER);
         let options = [
             "--no-sync",
             "--no-locale",
