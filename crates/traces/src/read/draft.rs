@@ -61,6 +61,8 @@ pub(super) struct Draft {
     pub(super) wrappers: &'static [&'static str],
     /// Whether the records that are being read are a copy of another session's.
     pub(super) is_inherited: bool,
+    /// The first role that was not understood, whose messages are left out.
+    pub(super) unknown_role: Option<String>,
     turns: Vec<Turn>,
     corrections: BTreeMap<Position, Correction>,
     /// The latest call with each id, by the id's hash. Some logs use an id again.

@@ -9,6 +9,8 @@ use crate::{LogError, Skipped, Warning};
 
 /// A file is given up on if this many records pass before the first that belongs to a log.
 const MAX_FAULTS_BEFORE_A_RECORD: usize = 1_000;
+/// Multi-agent frameworks can give every agent a role of its own.
+const MAX_ROLE_WARNINGS: usize = 5;
 
 /// Why reading ended early.
 pub(super) enum Halt {
@@ -41,6 +43,7 @@ pub(super) struct Output<'a> {
     format: Option<&'static str>,
     has_calls: bool,
     has_foreign_records: bool,
+    unknown_roles: Vec<String>,
     /// Faults wait here until the file proves to be a log, so that any other file costs one message.
     held: Vec<(u64, String)>,
 }
@@ -60,6 +63,7 @@ impl<'a> Output<'a> {
             format: None,
             has_calls: false,
             has_foreign_records: false,
+            unknown_roles: Vec::new(),
             held: Vec::new(),
         }
     }
@@ -114,6 +118,18 @@ impl<'a> Output<'a> {
     pub(super) fn foreign(&mut self, line: u64) -> Result<(), Halt> {
         self.has_foreign_records = true;
         self.damaged(line, "not a session, message, span or tool call".to_owned())
+    }
+
+    /// Warns once of each role in a file.
+    pub(super) fn unknown_role(&mut self, role: String) -> Result<(), Halt> {
+        if self.unknown_roles.len() == MAX_ROLE_WARNINGS || self.unknown_roles.contains(&role) {
+            return Ok(());
+        }
+        let message = format!(
+            "messages with the unknown role {role:?} were left out; use user, assistant, tool or system"
+        );
+        self.unknown_roles.push(role);
+        self.warn(message)
     }
 
     pub(super) fn warn(&mut self, message: String) -> Result<(), Halt> {

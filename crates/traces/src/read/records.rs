@@ -88,7 +88,7 @@ impl Records {
                 .is_some_and(|version| version.starts_with("ATIF"));
             output.recognised(if is_atif { "an ATIF trajectory" } else { MESSAGES })?;
             match conversation {
-                Ok(transcript) => emit(transcript, place, output)?,
+                Ok(draft) => emit_messages(draft, place, output)?,
                 Err(reason) => output.damaged(place.line, reason)?,
             }
             return self.take_all(list(get(record, "subagent_trajectories")), 0, place, output);
@@ -153,10 +153,10 @@ impl Records {
             emit(transcript, format_args!("sequence {number}"), output)?;
         }
         emit(self.codex.finish(), "rollout", output)?;
-        for (number, transcript) in self.events.finish().enumerate() {
-            emit(transcript, format_args!("events {number}"), output)?;
+        for (number, draft) in self.events.finish().enumerate() {
+            emit_messages(draft, format_args!("events {number}"), output)?;
         }
-        emit(self.loose.finish(), "messages", output)?;
+        emit_messages(self.loose, "messages", output)?;
         self.spans
             .finish(|transcript| output.entry(transcript, "spans"))?;
         self.rows.finish(output, |_| {})
@@ -167,6 +167,13 @@ fn is_session_line(record: &Value) -> bool {
     record
         .as_object()
         .is_some_and(|fields| fields.keys().any(|key| key == "turns" || key == "pair"))
+}
+
+fn emit_messages(mut draft: Draft, place: impl fmt::Display, output: &mut Output) -> Result<(), Halt> {
+    if let Some(role) = draft.unknown_role.take() {
+        output.unknown_role(role)?;
+    }
+    emit(draft.finish(), place, output)
 }
 
 fn emit(transcript: Transcript, place: impl fmt::Display, output: &mut Output) -> Result<(), Halt> {

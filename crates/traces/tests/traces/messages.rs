@@ -126,6 +126,37 @@ fn anthropic_results_start_no_turn_and_server_calls_stand_alone() {
 }
 
 #[test]
+fn a_role_that_is_not_known_is_named_once() {
+    let messages = |role| {
+        [
+            json!({"role": "system", "content": "Be brief."}),
+            json!({"role": role, "content": "fire it"}),
+            json!({"type": "reasoning", "summary": []}),
+            json!({"role": "planner", "tool_calls": [{"name": "heat"}]}),
+        ]
+    };
+    let logs = |role| {
+        let listed = json!({"messages": messages(role)});
+        [
+            crate::jsonl(&messages(role)),
+            crate::jsonl(&[listed.clone(), listed]),
+        ]
+    };
+    for log in logs("user") {
+        assert_eq!(crate::read(log).warnings, [""; 0]);
+    }
+    for role in ["ｕｓｅｒ", "usr"] {
+        for found in logs(role).map(crate::read) {
+            assert_eq!((found.warnings.len(), &*found.sketches()[0]), (1, ": heat"));
+            assert!(
+                found.warnings[0].contains(&format!("unknown role \"{role}\"")),
+                "{found:?}"
+            );
+        }
+    }
+}
+
+#[test]
 fn roles_may_be_spelt_freely() {
     let mut call = calling(&[("1", "load")]);
     call["role"] = "planner".into();

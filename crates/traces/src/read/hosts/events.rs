@@ -4,7 +4,6 @@ use std::time::SystemTime;
 
 use hashbrown::{HashMap, HashSet};
 use serde_json::Value;
-use toolcue_cooccur::Transcript;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::read::draft::{Draft, ToolCall};
@@ -174,8 +173,8 @@ impl Events {
         &mut self.drafts[position]
     }
 
-    pub(in crate::read) fn finish(self) -> impl Iterator<Item = Transcript> {
-        self.drafts.into_iter().map(Draft::finish)
+    pub(in crate::read) fn finish(self) -> impl Iterator<Item = Draft> {
+        self.drafts.into_iter()
     }
 }
 

@@ -11,6 +11,18 @@ use crate::read::fields::{field, first, first_field, get, is_set, list};
 use crate::times;
 
 const CALL_LIST_KEYS: [&str; 4] = ["tool_calls", "toolCalls", "toolRequests", "toolInvocations"];
+/// Roles whose messages hold no request, call or result. All but the first two are pi's.
+const IGNORED_ROLES: [&str; 7] = [
+    "system",
+    "developer",
+    "bashExecution",
+    "branchSummary",
+    "compactionSummary",
+    "custom",
+    "hookMessage",
+];
+/// As much of a role as a warning shows.
+const ROLE_BYTES: usize = 60;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(in crate::read) enum Role {
@@ -244,6 +256,15 @@ pub(in crate::read) fn take(record: &Value, at: Option<SystemTime>, draft: &mut 
             .to_lowercase();
         if matches!(kind.as_str(), "system" | "developer") || langchain_class(record) == Some("System") {
             draft.instruct(message.content);
+        }
+        if let Some(role) = field(record, "role").or_else(|| field(message.body, "role"))
+            && !IGNORED_ROLES
+                .iter()
+                .any(|known| known.eq_ignore_ascii_case(role.trim()))
+            && !items::is_item(&kind)
+        {
+            let start = &role[..role.floor_char_boundary(ROLE_BYTES)];
+            draft.unknown_role.get_or_insert_with(|| start.to_owned());
         }
         return items::take(&kind, message.body, draft);
     }

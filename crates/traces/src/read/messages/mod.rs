@@ -61,6 +61,7 @@ pub fn read_messages(messages: &Value) -> Result<Transcript, LogError> {
     let expected = || Err("expected a list of messages, each with a role or type".to_owned());
     conversation(messages, Draft::with_context())
         .unwrap_or_else(expected)
+        .map(Draft::finish)
         .map_err(|reason| LogError::Invalid { reason })
 }
 
@@ -81,7 +82,7 @@ pub(super) fn session_name(record: &Value) -> Option<String> {
 }
 
 /// The session in a list of messages or in a saved exchange, or `None` if `record` is neither.
-pub(super) fn conversation(record: &Value, mut draft: Draft) -> Option<Result<Transcript, String>> {
+pub(super) fn conversation(record: &Value, mut draft: Draft) -> Option<Result<Draft, String>> {
     let (request, response) = (get(record, "request"), get(record, "response"));
     // The last two are those of Bedrock's invocation logs.
     let bodies = [
@@ -149,5 +150,5 @@ pub(super) fn conversation(record: &Value, mut draft: Draft) -> Option<Result<Tr
     let taken = (1..).zip(messages).try_for_each(|(number, message): (u64, _)| {
         take(message, saved_at, &mut draft).map_err(|reason| format!("message {number}: {reason}"))
     });
-    Some(taken.map(|()| draft.finish()))
+    Some(taken.map(|()| draft))
 }
