@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 
 use serde_json::Value;
 
+use crate::built_ins::is_telltale;
 use crate::names::{MCP_PREFIX, split_server, without_mcp};
 use crate::{CatalogError, Notice, Provider, Source, Tool, read};
 
@@ -165,7 +166,8 @@ impl Catalog {
         }
         by_bare_name()
             .or_else(|| whole(own))
-            .or_else(|| bare(own))
+            // Claude Code's own `Read` is no respelling of `notes__read`.
+            .or_else(|| bare(own).filter(|_| !is_telltale(own)))
             .or_else(|| {
                 // Gemini CLI writes `mcp_server_tool`.
                 let qualified = name.strip_prefix("mcp_")?;

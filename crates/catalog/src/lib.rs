@@ -12,6 +12,7 @@
 //! # Ok::<(), toolcue_catalog::CatalogError>(())
 //! ```
 
+mod built_ins;
 mod catalog;
 mod convert;
 mod encoding;
@@ -38,6 +39,7 @@ pub use tool::Tool;
 /// Shared with the other toolcue crates. Not part of the stable interface.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::built_ins::built_in_calls;
     pub use crate::encoding::{CodePageDecoder, decoded, without_bom, without_lone_surrogates};
     pub use crate::glob::Matching;
     pub use crate::json::{Document, JsonError, MAX_VALUES, documents, has_at_most};

@@ -88,6 +88,44 @@ fn it_declines_to_judge_on_too_few_sessions() {
 }
 
 #[test]
+fn sessions_of_a_hosts_own_tools_do_not_count() {
+    let router = router(catalog(&[("git__status", ""), ("notes__read", "")]), "0");
+    run(&router, 20, "", &["Read", "mcp__git__status", "mcp__gone__find"]);
+    run(&router, 80, "", &["Bash", "Read", "ANewBuiltIn"]);
+    let audit = router.audit(&Limits::new()).unwrap();
+    assert_eq!((audit.sessions, audit.calls_not_in_catalog), (20, 20));
+    let tiers = ["git__status", "notes__read"].map(|name| row(&audit, name).tier);
+    assert_eq!(tiers, [Some(Tier::Core), Some(Tier::NeverUsed)]);
+}
+
+#[test]
+fn it_never_advises_dropping_the_whole_catalog() {
+    let router = router(office(), "0");
+    run(&router, 20, "", &["another_agents_tool"]);
+    let audit = router.audit(&Limits::new()).unwrap();
+    assert_eq!((audit.tokens_saved, audit.profiles()), (None, None));
+    assert!(audit.tools.iter().all(|row| row.tier.is_none()));
+
+    run(&router, 10, "", &["send_email"]);
+    let audit = router.audit(&Limits::new()).unwrap();
+    assert_eq!(
+        (audit.tokens_saved, row(&audit, "send_email").tier),
+        (None, Some(Tier::Extended))
+    );
+    assert!(audit.profiles().unwrap().contains("send_email"));
+}
+
+#[test]
+fn a_tool_of_a_bare_pair_is_used() {
+    let router = router(office(), "0");
+    run(&router, 20, "", &["send_email"]);
+    router.tracker().record("git__status", "git__commit").unwrap();
+    let audit = router.audit(&Limits::new()).unwrap();
+    let uses = ["git__commit", "git"].map(|name| (row(&audit, name).calls, row(&audit, name).tier));
+    assert_eq!(uses, [(1, Some(Tier::Deferred)), (2, Some(Tier::Deferred))]);
+}
+
+#[test]
 fn descriptions_that_hurt_routing_are_flagged() {
     let tools = catalog(&[
         ("blank", ""),

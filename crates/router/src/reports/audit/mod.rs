@@ -19,11 +19,14 @@ const MIN_SESSIONS: u64 = 20;
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Audit {
-    /// The sessions in the history that made a call. With fewer than 20, no tiers are given.
+    /// The sessions in the history that called more than a host's built-in tools. With fewer than 20, no
+    /// tiers are given.
     pub sessions: u64,
+    /// The calls to tools that are neither in the catalog nor built in. If all are, no tiers are given.
+    pub calls_not_in_catalog: u64,
     /// What all the tools take.
     pub catalog_tokens: usize,
-    /// The tokens saved on every step by loading only the core tools up front.
+    /// The tokens saved on every step by loading only the core tools up front. `None` if no tool is core.
     pub tokens_saved: Option<usize>,
     /// The most used first.
     pub tools: Vec<AuditRow>,
@@ -64,7 +67,7 @@ pub enum Tier {
     OnDemand,
     /// Up to 5%.
     Deferred,
-    /// None.
+    /// Never called.
     NeverUsed,
 }
 
@@ -79,10 +82,11 @@ impl Router {
         );
         let renames = renames::suggest(self.tracker(), &snapshot.index)?;
         definitions::save(self.tracker(), &snapshot.index);
+        let has_tiers = usage.sessions >= MIN_SESSIONS && usage.tools.iter().any(|tally| tally.calls > 0);
         let row = |name: &str, tokens: usize, tally: Tally, flags: Vec<String>| {
             let session_share = tally.sessions as f64 / usage.sessions.max(1) as f64;
             let failure_rate = tally.failed as f64 / tally.calls.max(1) as f64;
-            let tier = (usage.sessions >= MIN_SESSIONS).then(|| Tier::of(tally.sessions, usage.sessions));
+            let tier = has_tiers.then(|| Tier::of(tally, usage.sessions));
             AuditRow {
                 name: name.to_owned(),
                 tokens,
@@ -129,9 +133,10 @@ impl Router {
             .filter(|row| row.tier == Some(Tier::Core))
             .map(|row| row.tokens)
             .sum();
-        let tokens_saved = (usage.sessions >= MIN_SESSIONS).then(|| costs.total - core);
+        let tokens_saved = (core > 0).then(|| costs.total - core);
         Ok(Audit {
             sessions: usage.sessions,
+            calls_not_in_catalog: usage.calls_outside,
             catalog_tokens: costs.total,
             tokens_saved,
             tools,
@@ -141,9 +146,9 @@ impl Router {
 }
 
 impl Audit {
-    /// The `core` and `extended` profiles that follow from it, for `toolcue.toml`. `None` on too few sessions.
+    /// The `core` and `extended` profiles that follow from it, for `toolcue.toml`. `None` without tiers.
     pub fn profiles(&self) -> Option<String> {
-        self.tokens_saved?;
+        self.tools.first()?.tier?;
         let profile = |name: &str, least: Tier| {
             let pinned = self
                 .tools
@@ -163,17 +168,15 @@ impl Audit {
 }
 
 impl Tier {
-    fn of(used_in: u64, sessions: u64) -> Self {
-        let tiers = [
-            (50, Self::Core),
-            (20, Self::Extended),
-            (5, Self::OnDemand),
-            (0, Self::Deferred),
-        ];
+    fn of(used: Tally, sessions: u64) -> Self {
+        if used.calls == 0 {
+            return Self::NeverUsed;
+        }
+        let tiers = [(50, Self::Core), (20, Self::Extended), (5, Self::OnDemand)];
         tiers
             .into_iter()
-            .find(|(percent, _)| 100 * used_in > percent * sessions)
-            .map_or(Self::NeverUsed, |(_, tier)| tier)
+            .find(|(percent, _)| 100 * used.sessions > percent * sessions)
+            .map_or(Self::Deferred, |(_, tier)| tier)
     }
 }
 

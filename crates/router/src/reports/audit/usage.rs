@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use hashbrown::{HashMap, HashSet};
 use toolcue_bm25::internal::{IndexSnapshot, Query};
-use toolcue_catalog::internal::resolve;
+use toolcue_catalog::internal::{built_in_calls, resolve};
 use toolcue_cooccur::{CoOccurrenceTracker, Entry, StoreError, Transcript};
 
 /// A tool's first this many requests are enough to show its usual words, and bound the memory.
@@ -34,6 +34,8 @@ pub(super) struct UsedWord {
 
 pub(super) struct Usage<'a> {
     pub(super) sessions: u64,
+    /// Calls to tools that are neither in the catalog nor a host's own.
+    pub(super) calls_outside: u64,
     pub(super) tools: Vec<Tally>,
     pub(super) servers: HashMap<&'a str, Tally>,
     pub(super) requests: Vec<Requests>,
@@ -47,40 +49,61 @@ impl<'a> Usage<'a> {
         let (tools, requests) = (vec![Tally::default(); count], vec![Requests::default(); count]);
         let mut usage = Self {
             sessions: 0,
+            calls_outside: 0,
             tools,
             servers: HashMap::new(),
             requests,
             spread: HashMap::new(),
         };
         tracker.for_each_entry(|entry| {
-            if let Entry::Session(transcript) = entry {
-                usage.add_calls(&transcript, index);
-                usage.add_requests(&transcript, index);
+            match entry {
+                Entry::Session(transcript) => {
+                    usage.add_session(&transcript, index);
+                    usage.add_requests(&transcript, index);
+                }
+                // A bare pair shows that its tools are used, but not in what share of sessions.
+                Entry::Pair(pair) => {
+                    for name in [pair.before, pair.after] {
+                        match resolve(index.catalog(), &name) {
+                            Some(tool) => usage.add_call(tool, false, index),
+                            None => usage.calls_outside += 1,
+                        }
+                    }
+                }
+                _ => {}
             }
             ControlFlow::Continue(())
         })?;
         Ok(usage)
     }
 
-    fn add_calls(&mut self, transcript: &Transcript, index: &'a IndexSnapshot) {
-        self.sessions += u64::from(transcript.calls().next().is_some());
+    fn add_session(&mut self, transcript: &Transcript, index: &'a IndexSnapshot) {
+        let names: Vec<&str> = transcript.calls().map(|call| &*call.tool).collect();
+        let routed_calls = names.len() - built_in_calls(names.iter().copied(), index.catalog()).count();
+        self.sessions += u64::from(routed_calls > 0);
+        self.calls_outside += routed_calls as u64;
         let (mut tools_seen, mut servers_seen) = (HashSet::new(), HashSet::new());
         for call in transcript.calls() {
             let Some(tool) = resolve(index.catalog(), &call.tool) else {
                 continue;
             };
-            let add = |tally: &mut Tally, first: bool| {
-                tally.sessions += u64::from(first);
-                tally.calls += 1;
-                tally.failed += u64::from(!call.succeeded());
-            };
-            add(&mut self.tools[tool], tools_seen.insert(tool));
+            self.calls_outside -= 1;
+            self.add_call(tool, !call.succeeded(), index);
+            self.tools[tool].sessions += u64::from(tools_seen.insert(tool));
             if let Some(server) = index.catalog().tools()[tool].server() {
-                add(
-                    self.servers.entry(server).or_default(),
-                    servers_seen.insert(server),
-                );
+                self.servers.entry(server).or_default().sessions += u64::from(servers_seen.insert(server));
             }
+        }
+    }
+
+    fn add_call(&mut self, tool: usize, failed: bool, index: &'a IndexSnapshot) {
+        let add = |tally: &mut Tally| {
+            tally.calls += 1;
+            tally.failed += u64::from(failed);
+        };
+        add(&mut self.tools[tool]);
+        if let Some(server) = index.catalog().tools()[tool].server() {
+            add(self.servers.entry(server).or_default());
         }
     }
 
