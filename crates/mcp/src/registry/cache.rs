@@ -87,6 +87,11 @@ impl Cache {
         save(self.file("tools", &self.config_id), counts)
     }
 
+    /// The tools that the gateway offers, which `eval`, `audit` and `report` read in place of `--tools`.
+    pub(super) fn save_catalog(&self, definitions: &Value) -> io::Result<()> {
+        save(self.file("catalogs", &self.config_id), definitions)
+    }
+
     /// Gateways that share a store may pin different tools, so each set of pins has its own files.
     fn pins_file(&self, server: &Server) -> Option<PathBuf> {
         if self.pins.is_empty() {

@@ -166,6 +166,7 @@ impl ToolRegistry {
         self.save(server, list);
         if self.is_started.load(Ordering::Relaxed) {
             self.check_rules();
+            self.save_catalog();
         }
         pins_changed
     }
@@ -199,6 +200,20 @@ impl ToolRegistry {
         };
         self.report_unsaved(self.cache.save_pinned(server, &pinned));
         self.report_unsaved(self.cache.save_start(server, Some(list)));
+    }
+
+    fn save_catalog(&self) {
+        let catalog = self.allowed();
+        // While every server is down, an earlier list is worth more than an empty one.
+        if !catalog.is_empty() {
+            let mut definitions: Value = catalog
+                .tools()
+                .iter()
+                .map(|tool| without_icons(tool).definition_for(Provider::Mcp))
+                .collect();
+            self.secrets.scrub_value(&mut definitions);
+            self.report_unsaved(self.cache.save_catalog(&definitions));
+        }
     }
 
     /// Saves the next start from waiting for a server that hangs.
@@ -277,6 +292,7 @@ impl ToolRegistry {
             .route(&Transcript::default(), &self.options.filters.clone().tokens(0));
         self.release_tokenizer();
         self.check_rules();
+        self.save_catalog();
     }
 
     /// Warns of pins and filters that match nothing: now, and whenever a tool list changes.
