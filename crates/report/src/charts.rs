@@ -1,8 +1,11 @@
 //! The charts, as SVG that takes its colours from the page's style sheet.
 
+use std::collections::HashSet;
+
 use maud::{Markup, html};
 use toolcue_catalog::internal::printable;
 
+use crate::coverage::Coverage;
 use crate::text::{self, number, percent, shortened};
 use crate::usage::{CUTOFFS, Usage};
 use crate::{Cost, Curve};
@@ -96,11 +99,12 @@ fn round_end(most: f64) -> f64 {
         .unwrap_or(most)
 }
 
-pub(crate) fn cost_against_use(costs: &[Cost]) -> Markup {
+pub(crate) fn cost_against_use(costs: &[Cost], coverage: &Coverage) -> Markup {
     let plot = Plot::logarithmic(costs.iter().map(|cost| (cost.tokens as f64, cost.session_share)));
     let at = |cost: &Cost| plot.at(cost.tokens as f64, cost.session_share);
     let tokens = |costs: &mut dyn Iterator<Item = &Cost>| costs.map(|cost| cost.tokens as u64).sum::<u64>();
-    let unused = || costs.iter().filter(|cost| cost.session_share == 0.0);
+    let unused = || coverage.unused_tools.iter().copied();
+    let unused_names: HashSet<&String> = unused().map(|cost| &cost.tool).collect();
 
     let mut most_used: Vec<_> = costs.iter().filter(|cost| cost.session_share > 0.0).collect();
     most_used.sort_by(|a, b| b.session_share.total_cmp(&a.session_share));
@@ -118,7 +122,7 @@ pub(crate) fn cost_against_use(costs: &[Cost]) -> Markup {
     }
     let marks = html! {
         @for cost in costs {
-            circle.dot.unused[cost.session_share == 0.0] cx=(at(cost).0) cy=(at(cost).1) r="4" {
+            circle.dot.unused[unused_names.contains(&cost.tool)] cx=(at(cost).0) cy=(at(cost).1) r="4" {
                 title {
                     (printable(&cost.tool)) ": " (cost.tokens) " tokens, "
                     (percent(cost.session_share)) " of sessions"

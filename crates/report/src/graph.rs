@@ -4,6 +4,7 @@ use maud::{Markup, PreEscaped, html};
 use serde_json::{Value, json};
 use toolcue_catalog::internal::{printable, split_server};
 
+use crate::coverage::Coverage;
 use crate::layout::{self, Point, WIDTH};
 use crate::text::{self, number, shortened};
 use crate::usage::{Edge, Usage};
@@ -68,15 +69,17 @@ fn strongest(usage: &Usage) -> (Vec<usize>, Vec<Edge>) {
     (tools, edges)
 }
 
-pub(crate) fn section(usage: &Usage) -> Markup {
+pub(crate) fn section(usage: &Usage, coverage: &Coverage) -> Markup {
+    let searchable = usage.tools.len() + coverage.unused_tools.len();
     let (tools, edges) = strongest(usage);
     html! {
         section #graph {
             h2 { "What follows what" }
             p.note {
-                "The " (edges.len()) " strongest of " (number(usage.edges.len() as u64))
-                " pairs. Click a tool, or search all " (number(usage.tools.len() as u64))
+                "Of " (number(usage.edges.len() as u64)) " pairs, the " (edges.len())
+                " that occur in the most sessions. Click a tool, or search all " (number(searchable as u64))
                 ", for its neighbours."
+                @if !edges.is_empty() { span.narrow { " The picture scrolls sideways." } }
             }
             div.controls {
                 input #search type="search" placeholder="Search tools" aria-label="Search tools"
@@ -90,8 +93,8 @@ pub(crate) fn section(usage: &Usage) -> Markup {
             }
             div #matches aria-live="polite" {}
             @if !edges.is_empty() { div.wide { (picture(usage, &tools, &edges)) } }
-            div #neighbours aria-live="polite" {}
-            script #tools type="application/json" { (data(usage)) }
+            div #neighbours {}
+            script #tools type="application/json" { (data(usage, coverage)) }
         }
     }
 }
@@ -114,10 +117,10 @@ fn picture(usage: &Usage, tools: &[usize], edges: &[Edge]) -> Markup {
             marker #arrow viewBox="0 0 10 10" refX="3" refY="5" markerWidth="10" markerHeight="10"
                 markerUnits="userSpaceOnUse" orient="auto" { path d="M0 0L10 5L0 10z" {} }
             @for (edge, &(from, to)) in edges.iter().zip(&links) {
-                @let thickness = 0.7 + 3.3 * edge.count as f64 / edges[0].count as f64;
+                @let thickness = 0.7 + 3.3 * edge.sessions as f64 / edges[0].sessions as f64;
                 path.edge d=(arc(&labels[from], &labels[to])) stroke-width=(format!("{thickness:.1}"))
                     data-before=(edge.before) data-after=(edge.after) {
-                    title { (name(edge.before)) " → " (name(edge.after)) ": " (number(edge.count)) }
+                    title { (name(edge.before)) " → " (name(edge.after)) ". Sessions: " (number(edge.sessions)) }
                 }
             }
             @for Label { tool, server, text, centre: [x, y], size: [width, height] } in &labels {
@@ -159,31 +162,39 @@ fn arc(from: &Label, to: &Label) -> String {
 
 #[derive(Clone, Default)]
 struct Side {
-    strongest: Vec<(usize, u64)>,
+    /// Each neighbour, with the sessions and the steps of its pair.
+    strongest: Vec<(usize, u64, u64)>,
     tools: u64,
-    total: u64,
 }
 
-fn data(usage: &Usage) -> Markup {
+/// The called tools, and after them the catalog's others.
+fn data(usage: &Usage, coverage: &Coverage) -> Markup {
     let mut sides = vec![[Side::default(), Side::default()]; usage.tools.len()];
     for edge in &usage.edges {
         for (tool, side, other) in [(edge.after, 0, edge.before), (edge.before, 1, edge.after)] {
             let side = &mut sides[tool][side];
             side.tools += 1;
-            side.total += edge.count;
             if side.strongest.len() < NEIGHBOURS {
-                side.strongest.push((other, edge.count));
+                side.strongest.push((other, edge.sessions, edge.steps));
             }
         }
     }
-    let tools = usage.tools.iter().zip(sides).map(|(tool, sides)| {
-        let [before, after] =
-            sides.map(|side| json!({"strongest": side.strongest, "tools": side.tools, "total": side.total}));
-        json!({
-            "name": printable(&tool.name), "calls": tool.calls, "failures": tool.failures,
-            "requests": tool.requests, "before": before, "after": after,
-        })
-    });
+    let called = usage
+        .tools
+        .iter()
+        .zip(sides)
+        .zip(&coverage.called)
+        .map(|((tool, sides), cost)| {
+            let [before, after] = sides.map(|side| json!({"strongest": side.strongest, "tools": side.tools}));
+            json!({
+                "name": printable(&tool.name), "tokens": cost.map(|cost| cost.tokens),
+                "sessions": tool.sessions, "calls": tool.calls, "failures": tool.failures,
+                "requests": tool.requests, "before": before, "after": after,
+            })
+        });
+    let unused = coverage.unused_tools.iter();
+    let tools = called
+        .chain(unused.map(|cost| json!({"name": printable(&cost.tool), "tokens": cost.tokens, "calls": 0})));
     // Inside a script element, only `<` can end it or start a comment.
     PreEscaped(tools.collect::<Value>().to_string().replace('<', "\\u003c"))
 }

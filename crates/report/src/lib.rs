@@ -15,6 +15,7 @@
 //! ```
 
 mod charts;
+mod coverage;
 mod graph;
 mod layout;
 mod page;
@@ -22,12 +23,15 @@ mod tables;
 mod text;
 mod usage;
 
+use toolcue_catalog::{Catalog, Tool};
 use toolcue_cooccur::{CoOccurrenceTracker, StoreError};
-use toolcue_traces::{Filter, mine_chains};
+use toolcue_traces::internal::without_tools;
+use toolcue_traces::mine_chains;
 
-use crate::usage::Usage;
+use crate::coverage::Coverage;
+use crate::usage::{Usage, built_in_tools};
 
-/// How many chains, loops and failing tools are listed.
+/// How many rows of a table are shown at first.
 const TOP: usize = 10;
 
 /// Sets up the page. The same history and settings always give the same bytes.
@@ -39,6 +43,9 @@ pub struct Report {
     costs: Vec<Cost>,
     curves: Vec<Curve>,
     curve_caption: String,
+    saving: Vec<String>,
+    /// How many calls were replayed and how many there are, if those differ.
+    partly_replayed: Option<(u64, u64)>,
 }
 
 #[derive(Debug, Clone)]
@@ -101,6 +108,20 @@ impl Report {
         self
     }
 
+    /// Opens the page with these sentences on what routing would save, the main one first.
+    #[doc(hidden)]
+    pub fn saving(mut self, sentences: Vec<String>) -> Self {
+        self.saving = sentences;
+        self
+    }
+
+    /// Says that the saving and the curves come from only the newest of all calls.
+    #[doc(hidden)]
+    pub fn partly_replayed(mut self, newest: u64, all: u64) -> Self {
+        self.partly_replayed = Some((newest, all));
+        self
+    }
+
     /// Reads the tracker's history and returns the page.
     ///
     /// # Errors
@@ -108,7 +129,18 @@ impl Report {
     /// If the store cannot be read.
     pub fn render(&self, tracker: &CoOccurrenceTracker) -> Result<String, StoreError> {
         toolcue_cooccur::internal::check_pairs_can_be_listed(tracker)?;
-        let patterns = mine_chains(tracker, &Filter::new(), TOP)?;
-        Ok(page::page(self, &Usage::of(tracker, self.shows_requests)?, &patterns).into_string())
+        let catalog: Catalog = self.costs.iter().map(|cost| Tool::new(&cost.tool, "")).collect();
+        let built_ins = built_in_tools(tracker, &catalog)?;
+        let filter = without_tools(built_ins.clone());
+        let usage = Usage::of(tracker, &filter, self.shows_requests)?;
+        let page = page::Page {
+            report: self,
+            coverage: Coverage::of(&self.costs, &catalog, &usage),
+            // One more than is shown tells whether there are more.
+            patterns: mine_chains(tracker, &filter, TOP + 1)?,
+            usage,
+            built_ins,
+        };
+        Ok(page.render().into_string())
     }
 }

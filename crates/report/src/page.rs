@@ -1,42 +1,189 @@
 //! The page as a whole.
 
+use std::collections::BTreeSet;
+
 use maud::{DOCTYPE, Markup, PreEscaped, html};
+use toolcue_catalog::internal::printable;
 use toolcue_traces::Patterns;
 use toolcue_traces::internal::format_time;
 
+use crate::coverage::Coverage;
 use crate::text::{number, percent};
 use crate::usage::Usage;
-use crate::{Report, charts, graph, tables};
+use crate::{Report, TOP, charts, graph, tables};
 
 /// The browser enforces that the page loads nothing.
 const POLICY: &str =
     "default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
 
-pub(crate) fn page(report: &Report, usage: &Usage, patterns: &Patterns) -> Markup {
-    let title = report
-        .title
-        .as_deref()
-        .unwrap_or("How your agents use their tools");
-    html! {
-        (DOCTYPE)
-        html lang="en" {
-            head {
-                meta charset="utf-8";
-                meta http-equiv="Content-Security-Policy" content=(POLICY);
-                meta name="viewport" content="width=device-width, initial-scale=1";
-                link rel="icon" href="data:,";
-                title { (title) }
-                style { (PreEscaped(include_str!("page.css"))) }
-            }
-            body {
-                header { p.brand { "toolcue report" (period(usage)) } h1 { (title) } }
-                @if usage.tools.is_empty() {
-                    section { p.note { "No calls yet. Add some with " code { "toolcue learn" } "." } }
-                } @else {
-                    (sections(report, usage, patterns))
-                    script { (PreEscaped(include_str!("page.js"))) }
+const NEEDS_CATALOG: &str = "This needs the catalog: add --tools FILE.";
+const MISMATCH: &str = "The catalog does not match the history: it has none of the tools that were called.";
+
+/// All that the page is made from.
+pub(crate) struct Page<'a> {
+    pub(crate) report: &'a Report,
+    pub(crate) usage: Usage,
+    pub(crate) coverage: Coverage<'a>,
+    pub(crate) patterns: Patterns,
+    /// A host's own tools, which the other fields leave out.
+    pub(crate) built_ins: BTreeSet<String>,
+}
+
+impl Page<'_> {
+    pub(crate) fn render(&self) -> Markup {
+        let title = self
+            .report
+            .title
+            .as_deref()
+            .unwrap_or("How your agents use their tools");
+        html! {
+            (DOCTYPE)
+            html lang="en" {
+                head {
+                    meta charset="utf-8";
+                    meta http-equiv="Content-Security-Policy" content=(POLICY);
+                    meta name="viewport" content="width=device-width, initial-scale=1";
+                    link rel="icon" href="data:,";
+                    title { (title) }
+                    style { (PreEscaped(include_str!("page.css"))) }
+                }
+                body {
+                    header { p.brand { "toolcue report" (period(&self.usage)) } h1 { (title) } }
+                    @if self.usage.tools.is_empty() {
+                        section {
+                            (self.built_ins())
+                            p.note { "No calls yet. Add some with " code { "toolcue learn" } "." }
+                        }
+                    } @else {
+                        (self.summary())
+                        (self.totals())
+                        (graph::section(&self.usage, &self.coverage))
+                        (self.cards())
+                        script { (PreEscaped(include_str!("page.js"))) }
+                    }
                 }
             }
+        }
+    }
+
+    /// What routing would save, and what the figures leave out.
+    fn summary(&self) -> Markup {
+        let (report, coverage) = (self.report, &self.coverage);
+        html! {
+            section #summary {
+                @if coverage.is_mismatch {
+                    p.lead { (MISMATCH) }
+                    p.note { "The most called is " code { (printable(&self.usage.tools[0].name)) } ". Check --tools and --store." }
+                } @else if report.costs.is_empty() {
+                    p.note { "What routing would save needs the catalog: add --tools FILE." }
+                } @else {
+                    @if let Some((main, others)) = report.saving.split_first() {
+                        p.lead { (main) }
+                        p { (others.join(" ")) (self.partly_replayed()) }
+                    } @else {
+                        p.note { code { "toolcue eval" } " shows what routing would save." }
+                    }
+                    @if coverage.calls_outside > 0 {
+                        p.note { "Calls to tools outside the catalog: " (number(coverage.calls_outside)) "." }
+                    }
+                }
+                (self.built_ins())
+            }
+        }
+    }
+
+    fn built_ins(&self) -> Markup {
+        let names: Vec<_> = self
+            .built_ins
+            .iter()
+            .take(TOP)
+            .map(|name| printable(name))
+            .collect();
+        html! {
+            @if !names.is_empty() {
+                p.note {
+                    "The host's built-in tools are not routed, so they are left out: " (names.join(", "))
+                    @if self.built_ins.len() > TOP { " and others" } "."
+                }
+            }
+        }
+    }
+
+    /// A sentence to follow others, or nothing.
+    fn partly_replayed(&self) -> String {
+        match self.report.partly_replayed {
+            Some((newest, all)) => format!(
+                " This replays only the newest {} of {} calls, from an empty history; toolcue eval replays all.",
+                number(newest),
+                number(all)
+            ),
+            None => String::new(),
+        }
+    }
+
+    fn totals(&self) -> Markup {
+        let (usage, patterns) = (&self.usage, &self.patterns);
+        let failures: u64 = usage.tools.iter().map(|tool| tool.failures).sum();
+        let totals = [
+            ("Sessions", number(patterns.sessions)),
+            ("Calls", number(patterns.calls)),
+            ("Tools called", number(usage.tools.len() as u64)),
+            (
+                "Calls that failed",
+                percent(failures as f64 / patterns.calls.max(1) as f64),
+            ),
+        ];
+        html! { dl.totals { @for (name, value) in &totals { div { dt { (name) } dd { (value) } } } } }
+    }
+
+    fn cards(&self) -> Markup {
+        let (report, usage, coverage) = (self.report, &self.usage, &self.coverage);
+        let Patterns {
+            chains,
+            loops,
+            failures,
+            ..
+        } = &self.patterns;
+        let chains = (!chains.is_empty()).then(|| tables::chains(chains));
+        let loops = (!loops.is_empty()).then(|| tables::loops(loops));
+        let failures = (!failures.is_empty()).then(|| tables::failures(failures));
+
+        let has_costs = !report.costs.is_empty() && !coverage.is_mismatch;
+        let costs = has_costs.then(|| charts::cost_against_use(&report.costs, coverage));
+        let no_costs = if coverage.is_mismatch {
+            MISMATCH
+        } else {
+            NEEDS_CATALOG
+        };
+        let unused = (!coverage.unused_tools.is_empty()).then(|| tables::unused(coverage));
+        let no_unused = if has_costs {
+            "Every tool has been called."
+        } else {
+            no_costs
+        };
+
+        let has_curve = report.curves.iter().any(|curve| !curve.points.is_empty());
+        let caption = format!("{}{}", report.curve_caption, self.partly_replayed());
+        let learning = has_curve.then(|| charts::learning(&report.curves, &caption));
+        let no_curve = if coverage.is_mismatch {
+            MISMATCH
+        } else {
+            "toolcue report draws it from sessions with calls that worked."
+        };
+
+        let hits = (usage.shortlisted > 0).then(|| charts::hit_rates(usage));
+        let no_hits =
+            "No shortlist was recorded with these calls. Sessions that toolcue routes live record theirs.";
+        html! {
+            (card("chains", "Top chains", chains, "No sequence has occurred twice yet."))
+            div.pair {
+                (card("costs", "Token cost against use", costs, no_costs))
+                (card("learning", "Learning curve", learning, no_curve))
+            }
+            (card("unused", "Never called", unused, no_unused))
+            (card("hits", "Live hit rate", hits, no_hits))
+            (card("loops", "Loops", loops, "No loop has occurred twice."))
+            (card("failures", "After a failure", failures, "No call has failed."))
         }
     }
 }
@@ -47,48 +194,6 @@ fn period(usage: &Usage) -> String {
         Some((first, last)) if first != last => format!(" · {first} to {last}"),
         Some((only, _)) => format!(" · {only}"),
         None => String::new(),
-    }
-}
-
-fn sections(report: &Report, usage: &Usage, patterns: &Patterns) -> Markup {
-    let failures: u64 = usage.tools.iter().map(|tool| tool.failures).sum();
-    let totals = [
-        ("Sessions", number(patterns.sessions)),
-        ("Calls", number(patterns.calls)),
-        ("Tools called", number(usage.tools.len() as u64)),
-        (
-            "Calls that failed",
-            percent(failures as f64 / patterns.calls.max(1) as f64),
-        ),
-    ];
-    let Patterns {
-        chains,
-        loops,
-        failures,
-        ..
-    } = patterns;
-    let chains = (!chains.is_empty()).then(|| tables::chains(chains));
-    let loops = (!loops.is_empty()).then(|| tables::loops(loops));
-    let failures = (!failures.is_empty()).then(|| tables::failures(failures));
-    let costs = (!report.costs.is_empty()).then(|| charts::cost_against_use(&report.costs));
-    let has_curve = report.curves.iter().any(|curve| !curve.points.is_empty());
-    let learning = has_curve.then(|| charts::learning(&report.curves, &report.curve_caption));
-    let hits = (usage.shortlisted > 0).then(|| charts::hit_rates(usage));
-    let no_hits =
-        "No shortlist was recorded with these calls. Sessions that toolcue routes live record theirs.";
-    html! {
-        dl.totals { @for (name, value) in &totals { div { dt { (name) } dd { (value) } } } }
-        (graph::section(usage))
-        (card("chains", "Top chains", chains, "No sequence has occurred twice yet."))
-        div.pair {
-            (card("costs", "Token cost against use", costs, "This needs the catalog: add --tools FILE."))
-            (card("learning", "Learning curve", learning, "There are too few sessions to draw it."))
-        }
-        (card("hits", "Live hit rate", hits, no_hits))
-        div.pair {
-            (card("loops", "Loops", loops, "No loop has occurred twice."))
-            (card("failures", "After a failure", failures, "No call has failed."))
-        }
     }
 }
 

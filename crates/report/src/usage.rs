@@ -1,11 +1,14 @@
 //! What the page needs to know of each tool, from one pass over the history.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
-use std::ops::ControlFlow;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::time::SystemTime;
 
-use toolcue_cooccur::{Call, CoOccurrenceTracker, Entry, Placement, StoreError};
+use toolcue_catalog::Catalog;
+use toolcue_catalog::internal::built_in_calls;
+use toolcue_cooccur::{Call, CoOccurrenceTracker, Link, Placement, StoreError, Transcript, Turn};
+use toolcue_traces::Filter;
+use toolcue_traces::internal::scan_sessions;
 
 const REQUESTS_PER_TOOL: usize = 3;
 const REQUEST_BYTES: usize = 240;
@@ -16,7 +19,7 @@ pub(crate) const CUTOFFS: [u32; 4] = [1, 3, 5, u32::MAX];
 pub(crate) struct Usage {
     /// The most called first.
     pub(crate) tools: Vec<ToolUsage>,
-    /// The strongest first.
+    /// Those of the most sessions first. By calls, a few wide parallel steps would outweigh all else.
     pub(crate) edges: Vec<Edge>,
     /// The first and the last call.
     pub(crate) period: Option<(SystemTime, SystemTime)>,
@@ -28,6 +31,7 @@ pub(crate) struct Usage {
 #[derive(Default)]
 pub(crate) struct ToolUsage {
     pub(crate) name: String,
+    pub(crate) sessions: u64,
     pub(crate) calls: u64,
     pub(crate) failures: u64,
     pub(crate) requests: Vec<String>,
@@ -38,58 +42,105 @@ pub(crate) struct ToolUsage {
 pub(crate) struct Edge {
     pub(crate) before: usize,
     pub(crate) after: usize,
-    pub(crate) count: u64,
+    pub(crate) sessions: u64,
+    /// How many steps with `after` followed one with `before`.
+    pub(crate) steps: u64,
+}
+
+/// The tools that are a coding agent's own.
+pub(crate) fn built_in_tools(
+    tracker: &CoOccurrenceTracker,
+    catalog: &Catalog,
+) -> Result<BTreeSet<String>, StoreError> {
+    let mut built_ins = BTreeSet::new();
+    scan_sessions(tracker, &Filter::new(), |session| {
+        let names: BTreeSet<&str> = session.calls().map(|call| &*call.tool).collect();
+        built_ins.extend(built_in_calls(names.iter().copied(), catalog).map(str::to_owned));
+    })?;
+    Ok(built_ins)
+}
+
+/// For each pair of tools, in how many steps the second followed the first. As in the store, a failed call is
+/// passed over.
+fn pairs(session: &Transcript, places: &HashMap<String, usize>) -> HashMap<(usize, usize), u64> {
+    let (mut pairs, mut previous) = (HashMap::new(), HashSet::new());
+    for step in session.turns.iter().flat_map(Turn::steps) {
+        if step[0].link == Link::AfterGap {
+            previous.clear();
+        }
+        let worked = step.iter().filter(|call| call.succeeded());
+        let current: HashSet<usize> = worked.map(|call| places[&call.tool]).collect();
+        for &after in &current {
+            for &before in &previous {
+                *pairs.entry((before, after)).or_default() += 1;
+            }
+        }
+        if !current.is_empty() {
+            previous = current;
+        }
+    }
+    pairs
 }
 
 impl Usage {
-    pub(crate) fn of(tracker: &CoOccurrenceTracker, keeps_requests: bool) -> Result<Self, StoreError> {
-        let (mut usage, mut tools) = (Self::default(), HashMap::<String, ToolUsage>::new());
-        tracker.for_each_entry(|entry| {
-            match entry {
-                Entry::Session(session) => {
-                    for turn in session.turns {
-                        let request = if keeps_requests { turn.request.trim() } else { "" };
-                        for call in turn.calls {
-                            usage.add(&call);
-                            let failed = !call.succeeded();
-                            tools.entry(call.tool).or_default().add(failed, request);
-                        }
-                    }
-                }
-                Entry::Pair(pair) => {
-                    usage.extend_period(pair.at);
-                    [pair.before, pair.after]
-                        .into_iter()
-                        .for_each(|tool| tools.entry(tool).or_default().add(false, ""));
-                }
-                _ => {}
+    pub(crate) fn of(
+        tracker: &CoOccurrenceTracker,
+        filter: &Filter,
+        keeps_requests: bool,
+    ) -> Result<Self, StoreError> {
+        let (mut usage, mut places) = (Self::default(), HashMap::new());
+        let mut edges = HashMap::<(usize, usize), (u64, u64)>::new();
+        scan_sessions(tracker, filter, |session| {
+            usage.add_session(&session, &mut places, keeps_requests);
+            for (pair, steps) in pairs(&session, &places) {
+                let totals = edges.entry(pair).or_default();
+                *totals = (totals.0 + 1, totals.1 + steps);
             }
-            ControlFlow::Continue(())
         })?;
-        usage.tools = tools
-            .into_iter()
-            .map(|(name, tool)| ToolUsage { name, ..tool })
-            .collect();
         usage
             .tools
             .sort_by(|a, b| (Reverse(a.calls), &a.name).cmp(&(Reverse(b.calls), &b.name)));
-
-        let places: HashMap<&String, usize> = usage.tools.iter().map(|tool| &tool.name).zip(0..).collect();
-        for (before, row) in tracker.export() {
-            // A tool is missing only if another process has just called it for the first time.
-            let edge = |(after, &count)| {
-                Some(Edge {
-                    before: *places.get(&before)?,
-                    after: *places.get(after)?,
-                    count,
-                })
-            };
-            usage.edges.extend(row.iter().filter_map(edge));
+        let mut sorted_place = vec![0; usage.tools.len()];
+        for (place, tool) in usage.tools.iter().enumerate() {
+            sorted_place[places[&tool.name]] = place;
         }
+        let edge = |((before, after), (sessions, steps)): ((usize, usize), _)| Edge {
+            before: sorted_place[before],
+            after: sorted_place[after],
+            sessions,
+            steps,
+        };
+        usage.edges = edges.into_iter().map(edge).collect();
         usage
             .edges
-            .sort_by_key(|edge| (Reverse(edge.count), edge.before, edge.after));
+            .sort_by_key(|edge| (Reverse((edge.sessions, edge.steps)), edge.before, edge.after));
         Ok(usage)
+    }
+
+    /// `places` says where each tool is in [`Self::tools`].
+    fn add_session(
+        &mut self,
+        session: &Transcript,
+        places: &mut HashMap<String, usize>,
+        keeps_requests: bool,
+    ) {
+        let mut seen = HashSet::new();
+        for turn in &session.turns {
+            let request = if keeps_requests { turn.request.trim() } else { "" };
+            for call in &turn.calls {
+                self.add(call);
+                if !places.contains_key(&call.tool) {
+                    places.insert(call.tool.clone(), self.tools.len());
+                    self.tools.push(ToolUsage {
+                        name: call.tool.clone(),
+                        ..ToolUsage::default()
+                    });
+                }
+                let place = places[&call.tool];
+                self.tools[place].sessions += u64::from(seen.insert(place));
+                self.tools[place].add(!call.succeeded(), request);
+            }
+        }
     }
 
     fn add(&mut self, call: &Call) {

@@ -86,6 +86,20 @@ fn the_same_history_gives_the_same_page_with_finite_coordinates() {
 }
 
 #[test]
+fn the_saving_and_the_curve_both_say_when_they_cover_only_part_of_the_history() {
+    let report = Report::new()
+        .cost("load", 9, 1.0)
+        .saving(vec!["It would cost half.".to_owned()])
+        .curve("auto", [(1, 0.5)]);
+    let mentions = |report: &Report| {
+        let page = report.render(&history("", &["load", "heat"])).unwrap();
+        page.matches("only the newest 1,000 of 2,500 calls").count()
+    };
+    assert_eq!(mentions(&report), 0);
+    assert_eq!(mentions(&report.partly_replayed(1_000, 2_500)), 2);
+}
+
+#[test]
 fn an_empty_store_gives_a_page_with_a_hint() {
     assert!(
         Report::new()

@@ -1,5 +1,6 @@
 //! Which part of the history is wanted?
 
+use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 use std::time::SystemTime;
 
@@ -13,6 +14,7 @@ pub struct Filter {
     since: Option<SystemTime>,
     until: Option<SystemTime>,
     tools: Vec<Pattern>,
+    pub(crate) left_out: BTreeSet<String>,
     pub(crate) min_count: Option<u64>,
 }
 
@@ -48,7 +50,7 @@ impl Filter {
     }
 
     pub(crate) fn keeps_every_call(&self) -> bool {
-        self.since.is_none() && self.until.is_none() && self.tools.is_empty()
+        self.since.is_none() && self.until.is_none() && self.tools.is_empty() && self.left_out.is_empty()
     }
 
     fn keeps_time(&self, at: Option<SystemTime>) -> bool {
@@ -58,7 +60,9 @@ impl Filter {
     }
 
     fn keeps_tool(&self, tool: &str) -> bool {
-        self.tools.is_empty() || self.tools.iter().any(|pattern| pattern.matches_logged(tool))
+        let is_picked =
+            self.tools.is_empty() || self.tools.iter().any(|pattern| pattern.matches_logged(tool));
+        is_picked && !self.left_out.contains(tool)
     }
 
     /// Visits what is left of each entry in the store, until `visit` breaks.

@@ -48,4 +48,23 @@ pub mod internal {
     pub use crate::chains::chain_text;
     pub use crate::line::json_line;
     pub use crate::times::{format as format_time, parse as parse_time};
+
+    /// A filter that leaves out the tools of exactly these names.
+    pub fn without_tools(names: std::collections::BTreeSet<String>) -> crate::Filter {
+        let mut filter = crate::Filter::new();
+        filter.left_out = names;
+        filter
+    }
+
+    /// Visits what `filter` leaves of each session. A bare pair stands as a session of two calls.
+    pub fn scan_sessions(
+        tracker: &toolcue_cooccur::CoOccurrenceTracker,
+        filter: &crate::Filter,
+        mut visit: impl FnMut(toolcue_cooccur::Transcript),
+    ) -> Result<(), toolcue_cooccur::StoreError> {
+        filter.scan_sessions(tracker, |session| {
+            visit(session);
+            std::ops::ControlFlow::Continue(())
+        })
+    }
 }
