@@ -31,6 +31,25 @@ def test_calls_are_recorded_with_their_search_and_outcome_and_nothing_else_is(pr
     )
 
 
+def test_the_store_alone_serves_eval_audit_and_report(project):
+    project.mock()
+    client = project.serve("--deny", "mock__fail")
+    client.search("say hello")
+    client.call("mock__greet", DANA)
+    eventually(lambda: list(project.store.glob("catalogs/*.json")), "the saved catalog")
+    client.close()
+
+    def output(*command):
+        done = project.run(*command, "--store", project.store)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    calls = {row["name"]: row["calls"] for row in json.loads(output("audit", "--json"))["tools"]}
+    assert (calls["mock__greet"], calls["mock__echo"], "mock__fail" in calls) == (1, 0, False)
+    saving = output("eval").splitlines()[0]
+    assert "this task would have cost" in saving and saving in output("report")
+
+
 def test_handles_keep_interleaved_conversations_apart(project):
     project.mock()
     client = project.serve(era="new")

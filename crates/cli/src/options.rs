@@ -11,6 +11,8 @@ use crate::output::note;
 use crate::warnings::print_library_warnings;
 
 const DEFAULT_SETTINGS: &str = "toolcue.toml";
+/// The folder of a store in which each gateway saves the tools that it offers.
+const SAVED_CATALOGS: &str = "catalogs";
 const MAX_NOTICES: usize = 10;
 
 #[derive(clap::Args)]
@@ -38,6 +40,29 @@ impl CatalogOptions {
             note(format_args!("warning: and {more} more"));
         }
         Ok(settings.annotate(catalog))
+    }
+
+    /// The same, but with no files it takes the tools that gateways have saved in the store.
+    pub(crate) fn load_or_saved(&self, settings: &Settings, store: Option<&Path>) -> anyhow::Result<Catalog> {
+        let folder = store.map(|store| store.join(SAVED_CATALOGS));
+        let Some(folder) = folder.filter(|folder| self.tools.is_empty() && folder.is_dir()) else {
+            return self.load(settings);
+        };
+        let unreadable = |error| anyhow::anyhow!("{}: {error}", folder.display());
+        let mut files = Vec::new();
+        for entry in std::fs::read_dir(&folder).map_err(unreadable)? {
+            let path = entry.map_err(unreadable)?.path();
+            if path.extension().is_some_and(|extension| extension == "json") {
+                files.push((path.metadata().and_then(|file| file.modified()).ok(), path));
+            }
+        }
+        // Where gateways differ on a tool, the latest wins.
+        files.sort();
+        let mut tools = Vec::new();
+        for (_, path) in files.iter().rev() {
+            tools.extend_from_slice(Catalog::from_path(path)?.tools());
+        }
+        Ok(settings.annotate(Catalog::new(tools)))
     }
 }
 

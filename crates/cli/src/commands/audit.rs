@@ -4,17 +4,19 @@ use anyhow::anyhow;
 use toolcue::{Audit, AuditRow, CoOccurrenceTracker, Router};
 
 use super::export::open_to_read;
+use crate::Usage;
 use crate::options::{CatalogOptions, FilterOptions};
 use crate::output::{note, percent, print, print_json, table};
 
 const EXAMPLES: &str = "\
 Examples:
+  toolcue audit --store .toolcue                         with the tools that the gateway saved there
   toolcue audit --tools tools.json --store .toolcue
   toolcue audit --tools tools.json --store .toolcue --profiles >> toolcue.toml";
 
 /// Weigh each tool's token cost against its use, and flag descriptions that hurt routing
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES, mut_arg("tools", |tools| tools.required(true)))]
+#[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
     #[command(flatten)]
     catalog: CatalogOptions,
@@ -38,25 +40,46 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     let settings = args.filters.settings()?;
     let tracker = open_to_read(CoOccurrenceTracker::builder(), args.store.as_deref())?;
-    let router = Router::builder(args.catalog.load(&settings)?)
-        .tracker(tracker)
-        .build()?;
-    let audit = router.audit(&args.filters.limits(&settings)?)?;
-    let too_few = format!(
-        "{} sessions are too few to judge by; learn at least 20",
-        audit.sessions
-    );
-    if args.profiles {
-        return Ok(print(audit.profiles().ok_or_else(|| anyhow!(too_few))?)?);
+    let catalog = args.catalog.load_or_saved(&settings, args.store.as_deref())?;
+    if catalog.is_empty() && args.catalog.tools.is_empty() {
+        return Err(Usage("give --tools FILE, or the --store of a gateway that has run".to_owned()).into());
     }
-    if audit.tokens_saved.is_none() {
-        note(too_few);
+    let router = Router::builder(catalog).tracker(tracker).build()?;
+    let audit = router.audit(&args.filters.limits(&settings)?)?;
+    if args.profiles {
+        return Ok(print(
+            audit.profiles().ok_or_else(|| anyhow!(why_no_tiers(&audit)))?,
+        )?);
+    }
+    if audit.tools.iter().all(|row| row.tier.is_none()) {
+        note(why_no_tiers(&audit));
+    } else if audit.calls_not_in_catalog > 0 {
+        note(format_args!(
+            "{} calls are to tools outside the catalog",
+            audit.calls_not_in_catalog
+        ));
     }
     Ok(if args.json {
         print_json(&audit)
     } else {
         print(text(&audit))
     }?)
+}
+
+fn why_no_tiers(audit: &Audit) -> String {
+    if audit.tools.is_empty() {
+        "no tool is allowed, so there is nothing to judge".to_owned()
+    } else if audit.calls_not_in_catalog > 0 && audit.tools.iter().all(|row| row.calls == 0) {
+        format!(
+            "none of the history's {} calls is to a tool of the catalog; check --tools and --store",
+            audit.calls_not_in_catalog
+        )
+    } else {
+        format!(
+            "{} sessions are too few to judge by; learn at least 20",
+            audit.sessions
+        )
+    }
 }
 
 fn text(audit: &Audit) -> String {
@@ -88,13 +111,16 @@ fn text(audit: &Audit) -> String {
     if !flags.is_empty() {
         parts.push(table(&["tool", "what hurts routing"], flags));
     }
-    let saving = audit
-        .tokens_saved
-        .map(|saved| format!(" Loading only the core tools saves {saved} on every step."));
+    let advice = match audit.tokens_saved {
+        Some(saved) => format!(" Loading only the core tools saves {saved} on every step, and the model searches for the others."),
+        None if audit.tools.iter().any(|row| row.tier.is_some()) => {
+            " No tool is used in most sessions, so no fixed list will do. `toolcue eval` shows what routing would save.".to_owned()
+        }
+        None => String::new(),
+    };
     parts.push(format!(
-        "The catalog takes {} tokens.{}\n",
-        audit.catalog_tokens,
-        saving.unwrap_or_default()
+        "The catalog takes {} tokens.{advice}\n",
+        audit.catalog_tokens
     ));
     parts.join("\n")
 }

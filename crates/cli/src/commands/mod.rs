@@ -9,6 +9,7 @@ pub(crate) mod eval;
 pub(crate) mod export;
 pub(crate) mod learn;
 pub(crate) mod next;
+mod replay;
 pub(crate) mod report;
 pub(crate) mod route;
 pub(crate) mod serve;

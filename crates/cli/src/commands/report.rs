@@ -1,23 +1,25 @@
 use std::io::{self, IsTerminal};
-use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
-use toolcue::{Catalog, CoOccurrenceTracker, Entry, Limits, Router, Settings, Transcript, Weight};
+use toolcue::internal::LimitSpec;
+use toolcue::{Catalog, CoOccurrenceTracker, Limits, Router, Settings, Transcript, Weight};
 use toolcue_eval::Evaluation;
 use toolcue_report::Report;
 
+use super::eval::tasks::answer;
 use super::export::{check_overwrite, empty_hint, open_to_read, write_whole};
-use crate::options::CatalogOptions;
+use super::replay::{CalledTools, newest_sessions};
+use crate::options::{CatalogOptions, settings_path};
 use crate::output::{note, progress};
 
 const DEFAULT_FILE: &str = "toolcue-report.html";
 /// Replaying is the slow part of a report. `toolcue eval` replays everything.
-const MAX_REPLAYED_CALLS: usize = 5_000;
+const MAX_REPLAYED_CALLS: usize = 10_000;
 
 /// Write one HTML page about the history, which needs no network
 ///
-/// It shows what follows what, the top chains, token cost against use, the learning curve and the live hit
-/// rate. Token costs need --tools.
+/// It shows what routing would save, what follows what, the top chains, the tools that are never called and
+/// the learning curve. Token costs need --tools, or the store of a gateway.
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// The history
@@ -41,7 +43,12 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<()> {
-    let catalog = args.catalog.load(&Settings::default())?;
+    let settings = settings_path(None, None)
+        .map(Settings::from_path)
+        .transpose()?
+        .unwrap_or_default();
+    let limits = LimitSpec::default().resolve(&settings, None)?;
+    let catalog = args.catalog.load_or_saved(&settings, Some(&args.store))?;
     let default = (args.output.is_none() && io::stdout().is_terminal()).then_some(Path::new(DEFAULT_FILE));
     let output = args.output.as_deref().or(default);
     check_overwrite(&args.store, output)?;
@@ -54,14 +61,17 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
         let audit = Router::builder(catalog.clone())
             .tracker(tracker.clone())
             .build()?
-            .audit(&Limits::default())?;
+            .audit(&limits)?;
         report = audit.tools.iter().fold(report, |report, row| {
             report.cost(&row.name, row.tokens, row.session_share)
         });
     }
-    let sessions = first_sessions(&tracker)?;
+    let (sessions, all_calls) = newest_sessions(&tracker, MAX_REPLAYED_CALLS)?;
     if !sessions.is_empty() {
-        report = with_curves(report, &catalog, sessions)?;
+        report = with_replay(report, catalog, limits, sessions)?;
+        if all_calls > MAX_REPLAYED_CALLS {
+            report = report.partly_replayed(MAX_REPLAYED_CALLS as u64, all_calls as u64);
+        }
     } else if tracker.export().is_empty() {
         empty_hint(&args.store);
     }
@@ -73,44 +83,41 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn first_sessions(tracker: &CoOccurrenceTracker) -> anyhow::Result<Vec<Transcript>> {
-    let (mut sessions, mut room) = (Vec::new(), MAX_REPLAYED_CALLS);
-    tracker.for_each_entry(|entry| {
-        if let Entry::Session(mut session) = entry {
-            for turn in &mut session.turns {
-                turn.calls.truncate(room);
-                room -= turn.calls.len();
-            }
-            sessions.push(session);
-        }
-        if room == 0 {
-            ControlFlow::Break(())
-        } else {
-            ControlFlow::Continue(())
-        }
-    })?;
-    Ok(sessions)
-}
-
-fn with_curves(report: Report, catalog: &Catalog, sessions: Vec<Transcript>) -> anyhow::Result<Report> {
-    let bar = progress(
-        "replaying",
-        sessions.iter().flat_map(Transcript::calls).count() as u64,
-    );
-    let evaluation = Evaluation::new()
+/// Adds what `eval` finds: what whole tasks would cost, and the learning curves.
+fn with_replay(
+    mut report: Report,
+    mut catalog: Catalog,
+    limits: Limits,
+    sessions: Vec<Transcript>,
+) -> anyhow::Result<Report> {
+    let has_definitions = !catalog.is_empty();
+    if !has_definitions {
+        catalog = CalledTools::of(&sessions).catalog;
+    }
+    if catalog.is_empty() {
+        return Ok(report);
+    }
+    let calls = sessions.iter().flat_map(Transcript::calls).count() as u64;
+    let bar = progress("replaying", (1 + u64::from(has_definitions)) * calls);
+    let found = Evaluation::new()
         .weights([Weight::Auto, Weight::fixed(0.0)?])
-        .progress(move |calls| bar.inc(calls));
-    let rankers = evaluation.on_history(catalog, sessions)?.rankers;
-    let text_only = if catalog.is_empty() {
-        "names only"
-    } else {
+        .limits(limits)
+        .whole_tasks(has_definitions)
+        .progress(move |calls| bar.inc(calls))
+        .on_history(&catalog, sessions)?;
+    if let Some(tasks) = &found.whole_tasks {
+        report = report.saving(answer(tasks));
+    }
+    let text_only = if has_definitions {
         "text only"
+    } else {
+        "names only"
     };
     let report = report
         .curve_caption("How often the next tool was in the first five, predicted before it was learned.");
     Ok(["auto", text_only]
         .into_iter()
-        .zip(rankers)
+        .zip(found.rankers)
         .fold(report, |report, (name, scores)| {
             report.curve(
                 name,

@@ -1,6 +1,7 @@
 //! The command, as its users run it. `serve` and `catalog` are tested in tests/gateway.
 
 mod desk;
+mod hosts;
 mod logs;
 #[cfg(target_os = "linux")]
 mod memory;

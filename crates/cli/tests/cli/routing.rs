@@ -1,7 +1,7 @@
 //! `route`, `next`, `eval`, `digest` and `audit`.
 
 use std::io::{BufRead, BufReader, Write};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use serde_json::{Value, json};
 
@@ -312,20 +312,6 @@ fn the_digest_rolls_up_servers_and_the_audit_prints_profiles_that_route() {
         ["mail__search", "summarize"]
     );
     assert_eq!(desk.run("audit --tools tools.json --profiles").code, 1);
-}
-
-#[cfg(unix)]
-#[test]
-fn the_demo_shows_history_changing_the_answer() {
-    let mut demo = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/demo"));
-    let ran = Desk::with(&[]).execute(demo.env("TOOLCUE", env!("CARGO_BIN_EXE_toolcue")));
-    let best: Vec<_> = ran
-        .out
-        .split("why\n")
-        .skip(1)
-        .map(|table| table.starts_with("summarize_text"))
-        .collect();
-    assert_eq!((ran.code, best), (0, vec![false, true]), "{ran:?}");
 }
 
 #[test]

@@ -1,23 +1,26 @@
 mod tables;
-mod tasks;
+pub(super) mod tasks;
 
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use anyhow::ensure;
-use toolcue::{CoOccurrenceTracker, Entry, RequestStorage, Settings, Transcript, Weight};
+use toolcue::{Catalog, CoOccurrenceTracker, Entry, RequestStorage, Settings, Transcript, Weight};
 use toolcue_eval::{Dataset, Evaluation, Report};
 use toolcue_traces::{LogItem, LogReader};
 
 use super::export::open_to_read;
+use super::replay::CalledTools;
 use crate::Usage;
 use crate::options::{CatalogOptions, LimitOptions};
 use crate::output::{note, print, print_json, progress};
 
+const MAX_BUILT_INS_NAMED: usize = 8;
+
 const EXAMPLES: &str = "\
 Examples:
-  toolcue eval --tools tools.json --store .toolcue       would it help me?
-  toolcue eval --tools tools.json ~/.claude/projects     the same from logs
+  toolcue eval --tools tools.json ~/.claude/projects     would it help me?
+  toolcue eval --store .toolcue                          the same from a gateway's store
   toolcue eval datasets/starter --weight 0 --weight 0.3  a gold dataset
   toolcue eval --store .toolcue --need 50 80             a gate for CI";
 
@@ -81,14 +84,15 @@ pub(crate) struct Args {
 
 pub(crate) fn run(mut args: Args) -> anyhow::Result<()> {
     let asks_about_ranking = !args.weight.is_empty() || !args.need.is_empty() || args.verdicts;
+    let settings = args.limits.filters.settings()?;
+    let catalog = args.catalog.load_or_saved(&settings, args.store.as_deref())?;
     // Without definitions there are no tokens to count.
-    let has_catalog = !args.catalog.tools.is_empty() || args.paths.iter().any(Dataset::is_at);
+    let has_catalog = !catalog.is_empty() || args.paths.iter().any(Dataset::is_at);
     args.whole_tasks = has_catalog && (args.ranking || !asks_about_ranking);
     let shows_ranking = args.ranking || !args.whole_tasks;
     if args.weight.is_empty() && (shows_ranking || args.json) {
         args.weight = vec![Weight::default(), Weight::fixed(0.5)?, Weight::Auto];
     }
-    let settings = args.limits.filters.settings()?;
     let evaluation = Evaluation::new()
         .weights(args.weight.iter().copied())
         .limits(args.limits.limits(&settings)?)
@@ -99,9 +103,9 @@ pub(crate) fn run(mut args: Args) -> anyhow::Result<()> {
         0 if args.cold || args.verdicts => {
             return Err(Usage("--cold and --verdicts are for datasets".to_owned()).into());
         }
-        0 => vec![on_history(&args, &settings, evaluation)?],
+        0 => vec![on_history(&args, catalog, evaluation)?],
         datasets if datasets == args.paths.len() && args.store.is_none() => {
-            on_datasets(&args, &settings, &evaluation)?
+            on_datasets(&args, &settings, catalog, &evaluation)?
         }
         _ => {
             return Err(Usage(
@@ -149,15 +153,18 @@ pub(crate) fn run(mut args: Args) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn on_datasets(args: &Args, settings: &Settings, evaluation: &Evaluation) -> anyhow::Result<Vec<Report>> {
+fn on_datasets(
+    args: &Args,
+    settings: &Settings,
+    catalog: Catalog,
+    evaluation: &Evaluation,
+) -> anyhow::Result<Vec<Report>> {
     let mut datasets = args
         .paths
         .iter()
         .map(Dataset::from_path)
         .collect::<Result<Vec<_>, _>>()?;
-    let catalog = (!args.catalog.tools.is_empty())
-        .then(|| args.catalog.load(settings))
-        .transpose()?;
+    let catalog = (!args.catalog.tools.is_empty()).then_some(catalog);
     for dataset in &mut datasets {
         dataset.catalog = catalog
             .clone()
@@ -177,8 +184,7 @@ fn on_datasets(args: &Args, settings: &Settings, evaluation: &Evaluation) -> any
         .collect::<Result<_, _>>()?)
 }
 
-fn on_history(args: &Args, settings: &Settings, evaluation: Evaluation) -> anyhow::Result<Report> {
-    let catalog = args.catalog.load(settings)?;
+fn on_history(args: &Args, mut catalog: Catalog, evaluation: Evaluation) -> anyhow::Result<Report> {
     let mut sessions = Vec::new();
     let mut keep = |entry| {
         if let Entry::Session(transcript) = entry {
@@ -204,8 +210,31 @@ fn on_history(args: &Args, settings: &Settings, evaluation: Evaluation) -> anyho
     if catalog.is_empty() {
         note(
             "Without --tools, only the tools that were called are ranked, and text means their names alone. \
-             What whole tasks would cost needs their definitions.",
+             What whole tasks would cost needs their definitions, which `toolcue catalog` saves.",
         );
+        let called = CalledTools::of(&sessions);
+        if !called.built_ins.is_empty() {
+            let named: Vec<_> = called
+                .built_ins
+                .iter()
+                .take(MAX_BUILT_INS_NAMED)
+                .map(String::as_str)
+                .collect();
+            let more = if named.len() < called.built_ins.len() {
+                " and others"
+            } else {
+                ""
+            };
+            note(format_args!(
+                "The host's built-in tools are not routed, so they are left out: {}{more}.",
+                named.join(", ")
+            ));
+            ensure!(
+                !called.catalog.is_empty(),
+                "only built-in tools were called, so there is nothing to measure"
+            );
+        }
+        catalog = called.catalog;
     }
     Ok(with_progress(args, evaluation, sessions.iter()).on_history(&catalog, sessions)?)
 }

@@ -24,7 +24,7 @@ pub(super) fn text(all: &[(&str, &WholeTasks)]) -> String {
 }
 
 /// One sentence to a line.
-fn answer(tasks: &WholeTasks) -> Vec<String> {
+pub(in crate::commands) fn answer(tasks: &WholeTasks) -> Vec<String> {
     let (Some(list), Some(inline), 1..) = (
         tasks.policy(Policy::WorkingSetList),
         tasks.policy(Policy::WorkingSetInline),
