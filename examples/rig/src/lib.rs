@@ -6,7 +6,11 @@
 //! Give it `Limits::new().working_set(Delivery::List)`, so that the tool list, and with it the provider's
 //! prompt cache, holds from step to step. For OpenAI's Chat Completions API, which takes at most 128 tools,
 //! add `.provider(Provider::OpenAi)`.
+//!
+//! For a tenant with filters and a history of its own, make another [`Toolcue`] on the same tools. To go on in
+//! another process, save [`Conversation::shown`] with the messages, and give both to [`Toolcue::resume`].
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
 
 use rig_agent::agent::hook::{
@@ -16,13 +20,15 @@ use rig_agent::agent::hook::{
 };
 use rig_agent::core::completion::ToolDefinition;
 use rig_agent::core::effect::EffectKind;
-use rig_agent::core::message::ToolName;
+use rig_agent::core::message::{AssistantContent, Message, ToolName};
 use rig_agent::tool::server::ToolServerHandle;
 use rig_agent::tool::{DynamicTool, ToolOutput};
 use serde_json::Value;
-use toolcue::{Limits, Outcome, Router, Session, Tool};
+use toolcue::{Call, Delivery, Limits, Outcome, Router, Session, Tool, Transcript, Turn};
 
 const SEARCH: &str = "search_tools";
+/// Fewer steps than this say too little about how often lists change.
+const MIN_STEPS_FOR_ADVICE: u64 = 4;
 
 /// A router behind one agent's tools.
 #[derive(Clone)]
@@ -34,6 +40,10 @@ struct Shared {
     server: ToolServerHandle,
     indexed: Mutex<Vec<ToolDefinition>>,
     store_warning: Once,
+    /// The steps that followed another of their conversation, and how many of them changed the list.
+    later_steps: AtomicU64,
+    changed_lists: AtomicU64,
+    advice: Once,
 }
 
 /// The hook for one conversation. Clones belong to the same one.
@@ -66,6 +76,9 @@ impl Toolcue {
             server,
             indexed,
             store_warning: Once::new(),
+            later_steps: AtomicU64::new(0),
+            changed_lists: AtomicU64::new(0),
+            advice: Once::new(),
         };
         shared.follow_tool_list();
         Self(Arc::new(shared))
@@ -82,9 +95,53 @@ impl Toolcue {
             state: Arc::new(Mutex::new(state)),
         }
     }
+
+    /// Goes on with a conversation that began elsewhere, from its messages and its last list.
+    pub fn resume(&self, history: &[Message], shown: Vec<String>) -> Conversation {
+        let conversation = self.conversation();
+        let mut state = lock(&conversation.state);
+        state.session.resume(&transcript(history), &shown);
+        state.shown = shown;
+        drop(state);
+        conversation
+    }
+}
+
+/// The requests and calls of these messages. A search is no call.
+fn transcript(history: &[Message]) -> Transcript {
+    let mut turns = Vec::new();
+    for message in history {
+        turns.extend(message.rag_text().map(Turn::new));
+        let (Message::Assistant(reply), Some(turn)) = (message, turns.last_mut()) else {
+            continue;
+        };
+        let names = reply.content.iter().filter_map(|part| match part {
+            AssistantContent::ToolCall(call) => Some(call.function.name.as_str()),
+            _ => None,
+        });
+        for (at, name) in names.filter(|&name| name != SEARCH).enumerate() {
+            let call = Call::from(name);
+            turn.calls.push(if at == 0 { call } else { call.together() });
+        }
+    }
+    Transcript::new(turns)
 }
 
 impl Shared {
+    fn count_later_step(&self, list_changed: bool) {
+        let steps = self.later_steps.fetch_add(1, Relaxed) + 1;
+        let changes = self.changed_lists.fetch_add(list_changed.into(), Relaxed) + u64::from(list_changed);
+        if steps >= MIN_STEPS_FOR_ADVICE && 2 * changes > steps {
+            self.advice.call_once(|| {
+                log::warn!(
+                    target: "toolcue",
+                    "toolcue changed the tool list on {changes} of {steps} steps, and each change voids the \
+                     prompt cache; Limits::working_set keeps it"
+                );
+            });
+        }
+    }
+
     fn follow_tool_list(&self) {
         let mut indexed = lock(&self.indexed);
         let tools = self.server.static_tool_defs();
@@ -103,6 +160,11 @@ impl Shared {
 }
 
 impl Conversation {
+    /// The names on the latest list, in order.
+    pub fn shown(&self) -> Vec<String> {
+        lock(&self.state).shown.clone()
+    }
+
     fn record(&self, tool: &str, outcome: Outcome) {
         if let Err(error) = lock(&self.state).session.record_in_step(tool, outcome) {
             self.shared
@@ -125,11 +187,18 @@ impl AgentHook for Conversation {
         let mut state = lock(&self.state);
         match state.session.route(&self.shared.limits) {
             Ok(shortlist) => {
+                let before = std::mem::take(&mut state.shown);
                 state.shown = [SEARCH]
                     .into_iter()
                     .chain(shortlist.names())
                     .map(str::to_owned)
                     .collect();
+                // A working set changes only when that pays.
+                if !before.is_empty()
+                    && self.shared.limits != self.shared.limits.clone().working_set(Delivery::List)
+                {
+                    self.shared.count_later_step(before != state.shown);
+                }
                 CompletionCallAction::patch(RequestPatch::default().active_tools(state.shown.clone()))
             }
             Err(error) => CompletionCallAction::stop(error.to_string()),

@@ -3,14 +3,14 @@
 use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex};
 
-use rig_agent::agent::AgentBuilder;
-use rig_agent::core::message::ToolName;
-use rig_agent::test_utils::{MockCompletionModel, MockTurn};
+use rig_agent::agent::{AgentBuilder, stream_to_stdout};
+use rig_agent::core::message::{Message, ToolName};
+use rig_agent::test_utils::{MockCompletionModel, MockStreamEvent, MockTurn};
 use rig_agent::tool::server::{ToolServer, ToolServerHandle};
 use rig_agent::tool::{DynamicTool, ToolErrorKind, ToolExecutionError, ToolOutput};
 use serde_json::json;
 use toolcue::{Call, Catalog, Delivery, Entry, Limits, Placement, Router, Tool, Transcript, Turn, Weight};
-use toolcue_rig_example::Toolcue;
+use toolcue_rig_example::{Conversation, Toolcue};
 
 const MAIL: &str = "search my emails for the invoice";
 const BROKEN: &str = "read_email";
@@ -83,6 +83,17 @@ impl Office {
 
     /// Each step is a tool's name, or `?words` for a search. Returns the tools shown at each step.
     async fn run(&self, request: &str, script: &[&str]) -> Vec<Vec<String>> {
+        self.go_on(self.toolcue.conversation(), &mut Vec::new(), request, script)
+            .await
+    }
+
+    async fn go_on(
+        &self,
+        conversation: Conversation,
+        history: &mut Vec<Message>,
+        request: &str,
+        script: &[&str],
+    ) -> Vec<Vec<String>> {
         let turns = script
             .iter()
             .enumerate()
@@ -97,10 +108,12 @@ impl Office {
         let reply = agent
             .prompt(request)
             .max_turns(10)
-            .add_hook(self.toolcue.conversation())
+            .history(history.clone())
+            .add_hook(conversation)
             .await
             .unwrap();
         assert_eq!(reply.output(), "done");
+        history.extend_from_slice(reply.messages());
         let requests = model.requests().into_iter();
         requests
             .map(|request| {
@@ -236,4 +249,111 @@ async fn the_agent_goes_on_when_the_store_cannot_be_written() {
     std::fs::write(&store, "a file in the folder's place").unwrap();
     office.run(MAIL, &["search_emails", "search_emails"]).await;
     assert_eq!(office.ran.lock().unwrap().len(), 2);
+}
+
+#[tokio::test]
+async fn two_tenants_on_one_server_stay_apart() {
+    let ann = Office::new(Limits::new().allow(["*email*"]));
+    let router = Router::builder(Catalog::default()).build().unwrap();
+    let bob = Office {
+        toolcue: Toolcue::new(
+            &ann.server,
+            router.clone(),
+            Limits::new().deny("*email*").pin("move_gate"),
+        ),
+        server: ann.server.clone(),
+        ran: ann.ran.clone(),
+        router,
+    };
+    let script = ["search_emails", "move_gate"];
+    tokio::join!(ann.run(MAIL, &script), bob.run(MAIL, &script));
+    assert_eq!(*ann.ran.lock().unwrap(), script);
+    let tools = |office: &Office| {
+        office
+            .recorded()
+            .into_iter()
+            .map(|call| call.tool)
+            .collect::<Vec<_>>()
+    };
+    assert_eq!([tools(&ann), tools(&bob)], [["search_emails"], ["move_gate"]]);
+}
+
+#[tokio::test]
+async fn a_restart_keeps_the_list_and_stores_no_request_twice() {
+    let (limits, tracker) = (
+        Limits::tools(12).stable(true),
+        toolcue::CoOccurrenceTracker::new(),
+    );
+    let (before, after) = (
+        Office::with(limits.clone(), tracker.clone()),
+        Office::with(limits, tracker.clone()),
+    );
+    let (conversation, mut history) = (before.toolcue.conversation(), Vec::new());
+    let script = ["?inspect a bay", "inspect_bay"];
+    let earlier = before
+        .go_on(conversation.clone(), &mut history, MAIL, &script)
+        .await;
+    let resumed = after.toolcue.resume(&history, conversation.shown());
+    let later = after
+        .go_on(resumed, &mut history, "thanks", &["inspect_bay"])
+        .await;
+    assert!(later[0].starts_with(&earlier[2]) && has(&later[0], "inspect_bay"));
+    assert_eq!(tracker.stats().unwrap().turns, 2);
+}
+
+#[tokio::test]
+async fn a_streamed_run_is_narrowed_and_recorded() {
+    let office = Office::new(Limits::tools(4));
+    let events = [
+        MockStreamEvent::tool_call("1", "search_emails", json!({})),
+        MockStreamEvent::text("done"),
+    ];
+    let turns = events.map(|event| [event, MockStreamEvent::final_response_with_default_usage()]);
+    let model = MockCompletionModel::from_stream_turns(turns);
+    let agent = AgentBuilder::new(model.clone())
+        .tool_server_handle(office.server.clone())
+        .build();
+    let mut stream = agent
+        .prompt(MAIL)
+        .max_turns(10)
+        .add_hook(office.toolcue.conversation())
+        .stream();
+    assert_eq!(stream_to_stdout(&mut stream).await.unwrap().output(), "done");
+    assert_eq!(model.requests()[0].tools.len(), 5);
+    assert_eq!(office.recorded()[0].placement, Placement::Rank(1));
+}
+
+/// Each thread's own lines, since the other tests log too.
+struct Lines;
+
+thread_local!(static LINES: std::cell::RefCell<Vec<String>> = const { std::cell::RefCell::new(Vec::new()) });
+
+impl log::Log for Lines {
+    fn enabled(&self, metadata: &log::Metadata<'_>) -> bool {
+        metadata.target() == "toolcue"
+    }
+
+    fn log(&self, record: &log::Record<'_>) {
+        LINES.with_borrow_mut(|lines| lines.push(record.args().to_string()));
+    }
+
+    fn flush(&self) {}
+}
+
+#[tokio::test]
+async fn a_list_that_changes_on_most_steps_is_logged_once() {
+    log::set_logger(&Lines).unwrap();
+    log::set_max_level(log::LevelFilter::Warn);
+    let searches = ["?pallet", "?forklift", "?crate", "?dock", "?shelf", "?barcode"];
+    for (limits, wanted) in [
+        (Limits::tools(12).working_set(Delivery::List), 0),
+        (Limits::new(), 1),
+    ] {
+        Office::new(limits).run(MAIL, &searches).await;
+        let advice = LINES
+            .take()
+            .into_iter()
+            .filter(|line| line.contains("working_set"));
+        assert_eq!(advice.count(), wanted);
+    }
 }
