@@ -22,18 +22,7 @@ export interface Catalog {
   originalNames(name: string, provider: string): Json;
 }
 
-export interface Shortlist {
-  names(): string[];
-  scores(): number[];
-  details(): Json;
-  definitions(): Json;
-  definition(place: number): Json;
-  explanation(place: number): string;
-  verdict(): "good" | "weak" | "none";
-  deferredTools(): Json;
-  reveal(callId: Maybe<string>): Json;
-  reply(explain: boolean): Json;
-}
+export type Shortlist = { readonly kind: "Shortlist" };
 
 export interface Tracker {
   path(): string | null;
@@ -126,6 +115,16 @@ export interface Adapter {
 }
 
 interface Module {
+  shortlistNames(list: Shortlist): Json;
+  shortlistHits(list: Shortlist): Json;
+  shortlistDetails(list: Shortlist): Json;
+  shortlistDefinitions(list: Shortlist): Json;
+  shortlistVerdict(list: Shortlist): "good" | "weak" | "none";
+  shortlistDeferredTools(list: Shortlist): Json;
+  shortlistReveal(list: Shortlist, callId: Maybe<string>): Json;
+  shortlistReply(list: Shortlist, explain: boolean): Json;
+  hitDefinition(list: Shortlist, place: number): Json;
+  hitExplanation(list: Shortlist, place: number): string;
   searchTool(): Json;
   openAdapter(router: Router, limits: Json, options: object): Adapter;
   catalogFromJson(background: boolean, json: Json): Reply<Catalog>;

@@ -1,7 +1,7 @@
 import { inspect } from "node:util";
 import { flag, readOptions, text } from "./checks.js";
 import type { JsonObject } from "./json.js";
-import { now } from "./native.js";
+import { native, now } from "./native.js";
 import type * as Native from "./native.js";
 
 /** One tool on a `Shortlist`. */
@@ -55,7 +55,7 @@ class Source {
   }
 
   get details(): Details {
-    return (this.#details ??= JSON.parse(now(() => this.inner.details())) as Details);
+    return (this.#details ??= JSON.parse(now(() => native.shortlistDetails(this.inner))) as Details);
   }
 }
 
@@ -93,11 +93,11 @@ class LazyHit implements Hit {
   }
 
   get definition(): JsonObject {
-    return JSON.parse(now(() => this.#source.inner.definition(this.#place)));
+    return JSON.parse(now(() => native.hitDefinition(this.#source.inner, this.#place)));
   }
 
   get explanation() {
-    return now(() => this.#source.inner.explanation(this.#place));
+    return now(() => native.hitExplanation(this.#source.inner, this.#place));
   }
 }
 
@@ -116,13 +116,13 @@ export class Shortlist implements Iterable<Hit> {
 
   /** The names of the hits. */
   get names(): string[] {
-    return this.#source.inner.names();
+    return JSON.parse(native.shortlistNames(this.#source.inner));
   }
 
   get hits(): readonly Hit[] {
     if (!this.#hits) {
-      const scores = this.#source.inner.scores();
-      this.#hits = this.names.map((name, place) => new LazyHit(name, scores[place]!, this.#source, place));
+      const hits: [name: string, score: number][] = JSON.parse(native.shortlistHits(this.#source.inner));
+      this.#hits = hits.map((hit, place) => new LazyHit(hit[0], hit[1], this.#source, place));
     }
     return this.#hits;
   }
@@ -142,12 +142,12 @@ export class Shortlist implements Iterable<Hit> {
 
   /** What to send the model: each hit's definition in the shape of the route's `provider`. */
   get definitions(): JsonObject[] {
-    return JSON.parse(now(() => this.#source.inner.definitions()));
+    return JSON.parse(now(() => native.shortlistDefinitions(this.#source.inner)));
   }
 
   /** "good", "weak" if the catalog may well lack the right tool, or "none" if only pins are listed. */
   get verdict(): "good" | "weak" | "none" {
-    return now(() => this.#source.inner.verdict());
+    return now(() => native.shortlistVerdict(this.#source.inner));
   }
 
   /** Whether the request was too long, and its middle was cut. */
@@ -202,7 +202,7 @@ export class Shortlist implements Iterable<Hit> {
    * "openai-responses".
    */
   deferredTools(): JsonObject[] {
-    return JSON.parse(now(() => this.#source.inner.deferredTools()));
+    return JSON.parse(now(() => native.shortlistDeferredTools(this.#source.inner)));
   }
 
   /**
@@ -213,13 +213,13 @@ export class Shortlist implements Iterable<Hit> {
    */
   reveal(callId?: string): JsonObject {
     const id = callId == null ? undefined : text(callId, "callId");
-    return JSON.parse(now(() => this.#source.inner.reveal(id)));
+    return JSON.parse(now(() => native.shortlistReveal(this.#source.inner, id)));
   }
 
   /** The reply that `toolcue route --json` prints. With `explain`, each tool has the parts of its score. */
   toObject(options?: { explain?: boolean }): JsonObject {
     const { explain = false } = readOptions(options, { explain: flag });
-    return JSON.parse(now(() => this.#source.inner.reply(explain)));
+    return JSON.parse(now(() => native.shortlistReply(this.#source.inner, explain)));
   }
 
   toJSON(): JsonObject {

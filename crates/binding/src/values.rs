@@ -31,8 +31,3 @@ pub(crate) fn timestamp(time: SystemTime) -> f64 {
         .as_secs_f64()
         .min(LATEST_TIME - 1.0)
 }
-
-/// By way of text, since widening would give 0.7 as 0.699999988079071.
-pub fn score(score: f32) -> f64 {
-    format!("{score:e}").parse().unwrap_or_default()
-}

@@ -3,7 +3,7 @@
 use std::sync::{Arc, LazyLock};
 
 use napi::Result;
-use napi::bindgen_prelude::{ToNapiValue, TypeName};
+use napi::bindgen_prelude::ToNapiValue;
 use napi_derive::napi;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -205,7 +205,7 @@ impl Adapter {
 }
 
 impl Conversation {
-    fn with<T: ToNapiValue + TypeName + Send + 'static>(
+    fn with<T: ToNapiValue + Send + 'static>(
         &self,
         background: bool,
         work: impl FnOnce(&AdapterSession) -> Fallible<T> + Send + 'static,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use napi::Result;
-use napi::bindgen_prelude::{ToNapiValue, TypeName};
+use napi::bindgen_prelude::ToNapiValue;
 use napi_derive::napi;
 use parking_lot::Mutex;
 use toolcue::internal::{filter_warnings, has_filters};
@@ -79,7 +79,7 @@ pub fn open_router(
 }
 
 impl Router {
-    fn with<T: ToNapiValue + TypeName + Send + 'static>(
+    fn with<T: ToNapiValue + Send + 'static>(
         &self,
         background: bool,
         work: impl FnOnce(&toolcue::Router, &Shared) -> Fallible<T> + Send + 'static,

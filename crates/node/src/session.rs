@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use napi::Result;
-use napi::bindgen_prelude::{ToNapiValue, TypeName};
+use napi::bindgen_prelude::ToNapiValue;
 use napi_derive::napi;
 use parking_lot::Mutex;
 use toolcue::{Call, Entry, Outcome};
@@ -28,7 +28,7 @@ impl Session {
         }
     }
 
-    fn with<T: ToNapiValue + TypeName + Send + 'static>(
+    fn with<T: ToNapiValue + Send + 'static>(
         &self,
         background: bool,
         work: impl FnOnce(&mut toolcue::Session, &Shared) -> Fallible<T> + Send + 'static,

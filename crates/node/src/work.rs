@@ -2,8 +2,8 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use napi::bindgen_prelude::{AsyncTask, Either, ToNapiValue, TypeName};
-use napi::{Env, Result, Task};
+use napi::bindgen_prelude::{AsyncTask, Either, ToNapiValue};
+use napi::{Env, Result, ScopedTask, Unknown};
 use serde::Serialize;
 use serde_json::json;
 use toolcue_binding::Failure;
@@ -16,21 +16,21 @@ pub(crate) type Fallible<T> = std::result::Result<T, Failure>;
 
 pub struct Work<T>(Option<Box<dyn FnOnce() -> Fallible<T> + Send>>);
 
-impl<T: ToNapiValue + TypeName + Send + 'static> Task for Work<T> {
+impl<'env, T: ToNapiValue + Send + 'static> ScopedTask<'env> for Work<T> {
     type Output = T;
-    type JsValue = T;
+    type JsValue = Unknown<'env>;
 
     fn compute(&mut self) -> Result<T> {
         now(self.0.take().expect("a task is computed once"))
     }
 
-    fn resolve(&mut self, _: Env, output: T) -> Result<T> {
-        Ok(output)
+    fn resolve(&mut self, env: &'env Env, output: T) -> Result<Unknown<'env>> {
+        output.into_unknown(env)
     }
 }
 
 /// Runs `work` at once, or in the `background` for a promise.
-pub(crate) fn run<T: ToNapiValue + TypeName + Send + 'static>(
+pub(crate) fn run<T: ToNapiValue + Send + 'static>(
     background: bool,
     work: impl FnOnce() -> Fallible<T> + Send + 'static,
 ) -> Result<Reply<T>> {

@@ -216,7 +216,8 @@ impl Hit {
     /// set, that the rest of the conversation uses it, or 0 on a step that kept the list without weighing it.
     #[getter]
     fn score(&self) -> f64 {
-        toolcue_binding::values::score(self.inner().score())
+        // By way of text, since widening would give 0.7 as 0.699999988079071.
+        format!("{:e}", self.inner().score()).parse().unwrap_or_default()
     }
 
     /// Whether a pin put it on the list.

@@ -75,7 +75,7 @@ export class OfferedTools {
   }
 
   list(tools: readonly Offered[]): Native.ToolList {
-    const key = Buffer.from(Uint32Array.from(tools, (tool) => tool.id).buffer).toString("latin1");
+    const key = Buffer.from(new Uint32Array(tools.map((tool) => tool.id)).buffer).toString("latin1");
     return this.#lists.getOrAdd(key, () =>
       now(() => this.#adapter.toolList(tools.map((tool) => tool.inner))),
     );
