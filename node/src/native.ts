@@ -108,8 +108,7 @@ export interface Adapter {
     name: Maybe<string>,
     folder: Maybe<string>,
     tracker: Maybe<Tracker>,
-    allow: Maybe<string[]>,
-    deny: Maybe<string[]>,
+    filters: Json,
   ): Conversation;
   takeNotices(): [message: string, isWarning: boolean][];
 }

@@ -12,7 +12,17 @@ import {
   SimpleSpanProcessor,
 } from "@opentelemetry/sdk-trace-base";
 import { CoOccurrenceTracker, type JsonObject, SettingError, type StepReport } from "toolcue";
-import { anthropicReply, BROKEN, type Call, DEFINITIONS, GUARDED, RARE, READ_ONLY, type Rig } from "./rig.js";
+import {
+  anthropicReply,
+  BROKEN,
+  type Call,
+  DEFINITIONS,
+  GUARDED,
+  openaiReply,
+  RARE,
+  READ_ONLY,
+  type Rig,
+} from "./rig.js";
 import { newFolder, storedTurns, warningsOf } from "./support.js";
 
 const REQUEST = "search my emails";
@@ -201,36 +211,47 @@ export function adapterSuite(rig: Rig): void {
     await assert.rejects(async () => rig.agent({ searchTool: "send_email" }).run(REQUEST, []), /send_email/);
   });
 
-  test("inline delivery adds a find between messages, and changes nothing before it", async () => {
-    const requests: JsonObject[] = [];
-    const replies: (Call | undefined)[] = [SEARCH, [RARE], undefined, [RARE]];
-    const model = rig.anthropic(async (_, init) => {
-      requests.push(JSON.parse(String(init!.body)));
-      return anthropicReply(replies.shift());
-    });
-    const options = { workingSet: "inline", provider: "anthropic", deny: "delete_file" } as const;
-    await rig.agent(options, model).run(REQUEST, [], { chat: "inline" });
-    assert.deepEqual((await rig.agent(options, model).run("and again", [], { chat: "inline" })).ran, [RARE]);
+  const INLINE = { workingSet: "inline", deny: "delete_file" } as const;
 
-    const declared = new Map<string, JsonObject>(
-      requests[0]!.tools.map((tool: JsonObject) => [tool.name, tool]),
-    );
-    assert.equal(declared.size, DEFINITIONS.length);
-    assert.ok(
-      declared.get(RARE)!.defer_loading &&
-        !declared.get("search_emails")!.defer_loading &&
-        !declared.has("delete_file"),
-    );
-    const addition = requests[1]!.messages.at(-1);
-    assert.deepEqual(
-      [addition.role, addition.content[0]],
-      ["system", { type: "tool_addition", tool: { type: "tool_reference", name: RARE } }],
-    );
+  /** Two turns, with a restart between them. Every request must start as the one before it did. */
+  async function inlineRequests(model: Rig["anthropic"], reply: typeof anthropicReply, messages: string) {
+    const [requests, run] = [[] as JsonObject[], { chat: `inline ${messages}` }];
+    const replies: (Call | undefined)[] = [SEARCH, [RARE], undefined, [RARE]];
+    const fetching = model(async (_, init) => {
+      requests.push(JSON.parse(String(init!.body)));
+      return reply(replies.shift());
+    });
+    await rig.agent(INLINE, fetching).run(REQUEST, [], run);
+    assert.deepEqual((await rig.agent(INLINE, fetching).run("and again", [], run)).ran, [RARE]);
     for (const [place, request] of requests.slice(1).entries()) {
       const before = requests[place]!;
       assert.deepEqual(request.tools, before.tools);
-      assert.deepEqual(request.messages.slice(0, before.messages.length), before.messages);
+      assert.deepEqual(request[messages].slice(0, before[messages].length), before[messages]);
     }
-    assert.match((await warningsOf(() => rig.agent(options).run(REQUEST, []))).join(), /as a list/);
+    const declared = new Map<string, JsonObject>(
+      requests[0]!.tools.map((tool: JsonObject) => [tool.name, tool]),
+    );
+    assert.ok(!declared.get("search_emails")!.defer_loading && !declared.has("delete_file"));
+    return { declared, addition: requests[1]![messages].at(-1) };
+  }
+
+  test("inline delivery adds a find between messages for Anthropic, and gives other models a list", async () => {
+    const { declared, addition } = await inlineRequests(rig.anthropic, anthropicReply, "messages");
+    assert.deepEqual([declared.size, declared.get(RARE)!.defer_loading], [DEFINITIONS.length, true]);
+    const reference = { type: "tool_addition", tool: { type: "tool_reference", name: RARE } };
+    assert.deepEqual([addition.role, addition.content[0]], ["system", reference]);
+    assert.match((await warningsOf(() => rig.agent(INLINE).run(REQUEST, []))).join(), /as a list/);
   });
+
+  if (rig.openai) {
+    test("inline delivery adds a find between messages for OpenAI", async () => {
+      const { declared, addition } = await inlineRequests(rig.openai!, openaiReply, "input");
+      assert.ok(!declared.has(RARE));
+      const { name, parameters } = addition.tools[0];
+      assert.deepEqual(
+        [addition.type, name, Object.keys(parameters.properties)],
+        ["additional_tools", RARE, ["serial"]],
+      );
+    });
+  }
 }

@@ -1,5 +1,6 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { createAnthropic } from "@ai-sdk/anthropic";
+import { createOpenAI } from "@ai-sdk/openai";
 import * as ai from "ai";
 import { Toolcue } from "toolcue/ai";
 import { z } from "zod";
@@ -84,7 +85,8 @@ const chats = new Map<string | undefined, string>();
 
 export const rig: Rig = {
   runsUnlisted: false,
-  anthropic: (fetch) => createAnthropic({ apiKey: "none", fetch })("claude-sonnet-4-6"),
+  anthropic: (fetch) => createAnthropic({ apiKey: "none", fetch })("claude-sonnet-5-5"),
+  openai: VERSION === 7 ? (fetch) => createOpenAI({ apiKey: "none", fetch })("gpt-5.5") : undefined,
   agent(options, ownModel) {
     const toolcue = new Toolcue(options);
     return {

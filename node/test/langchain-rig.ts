@@ -6,6 +6,7 @@ import { AIMessage, AIMessageChunk, type BaseMessage, HumanMessage } from "@lang
 import { ChatGenerationChunk } from "@langchain/core/outputs";
 import { Command, interrupt, MemorySaver, MessagesAnnotation, START, StateGraph } from "@langchain/langgraph";
 import { ToolNode, toolsCondition } from "@langchain/langgraph/prebuilt";
+import { ChatOpenAI } from "@langchain/openai";
 import { createAgent, createMiddleware, tool } from "langchain";
 import type { AdapterOptions, Router, Scope } from "toolcue";
 import { ToolcueGraph, toolcueMiddleware, type ToolcueOptions } from "toolcue/langchain";
@@ -116,7 +117,9 @@ function rigOf(build: Build): Rig {
   return {
     runsUnlisted: true,
     anthropic: (fetch) =>
-      new ChatAnthropic({ model: "claude-sonnet-4-6", apiKey: "none", clientOptions: { fetch } }),
+      new ChatAnthropic({ model: "claude-sonnet-5-5", apiKey: "none", clientOptions: { fetch } }),
+    openai: (fetch) =>
+      new ChatOpenAI({ model: "gpt-5.5", useResponsesApi: true, apiKey: "none", configuration: { fetch } }),
     agent(options: AdapterOptions = {}, model = new ScriptedModel()) {
       const perRun: ToolcueOptions<Scope> = {
         store: (scope) => scope.store ?? null,

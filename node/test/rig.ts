@@ -49,6 +49,8 @@ export interface Rig {
   agent(options?: AdapterOptions, model?: object): Agent;
   /** The framework's real Anthropic model, whose requests go to `fetch`. */
   anthropic(fetch: typeof globalThis.fetch): object;
+  /** The same for OpenAI's Responses API, where the framework can add tools to that inline. */
+  openai: ((fetch: typeof globalThis.fetch) => object) | undefined;
 }
 
 export function newOutcome(): Outcome {
@@ -69,5 +71,27 @@ export function anthropicReply(call: Call | undefined): Response {
     ],
     stop_reason: call ? "tool_use" : "end_turn",
     usage: { input_tokens: 1, output_tokens: 1 },
+  });
+}
+
+/** The same from OpenAI's Responses API. */
+export function openaiReply(call: Call | undefined): Response {
+  const id = String(replies++);
+  const item = call
+    ? { type: "function_call", call_id: id, name: call[0], arguments: JSON.stringify(call[1] ?? {}) }
+    : {
+        type: "message",
+        role: "assistant",
+        content: [{ type: "output_text", text: "done", annotations: [] }],
+      };
+  const output = [{ ...item, id: `item-${id}`, status: "completed" }];
+  const usage = { input_tokens: 1, output_tokens: 1 };
+  return Response.json({
+    object: "response",
+    id: `response-${id}`,
+    created_at: 1,
+    model: "any",
+    output,
+    usage,
   });
 }

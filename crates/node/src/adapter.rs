@@ -51,6 +51,14 @@ pub struct Conversation {
     session: Arc<LazyLock<AdapterSession, Box<dyn FnOnce() -> AdapterSession + Send>>>,
 }
 
+/// A run's filters. They may name hundreds of tools, which cross faster as JSON.
+#[derive(Deserialize)]
+struct Filters {
+    allow: Option<Vec<String>>,
+    #[serde(default)]
+    deny: Vec<String>,
+}
+
 /// A [`StepInput`], as it crosses.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -176,19 +184,19 @@ impl Adapter {
         name: Option<String>,
         folder: Option<String>,
         tracker: Option<&Tracker>,
-        allow: Option<Vec<String>>,
-        deny: Option<Vec<String>>,
-    ) -> Conversation {
+        filters: String,
+    ) -> Result<Conversation> {
         let store = match (folder, tracker) {
             (Some(folder), _) => ScopeStore::Folder(folder.into()),
             (None, Some(tracker)) => ScopeStore::Tracker(tracker.inner.clone()),
             (None, None) => ScopeStore::Shared,
         };
-        let (adapter, deny) = (self.inner.clone(), deny.unwrap_or_default());
+        let Filters { allow, deny } = now(|| serde_json::from_str(&filters).map_err(Failure::setting))?;
+        let adapter = self.inner.clone();
         let open = move || adapter.session(key.as_deref(), name.as_deref(), Scope { store, allow, deny });
-        Conversation {
+        Ok(Conversation {
             session: Arc::new(LazyLock::new(Box::new(open))),
-        }
+        })
     }
 
     /// Each notice, and whether it is a warning.

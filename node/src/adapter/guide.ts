@@ -130,7 +130,7 @@ export class GuidedConversation {
   /** Its key among the adapter's conversations. */
   readonly id: string;
   readonly #guide: Guide;
-  readonly #scope: CheckedScope;
+  readonly #filters: string;
   #state: string | undefined;
   readonly #inner: Native.Conversation;
 
@@ -144,14 +144,14 @@ export class GuidedConversation {
     latest: { note?: Partial<Note>; id?: string; name?: string },
   ) {
     this.#guide = guide;
-    this.#scope = scope;
     this.#state = latest.note?.state;
     this.id = latest.id ?? latest.note?.id ?? randomUUID();
     const { store, allow, deny } = scope;
+    this.#filters = stringify({ allow, deny });
     const [folder, tracker] = typeof store === "string" ? [store, undefined] : [undefined, store?.inner];
     // A note cannot name a conversation that the application names itself.
     const key = `${latest.id === undefined ? "note" : "own"} ${this.id}`;
-    this.#inner = guide.adapter.conversation(key, latest.name, folder, tracker, allow, deny);
+    this.#inner = guide.adapter.conversation(key, latest.name, folder, tracker, this.#filters);
   }
 
   /** Call before each model call, with the tools on offer. */
@@ -209,8 +209,7 @@ export class GuidedConversation {
 
   /** The same by the filters alone, whatever was on offer. It opens no store, so it need not wait. */
   filtersAllow(name: string, tool: Offered | undefined): boolean {
-    const { allow, deny } = this.#scope;
-    const alone = this.#guide.adapter.conversation(undefined, undefined, undefined, undefined, allow, deny);
+    const alone = this.#guide.adapter.conversation(undefined, undefined, undefined, undefined, this.#filters);
     return now((background) => alone.allows(background, name, tool?.inner));
   }
 

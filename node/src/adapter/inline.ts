@@ -1,11 +1,11 @@
-// Inline delivery: a request declares every allowed tool, and later ones are revealed between its messages.
+// Inline delivery: a request's own tools stay as they were, and later ones are revealed between its messages.
 
 import type { Note } from "./messages.js";
 
 export interface InlineRequest<M> {
   /** The request's own tools, in order. */
   loaded: string[];
-  /** The other allowed tools, to be declared with `defer_loading`. */
+  /** The other allowed tools, for a provider that must know of them beforehand. */
   deferred: string[];
   messages: M[];
 }

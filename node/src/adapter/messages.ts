@@ -40,6 +40,11 @@ export type Note = {
   reveal?: string[];
 };
 
+export function latestNote<M>(messages: M[], noteOn: (message: M) => Note | undefined): Note | undefined {
+  const reply = messages.findLast(noteOn);
+  return reply && noteOn(reply);
+}
+
 /** The note in a reply's metadata. Messages may come back from a browser, so its shape is checked. */
 export function noteIn(metadata: unknown): Note | undefined {
   const note = isObject(metadata) ? metadata.toolcue : undefined;

@@ -3,12 +3,12 @@
 import { asSchema, InvalidToolInputError, jsonSchema, NoSuchToolError } from "ai";
 import type { ModelMessage, PrepareStepFunction, ToolCallRepairFunction, ToolChoice, ToolSet } from "ai";
 import { type CheckedScope, GuidedConversation, type Guide, SEARCH } from "../adapter/guide.js";
-import { noteIn } from "../adapter/messages.js";
+import { latestNote, type Note, noteIn } from "../adapter/messages.js";
 import type { Offered } from "../adapter/tools.js";
 import { isObject } from "../checks.js";
 import { SettingError } from "../errors.js";
-import { latestNote, plainMessages } from "./messages.js";
-import { canReveal, stepModel } from "./model.js";
+import { noteOn, plainMessages } from "./messages.js";
+import { revealer, stepModel } from "./model.js";
 
 type Tool = ToolSet[string];
 type Prepare = PrepareStepFunction<ToolSet>;
@@ -89,13 +89,13 @@ export class Hooks {
     const note = lastReply
       .map((part) => noteIn((part as { providerMetadata?: unknown }).providerMetadata))
       .find(Boolean);
-    const conversation = this.#conversation(note ?? latestNote(options.messages));
+    const conversation = this.#conversation(note ?? latestNote(options.messages, noteOn));
     const step = await conversation.step(await this.#offered(routed, options), {
       messages: plainMessages(instructions.find(Boolean), options.messages),
       passed,
       required: typeof choice === "object" ? [choice.toolName] : [],
       otherTools: others.length,
-      canReveal: canReveal(model),
+      canReveal: revealer(model) !== undefined,
     });
 
     // Other runs may start from the same message objects, so this step's last is a copy.
@@ -140,7 +140,7 @@ export class Hooks {
     return offered;
   }
 
-  #conversation(note: ReturnType<typeof latestNote>): GuidedConversation {
+  #conversation(note: Note | undefined): GuidedConversation {
     return new GuidedConversation(this.#guide, this.#scope, { note, id: this.#name, name: this.#name });
   }
 
@@ -162,7 +162,8 @@ export class Hooks {
   #searchTool(): Tool {
     const execute: Execute = async (input, { messages }) => {
       const conversation =
-        this.#stepOf(messages) ?? (await this.#resumed(this.#conversation(latestNote(messages)), messages));
+        this.#stepOf(messages) ??
+        (await this.#resumed(this.#conversation(latestNote(messages, noteOn)), messages));
       const query = isObject(input) ? input.query : undefined;
       if (typeof query !== "string") throw new TypeError("query must be a string");
       return conversation.answerSearch(query);
@@ -176,7 +177,7 @@ export class Hooks {
     const execute: Execute = (input, options) => {
       const { messages } = options;
       const step = this.#stepOf(messages);
-      const conversation = step ?? this.#conversation(latestNote(messages));
+      const conversation = step ?? this.#conversation(latestNote(messages, noteOn));
       // Within a step, the SDK runs only the active tools.
       if (
         !step &&

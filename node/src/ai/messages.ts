@@ -17,11 +17,6 @@ export function noteOn(message: { role: string; content: unknown }): Note | unde
   return message.content.map((part) => noteIn(part.providerOptions)).findLast(Boolean);
 }
 
-export function latestNote(messages: ModelMessage[]): Note | undefined {
-  const reply = messages.findLast(noteOn);
-  return reply && noteOn(reply);
-}
-
 /** `instructions` is the system prompt: text, a message, or several. */
 export function plainMessages(instructions: unknown, messages: ModelMessage[]): Message[] {
   const system = [instructions ?? []].flat().map((each) => {

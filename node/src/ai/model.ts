@@ -11,9 +11,37 @@ type Params = Parameters<NonNullable<LanguageModelMiddleware["transformParams"]>
 type Prompt = Params["prompt"];
 type Wrappable = Parameters<typeof wrapLanguageModel>[0]["model"];
 
-/** Only Anthropic's provider can add a tool between messages. */
-export function canReveal(model: LanguageModel): boolean {
-  return typeof model !== "string" && model.provider.startsWith("anthropic");
+/** How a provider is told of tools between messages. */
+interface Revealer {
+  /** Its key in provider options. */
+  key: string;
+  /** The options of a tool that waits to be revealed. */
+  waiting: object;
+  /** The options of the system message that reveals these tools. */
+  addition(names: string[]): object;
+}
+
+const ANTHROPIC: Revealer = {
+  key: "anthropic",
+  waiting: { deferLoading: true },
+  addition: (names) => ({ toolChanges: names.map((toolName) => ({ type: "tool_addition", toolName })) }),
+};
+
+const OPENAI: Revealer = {
+  key: "openai",
+  waiting: { omitFromRequestTools: true },
+  // The provider goes by the name, and sends the tool's own definition.
+  addition: (names) => ({
+    additionalTools: names.map((name) => ({ type: "function", name, parameters: {} })),
+  }),
+};
+
+/** `undefined` for a model that takes tools only in the request's own list. */
+export function revealer(model: LanguageModel): Revealer | undefined {
+  if (typeof model === "string") return undefined;
+  if (model.provider.startsWith("anthropic")) return ANTHROPIC;
+  // OpenAI's provider for version 6 cannot.
+  return model.provider === "openai.responses" && model.specificationVersion >= "v4" ? OPENAI : undefined;
 }
 
 /** `others` are the tools that are not routed, which go first. */
@@ -22,7 +50,7 @@ export function stepModel(model: LanguageModel, step: Step, others: string[]): L
     async transformParams({ params }) {
       // With the SDK's telemetry on, this is inside the span of the model call.
       annotateSpan(step.attributes);
-      return arranged(params, step, others);
+      return arranged(params, step, others, revealer(model));
     },
     async wrapGenerate({ doGenerate }) {
       const result = await doGenerate();
@@ -47,25 +75,29 @@ function resolved(model: LanguageModel): Wrappable {
   ) as Wrappable;
 }
 
-function arranged(params: Params, { send, allowed, note }: Step, others: string[]): Params {
+function arranged(
+  params: Params,
+  { send, allowed, note }: Step,
+  others: string[],
+  inline?: Revealer,
+): Params {
+  const addition = (names: string[]) => {
+    const providerOptions = { [inline!.key]: inline!.addition(names) };
+    return { role: "system", content: "", providerOptions } as Prompt[number];
+  };
   const { loaded, deferred, messages } = allowed
-    ? inlineRequest({ send, allowed, note }, params.prompt, noteOn, toolAddition)
+    ? inlineRequest({ send, allowed, note }, params.prompt, noteOn, addition)
     : { loaded: send, deferred: [], messages: params.prompt };
   const places = new Map([...others, ...loaded, ...deferred].map((name, place) => [name, place]));
   const placeOf = (tool: { name: string }) => places.get(tool.name) ?? -1;
   const tools = params.tools
     ?.toSorted((a, b) => placeOf(a) - placeOf(b))
     .map((tool) => {
-      if (tool.type !== "function" || placeOf(tool) < others.length + loaded.length) return tool;
-      const anthropic = { ...tool.providerOptions?.anthropic, deferLoading: true };
-      return { ...tool, providerOptions: { ...tool.providerOptions, anthropic } };
+      if (!inline || tool.type !== "function" || placeOf(tool) < others.length + loaded.length) return tool;
+      const own = { ...tool.providerOptions?.[inline.key], ...inline.waiting };
+      return { ...tool, providerOptions: { ...tool.providerOptions, [inline.key]: own } };
     });
   return { ...params, tools, prompt: messages.map(withoutNote) };
-}
-
-function toolAddition(names: string[]): Prompt[number] {
-  const toolChanges = names.map((toolName) => ({ type: "tool_addition", toolName }));
-  return { role: "system", content: "", providerOptions: { anthropic: { toolChanges } } };
 }
 
 /** A gateway would send the notes on, since it cannot know whose they are. */

@@ -5,14 +5,14 @@ import { DynamicStructuredTool, type StructuredToolInterface } from "@langchain/
 import { type CheckedScope, GuidedConversation, Guide, SCOPE, SEARCH } from "../adapter/guide.js";
 import { inlineRequest } from "../adapter/inline.js";
 import { Lru } from "../adapter/lru.js";
-import type { Note } from "../adapter/messages.js";
+import { latestNote, type Note } from "../adapter/messages.js";
 import { annotateSpan } from "../adapter/observe.js";
 import type { Offered } from "../adapter/tools.js";
 import { isObject } from "../checks.js";
 import type { JsonObject } from "../json.js";
 import type { Router } from "../router.js";
-import { latestNote, noteOn, readMessages } from "./messages.js";
-import { canReveal, deferred, forcedNames, isLoadedElsewhere, offer, routedName } from "./tools.js";
+import { noteOn, readMessages } from "./messages.js";
+import { forcedNames, isLoadedElsewhere, offer, revealer, routedName } from "./tools.js";
 
 /** What an agent's runtime and a node's config have in common. */
 export interface Run {
@@ -83,21 +83,26 @@ export class Hooks {
     }
     const conversation = await this.#conversation(call.messages, run);
     this.#resumed.delete(conversation.id);
+    const inline = this.#guide.adapter.isInline() ? revealer(call.model) : undefined;
     const offered = Array.from(routed.values(), (tool) => offer(this.#guide.tools, tool));
     const { send, allowed, note, attributes } = await conversation.step(offered, {
       ...readMessages(call.systemMessage ? [call.systemMessage, ...call.messages] : call.messages),
       passed: [...routed.keys()].filter((name) => isLoadedElsewhere(routed.get(name)!)),
       required: forcedNames(call.toolChoice),
       otherTools: others.length + (call.outputTools ?? 0),
-      canReveal: canReveal(call.model),
+      canReveal: inline !== undefined,
     });
     annotateSpan(attributes);
-    const request = allowed
-      ? inlineRequest({ send, allowed, note }, call.messages, noteOn, toolAddition)
-      : { loaded: send, deferred: [], messages: call.messages };
-    const loaded = request.loaded.map((name) => routed.get(name)!);
-    const tools = [...others, ...loaded, ...request.deferred.map((name) => deferred(routed.get(name)!))];
-    return { tools, messages: request.messages, note };
+    const named = (names: string[]) => names.map((name) => routed.get(name)!);
+    if (!allowed || !inline) return { tools: [...others, ...named(send)], messages: call.messages, note };
+    const addition = (names: string[]) => new SystemMessage({ content: inline.addition(named(names)) });
+    const { loaded, deferred, messages } = inlineRequest(
+      { send, allowed, note },
+      call.messages,
+      noteOn,
+      addition,
+    );
+    return { tools: [...others, ...named(loaded), ...inline.waiting(named(deferred))], messages, note };
   }
 
   /**
@@ -192,15 +197,10 @@ export class Hooks {
     const thread = run.configurable?.thread_id;
     // The thread would not do as a key: a run may have none, and a subagent shares its parent's.
     return new GuidedConversation(this.#guide, scope, {
-      note: latestNote(messages),
+      note: latestNote(messages, noteOn),
       name: thread == null ? undefined : String(thread),
     });
   }
-}
-
-function toolAddition(names: string[]): BaseMessage {
-  const content = names.map((name) => ({ type: "tool_addition", tool: { type: "tool_reference", name } }));
-  return new SystemMessage({ content });
 }
 
 /** LangGraph throws to interrupt a run, or to hand it to the parent graph. */

@@ -16,11 +16,6 @@ export function noteOn(message: BaseMessage): Note | undefined {
   return noteIn(message.response_metadata);
 }
 
-export function latestNote(messages: BaseMessage[]): Note | undefined {
-  const reply = messages.findLast(noteOn);
-  return reply && noteOn(reply);
-}
-
 /** A checkpointer keeps a reply's metadata, and no provider is sent it. */
 export function leaveNote(reply: BaseMessage, note: Note): void {
   reply.response_metadata = { ...reply.response_metadata, toolcue: note };

@@ -1,5 +1,6 @@
 // LangChain's tools: its own classes, and the plain objects that providers take.
 
+import { convertToOpenAITool } from "@langchain/core/utils/function_calling";
 import { toJsonSchema } from "@langchain/core/utils/json_schema";
 import type { Offered, OfferedTools } from "../adapter/tools.js";
 import { isObject } from "../checks.js";
@@ -31,7 +32,7 @@ export function isLoadedElsewhere(tool: JsonObject): boolean {
 }
 
 /** The tool as one that the provider loads only when it is revealed. An agent refuses a changed copy of a `Runnable`. */
-export function deferred(tool: JsonObject): JsonObject {
+function deferred(tool: JsonObject): JsonObject {
   if ("schema" in tool) {
     const { name, description, schema } = tool;
     return { name, description, schema, extras: { ...tool.extras, defer_loading: true } };
@@ -48,8 +49,38 @@ export function forcedNames(choice: unknown): string[] {
   return entries.flatMap(([, item]) => forcedNames(item));
 }
 
-/** Only Anthropic's model can add a tool between messages. */
-export function canReveal(model: JsonObject): boolean {
-  if (model.bound) return canReveal(model.bound);
-  return model.getName?.() === "ChatAnthropic" || model["_defaultConfig"]?.modelProvider === "anthropic";
+/** How a provider is told of tools between messages. */
+export interface Revealer {
+  /** What the request declares of tools that wait to be revealed. */
+  waiting(tools: JsonObject[]): JsonObject[];
+  /** The content of the system message that reveals these tools. */
+  addition(tools: JsonObject[]): { type: string }[];
+}
+
+const ANTHROPIC: Revealer = {
+  waiting: (tools) => tools.map(deferred),
+  addition: (tools) =>
+    tools.map((tool) => ({
+      type: "tool_addition",
+      tool: { type: "tool_reference", name: routedName(tool) },
+    })),
+};
+
+const OPENAI: Revealer = {
+  waiting: () => [],
+  addition(tools) {
+    const converted: JsonObject[] = tools.map((tool) => convertToOpenAITool(tool));
+    const flat = converted.map((tool) => (tool.function ? { type: "function", ...tool.function } : tool));
+    return [{ type: "additional_tools", role: "developer", tools: flat }];
+  },
+};
+
+/** `undefined` for a model that takes tools only in the request's own list. */
+export function revealer(model: JsonObject): Revealer | undefined {
+  if (model.bound) return revealer(model.bound);
+  if (!model.profile?.midConversationTools) return undefined;
+  // A model that was named by a string stands for the provider's own.
+  const provider = String(model["_defaultConfig"]?.modelProvider ?? model["_llmType"]());
+  if (provider.includes("anthropic")) return ANTHROPIC;
+  return provider.includes("openai") ? OPENAI : undefined;
 }
