@@ -1,5 +1,6 @@
 //! BM25F, worked out ahead of time for every pair of a term and a tool that has it.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use crate::lexicon::Term;
@@ -36,6 +37,9 @@ pub(crate) struct Bm25Params {
     pub(crate) k1: f32,
     pub(crate) b: f32,
     pub(crate) field_weights: [f32; FIELDS],
+    /// The most that the parameters add to a word's frequency. A large request body repeats its subject
+    /// many times, which makes the tool no more about it.
+    pub(crate) max_from_parameters: f32,
     /// A bonus shared among the words of a name, so that a word counts for more in a short one.
     pub(crate) name_share: f32,
 }
@@ -45,6 +49,7 @@ impl Bm25Params {
         k1: 1.5,
         b: 0.6,
         field_weights: [2.0, 1.0, 0.6],
+        max_from_parameters: 1.5,
         name_share: 1.0,
     };
 }
@@ -97,9 +102,9 @@ impl Impacts {
             });
             let name_bonus = formula.name_share / length[0].max(1) as f32;
             for occurrence in row.iter() {
-                let count: f32 = (0..FIELDS)
-                    .map(|at| weights[at] * f32::from(occurrence.counts[at]))
-                    .sum();
+                let [name, description, parameters] =
+                    std::array::from_fn(|at| weights[at] * f32::from(occurrence.counts[at]));
+                let count = name + description + parameters.min(formula.max_from_parameters);
                 let saturated = count * (formula.k1 + 1.0) / (count + formula.k1);
                 let bonus = if occurrence.in_name() { name_bonus } else { 0.0 };
                 let slot = &mut next[occurrence.term as usize];
@@ -108,13 +113,29 @@ impl Impacts {
                 *slot += 1;
             }
         }
+        Self::new(starts, (tools, values), idfs, rows.len())
+    }
+
+    /// The impacts of term 0 alone, by tool.
+    pub(crate) fn of_one_term(scores: BTreeMap<u32, f32>, tool_count: usize) -> Self {
+        let (starts, idfs) = (vec![0, scores.len() as u32], vec![idf(scores.len(), tool_count)]);
+        Self::new(starts, scores.into_iter().unzip(), idfs, tool_count)
+    }
+
+    fn new(
+        starts: Vec<u32>,
+        (tools, values): (Vec<u32>, Vec<f32>),
+        idfs: Vec<f32>,
+        tool_count: usize,
+    ) -> Self {
+        let term_count = idfs.len();
         let mut impacts = Self {
             starts,
             tools,
             values,
             dense: Default::default(),
             idfs,
-            tool_count: rows.len(),
+            tool_count,
         };
         let common = (0..term_count as Term).filter(|&term| impacts.is_common(term));
         impacts.dense = common.map(|term| (term, OnceLock::new())).collect();
@@ -140,13 +161,13 @@ impl Impacts {
     }
 
     /// Full rows are added four at a time, since the wait for memory is then shared.
-    pub(crate) fn add_all(&self, terms: impl Iterator<Item = (Term, f32)>, scores: &mut [f32]) {
+    pub(crate) fn add_all<'a>(terms: impl Iterator<Item = ((&'a Self, Term), f32)>, scores: &mut [f32]) {
         let mut rows = Vec::with_capacity(16);
-        for (term, weight) in terms {
-            if self.is_common(term) {
-                rows.push((self.dense_row(term), weight))
+        for ((impacts, term), weight) in terms {
+            if impacts.is_common(term) {
+                rows.push((impacts.dense_row(term), weight))
             } else {
-                self.add_sparse(term, weight, scores)
+                impacts.add_sparse(term, weight, scores)
             }
         }
         let (fours, rest) = rows.as_chunks();

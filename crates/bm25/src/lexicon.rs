@@ -6,8 +6,9 @@ use hashbrown::HashMap;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::stem::with_stem;
+use crate::thesaurus::THESAURUS;
 use crate::typos::Speller;
-use crate::wordlists::{LIGHT_WORDS, STOP_WORDS};
+use crate::wordlists::{BRITISH_ENDINGS, LIGHT_WORDS, STOP_WORDS};
 
 /// The number of a stem that some tool has or had.
 pub(crate) type Term = u32;
@@ -45,6 +46,9 @@ static ENGLISH: LazyLock<Lexicon> = LazyLock::new(|| {
     for word in LIGHT_WORDS.split_whitespace() {
         lexicon.insert(word, true);
     }
+    for word in &THESAURUS.joined_phrases {
+        lexicon.insert(word, false);
+    }
     lexicon
 });
 
@@ -66,7 +70,7 @@ impl Lexicon {
     }
 
     fn insert(&mut self, word: &str, light: bool) -> Term {
-        let stem = with_stem(word, hash);
+        let stem = stem_of(word);
         let next = self.terms.len() as Term;
         let term = *self.terms.entry(stem).or_insert(next);
         self.words.insert(
@@ -85,13 +89,24 @@ impl Lexicon {
     /// `None` for a stop word.
     pub(crate) fn look_up(&self, word: &str) -> Option<Entry> {
         self.words.get(&hash(word)).copied().unwrap_or_else(|| {
-            let stem = with_stem(word, hash);
+            let stem = stem_of(word);
             Some(Entry {
                 stem,
-                term: self.terms.get(&stem).copied(),
+                term: self
+                    .term(stem)
+                    .or_else(|| self.term(stem_of(&other_spelling(word)?))),
                 light: is_lone_character(word),
             })
         })
+    }
+
+    /// Only a word that the catalog has in this very form.
+    pub(crate) fn spelt(&self, word: &str) -> Option<Entry> {
+        *self.words.get(&hash(word))?
+    }
+
+    pub(crate) fn term(&self, stem: u64) -> Option<Term> {
+        self.terms.get(&stem).copied()
     }
 
     /// The words of the catalog that `word` could be a typo for.
@@ -104,6 +119,23 @@ impl Lexicon {
             .into_iter()
             .filter_map(|spelling| self.look_up(spelling))
     }
+}
+
+pub(crate) fn stem_of(word: &str) -> u64 {
+    with_stem(word, hash)
+}
+
+/// The American spelling of what may be a British word, or the other way round.
+fn other_spelling(word: &str) -> Option<String> {
+    /// Leaves `four` and `wise` alone.
+    const MIN_ROOT: usize = 3;
+
+    let both_ways = BRITISH_ENDINGS
+        .iter()
+        .flat_map(|&(british, american)| [(british, american), (american, british)]);
+    let mut roots = both_ways.filter_map(|(own, other)| Some((word.strip_suffix(own)?, other)));
+    let (root, ending) = roots.find(|(root, _)| root.len() >= MIN_ROOT)?;
+    Some([root, ending].concat())
 }
 
 fn is_lone_character(word: &str) -> bool {

@@ -12,9 +12,12 @@
 //! assert_eq!(index.search("cancelling deliveries", 5)[0].tool().name(), "cancel_delivery");
 //! ```
 
+mod boosts;
 mod covered;
+mod disclaimers;
 #[doc(hidden)]
 mod doc_stats;
+mod expansions;
 #[doc(hidden)]
 mod impacts;
 mod index;
@@ -24,10 +27,12 @@ mod named;
 mod query;
 mod segment;
 mod select;
+mod servers;
 mod simd;
 #[doc(hidden)]
 mod snapshot;
 mod stem;
+mod thesaurus;
 mod tokenizer;
 mod typos;
 mod wordlists;
@@ -41,11 +46,13 @@ pub use query::MAX_QUERY_BYTES;
 /// Shared with the other toolcue crates. Not part of the stable interface.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::disclaimers::without_disclaimers;
     pub use crate::doc_stats::DocStats;
     pub use crate::impacts::Occurrence;
-    pub use crate::query::{Query, Word, clipped};
+    pub use crate::query::{Query, Word, clipped, typed_text};
     pub use crate::segment::analyzer;
     pub use crate::select::{Scored, best_first, top};
     pub use crate::simd::{add_scaled, highest, vectorized};
     pub use crate::snapshot::IndexSnapshot;
+    pub use crate::tokenizer::name_as_words;
 }

@@ -8,7 +8,7 @@ use toolcue_catalog::internal::parameter_text;
 use toolcue_catalog::{Catalog, Tool};
 
 use crate::impacts::Bm25Params;
-use crate::query::Query;
+use crate::query::{Query, Word};
 use crate::segment::{analyzer, index_in_memory};
 use crate::snapshot::IndexSnapshot;
 
@@ -16,10 +16,24 @@ const TANTIVYS: Bm25Params = Bm25Params {
     k1: 1.2,
     b: 0.75,
     field_weights: [0.0, 1.0, 0.0],
+    max_from_parameters: 0.0,
     name_share: 0.0,
 };
 const WORDS: &str = "send sends sending mail the a file files folder sendMail of invoice invoices refund \
     calendar event events weather city delete deleted ticket branch merge merging commit";
+
+/// The oracles know no synonyms.
+fn plain_words(request: &str, index: &IndexSnapshot) -> Vec<Word> {
+    let plain = |word: Word| Word {
+        scored_by: word.term,
+        ..word
+    };
+    Query::words_of(request, index)
+        .words
+        .into_iter()
+        .map(plain)
+        .collect()
+}
 
 fn text(random: &mut fastrand::Rng, max_words: usize) -> String {
     let words: Vec<&str> = WORDS.split_whitespace().collect();
@@ -69,7 +83,7 @@ fn scores_equal_tantivys_at_equal_parameters() {
             compared += 1;
         }
         let mut scores = vec![0.0; ours.catalog().len()];
-        ours.add_scores(&Query::words_of(&request, &ours).words, &mut scores);
+        ours.add_scores(&plain_words(&request, &ours), &mut scores);
         for (ours, theirs) in scores.iter().zip(expected) {
             assert!(
                 (ours - theirs).abs() < 1e-4,
@@ -96,8 +110,9 @@ fn textbook_score(request: &[String], tool: usize, tools: &[[Vec<String>; 3]], p
         let mut frequency = 0.0;
         for (at, field) in tools[tool].iter().enumerate() {
             let times = field.iter().filter(|word| *word == term).count() as f32;
-            frequency += params.field_weights[at] * times
+            let weighted = params.field_weights[at] * times
                 / (1.0 - params.b + params.b * field.len() as f32 / mean_length(at));
+            frequency += weighted.min([f32::MAX, f32::MAX, params.max_from_parameters][at]);
         }
         let name = &tools[tool][0];
         let name_bonus = if name.contains(term) {
@@ -148,7 +163,7 @@ fn scores_equal_the_textbooks_over_name_description_and_parameters() {
         distinct.sort();
         distinct.dedup();
         let mut scores = vec![0.0; tools.len()];
-        ours.add_scores(&Query::words_of(&request, &ours).words, &mut scores);
+        ours.add_scores(&plain_words(&request, &ours), &mut scores);
         for (tool, ours) in scores.into_iter().enumerate() {
             let wanted = textbook_score(&distinct, tool, &tools, Bm25Params::TUNED);
             assert!(

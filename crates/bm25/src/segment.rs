@@ -14,6 +14,7 @@ use toolcue_catalog::Tool;
 use toolcue_catalog::internal::{keywords, parameter_text, without_mcp};
 
 use crate::covered::mark_own_name;
+use crate::disclaimers::without_disclaimers;
 use crate::impacts::{FIELDS, Occurrence};
 use crate::lexicon::Lexicon;
 use crate::tokenizer::{for_each_word, normalized};
@@ -42,7 +43,8 @@ pub(crate) fn occurrences(tools: &[Tool], lexicon: &mut Lexicon) -> Vec<Arc<[Occ
 fn field_texts(tool: &Tool) -> [String; FIELDS] {
     let name = without_mcp(tool.name());
     // Aliases and tags would dilute the name, whose every word counts toward covering it.
-    let about = [tool.description(), keywords(tool)]
+    let description = without_disclaimers(tool.description());
+    let about = [&*description, keywords(tool)]
         .into_iter()
         .chain(tool.aliases().iter().chain(tool.tags()).map(|s| &**s));
     [

@@ -2,22 +2,20 @@
 
 use std::sync::{Arc, OnceLock};
 
-use hashbrown::HashMap;
 use toolcue_catalog::internal::{position, resolve};
 use toolcue_catalog::{Catalog, Tool};
 
+use crate::boosts::{self, Cautions};
 use crate::covered::Covers;
 use crate::doc_stats::DocStats;
+use crate::expansions::{Expansion, Expansions};
 use crate::impacts::{Bm25Params, Impacts, Occurrence, idf};
 use crate::lexicon::{Lexicon, Term};
 use crate::named::Names;
 use crate::query::{Query, Word};
 use crate::segment;
-
-/// What naming a tool in a sentence multiplies its score by.
-const MENTION_BOOST: f32 = 1.5;
-/// What having every word of a tool's name adds, and adds again if the request has no other.
-const COVER_BOOST: f32 = 0.22;
+use crate::servers::Servers;
+use crate::thesaurus::Headword;
 
 #[derive(Debug)]
 pub struct IndexSnapshot {
@@ -26,11 +24,12 @@ pub struct IndexSnapshot {
     /// Each tool's terms, in the catalog's order.
     rows: Vec<Arc<[Occurrence]>>,
     impacts: Impacts,
-    covers: Covers,
+    pub(crate) covers: Covers,
     names: OnceLock<Names>,
     doc_stats: OnceLock<Vec<DocStats>>,
-    /// The terms of each server name of several words, by its first term.
-    servers: OnceLock<HashMap<Term, Vec<Vec<Term>>>>,
+    servers: OnceLock<Servers>,
+    cautions: OnceLock<Cautions>,
+    expansions: Expansions,
 }
 
 impl IndexSnapshot {
@@ -52,7 +51,7 @@ impl IndexSnapshot {
     ) -> Self {
         let impacts = Impacts::compile(&rows, lexicon.term_count(), formula);
         let covers = Covers::new(&rows, lexicon.term_count(), |term| impacts.postings(term).0.len());
-        let (names, doc_stats, servers) = Default::default();
+        let (names, doc_stats, servers, cautions, expansions) = Default::default();
         Self {
             catalog,
             lexicon,
@@ -62,6 +61,8 @@ impl IndexSnapshot {
             names,
             doc_stats,
             servers,
+            cautions,
+            expansions,
         }
     }
 
@@ -115,14 +116,9 @@ impl IndexSnapshot {
     /// Every tool's score for the request. Tools that it names score above all that it describes.
     pub fn scores(&self, query: &Query) -> Vec<f32> {
         let mut scores = vec![0.0; self.catalog.len()];
-        self.add_scores(&query.words, &mut scores);
-        self.covers.for_each(&query.words, |tool, words| {
-            scores[tool as usize] *= 1.0 + COVER_BOOST * (1.0 + words as f32 / query.words.len() as f32);
-        });
-        query
-            .mentioned
-            .iter()
-            .for_each(|&tool| scores[tool as usize] *= MENTION_BOOST);
+        self.add_scores(query.words.iter().chain(&query.background), &mut scores);
+        boosts::promote(self, query, &mut scores);
+        self.demote(query, &mut scores);
         let mut raised = hashbrown::HashSet::new();
         let groups = query
             .named
@@ -137,35 +133,79 @@ impl IndexSnapshot {
         scores
     }
 
-    pub(crate) fn add_scores(&self, words: &[Word], scores: &mut [f32]) {
-        self.impacts.add_all(
-            words.iter().filter_map(|word| Some((word.term?, word.weight))),
-            scores,
-        );
+    /// Lowers the scores of tools that the request rules out, or that must be asked for as what they are.
+    pub fn demote(&self, query: &Query, scores: &mut [f32]) {
+        boosts::demote(self, query, scores);
+    }
+
+    /// Adds what the words score by BM25F alone.
+    pub fn add_scores<'a>(&self, words: impl IntoIterator<Item = &'a Word>, scores: &mut [f32]) {
+        let weighted = |word: &Word| Some((self.impacts_of(word.scored_by?), word.weight));
+        Impacts::add_all(words.into_iter().filter_map(weighted), scores);
+    }
+
+    /// The term that stands for a word and its synonyms, if a tool has any of those. Such terms are numbered
+    /// after the catalog's own.
+    pub(crate) fn term_with_synonyms(&self, headword: Headword) -> Option<Term> {
+        let has_synonyms = self.expansion(headword).impacts.is_some();
+        has_synonyms.then(|| self.term_count() as Term + Term::from(headword))
+    }
+
+    /// Where a term's postings are, and its number there.
+    #[inline]
+    fn impacts_of(&self, term: Term) -> (&Impacts, Term) {
+        let headword = term.checked_sub(self.term_count() as Term);
+        match headword.and_then(|word| self.expansion(word as Headword).impacts.as_ref()) {
+            Some(with_synonyms) => (with_synonyms, 0),
+            None => (&self.impacts, term),
+        }
     }
 
     /// The tools that have a term, in order, and what it scores in each.
     pub fn postings(&self, term: Term) -> (&[u32], &[f32]) {
-        self.impacts.postings(term)
+        let (impacts, term) = self.impacts_of(term);
+        impacts.postings(term)
     }
 
     /// Adds what one term scores, times `weight`, to every tool's score.
     pub fn add_term(&self, term: Term, weight: f32, scores: &mut [f32]) {
-        self.impacts.add(term, weight, scores);
+        let (impacts, term) = self.impacts_of(term);
+        impacts.add(term, weight, scores);
     }
 
     /// Writes what the term scores in each of `tools` into `row`. `slots` maps each tool of the catalog
     /// to its place in `tools`, or past the end.
     pub fn gather(&self, term: Term, tools: &[u32], slots: &[u16], row: &mut [f32]) {
-        self.impacts.gather(term, tools, slots, row);
+        let (impacts, term) = self.impacts_of(term);
+        impacts.gather(term, tools, slots, row);
+    }
+
+    /// What a term scores in a tool, if the tool has it.
+    pub fn score_of(&self, term: Term, tool: u32) -> Option<f32> {
+        let (tools, values) = self.postings(term);
+        Some(values[tools.binary_search(&tool).ok()?])
     }
 
     /// The words of the request that the tool has, each with what it adds to the score.
     pub fn matches<'a>(&'a self, query: &'a Query, tool: u32) -> impl Iterator<Item = (&'a Word, f32)> {
-        query.words.iter().filter_map(move |word| {
-            let (tools, values) = self.postings(word.term?);
-            Some((word, word.weight * values[tools.binary_search(&tool).ok()?]))
-        })
+        let words = query.words.iter().chain(&query.background);
+        words.filter_map(move |word| Some((word, word.weight * self.score_of(word.scored_by?, tool)?)))
+    }
+
+    /// The tools whose names stand in a text, as in "use track_parcel for this".
+    pub fn mentioned_in(&self, text: &str) -> Vec<u32> {
+        self.names().mentioned(text)
+    }
+
+    /// The tools whose names have a term, in order.
+    pub(crate) fn named_with(&self, term: Term) -> impl Iterator<Item = u32> {
+        let tools = self.postings(term).0.iter().copied();
+        tools.filter(move |&tool| self.occurrence(term, tool).is_some_and(Occurrence::in_name))
+    }
+
+    pub fn occurrence(&self, term: Term, tool: u32) -> Option<&Occurrence> {
+        let terms = self.terms(tool);
+        Some(&terms[terms.binary_search_by_key(&term, |own| own.term).ok()?])
     }
 
     /// The tool's terms, sorted by term.
@@ -210,23 +250,15 @@ impl IndexSnapshot {
         self.names.get_or_init(|| Names::new(&self.catalog))
     }
 
-    pub(crate) fn servers_starting_with(&self, term: Term) -> &[Vec<Term>] {
-        let servers = self.servers.get_or_init(|| {
-            let mut names: Vec<&str> = self.catalog.tools().iter().filter_map(Tool::server).collect();
-            names.dedup();
-            let mut servers: HashMap<Term, Vec<Vec<Term>>> = HashMap::new();
-            for name in names {
-                let terms: Vec<Term> = Query::words_of(name, self)
-                    .words
-                    .iter()
-                    .filter_map(|word| word.term)
-                    .collect();
-                if let [first, _, ..] = terms[..] {
-                    servers.entry(first).or_default().push(terms);
-                }
-            }
-            servers
-        });
-        servers.get(&term).map_or(&[], Vec::as_slice)
+    pub(crate) fn servers(&self) -> &Servers {
+        self.servers.get_or_init(|| Servers::new(self))
+    }
+
+    pub(crate) fn cautions(&self) -> &Cautions {
+        self.cautions.get_or_init(|| Cautions::new(self))
+    }
+
+    pub(crate) fn expansion(&self, headword: Headword) -> &Expansion {
+        self.expansions.get(headword, self)
     }
 }

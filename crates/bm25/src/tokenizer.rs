@@ -23,6 +23,9 @@ pub(crate) fn for_each_word(text: &str, mut found: impl FnMut(&str, Range<usize>
     let mut folded = String::with_capacity(MAX_WORD_BYTES);
     let mut emit = |span: Range<usize>| {
         let word = &text[span.clone()];
+        if let Some((language, signs)) = language_with_signs(word, &text[span.end..]) {
+            return found(language, span.start..span.end + signs);
+        }
         if word.len() > MAX_WORD_BYTES {
             return;
         }
@@ -77,6 +80,34 @@ pub(crate) fn for_each_word(text: &str, mut found: impl FnMut(&str, Range<usize>
             Kind::Unspaced => split_into_pairs(text, start..at, &mut emit),
             Kind::Separator => {}
         }
+    }
+}
+
+/// `listSSHKeys` as `list SSH Keys`, for a reader of plain text.
+pub fn name_as_words(name: &str) -> String {
+    let mut words = Vec::new();
+    for run in name
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|run| !run.is_empty())
+    {
+        let mut end = 0;
+        split_identifier(run, 0..run.len(), &mut |part| {
+            // Skips the joined forms, which come after their parts.
+            if part.start >= std::mem::replace(&mut end, part.end) {
+                words.push(&run[part]);
+            }
+        });
+    }
+    words.join(" ")
+}
+
+/// `C#`, `F#` and `C++` as names spell them, and the number of their signs. Without those all would be `C`.
+fn language_with_signs(word: &str, rest: &str) -> Option<(&'static str, usize)> {
+    match (word.as_bytes(), rest.as_bytes()) {
+        ([b'c' | b'C'], [b'#', ..]) => Some(("csharp", 1)),
+        ([b'f' | b'F'], [b'#', ..]) => Some(("fsharp", 1)),
+        ([b'c' | b'C'], [b'+', b'+', ..]) => Some(("cpp", 2)),
+        _ => None,
     }
 }
 

@@ -24,3 +24,46 @@ pub(crate) const ACTION_WORDS: &str = "\
 
 /// What a light word counts for beside any other.
 pub(crate) const LIGHT_WEIGHT: f32 = 0.25;
+
+/// A tool whose name has one of these is destructive.
+pub(crate) const DESTRUCTIVE_VERBS: &str =
+    "delete remove erase drop destroy purge wipe terminate kill revoke";
+/// These ask for a destructive tool too, but may name a harmless one.
+pub(crate) const SOFTER_DESTRUCTIVE_VERBS: &str = "\
+    abort cancel clean clear close discard dismiss empty end forget overwrite reset rid stop trash uninstall";
+/// These ask for a deprecated tool.
+pub(crate) const DEPRECATED_WORDS: &str = "deprecated legacy obsolete";
+
+/// Each with its American form.
+pub(crate) const BRITISH_ENDINGS: [(&str, &str); 24] = [
+    ("our", "or"),
+    ("ours", "ors"),
+    ("oured", "ored"),
+    ("ouring", "oring"),
+    ("ourite", "orite"),
+    ("ourites", "orites"),
+    ("ise", "ize"),
+    ("ises", "izes"),
+    ("ised", "ized"),
+    ("iser", "izer"),
+    ("ising", "izing"),
+    ("isation", "ization"),
+    ("isations", "izations"),
+    ("yse", "yze"),
+    ("ysed", "yzed"),
+    ("ysing", "yzing"),
+    ("tre", "ter"),
+    ("tres", "ters"),
+    ("ogue", "og"),
+    ("ogues", "ogs"),
+    ("ence", "ense"),
+    ("ences", "enses"),
+    ("amme", "am"),
+    ("ammes", "ams"),
+];
+
+/// Common endings of nouns and verbs in German, Dutch, French, Spanish, Portuguese and Italian.
+pub(crate) const EUROPEAN_ENDINGS: [&str; 24] = [
+    "", "a", "e", "i", "o", "n", "s", "t", "x", "an", "ar", "as", "en", "er", "es", "et", "ez", "ir", "os",
+    "te", "ado", "are", "ent", "ung",
+];

@@ -53,6 +53,16 @@ pub mod internal {
         tool.parameter_text()
     }
 
+    /// Whether its definition says that it may destroy something.
+    pub fn is_destructive(tool: &crate::Tool) -> bool {
+        tool.is_destructive()
+    }
+
+    /// Whether its definition says that it should no longer be used.
+    pub fn is_deprecated(tool: &crate::Tool) -> bool {
+        tool.is_deprecated()
+    }
+
     /// What is searched beside a tool's description: its title, or the words of its path.
     pub fn keywords(tool: &crate::Tool) -> &str {
         tool.keywords()

@@ -35,3 +35,26 @@ pub fn first_sentence(text: &str) -> &str {
     }
     line
 }
+
+/// Whether a description says that its tool is deprecated, as "Deprecated: use X" and "This tool is
+/// deprecated" do, and "Lists deprecated packages" does not.
+pub(crate) fn says_deprecated(description: &str) -> bool {
+    const SUBJECTS: [&str; 6] = [
+        "this is",
+        "tool is",
+        "endpoint is",
+        "function is",
+        "method is",
+        "operation is",
+    ];
+
+    if !description.contains("eprecated") && !description.contains("EPRECATED") {
+        return false;
+    }
+    let lower = description.to_ascii_lowercase();
+    lower.match_indices("deprecated").any(|(at, _)| {
+        let before = lower[..at].trim_end();
+        !before.ends_with(|c: char| c.is_alphanumeric() || c == ',')
+            || SUBJECTS.iter().any(|subject| before.ends_with(subject))
+    })
+}

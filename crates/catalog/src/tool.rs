@@ -9,7 +9,7 @@ use crate::convert::convert;
 use crate::names::split_server;
 use crate::schema::rename::rename_keys;
 use crate::shape::{body_of, name_of, schema_of, shape_of};
-use crate::text::first_sentence;
+use crate::text::{first_sentence, says_deprecated};
 use crate::{CatalogError, Provider, schema};
 
 /// One tool: its definition as it was read, and the words that it is found by. Cheap to clone.
@@ -26,6 +26,8 @@ struct Parts {
     aliases: Vec<String>,
     tags: Vec<String>,
     read_only: bool,
+    destructive: bool,
+    deprecated: bool,
     /// The provider whose shape the definition already has, if any.
     shape: Option<Provider>,
     /// Kept as text, which takes a tenth of the memory of a parsed tree.
@@ -77,6 +79,9 @@ impl Tool {
             aliases: Vec::new(),
             tags: Vec::new(),
             read_only: body["annotations"]["readOnlyHint"] == true,
+            destructive: body["annotations"]["destructiveHint"] == true
+                && body["annotations"]["readOnlyHint"] != true,
+            deprecated: body["deprecated"] == true || says_deprecated(description),
             shape: shape_of(definition),
             json: definition.to_string(),
         };
@@ -115,6 +120,14 @@ impl Tool {
         self
     }
 
+    /// What an OpenAPI operation says of itself, for which a tool's definition has no place.
+    pub(crate) fn with_cautions(mut self, destructive: bool, deprecated: bool) -> Self {
+        let parts = Arc::make_mut(&mut self.0);
+        parts.destructive |= destructive;
+        parts.deprecated |= deprecated;
+        self
+    }
+
     /// The name in the catalog, server included.
     pub fn name(&self) -> &str {
         &self.0.name
@@ -143,6 +156,14 @@ impl Tool {
     /// Whether the definition carries MCP's `readOnlyHint`.
     pub fn is_read_only(&self) -> bool {
         self.0.read_only
+    }
+
+    pub(crate) fn is_destructive(&self) -> bool {
+        self.0.destructive
+    }
+
+    pub(crate) fn is_deprecated(&self) -> bool {
+        self.0.deprecated
     }
 
     pub(crate) fn parameter_text(&self) -> &str {

@@ -75,6 +75,10 @@ pub(super) fn add_operations(document: &Value, collector: &mut Collector) -> Res
                 .into_iter()
                 .flatten()
                 .filter_map(Value::as_str);
+            let tool = tool.with_cautions(
+                method == "delete",
+                operation.get("deprecated").as_bool() == Some(true),
+            );
             collector.push(tool.with_tags(tags).with_keywords(keywords))?;
         }
         reader.report(path, collector)?;

@@ -1,0 +1,286 @@
+//! A request, analysed against one catalog. Any text is a valid request: there is no syntax.
+
+mod background;
+mod grammar;
+mod respell;
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+pub use self::background::typed_text;
+use self::grammar::Cue;
+use crate::lexicon::{Entry, Term};
+use crate::snapshot::IndexSnapshot;
+use crate::thesaurus::{Headword, THESAURUS};
+use crate::tokenizer::{for_each_word, is_unspaced, normalized};
+use crate::wordlists::{ACTION_WORDS, LIGHT_WEIGHT};
+
+/// A longer request is cut to its first and last 8 KiB.
+pub const MAX_QUERY_BYTES: usize = 16 << 10;
+
+/// A request of up to this many words asks for one thing, and each of its words matters. In a longer one an
+/// unknown word is more often a name than a typo.
+pub(crate) const SHORT_REQUEST_WORDS: usize = 10;
+/// A request's verb is among its first few words.
+const VERB_WITHIN: usize = 3;
+/// The most that a word of the background counts for, and that all of them do for each typed word.
+const BACKGROUND_WEIGHT: f32 = 0.3;
+
+/// One distinct word of a request.
+#[derive(Debug, Clone)]
+pub struct Word {
+    /// A hash of the stem, the same for every catalog.
+    pub stem: u64,
+    /// Set if some tool has the word, or one that it is a typo for.
+    pub term: Option<Term>,
+    /// The term to score it by: its own, or one that also stands for its synonyms.
+    pub scored_by: Option<Term>,
+    pub(crate) headword: Option<Headword>,
+    pub weight: f32,
+    pub light: bool,
+    /// Where the word first stands in [`Query::text`].
+    pub span: Range<usize>,
+    /// Bit n is set if sentence n has the word. Sentences past the last bit share it.
+    pub sentences: u32,
+}
+
+impl Word {
+    fn new(entry: Entry, span: Range<usize>, sentences: u32, index: &IndexSnapshot) -> Self {
+        let term = entry.term.filter(|&term| index.tools_with(term) > 0);
+        let headword = THESAURUS.find(entry.stem);
+        Self {
+            stem: entry.stem,
+            term,
+            scored_by: headword.and_then(|word| index.term_with_synonyms(word)).or(term),
+            headword,
+            weight: if entry.light { LIGHT_WEIGHT } else { 1.0 },
+            light: entry.light,
+            span,
+            sentences,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Query {
+    pub text: String,
+    /// In order of first appearance. A repeated word counts once.
+    pub words: Vec<Word>,
+    /// The words that stand only in pasted text, a link or a host's wrapper. They count for little.
+    pub background: Vec<Word>,
+    /// The words that stand only after a negation.
+    pub(crate) ruled_out: Vec<Word>,
+    /// The source and target of each "X to Y" and "Y from X".
+    pub(crate) directions: Vec<(Term, Term)>,
+    /// The servers that it names, by their numbers.
+    pub(crate) servers: Vec<usize>,
+    /// The tools that the request consists of the names of, in groups from the closest spelling down.
+    pub named: Vec<Vec<u32>>,
+    /// The tools whose names it contains.
+    pub mentioned: Vec<u32>,
+    pub truncated: bool,
+}
+
+/// Distinct words, in order of first appearance.
+#[derive(Default)]
+struct WordSet {
+    words: Vec<Word>,
+    /// One bit for each of 1,024 buckets of stems spares most words the search for a repeat.
+    seen: [u64; 16],
+}
+
+impl WordSet {
+    fn add(&mut self, entry: Entry, span: Range<usize>, sentence: u32, index: &IndexSnapshot) {
+        let sentences = 1 << sentence.min(u32::BITS - 1);
+        if let Some(at) = self.position(entry.stem) {
+            self.words[at].sentences |= sentences;
+        } else {
+            self.seen[entry.stem as usize % 16] |= 1 << (entry.stem >> 58);
+            self.words.push(Word::new(entry, span, sentences, index));
+        }
+    }
+
+    fn position(&self, stem: u64) -> Option<usize> {
+        if self.seen[stem as usize % 16] & 1 << (stem >> 58) == 0 {
+            return None;
+        }
+        self.words.iter().position(|known| known.stem == stem)
+    }
+
+    fn without(mut self, other: &Self) -> Vec<Word> {
+        self.words.retain(|word| other.position(word.stem).is_none());
+        self.words
+    }
+}
+
+impl Query {
+    /// Every word of a text, whatever its part in it.
+    pub fn words_of(text: &str, index: &IndexSnapshot) -> Self {
+        let (mut query, mut words) = (Self::unread(text), WordSet::default());
+        for_each_word_in_sentence(&query.text, |word, span, sentence| {
+            if let Some(entry) = index.lexicon.look_up(word) {
+                words.add(entry, span, sentence, index);
+            }
+        });
+        query.words = words.words;
+        query
+    }
+
+    /// The words of a request by their parts in it. This is all that is read of a request of the past.
+    pub fn of_request(request: &str, index: &IndexSnapshot) -> Self {
+        let mut query = Self::unread(request);
+        let (text, directions) = (&query.text, &mut query.directions);
+        let [mut typed, mut pasted, mut ruled_out]: [WordSet; 3] = Default::default();
+        typed.words.reserve((text.len() / 6).min(256) + 1);
+        let mut spans = background::spans(text).into_iter().peekable();
+        let (mut cue, mut last_term, mut last_sentence) = (Cue::None, None, 0);
+        for_each_word_in_sentence(text, |word, span, sentence| {
+            while spans.next_if(|background| background.end <= span.start).is_some() {}
+            if std::mem::replace(&mut last_sentence, sentence) != sentence {
+                (cue, last_term) = (Cue::None, None);
+            }
+            let follows_comma = text.as_bytes()[..span.start].ends_with(b", ");
+            let own_cue = cue;
+            cue = own_cue.after(word, follows_comma);
+            let is_scheme = text.as_bytes()[span.end..].starts_with(b"://");
+            let Some(entry) = index.lexicon.look_up(if is_scheme { "url" } else { word }) else {
+                return;
+            };
+            if spans
+                .peek()
+                .is_some_and(|background| background.start <= span.start)
+            {
+                return pasted.add(entry, span, sentence, index);
+            }
+            if own_cue == Cue::RulesOut && cue != Cue::RulesOut && !entry.light {
+                return ruled_out.add(entry, span, sentence, index);
+            }
+            let term = entry.term.filter(|_| !entry.light);
+            match (own_cue, std::mem::replace(&mut last_term, term), term) {
+                (Cue::Target, Some(from), Some(to)) | (Cue::Source, Some(to), Some(from)) => {
+                    directions.push((from, to))
+                }
+                _ => {}
+            }
+            typed.add(entry, span, sentence, index);
+        });
+        query.ruled_out = ruled_out.without(&typed);
+        query.background = pasted.without(&typed);
+        query.words = typed.words;
+        query.weigh_background();
+        query
+    }
+
+    pub fn new(request: &str, index: &IndexSnapshot) -> Self {
+        let mut query = Self::of_request(request, index);
+        query.named = index
+            .names()
+            .listed(if query.truncated { "" } else { request }, index.catalog());
+        if query.named.is_empty() {
+            query.find_mentions(index);
+        }
+        if query.words.len() <= SHORT_REQUEST_WORDS {
+            query.join_compounds(index);
+            query.correct_unknown_words(index);
+        }
+        query.find_servers(index);
+        query
+    }
+
+    fn unread(text: &str) -> Self {
+        Self {
+            text: normalized(&clipped(text)).into_owned(),
+            truncated: text.len() > MAX_QUERY_BYTES,
+            ..Self::default()
+        }
+    }
+
+    pub fn spelling(&self, word: &Word) -> &str {
+        &self.text[word.span.clone()]
+    }
+
+    /// Whether the word is a piece of text without spaces that no tool has. Most such pieces are no words.
+    pub fn is_stray_piece(&self, word: &Word) -> bool {
+        word.scored_by.is_none() && self.spelling(word).starts_with(is_unspaced)
+    }
+
+    /// Whether the word could be said of any tool, as `get` and `create` can.
+    pub fn is_generic(&self, word: &Word) -> bool {
+        word.light
+            || ACTION_WORDS
+                .split(' ')
+                .any(|action| action.eq_ignore_ascii_case(self.spelling(word)))
+    }
+
+    /// The verb that it starts with, if the thesaurus has it.
+    pub(crate) fn verb(&self) -> Option<Headword> {
+        let mut first = self.words.iter().take(VERB_WITHIN);
+        let is_verb = |word: &Word| word.headword.is_some_and(|word| THESAURUS.get(word).is_verb);
+        first
+            .find(|word| is_verb(word) || !word.light)
+            .filter(|word| is_verb(word))?
+            .headword
+    }
+
+    /// A request that is all background is read as if it had been typed.
+    fn weigh_background(&mut self) {
+        let typed = self.words.iter().filter(|word| !word.light).count();
+        if typed == 0 {
+            return self.words.append(&mut self.background);
+        }
+        let weight = BACKGROUND_WEIGHT * (typed as f32 / self.background.len().max(1) as f32).min(1.0);
+        for word in &mut self.background {
+            word.weight *= weight;
+        }
+    }
+
+    fn find_mentions(&mut self, index: &IndexSnapshot) {
+        self.mentioned = if self.background.is_empty() {
+            index.mentioned_in(&self.text)
+        } else {
+            index.mentioned_in(&typed_text(&self.text))
+        };
+        let is_ruled_out = |tool| {
+            let mut terms = self.ruled_out.iter().filter_map(|word| word.term);
+            terms.any(|term| index.occurrence(term, tool).is_some_and(|own| own.in_name()))
+        };
+        self.mentioned.retain(|&tool| !is_ruled_out(tool));
+    }
+
+    /// A server's name is one fact however many words it has, and must not drown the word for the task.
+    fn find_servers(&mut self, index: &IndexSnapshot) {
+        let (servers, mut at) = (index.servers(), 0);
+        while at < self.words.len() {
+            let server = servers.named_at(&self.words[at..]);
+            let length = server.map_or(1, |server| servers.get(server).terms.len());
+            for word in &mut self.words[at..at + length] {
+                word.weight /= length as f32;
+            }
+            self.servers.extend(server);
+            at += length;
+        }
+    }
+}
+
+/// Calls `found` with each word, its place, and the number of its sentence.
+fn for_each_word_in_sentence(text: &str, mut found: impl FnMut(&str, Range<usize>, u32)) {
+    let (mut sentence, mut last_end) = (0, 0);
+    for_each_word(text, |word, span| {
+        if span.start > last_end + 1 || text.as_bytes()[last_end.min(span.start)] == b'\n' {
+            let gap = text.get(last_end..span.start).unwrap_or_default();
+            sentence += u32::from(last_end > 0 && gap.contains(['.', '?', '!', ';', '\n', '。']));
+        }
+        last_end = span.end;
+        found(word, span, sentence);
+    });
+}
+
+/// Keeps both ends, since a request with pasted text says what it wants either before it or after.
+pub fn clipped(request: &str) -> Cow<'_, str> {
+    if request.len() <= MAX_QUERY_BYTES {
+        return Cow::Borrowed(request);
+    }
+    let head = &request[..request.floor_char_boundary(MAX_QUERY_BYTES / 2)];
+    let tail = &request[request.ceil_char_boundary(request.len() - MAX_QUERY_BYTES / 2)..];
+    Cow::Owned(format!("{head}\n{tail}"))
+}
