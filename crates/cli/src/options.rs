@@ -1,10 +1,11 @@
 //! Options that several commands share.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use toolcue::internal::{BudgetSpec, LimitSpec};
-use toolcue::{Catalog, CoOccurrenceTracker, Limits, Provider, Settings, Source, TrackerBuilder};
+use toolcue::{Catalog, CoOccurrenceTracker, Embedder, Limits, Provider, Settings, Source, TrackerBuilder};
 
 use crate::Usage;
 use crate::output::note;
@@ -205,6 +206,26 @@ impl LimitOptions {
             ..self.filters.spec()
         };
         self.filters.resolve(spec, settings)
+    }
+}
+
+#[derive(clap::Args)]
+pub(crate) struct EmbeddingOptions {
+    /// Also rank by meaning, with an embedding model: english, multilingual, a Hugging Face id or a folder.
+    /// The first use downloads it
+    #[arg(long, value_name = "MODEL")]
+    embeddings: Option<String>,
+}
+
+impl EmbeddingOptions {
+    pub(crate) fn load(&self) -> anyhow::Result<Option<Arc<dyn Embedder>>> {
+        match &self.embeddings {
+            None => Ok(None),
+            #[cfg(feature = "embeddings")]
+            Some(name) => Ok(Some(Arc::new(toolcue_embed::Model::load(name)?))),
+            #[cfg(not(feature = "embeddings"))]
+            Some(_) => Err(Usage("this build lacks the cargo feature `embeddings`".to_owned()).into()),
+        }
     }
 }
 

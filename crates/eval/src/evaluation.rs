@@ -3,8 +3,10 @@ use std::sync::Arc;
 
 use hashbrown::HashSet;
 use rayon::prelude::*;
+use toolcue::internal::pause_refits;
 use toolcue::{
-    Call, Catalog, CoOccurrenceTracker, Limits, Recorder, RequestStorage, Tool, Transcript, Turn, Weight,
+    Call, Catalog, CoOccurrenceTracker, Embedder, Error, Limits, Recorder, RequestStorage, Router, Signal,
+    SignalResult, Tool, Transcript, Turn, Weight,
 };
 
 use crate::metrics::{CalledTool, DEPTH, Question, scores};
@@ -23,6 +25,8 @@ pub struct Evaluation {
     verdicts: bool,
     pub(crate) whole_tasks: bool,
     pub(crate) progress: Arc<dyn Fn(u64) + Send + Sync>,
+    embedder: Option<Arc<dyn Embedder>>,
+    signals: Vec<SharedSignal>,
 }
 
 impl Default for Evaluation {
@@ -38,6 +42,8 @@ impl Default for Evaluation {
             verdicts: false,
             whole_tasks: false,
             progress: Arc::new(|_| {}),
+            embedder: None,
+            signals: Vec::new(),
         }
     }
 }
@@ -57,6 +63,18 @@ impl Evaluation {
     /// What the model would be shown. The default is five tools.
     pub fn limits(mut self, limits: Limits) -> Self {
         self.limits = limits;
+        self
+    }
+
+    /// Gives `auto` and the working sets this embedding model.
+    pub fn embeddings(mut self, embedder: Arc<dyn Embedder>) -> Self {
+        self.embedder = Some(embedder);
+        self
+    }
+
+    /// Gives `auto` a signal of your own.
+    pub fn signal(mut self, signal: impl Signal) -> Self {
+        self.signals.push(SharedSignal(Arc::new(signal)));
         self
     }
 
@@ -95,9 +113,9 @@ impl Evaluation {
             .flat_map(Transcript::calls)
             .for_each(|call| comparison.remember(call));
         for (session, transcript) in dataset.test.iter().enumerate() {
-            let mut so_far = Transcript::default();
+            let mut so_far = before_its_turns(transcript);
             for (at, turn) in transcript.turns.iter().enumerate() {
-                so_far.turns.push(Turn::new(&turn.request));
+                so_far.turns.push(before_its_calls(turn));
                 for step in turn.steps() {
                     comparison.ask((session, at), &so_far, step, None)?;
                     so_far.turns[at].calls.extend_from_slice(step);
@@ -123,6 +141,55 @@ impl Evaluation {
         }
         Ok(report)
     }
+
+    /// A router that is fitted only when it is told to, so that a replay does not depend on timing.
+    pub(crate) fn router(
+        &self,
+        weight: Weight,
+        catalog: &Catalog,
+        tracker: &CoOccurrenceTracker,
+    ) -> Result<Router, Error> {
+        let mut builder = Router::builder(catalog.clone())
+            .tracker(tracker.clone())
+            .co_occurrence_weight(weight);
+        if weight == Weight::Auto {
+            for signal in &self.signals {
+                builder = builder.signal(signal.clone());
+            }
+            if let Some(embedder) = &self.embedder {
+                builder = builder.embeddings(Arc::clone(embedder));
+            }
+        }
+        builder.build().inspect(pause_refits)
+    }
+}
+
+/// One signal, for each of the routers that an evaluation builds.
+#[derive(Clone)]
+struct SharedSignal(Arc<dyn Signal>);
+
+impl Signal for SharedSignal {
+    fn name(&self) -> &str {
+        self.0.name()
+    }
+
+    fn scores(&self, transcript: &Transcript, catalog: &Catalog) -> SignalResult {
+        self.0.scores(transcript, catalog)
+    }
+}
+
+/// What is known of a session when it starts.
+pub(crate) fn before_its_turns(session: &Transcript) -> Transcript {
+    let mut start = Transcript::default();
+    start.system_prompt.clone_from(&session.system_prompt);
+    start
+}
+
+/// What is known of a turn when it starts.
+pub(crate) fn before_its_calls(turn: &Turn) -> Turn {
+    let mut start = Turn::new(&turn.request);
+    start.before.clone_from(&turn.before);
+    start
 }
 
 impl fmt::Debug for Evaluation {
@@ -162,7 +229,7 @@ impl<'a> Comparison<'a> {
             .collect();
         let rankers = weights
             .into_par_iter()
-            .map(|weight| Ranker::new(weight, catalog, tracker, &evaluation.limits));
+            .map(|weight| Ranker::new(weight, catalog, tracker, evaluation));
         let rankers = rankers.collect::<Result<_, _>>()?;
         let (questions, seen, recent) = Default::default();
         Ok(Self {

@@ -5,10 +5,10 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, SystemTime};
 
 use hashbrown::{HashMap, HashSet};
-use toolcue::{Call, Catalog, CoOccurrenceTracker, Entry, Recorder, Tool, Transcript, Turn};
+use toolcue::{Call, Catalog, CoOccurrenceTracker, Entry, Recorder, Tool, Transcript};
 use toolcue_cooccur::internal::numbered_session;
 
-use crate::evaluation::Comparison;
+use crate::evaluation::{Comparison, before_its_calls, before_its_turns};
 use crate::{EvalError, Evaluation, Report};
 
 /// Weights are refitted when the history has grown by one step in this many, within these bounds.
@@ -44,13 +44,13 @@ impl Evaluation {
             let start = || {
                 (
                     numbered_session(&tracker, step.session as u64),
-                    Transcript::default(),
+                    before_its_turns(&sessions[step.session]),
                 )
             };
             let (recorder, so_far) = open.entry(step.session).or_insert_with(start);
             for turn in &sessions[step.session].turns[so_far.turns.len()..=step.turn] {
                 recorder.ask(&turn.request);
-                so_far.turns.push(Turn::new(&turn.request));
+                so_far.turns.push(before_its_calls(turn));
             }
             comparison.ask((step.session, step.turn), so_far, step.calls, Some(recorder))?;
             for call in step.calls {

@@ -1,12 +1,13 @@
 //! One ranker, as it is asked step after step.
 
 use hashbrown::HashMap;
-use toolcue::internal::{filters_only, pause_refits, per_step_limits, route_as_session};
+use toolcue::internal::{filters_only, per_step_limits, route_as_session};
 use toolcue::{
     Catalog, CoOccurrenceTracker, Error, Limits, O200k, Provider, Recorder, Router, Shortlist, TokenCounter,
 };
 use toolcue::{Tool, Transcript, Weight};
 
+use crate::Evaluation;
 use crate::metrics::{Answer, DEPTH, List, Question};
 
 /// How many tools the baseline shows.
@@ -38,19 +39,15 @@ impl<'a> Ranker<'a> {
         weight: Option<Weight>,
         catalog: &'a Catalog,
         tracker: &CoOccurrenceTracker,
-        limits: &Limits,
+        evaluation: &Evaluation,
     ) -> Result<Self, Error> {
-        let builder = |weight| {
-            Router::builder(catalog.clone())
-                .tracker(tracker.clone())
-                .co_occurrence_weight(weight)
-        };
-        let router = weight.map(|weight| builder(weight).build()).transpose()?;
-        router.iter().for_each(pause_refits);
+        let router = weight
+            .map(|weight| evaluation.router(weight, catalog, tracker))
+            .transpose()?;
         Ok(Self {
             router,
             catalog,
-            limits: per_step_limits(limits),
+            limits: per_step_limits(&evaluation.limits),
             lists: HashMap::new(),
             tokens: HashMap::new(),
             answers: Vec::new(),

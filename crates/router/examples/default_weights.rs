@@ -1,10 +1,10 @@
-//! Regenerates the weights that `auto` starts from, or measures what its features are worth.
+//! Regenerates the weights that `auto` and working sets start from, or measures what features are worth.
 //!
 //! ```text
-//! cargo run --release -p toolcue --features pretrain --example default_weights -- [OPTION] DATASET...
+//! cargo run --release -p toolcue --features pretrain --example default_weights -- [OPTIONS] DATASET...
 //!
-//! --forecast          regenerate the working set's weights instead
-//! --ablation          cross-validate without each feature group in turn
+//! --embeddings        the weights for embeddings and the verdict, with the english model. It comes before the others
+//! --ablation          cross-validate `auto` without each feature group in turn
 //! --without A,B+C     the same without A, then without B and C. Each is a group, or group.feature
 //! ```
 //!
@@ -12,48 +12,54 @@
 
 use std::error::Error;
 use std::path::Path;
+use std::sync::Arc;
 
-use toolcue::internal::pretrain::{Corpus, HitRates, TrainingData, Validation, forecast_weights};
-use toolcue::{Catalog, CoOccurrenceTracker};
+use toolcue::internal::pretrain::{
+    Corpus, HitRates, TrainingData, Validation, confidence_weights, forecast_weights,
+};
+use toolcue::{Catalog, Embedder};
 
-const AUTO_WEIGHTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src/auto/defaults.tsv");
-const FORECAST_WEIGHTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src/forecast/defaults.tsv");
+const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src");
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let arguments: Vec<String> = std::env::args().skip(1).collect();
-    let (hidden, folders) = match &arguments[..] {
-        [flag, folders @ ..] if flag == "--ablation" => (Some(Corpus::groups()), folders),
-        [flag, names, folders @ ..] if flag == "--without" => {
-            (Some(names.split_terminator(',').collect()), folders)
-        }
-        [flag, folders @ ..] if flag == "--forecast" => (None, folders),
-        folders => (None, folders),
-    };
-    let folders: Vec<&Path> = folders
-        .iter()
-        .map(Path::new)
-        .filter(|folder| folder.join("train.jsonl").exists())
+    let mut arguments = std::env::args().skip(1).peekable();
+    let (mut embedder, mut file) = (None::<Arc<dyn Embedder>>, "defaults.tsv");
+    if arguments.next_if_eq("--embeddings").is_some() {
+        embedder = Some(Arc::new(toolcue_embed::Model::load("english")?));
+        file = "defaults_with_embeddings.tsv";
+    }
+    let is_ablation = arguments.next_if_eq("--ablation").is_some();
+    let without = arguments.next_if_eq("--without").and_then(|_| arguments.next());
+    let names: Vec<String> = arguments
+        .filter(|folder| Path::new(folder).join("train.jsonl").exists())
         .collect();
-    if folders.is_empty() {
+    if names.is_empty() {
         return Err("name at least one dataset folder that has a train.jsonl".into());
     }
-    let names: Vec<_> = folders
+    let datasets = names
         .iter()
-        .map(|folder| folder.file_name().unwrap_or_default().to_string_lossy())
-        .collect();
-    let datasets = folders.into_iter().map(read).collect::<Result<Vec<_>, _>>()?;
-    if arguments[0] == "--forecast" {
-        std::fs::write(FORECAST_WEIGHTS, forecast_weights(&datasets))?;
-        return Ok(());
-    }
+        .map(|folder| read(Path::new(folder), embedder.clone()));
+    let datasets = datasets.collect::<Result<Vec<_>, _>>()?;
     let corpus = Corpus::new(&datasets);
-    let Some(hidden) = hidden else {
-        std::fs::write(AUTO_WEIGHTS, corpus.default_weights())?;
-        println!(
-            "Fitted to {}. Build again to use the new weights.",
-            names.join(", ")
-        );
-        return Ok(());
+    let hidden = match &without {
+        Some(features) => features.split_terminator(',').collect(),
+        None if is_ablation => corpus.groups(),
+        None => {
+            let weights = corpus.default_weights();
+            if embedder.is_some() {
+                std::fs::write(
+                    format!("{SOURCES}/auto/confidence.tsv"),
+                    confidence_weights(&datasets, &weights),
+                )?;
+            }
+            std::fs::write(format!("{SOURCES}/auto/{file}"), weights)?;
+            std::fs::write(format!("{SOURCES}/forecast/{file}"), forecast_weights(&datasets))?;
+            println!(
+                "Fitted to {}. Build again to use the new weights.",
+                names.join(", ")
+            );
+            return Ok(());
+        }
     };
 
     println!("{:>14}{:>14}   hit@1 / hit@5", "other sets", "fitted");
@@ -69,20 +75,17 @@ fn main() -> Result<(), Box<dyn Error>> {
     Ok(())
 }
 
-fn read(folder: &Path) -> Result<TrainingData, Box<dyn Error>> {
-    let mut sessions = Vec::new();
-    for line in std::fs::read_to_string(folder.join("train.jsonl"))?.lines() {
-        let mut session = toolcue_traces::parse_session(line)?;
-        // Sessions that are alike must still count as two.
-        session.origin = Some(sessions.len().to_string());
-        sessions.push(session);
-    }
-    let tracker = CoOccurrenceTracker::new();
-    tracker.learn(sessions)?;
+fn read(folder: &Path, embedder: Option<Arc<dyn Embedder>>) -> Result<TrainingData, Box<dyn Error>> {
+    let lines = std::fs::read_to_string(folder.join("train.jsonl"))?;
+    let sessions = lines
+        .lines()
+        .map(toolcue_traces::parse_session)
+        .collect::<Result<_, _>>()?;
     Ok(TrainingData::new(
         Catalog::from_path(folder.join("tools.json"))?,
-        &tracker,
-    ))
+        sessions,
+        embedder,
+    )?)
 }
 
 fn print_mean(label: &str, results: &[Validation]) {

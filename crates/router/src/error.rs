@@ -67,9 +67,22 @@ pub enum Error {
         name: String,
         source: Box<dyn std::error::Error + Send + Sync>,
     },
+
+    /// The [`Embedder`](crate::Embedder) failed, or gave something that cannot be used.
+    #[error("the embedding model failed: {source}")]
+    #[non_exhaustive]
+    Embeddings {
+        source: Box<dyn std::error::Error + Send + Sync>,
+    },
 }
 
 impl Error {
+    pub(crate) fn embeddings(source: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+        Self::Embeddings {
+            source: source.into(),
+        }
+    }
+
     pub(crate) fn setting(key: &str, reason: impl Into<String>) -> Self {
         Self::Setting {
             key: key.to_owned(),

@@ -16,6 +16,7 @@ use crate::{Delivery, Error, Limits, Prices, Recorder, Router, Shortlist, Tool, 
 #[cfg(feature = "pretrain")]
 pub mod pretrain {
     pub use crate::auto::train::pretrain::TrainingData;
+    pub use crate::auto::train::pretrain::confidence::confidence_weights;
     pub use crate::auto::train::pretrain::forecast::forecast_weights;
     pub use crate::auto::train::pretrain::next_call::{Corpus, HitRates, Validation};
 }

@@ -29,6 +29,7 @@
 
 mod auto;
 mod config;
+mod embeddings;
 mod error;
 mod forecast;
 mod rank;
@@ -40,6 +41,7 @@ mod shortlist;
 mod snapshot;
 
 pub use config::{Delivery, Limits, Prices, Settings, TaskBudget, Weight};
+pub use embeddings::{EmbedResult, Embedder};
 pub use error::Error;
 pub use rank::signal::{Signal, SignalResult};
 pub use reports::audit::{Audit, AuditRow, Tier};

@@ -23,6 +23,8 @@ pub(crate) struct Line<'a> {
     key: Option<String>,
     #[serde(skip_serializing)]
     ordered: Option<bool>,
+    #[serde(skip_serializing)]
+    system: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     turns: Option<Vec<TurnFields<'a>>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -54,6 +56,13 @@ struct TurnFields<'a> {
     query_at: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     query_id: Option<String>,
+    // These inform a route, and are never stored or written.
+    #[serde(skip_serializing)]
+    before: Option<Value>,
+    #[serde(skip_serializing)]
+    said: Option<Value>,
+    #[serde(skip_serializing)]
+    results: Option<Value>,
 }
 
 /// Reads one session line, such as `{"turns":[{"query":"text","calls":["a","b"]}]}`.
@@ -78,7 +87,7 @@ pub fn parse_session(line: &str) -> Result<Transcript, LogError> {
     })
 }
 
-/// Writes an entry as one JSON line, without the line break. Only its `origin` is lost.
+/// Writes an entry as one JSON line, without the line break. Its `origin` and the text around the calls are lost.
 pub fn session_line(entry: &Entry) -> String {
     let line = match entry {
         Entry::Session(transcript) => Line {
@@ -136,6 +145,7 @@ impl Line<'_> {
                 }
                 let mut transcript = Transcript::default();
                 transcript.name = id_text(self.session, "session")?;
+                transcript.system_prompt = self.system.map(as_text).unwrap_or_default();
                 transcript.key = self.key.as_deref().map(SessionKey::from_text);
                 for (number, fields) in (1..).zip(turns) {
                     let turn = fields.into_turn(self.ordered.unwrap_or(true));
@@ -164,6 +174,22 @@ fn id_text(value: Option<Value>, field: &str) -> Result<Option<String>, String> 
         Some(Value::String(text)) => Ok(Some(text)),
         Some(Value::Number(number)) => Ok(Some(number.to_string())),
         Some(_) => Err(format!("{field:?} must be text or a number")),
+    }
+}
+
+/// The text around the calls is only a hint, so no form of it is refused. A result may be JSON of any kind.
+fn as_text(value: Value) -> String {
+    match value {
+        Value::String(text) => text,
+        Value::Null => String::new(),
+        other => other.to_string(),
+    }
+}
+
+fn as_texts(list: Option<Value>) -> Vec<String> {
+    match list {
+        Some(Value::Array(values)) => values.into_iter().map(as_text).collect(),
+        other => Vec::from_iter(other.map(as_text)),
     }
 }
 
@@ -202,6 +228,7 @@ impl<'a> TurnFields<'a> {
             Turn::new(self.query.unwrap_or_default()).with_calls(names.into_iter().map(Cow::into_owned));
         turn.at = self.query_at.as_deref().map(time).transpose()?;
         turn.id = self.query_id.as_deref().map(EventId::from_text);
+        turn.before = self.before.map(as_text).unwrap_or_default();
         let (count, calls) = (turn.calls.len(), &mut turn.calls);
 
         let steps = beside(self.steps, "steps", count)?;
@@ -232,6 +259,12 @@ impl<'a> TurnFields<'a> {
         for (call, id) in calls.iter_mut().zip(beside(self.ids, "ids", count)?) {
             call.id = id.as_deref().map(EventId::from_text);
         }
+        for (call, said) in calls.iter_mut().zip(as_texts(self.said)) {
+            call.said = said;
+        }
+        for (call, result) in calls.iter_mut().zip(as_texts(self.results)) {
+            call.result = result;
+        }
         Ok(turn)
     }
 
@@ -261,6 +294,9 @@ impl<'a> TurnFields<'a> {
             ids: if_any(calls, |call| call.id.map(|id| id.to_string())),
             query_at: turn.at.map(times::format),
             query_id: turn.id.map(|id| id.to_string()),
+            before: None,
+            said: None,
+            results: None,
         }
     }
 }

@@ -9,7 +9,7 @@ use toolcue::{Hit, Limits, Router, Shortlist, Transcript, Turn, Verdict, Weight}
 use toolcue_catalog::internal::{first_sentence, printable, without_bom};
 use toolcue_traces::internal::json_line;
 
-use crate::options::{CatalogOptions, FadingOptions, LimitOptions, open_store};
+use crate::options::{CatalogOptions, EmbeddingOptions, FadingOptions, LimitOptions, open_store};
 use crate::output::{note, print, print_json, stdout, table};
 
 const EXAMPLES: &str = "\
@@ -69,6 +69,9 @@ pub(crate) struct Args {
     definitions: bool,
 
     #[command(flatten)]
+    embeddings: EmbeddingOptions,
+
+    #[command(flatten)]
     fading: FadingOptions,
 
     #[command(flatten)]
@@ -78,10 +81,13 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     let settings = args.limits.filters.settings()?;
     let limits = args.limits.limits(&settings)?;
-    let router = Router::builder(args.catalog.load(&settings)?)
+    let mut builder = Router::builder(args.catalog.load(&settings)?)
         .tracker(open_store(args.fading.tracker(), args.store.as_deref())?)
-        .co_occurrence_weight(args.weight)
-        .build()?;
+        .co_occurrence_weight(args.weight);
+    if let Some(embedder) = args.embeddings.load()? {
+        builder = builder.embeddings(embedder);
+    }
+    let router = builder.build()?;
     let Some(query) = &args.query else {
         return batch(&router, &limits, &args);
     };

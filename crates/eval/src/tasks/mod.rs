@@ -9,7 +9,7 @@ mod report;
 mod search;
 
 use rayon::prelude::*;
-use toolcue::internal::{pause_refits, per_step_limits, priced_tools, prices_of};
+use toolcue::internal::{per_step_limits, priced_tools, prices_of};
 use toolcue::{Catalog, CoOccurrenceTracker, Router, Transcript, Weight};
 
 use self::bill::{Played, Script};
@@ -81,11 +81,7 @@ impl Simulation {
         catalog: &Catalog,
         tracker: &CoOccurrenceTracker,
     ) -> Result<Self, EvalError> {
-        let router = Router::builder(catalog.clone())
-            .tracker(tracker.clone())
-            .co_occurrence_weight(Weight::Auto)
-            .build()?;
-        pause_refits(&router);
+        let router = evaluation.router(Weight::Auto, catalog, tracker)?;
         let limits = &evaluation.limits;
         let tools = ToolTable::new(catalog.clone(), priced_tools(&router, &per_step_limits(limits))?);
         let players = Policy::ALL

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use toolcue::internal::{per_step_limits, working_set_limits};
-use toolcue::{Delivery, Error, Limits, Prices, Router, Shortlist, Transcript, Turn};
+use toolcue::{Delivery, Error, Limits, Prices, Router, Shortlist, Transcript};
 
 use super::bill::{Played, SEARCH_TOKENS, Script, ScriptStep};
 use super::report::Policy;
 use super::search::{ToolNumber, ToolTable};
+use crate::evaluation::{before_its_calls, before_its_turns};
 
 /// As in a session, a turn keeps this many of the tools that its searches found.
 const KEPT_FINDS: usize = 20;
@@ -46,7 +47,7 @@ impl Player {
         prices: &Prices,
     ) -> Result<Played, Error> {
         let mut played = Played::new(prices, self.policy == Policy::WorkingSetInline);
-        let (mut so_far, mut list) = (Transcript::default(), Arc::default());
+        let (mut so_far, mut list) = (before_its_turns(script.session), Arc::default());
         for step in &script.steps {
             advance(&mut so_far, script.session, step);
             list = self.list(&so_far, &list, &[], table)?;
@@ -125,7 +126,7 @@ impl Player {
 fn advance(so_far: &mut Transcript, session: &Transcript, step: &ScriptStep) {
     let turn = &session.turns[step.turn];
     if so_far.turns.len() <= step.turn {
-        so_far.turns.push(Turn::new(&turn.request));
+        so_far.turns.push(before_its_calls(turn));
     }
     let calls = &mut so_far.turns[step.turn].calls;
     calls.extend_from_slice(&turn.calls[calls.len()..step.calls_before]);

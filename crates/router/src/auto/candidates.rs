@@ -2,7 +2,9 @@
 
 use toolcue_bm25::internal::{Scored, best_first, top};
 
+use super::context::LAST_TURN;
 use super::stats::counts::{Condition, Row};
+use crate::embeddings::similarity::Similarity;
 use crate::rank::inputs::RankInputs;
 use crate::snapshot::name_map::ToolId;
 
@@ -21,6 +23,18 @@ const FROM_USUAL_WORDS: usize = 12;
 const FROM_LATER_CALLS: usize = 6;
 const FROM_EACH_GOAL: usize = 2;
 const FROM_POPULARITY: usize = 6;
+const FROM_LAST_REQUEST: usize = 6;
+const FROM_EACH_SERVER: usize = 6;
+const FROM_EACH_PASSAGE: usize = 6;
+const FROM_MEANING: usize = 20;
+const FROM_EACH_SENTENCE: usize = 5;
+const FROM_EARLIER_MEANING: usize = 6;
+/// Below this similarity a tool has nothing to do with a text.
+const MIN_SIMILARITY: f32 = 0.08;
+/// How many of the servers that were called last bring their other tools.
+const SERVERS: usize = 3;
+/// A server with more tools is no narrower than a catalog.
+const MAX_SERVER_TOOLS: usize = 150;
 /// The best text matches, for each of which the tools that usually come before it are candidates.
 const GOALS: usize = 3;
 /// Names are sorted, so the tools with a like prefix stand within this distance of the last one.
@@ -55,10 +69,28 @@ impl Candidates {
                 .filter(|&tool| inputs.admits(tool)),
             FROM_NAMES,
         );
+        let (failed, dialogue) = (&context.just_failed, &inputs.dialogue);
+        let named = failed
+            .iter()
+            .chain(&dialogue.named)
+            .chain(&dialogue.in_prompt)
+            .copied();
+        found.add(named.filter(|&tool| inputs.admits(tool)), FROM_NAMES);
         found.add_top(step.text, FROM_TEXT, inputs);
         let mut scores = vec![0.0; catalog_size];
         if score_unserved_words(inputs, &mut scores) {
             found.add_top(&scores, FROM_UNSERVED_WORDS, inputs);
+        }
+        if context.starts_turn() && context.earlier_turns > 0 {
+            scores.fill(0.0);
+            score_last_request(inputs, &mut scores);
+            found.add_top(&scores, FROM_LAST_REQUEST, inputs);
+        }
+        for passage in dialogue.passages() {
+            found.add_top(&passage.scores, FROM_EACH_PASSAGE, inputs);
+        }
+        if let Some(similarity) = step.similarity {
+            found.add_from_meaning(similarity, inputs);
         }
         found.add_best(inputs.follows.iter().copied(), FROM_FOLLOWS, inputs);
         for signal in step.custom {
@@ -68,6 +100,7 @@ impl Candidates {
             scores.fill(0.0);
             found.add_from_history(inputs, &mut scores);
         }
+        found.add_from_servers(inputs);
         if let Some(last) = context.last_tool() {
             found.add(siblings(last, inputs), usize::MAX);
         }
@@ -77,6 +110,60 @@ impl Candidates {
     pub(crate) fn slot(&self, tool: ToolId) -> Option<usize> {
         let slot = self.slots[tool as usize];
         (slot != NO_SLOT).then_some(usize::from(slot))
+    }
+
+    fn add_from_meaning(&mut self, similarity: &Similarity, inputs: &RankInputs) {
+        let sentences = similarity
+            .sentences
+            .iter()
+            .map(|sentence| (sentence, FROM_EACH_SENTENCE));
+        let others = [
+            (&similarity.whole, FROM_MEANING),
+            (&similarity.earlier, FROM_EARLIER_MEANING),
+        ];
+        for (scores, k) in others.into_iter().chain(sentences) {
+            let near = top(scores, k, inputs.step.admits)
+                .into_iter()
+                .filter(|&(_, score)| score >= MIN_SIMILARITY);
+            self.add(near.map(|(tool, _)| tool), k);
+        }
+        let neighbours = inputs
+            .meaning_neighbours
+            .iter()
+            .filter(|neighbour| neighbour.similarity >= MIN_SIMILARITY);
+        let called = neighbours
+            .flat_map(|neighbour| &neighbour.calls)
+            .map(|&(tool, _)| tool);
+        self.add(called.filter(|&tool| inputs.admits(tool)), FROM_SIMILAR_REQUESTS);
+    }
+
+    /// Further tools of the servers in use, by their past turns and their match with the request.
+    fn add_from_servers(&mut self, inputs: &RankInputs) {
+        let (step, mut servers) = (&inputs.step, Vec::new());
+        for tool in inputs.context.calls.iter().rev().filter_map(|call| call.tool) {
+            let server = step.profile.server_of[tool as usize];
+            if servers.len() < SERVERS && !servers.contains(&server) {
+                servers.push(server);
+            }
+        }
+        let turns = |tool| {
+            step.name_map
+                .first_name(tool)
+                .map_or(0, |name| inputs.stats.count(Condition::Turn, name))
+        };
+        let rare_word = step.index.idf(None);
+        for tools in servers
+            .into_iter()
+            .map(|server| &step.profile.servers[server].tools)
+        {
+            if tools.len() <= MAX_SERVER_TOOLS {
+                let others = tools.iter().filter(|&&tool| self.slot(tool).is_none());
+                let score =
+                    |&tool: &ToolId| (tool, turns(tool) as f32 + step.text[tool as usize] / rare_word);
+                let scored: Vec<Scored> = others.map(score).collect();
+                self.add_best(scored.into_iter(), FROM_EACH_SERVER, inputs);
+            }
+        }
     }
 
     /// `scores` is scratch space, all zeros.
@@ -133,11 +220,17 @@ impl Candidates {
     /// The same, given scores for some tools.
     fn add_best(&mut self, scored: impl Iterator<Item = Scored>, k: usize, inputs: &RankInputs) {
         let mut best: Vec<Scored> = Vec::with_capacity(k + 1);
-        for entry in scored.filter(|&(_, score)| score > 0.0) {
+        // Most fall at this one comparison.
+        let mut least = f32::MIN_POSITIVE;
+        for entry in scored {
+            if entry.1 < least {
+                continue;
+            }
             let beats = |other: &Scored| best_first(&entry, other).is_lt();
             if (best.len() < k || beats(&best[k - 1])) && inputs.admits(entry.0) {
                 best.insert(best.partition_point(|other| !beats(other)), entry);
                 best.truncate(k);
+                least = best.get(k - 1).map_or(least, |last| last.1);
             }
         }
         self.add(best.into_iter().map(|(tool, _)| tool), k);
@@ -182,17 +275,12 @@ fn score_unserved_words(inputs: &RankInputs, scores: &mut [f32]) -> bool {
             .rev()
             .take(RECENT_CALLS)
             .filter_map(|call| call.tool);
-        called.any(|tool| {
-            index
-                .terms(tool)
-                .binary_search_by_key(&term, |own| own.term)
-                .is_ok()
-        })
+        called.any(|tool| index.occurrence(term, tool).is_some())
     };
     let (mut decayed, mut any) = (1.0, false);
     for (at, word) in context.words.iter().enumerate() {
-        let Some(term) = word.term else { continue };
-        if !context.is_open(word) || is_served(term) {
+        let Some(term) = word.scored_by else { continue };
+        if !context.is_open(word) || word.term.is_some_and(is_served) {
             continue;
         }
         let weight = if at < context.current_words {
@@ -207,6 +295,20 @@ fn score_unserved_words(inputs: &RankInputs, scores: &mut [f32]) -> bool {
         }
     }
     any
+}
+
+/// A request such as "yes" or "and the other one" is for a tool that the one before it asked for.
+fn score_last_request(inputs: &RankInputs, scores: &mut [f32]) {
+    for word in inputs
+        .context
+        .words
+        .iter()
+        .filter(|word| word.turns & LAST_TURN != 0)
+    {
+        if let Some(term) = word.scored_by {
+            inputs.step.index.add_term(term, word.weight, scores);
+        }
+    }
 }
 
 /// Scores each tool by the sum of P(tool | word) squared, over the open words.

@@ -19,6 +19,8 @@ const MAX_WORDS: usize = 128;
 
 /// The bit of the current request in [`ContextTerm::turns`].
 pub(crate) const CURRENT_TURN: u8 = 1;
+/// And that of the request before it.
+pub(crate) const LAST_TURN: u8 = 2;
 
 /// A successful call. Its tool may be missing from the catalog, and its name from the history.
 #[derive(Debug, Clone, Copy)]
@@ -32,6 +34,8 @@ pub(crate) struct ContextCall {
 pub(crate) struct ContextTerm {
     pub(crate) stem: u64,
     pub(crate) term: Option<u32>,
+    /// The same, or the term that also stands for its synonyms.
+    pub(crate) scored_by: Option<u32>,
     pub(crate) weight: f32,
     /// Bit n is set if sentence n of the current request has the word.
     pub(crate) sentences: u32,
@@ -48,6 +52,8 @@ pub(crate) struct SessionContext {
     pub(crate) open_turns: u8,
     /// The latest successful calls, oldest first.
     pub(crate) calls: Vec<ContextCall>,
+    /// The tools that failed in the latest step, whichever turn that was in.
+    pub(crate) just_failed: Vec<ToolId>,
     /// Where in `calls` the current turn begins.
     turn_start: usize,
     pub(crate) earlier_turns: usize,
@@ -77,7 +83,7 @@ impl SessionContext {
             if is_open {
                 open_turns |= 1 << ago;
             }
-            add_earlier_words(&mut words, &Query::words_of(&turn.request, index), 1 << ago);
+            add_earlier_words(&mut words, &Query::of_request(&turn.request, index), 1 << ago);
         }
 
         let mut calls = Vec::new();
@@ -104,6 +110,7 @@ impl SessionContext {
             current_words,
             open_turns,
             calls,
+            just_failed: just_failed(transcript, index),
             turn_start,
             earlier_turns,
         }
@@ -145,6 +152,16 @@ impl SessionContext {
     }
 }
 
+fn just_failed(transcript: &Transcript, index: &IndexSnapshot) -> Vec<ToolId> {
+    let recent_turns = transcript.turns.iter().rev().take(OPEN_TURNS + 1);
+    let last_step = recent_turns
+        .flat_map(|turn| turn.steps().rev())
+        .next()
+        .unwrap_or_default();
+    let failed = last_step.iter().take(MAX_CALLS).filter(|call| !call.succeeded());
+    failed.filter_map(|call| index.resolve(&call.tool)).collect()
+}
+
 fn successful_calls(turn: &Turn) -> usize {
     turn.calls.iter().filter(|call| call.succeeded()).count()
 }
@@ -173,6 +190,7 @@ impl ContextTerm {
         Self {
             stem: word.stem,
             term: word.term,
+            scored_by: word.scored_by,
             weight: word.weight,
             sentences,
             turns,

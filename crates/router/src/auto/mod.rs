@@ -6,6 +6,7 @@
 
 mod candidates;
 pub(crate) mod context;
+pub(crate) mod dialogue;
 pub(crate) mod features;
 pub(crate) mod model;
 pub(crate) mod predict;

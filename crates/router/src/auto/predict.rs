@@ -5,6 +5,7 @@ use std::sync::Arc;
 use toolcue_bm25::internal::{Query, best_first, highest};
 
 use super::features;
+use super::features::confidence::confidence;
 use super::model::matrix::FeatureMatrix;
 use super::model::mlp::softmax;
 use super::model::scale::flag;
@@ -22,6 +23,8 @@ const RESERVED_FOR_TEXT: f32 = 0.05;
 const TEXT_CLAIM_POWER: i32 = 4;
 /// This much goes to the tools whose names stand in the request, until they are called.
 const RESERVED_FOR_MENTIONS: f32 = 0.5;
+/// What the system prompt multiplies a tool's odds by when it names it. No dataset has prompts to fit this to.
+const ODDS_IN_PROMPT: f32 = 4.0;
 /// The odds that are left to all other tools when the request is a tool's name.
 const LEFT_TO_UNNAMED: f32 = 0.05;
 /// Keeps the tools that were not weighed strictly below those that were.
@@ -40,7 +43,7 @@ impl Prediction {
     /// `None` if nothing speaks for any tool.
     pub(crate) fn new(inputs: &RankInputs, model: Arc<NextCallModel>) -> Option<Self> {
         let features = features::measure(inputs)?;
-        let probabilities = softmax(model.0.logits(&features));
+        let probabilities = softmax(model.weights.logits(&features));
         let mut prediction = Self {
             features,
             model,
@@ -49,6 +52,7 @@ impl Prediction {
         if is_plain_search(inputs) {
             prediction.keep_text_order(inputs.step.text);
         }
+        prediction.raise_odds(&inputs.dialogue.in_prompt, ODDS_IN_PROMPT);
         let (step, context) = (&inputs.step, &inputs.context);
         if context.current_words <= FEW_WORDS {
             let best = highest(step.text).max(f32::MIN_POSITIVE);
@@ -75,6 +79,19 @@ impl Prediction {
         falling.sort_unstable_by(|a, b| b.total_cmp(a));
         for (row, probability) in rows.into_iter().zip(falling) {
             self.probabilities[row] = probability;
+        }
+    }
+
+    fn raise_odds(&mut self, tools: &[ToolId], factor: f32) {
+        if tools.is_empty() {
+            return;
+        }
+        for row in tools.iter().filter_map(|&tool| self.features.position(tool)) {
+            self.probabilities[row] *= factor;
+        }
+        let total: f32 = self.probabilities.iter().sum();
+        for probability in &mut self.probabilities {
+            *probability /= total;
         }
     }
 
@@ -136,12 +153,23 @@ impl Prediction {
         }
     }
 
+    /// How likely the right tool is to be there at all. Only embeddings can tell.
+    pub(crate) fn confidence(&self) -> Option<f32> {
+        let has_embeddings = self.model.past.is_some();
+        has_embeddings.then(|| {
+            confidence(
+                &self.features,
+                &softmax(self.model.weights.logits(&self.features)),
+            )
+        })
+    }
+
     /// Whether the tool is likely for a better reason than being popular.
     pub(crate) fn vouches_for(&self, tool: ToolId) -> bool {
         let Some((row, values)) = self.features.row_of(tool) else {
             return false;
         };
-        let best_custom = highest(&values[features::LAYOUT.width()..]);
+        let best_custom = highest(&values[self.model.layout().width()..]);
         self.probabilities[row] >= STRONG && (features::has_precedent(values) || best_custom >= STRONG)
     }
 
@@ -150,13 +178,14 @@ impl Prediction {
         let Some((_, values)) = self.features.row_of(tool) else {
             return Vec::new();
         };
-        let mut parts = features::LAYOUT.explain(&self.model.0, values);
-        for (column, signal) in (features::LAYOUT.width()..).zip(custom.iter()) {
+        let layout = self.model.layout();
+        let mut parts = layout.explain(&self.model.weights, values);
+        for (column, signal) in (layout.width()..).zip(custom.iter()) {
             if values[column] > 0.0 {
                 let reason = format!("{} scores it {:.2}", signal.name(), values[column]);
                 parts.push(Part::new(
                     signal.name(),
-                    self.model.0.effect(values, column..column + 1),
+                    self.model.weights.effect(values, column..column + 1),
                     reason,
                 ));
             }
@@ -169,6 +198,9 @@ impl Prediction {
 fn is_plain_search(inputs: &RankInputs) -> bool {
     let context = &inputs.context;
     let is_first_step = context.earlier_turns == 0 && context.calls.is_empty();
-    let has_only_text = inputs.stats.requests() == 0 && inputs.step.custom.is_empty();
+    let has_only_text = inputs.stats.requests() == 0
+        && inputs.step.custom.is_empty()
+        && inputs.step.similarity.is_none()
+        && inputs.dialogue.passages().next().is_none();
     is_first_step && has_only_text && context.words.len() <= FEW_WORDS
 }

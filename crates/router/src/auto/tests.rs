@@ -2,7 +2,7 @@
 
 use toolcue_cooccur::internal::history;
 
-use super::features::LAYOUT;
+use super::features::LAYOUTS;
 use super::model::matrix::FeatureMatrix;
 use super::train::examples::Replay;
 use crate::snapshot::name_map::names_from;
@@ -63,7 +63,11 @@ fn assert_values(router: &Router, turns: &[Turn], wanted: &[(&str, &str, f32)]) 
         let (_, row) = matrix
             .row_of(router.snapshot().index.position(tool).unwrap())
             .unwrap();
-        let found = row[LAYOUT.names().position(|name| name == feature).unwrap()];
+        let found = row[LAYOUTS
+            .get(false)
+            .names()
+            .position(|name| name == feature)
+            .unwrap()];
         assert!(
             (found - wanted).abs() < 1e-5,
             "{feature} of {tool} is {found}, not {wanted}"
@@ -196,12 +200,12 @@ fn a_replayed_step_has_the_features_that_it_had_live() {
         .filter(|episode| episode.turns.len() == 3)
         .cloned()
         .collect();
-    let replayed = Replay::new(&snapshot.index, &names, &episodes).sample(&own, usize::MAX);
+    let replayed = Replay::new(&snapshot, &names, &episodes).sample(&own, usize::MAX);
     assert_eq!((live.len(), replayed.len()), (7, 7));
     for (step, (live, replayed)) in live.iter().zip(replayed).enumerate() {
         assert_eq!(live.tools, replayed.features.tools, "step {step}");
         for (live, replayed) in live.rows().zip(replayed.features.rows()) {
-            for (name, (live, replayed)) in LAYOUT.names().zip(live.iter().zip(replayed)) {
+            for (name, (live, replayed)) in LAYOUTS.get(false).names().zip(live.iter().zip(replayed)) {
                 assert_eq!(live, replayed, "{name} at step {step}");
             }
         }

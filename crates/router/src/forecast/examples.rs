@@ -4,19 +4,19 @@ use std::cell::LazyCell;
 use std::sync::Arc;
 
 use hashbrown::HashSet;
-use toolcue_bm25::internal::{IndexSnapshot, Query};
+use toolcue_bm25::internal::Query;
 use toolcue_cooccur::internal::Episode;
 use toolcue_cooccur::{Transcript, Turn};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::features::{self, ForecastInputs};
-use super::profile::CatalogProfile;
 use super::tasks::{TaskIndex, TaskView};
 use crate::auto::model::matrix::FeatureMatrix;
 use crate::auto::stats::key_of;
-use crate::auto::train::examples::for_each_step;
+use crate::auto::train::examples::{Originals, for_each_step};
 use crate::auto::train::loss::Outcomes;
 use crate::rank::inputs::Step;
+use crate::snapshot::CatalogSnapshot;
 use crate::snapshot::name_map::{NameMap, ToolId};
 
 /// Bounds the cost of a fit, however long the history.
@@ -32,8 +32,8 @@ const HARD_NEGATIVES: usize = 60;
 const SAMPLED_NEGATIVES: usize = 50;
 
 pub(crate) struct TaskReplay<'a> {
-    index: &'a IndexSnapshot,
-    profile: &'a CatalogProfile,
+    snapshot: &'a CatalogSnapshot,
+    originals: Option<&'a Originals>,
     names: &'a [String],
     history: &'a [Arc<Episode>],
     name_map: NameMap,
@@ -42,16 +42,16 @@ pub(crate) struct TaskReplay<'a> {
 
 impl<'a> TaskReplay<'a> {
     pub(crate) fn new(
-        index: &'a IndexSnapshot,
-        profile: &'a CatalogProfile,
+        snapshot: &'a CatalogSnapshot,
         names: &'a [String],
         history: &'a [Arc<Episode>],
     ) -> Self {
+        let index = &snapshot.index;
         let name_map = NameMap::new(index.catalog(), names.iter().map(String::as_str));
         let tasks = TaskIndex::new(history, index, &name_map);
         Self {
-            index,
-            profile,
+            snapshot,
+            originals: None,
             names,
             history,
             name_map,
@@ -59,10 +59,18 @@ impl<'a> TaskReplay<'a> {
         }
     }
 
-    /// What to fit to this history.
-    pub(crate) fn training_set(&self) -> Vec<Outcomes> {
+    #[cfg(feature = "pretrain")]
+    pub(crate) fn with_originals(self, originals: &'a Originals) -> Self {
+        Self {
+            originals: Some(originals),
+            ..self
+        }
+    }
+
+    /// What to fit to this history, drawn from these of its episodes.
+    pub(crate) fn training_set(&self, episodes: &[Arc<Episode>]) -> Vec<Outcomes> {
         self.sample(
-            self.history,
+            episodes,
             MAX_EXAMPLES.min((MAX_EXAMPLES_OF_TASK * self.tasks.all().len()) as usize),
         )
     }
@@ -78,11 +86,12 @@ impl<'a> TaskReplay<'a> {
             let distinct = calls.iter().collect::<HashSet<_>>().len();
             let later_chance = chance.min(1.0) * LATER_STEPS / distinct as f32;
             let mut made = 0;
-            for_each_step(episode, self.names, |so_far, step| {
+            for_each_step(episode, self.names, self.originals, |so_far, step| {
                 let chance = if made == 0 { chance } else { later_chance };
                 if has_news(so_far) && random.f32() < chance {
                     let used: HashSet<ToolId> = calls[made..].iter().flatten().copied().collect();
-                    examples.push(subsample(&self.features(so_far, &tasks), &used, &mut random));
+                    let features = self.features(so_far, &tasks);
+                    examples.extend(features.map(|all| subsample(&all, &used, &mut random)));
                 }
                 made += step.len();
             });
@@ -98,8 +107,17 @@ impl<'a> TaskReplay<'a> {
                 .task_of(key_of(episode))
                 .is_some_and(|task| seen.insert(task))
         };
-        let latest: Vec<_> = self.history.iter().rev().filter(is_new_task).take(most).collect();
-        latest.into_iter().map(|episode| {
+        let mut latest: Vec<_> = self.history.iter().rev().filter(is_new_task).take(most).collect();
+        if let Some(embeddings) = self.snapshot.embeddings() {
+            let first_turns = latest.iter().filter_map(|episode| episode.turns.first());
+            if embeddings
+                .or_warn(embeddings.prepare(first_turns.map(|turn| &*turn.request)))
+                .is_none()
+            {
+                latest.clear();
+            }
+        }
+        latest.into_iter().filter_map(|episode| {
             let start = Transcript::new(episode.turns.first().map(|turn| Turn::new(&*turn.request)));
             self.features(&start, &self.tasks_without(episode))
         })
@@ -113,7 +131,7 @@ impl<'a> TaskReplay<'a> {
                 .first_name(tool)
                 .is_some_and(|name| tasks.uses(name) > 0.0)
         };
-        (0..self.index.catalog().len() as ToolId)
+        (0..self.snapshot.catalog().len() as ToolId)
             .filter(is_used)
             .collect()
     }
@@ -130,18 +148,26 @@ impl<'a> TaskReplay<'a> {
         }
     }
 
-    fn features(&self, so_far: &Transcript, tasks: &TaskView) -> FeatureMatrix {
-        let query = Query::new(so_far.turns.last().map_or("", |turn| &turn.request), self.index);
+    /// `None` if the embedding model fails.
+    fn features(&self, so_far: &Transcript, tasks: &TaskView) -> Option<FeatureMatrix> {
+        let (snapshot, index) = (self.snapshot, &self.snapshot.index);
+        let query = Query::new(so_far.turns.last().map_or("", |turn| &turn.request), index);
+        let similarity = snapshot
+            .embed(so_far)
+            .and_then(|requests| snapshot.similarity(&requests, &query));
         let step = Step {
-            index: self.index,
+            index,
+            profile: snapshot.profile(),
             name_map: &self.name_map,
             transcript: so_far,
             query: &query,
-            text: &self.index.scores(&query),
+            text: &index.scores(&query),
+            similarity: similarity.as_ref(),
             custom: &[],
             admits: &|_| true,
         };
-        features::measure(&ForecastInputs::new(step, self.profile, tasks, None))
+        (similarity.is_some() == snapshot.embeddings().is_some())
+            .then(|| features::measure(&ForecastInputs::new(step, tasks, None)))
     }
 }
 
@@ -164,7 +190,7 @@ fn subsample(all: &FeatureMatrix, used: &HashSet<ToolId>, random: &mut fastrand:
     let rows: Vec<&[f32]> = all.rows().collect();
     let (positives, mut negatives): (Vec<usize>, Vec<usize>) =
         (0..rows.len()).partition(|&row| used.contains(&all.tools[row]));
-    let evidence: Vec<f32> = rows.iter().map(|row| features::evidence(row)).collect();
+    let evidence = features::evidence(all);
     negatives.sort_by(|&a, &b| evidence[b].total_cmp(&evidence[a]));
     let (hard, easy) = negatives.split_at(HARD_NEGATIVES.min(negatives.len()));
     let sampled = random.choose_multiple(easy.iter().copied(), SAMPLED_NEGATIVES);

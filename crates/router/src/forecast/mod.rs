@@ -7,7 +7,6 @@
 pub(crate) mod examples;
 pub(crate) mod features;
 pub(crate) mod model;
-pub(crate) mod profile;
 pub(crate) mod tasks;
 
 use std::sync::Arc;
@@ -26,6 +25,7 @@ use crate::{Part, Router, Transcript};
 
 pub(crate) struct Forecast {
     features: FeatureMatrix,
+    has_embeddings: bool,
     pub(crate) model: Arc<ForecastModel>,
     /// For each tool of the catalog. Zero for one that is not allowed.
     pub(crate) probabilities: Vec<f32>,
@@ -52,6 +52,9 @@ impl Router {
             query,
             ..
         } = &by_text.evidence;
+        let similarity = snapshot
+            .embed(transcript)
+            .and_then(|requests| snapshot.similarity(&requests, query));
         let state = self.state(Needs::Tasks);
         let tasks = state
             .tasks
@@ -60,6 +63,8 @@ impl Router {
         let tasks = session.map_or_else(|| tasks.all(), |session| tasks.without_session(session));
         let step = Step {
             index: &snapshot.index,
+            profile: snapshot.profile(),
+            similarity: similarity.as_ref(),
             name_map: &state.name_map,
             transcript,
             query,
@@ -67,7 +72,7 @@ impl Router {
             custom: &[],
             admits: &|tool| filter.admits(tool),
         };
-        let inputs = ForecastInputs::new(step, snapshot.profile(), &tasks, about_to_call);
+        let inputs = ForecastInputs::new(step, &tasks, about_to_call);
         let forecast = Forecast::new(&inputs, models.forecast.model());
         drop(state);
         models.forecast.start_if_due(|| self.forecast_job());
@@ -78,8 +83,13 @@ impl Router {
 impl Forecast {
     fn new(inputs: &ForecastInputs, model: Arc<ForecastModel>) -> Self {
         let features = features::measure(inputs);
+        let has_embeddings = inputs.step.similarity.is_some();
         let mut probabilities = vec![0.0; inputs.step.index.catalog().len()];
-        for (&tool, logit) in features.tools.iter().zip(model.weights.logits(&features)) {
+        for (&tool, logit) in features
+            .tools
+            .iter()
+            .zip(model.weights(has_embeddings).logits(&features))
+        {
             probabilities[tool as usize] = sigmoid(logit);
         }
         for (tool, least) in asked_for_by_name(inputs) {
@@ -87,6 +97,7 @@ impl Forecast {
         }
         Self {
             features,
+            has_embeddings,
             model,
             probabilities,
             calls_left: inputs.tasks.mean_model_calls(),
@@ -96,17 +107,24 @@ impl Forecast {
     /// A part for each feature group that has something to say of the tool.
     pub(crate) fn parts(&self, tool: ToolId) -> Vec<Part> {
         match self.features.row_of(tool) {
-            Some((_, values)) => features::LAYOUT.explain(&self.model.weights, values),
+            Some((_, values)) => features::LAYOUTS
+                .get(self.has_embeddings)
+                .explain(self.model.weights(self.has_embeddings), values),
             None => Vec::new(),
         }
     }
 }
 
-/// Whatever the weights have learned, a tool whose name stands in the request is at least as likely as not.
+/// Whatever the weights have learned, a tool whose name stands in the conversation has at least this probability.
 fn asked_for_by_name<'a>(inputs: &'a ForecastInputs) -> impl Iterator<Item = Scored> + 'a {
-    let query = inputs.step.query;
-    let named = query.named.iter().flatten().chain(&query.mentioned).copied();
-    named
-        .filter(|&tool| (inputs.step.admits)(tool))
-        .map(|tool| (tool, 0.5))
+    const IN_REQUEST: f32 = 0.5;
+    const ELSEWHERE: f32 = 0.25;
+
+    let (query, dialogue) = (inputs.step.query, &inputs.dialogue);
+    let in_request = query.named.iter().flatten().chain(&query.mentioned);
+    let elsewhere = dialogue.named.iter().chain(&dialogue.in_prompt);
+    let named = in_request
+        .map(|&tool| (tool, IN_REQUEST))
+        .chain(elsewhere.map(|&tool| (tool, ELSEWHERE)));
+    named.filter(|&(tool, _)| (inputs.step.admits)(tool))
 }

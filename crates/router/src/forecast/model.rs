@@ -1,13 +1,10 @@
 //! The forecast's weights, and its usual answers, which the core of a working set is chosen by.
 
-use std::sync::LazyLock;
-
 use super::examples::TaskReplay;
-use super::features::LAYOUT;
+use super::features::LAYOUTS;
 use super::tasks::TaskIndex;
-use crate::auto::model::layout::Layout;
 use crate::auto::model::mlp::{Mlp, sigmoid};
-use crate::auto::model::weights_file;
+use crate::auto::model::weights_file::Shipped;
 use crate::auto::train::adam::fine_tune;
 use crate::auto::train::job::Job;
 use crate::auto::train::refit::Learner;
@@ -19,11 +16,16 @@ const QUANTILES: usize = 25;
 /// How firmly a fit holds on to the shipped weights. Chosen on the training folds.
 const PRIOR_STRENGTH: f32 = 150.0;
 
-static SHIPPED: LazyLock<Mlp> =
-    LazyLock::new(|| weights_file::parse_shipped(ForecastModel::SHIPPED, &LAYOUT));
+static SHIPPED: Shipped = Shipped::new(
+    LAYOUTS,
+    include_str!("defaults.tsv"),
+    include_str!("defaults_with_embeddings.tsv"),
+);
 
 pub(crate) struct ForecastModel {
-    pub(crate) weights: Mlp,
+    /// `None` before the first fit.
+    fitted: Option<Mlp>,
+    has_embeddings: bool,
     /// The tools that were used, the likeliest on average first. This and `model_calls` come from the
     /// training window, which seldom moves, so that conversations keep starting alike.
     pub(crate) usual: Vec<UsualForecast>,
@@ -37,28 +39,51 @@ pub(crate) struct UsualForecast {
     pub(crate) probabilities: Vec<f32>,
 }
 
+impl ForecastModel {
+    /// The fitted weights if they are for the step's features, and else the shipped ones that are.
+    pub(crate) fn weights(&self, with_embeddings: bool) -> &Mlp {
+        let fitted = self
+            .fitted
+            .as_ref()
+            .filter(|_| self.has_embeddings == with_embeddings);
+        fitted.unwrap_or_else(|| SHIPPED.weights(with_embeddings))
+    }
+}
+
 impl Learner for ForecastModel {
     const NAME: &str = "forecast";
-    const LAYOUT: Layout = LAYOUT;
-    const SHIPPED: &str = include_str!("defaults.tsv");
+
+    fn shipped_weights() -> &'static Shipped {
+        &SHIPPED
+    }
 
     fn shipped(_: usize) -> Self {
         Self {
-            weights: SHIPPED.clone(),
+            fitted: None,
+            has_embeddings: false,
             usual: Vec::new(),
             model_calls: TaskIndex::default().all().mean_model_calls(),
         }
     }
 
     fn fit(job: &Job) -> (Mlp, Option<String>) {
-        let snapshot = &job.snapshot;
-        let replay = TaskReplay::new(&snapshot.index, snapshot.profile(), &job.names, &job.episodes);
-        (fine_tune(&SHIPPED, &replay.training_set(), PRIOR_STRENGTH), None)
+        let prior = SHIPPED.weights(job.has_embeddings());
+        match job.episodes_to_predict() {
+            Ok(episodes) => {
+                let examples =
+                    TaskReplay::new(&job.snapshot, &job.names, &job.episodes).training_set(episodes);
+                (fine_tune(prior, &examples, PRIOR_STRENGTH), None)
+            }
+            Err(error) => (
+                prior.clone(),
+                Some(format!("the weights were not fitted, because {error}")),
+            ),
+        }
     }
 
     fn new(weights: Mlp, job: &Job) -> Self {
         let snapshot = &job.snapshot;
-        let replay = TaskReplay::new(&snapshot.index, snapshot.profile(), &job.names, &job.episodes);
+        let replay = TaskReplay::new(snapshot, &job.names, &job.episodes);
         let used = replay.used_tools();
         let mut forecasts = vec![Vec::new(); used.len()];
         for features in replay.starts(MAX_STARTS) {
@@ -75,7 +100,8 @@ impl Learner for ForecastModel {
         let total = |usual: &UsualForecast| usual.probabilities.iter().sum::<f32>();
         usual.sort_by(|a, b| total(b).total_cmp(&total(a)));
         Self {
-            weights,
+            fitted: Some(weights),
+            has_embeddings: job.has_embeddings(),
             usual,
             model_calls: replay.mean_model_calls(),
         }

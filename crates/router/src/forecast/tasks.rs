@@ -47,7 +47,7 @@ impl Run {
     pub(crate) fn new(episode: &Episode, index: &IndexSnapshot, name_map: &NameMap) -> Option<Self> {
         let (mut hash, mut stems, mut tools, mut model_calls) = (Xxh3::new(), Vec::new(), Vec::new(), 0);
         for turn in &episode.turns {
-            for word in Query::words_of(&turn.request, index).words {
+            for word in Query::of_request(&turn.request, index).words {
                 if stems.len() < MAX_STEMS && !stems.contains(&word.stem) {
                     stems.push(word.stem);
                     hash.update(&word.stem.to_le_bytes());

@@ -72,6 +72,11 @@ impl Router {
         };
         // The user's code runs with no lock held.
         let custom = signal::ask_all(signals, transcript, || self.snapshot())?;
+        let embedded = if weight == Weight::Auto {
+            self.snapshot().embed(transcript)
+        } else {
+            None
+        };
         let needs_stats = weight == Weight::Auto || matches!(limits.budget, Some(Budget::Task(_)));
         let is_text_alone = weight == Weight::default();
         let state = if needs_stats {
@@ -97,8 +102,12 @@ impl Router {
             let custom = signal::bind_all(&custom, snapshot.catalog());
             let admits = |tool| filter.admits(tool);
             let name_map = &state.name_map;
+            let similarity = embedded.and_then(|requests| snapshot.similarity(&requests, &query));
+            let model = self.0.models.next_call.model().for_step(similarity.is_some());
             let step = Step {
                 index,
+                profile: snapshot.profile(),
+                similarity: similarity.as_ref(),
                 name_map,
                 transcript,
                 query: &query,
@@ -107,12 +116,12 @@ impl Router {
                 admits: &admits,
             };
             let stats = stats.without(session.and_then(|key| stats.latest_of(key)).as_slice());
-            let inputs = RankInputs::new(step, &stats, &follows, |name| {
+            let inputs = RankInputs::new(step, &stats, &follows, model.past.as_ref(), |name| {
                 state.history(tracker)?.name_id(name)
             });
             similarities.extend(inputs.neighbours.iter().map(|neighbour| neighbour.similarity));
             if weight == Weight::Auto {
-                prediction = Prediction::new(&inputs, self.0.models.next_call.model());
+                prediction = Prediction::new(&inputs, model);
             }
         }
         let mut scale = Scale::NONE;

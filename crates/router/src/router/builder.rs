@@ -6,7 +6,7 @@ use toolcue_catalog::{Catalog, O200k, TokenCounter};
 use toolcue_cooccur::CoOccurrenceTracker;
 
 use crate::snapshot::CatalogSnapshot;
-use crate::{Error, Router, Signal, Weight};
+use crate::{Embedder, Error, Router, Signal, Weight};
 
 /// Sets up a [`Router`].
 #[must_use]
@@ -15,6 +15,7 @@ pub struct RouterBuilder {
     history: Option<HistorySource>,
     weight: Weight,
     signals: Vec<Box<dyn Signal>>,
+    embedder: Option<Arc<dyn Embedder>>,
     counter: Arc<dyn TokenCounter>,
 }
 
@@ -31,6 +32,7 @@ impl RouterBuilder {
             history: None,
             weight: Weight::default(),
             signals: Vec::new(),
+            embedder: None,
             counter,
         }
     }
@@ -59,6 +61,15 @@ impl RouterBuilder {
         self
     }
 
+    /// Also goes by what requests and tools mean, in [`Weight::Auto`] and in working sets.
+    ///
+    /// If the model fails while the router is built, that is an error. Later it is logged, and the step is
+    /// routed by words alone.
+    pub fn embeddings(mut self, embedder: Arc<dyn Embedder>) -> Self {
+        self.embedder = Some(embedder);
+        self
+    }
+
     /// Counts tokens with this instead of the o200k tokenizer.
     pub fn token_counter(mut self, counter: impl TokenCounter + 'static) -> Self {
         self.counter = Arc::new(counter);
@@ -73,17 +84,22 @@ impl RouterBuilder {
                 "only the auto weight uses signals; set the weight to auto",
             ));
         }
+        if self.embedder.is_some() && self.weight != Weight::Auto {
+            return Err(Error::setting(
+                "embeddings",
+                "only the auto weight uses embeddings; set the weight to auto",
+            ));
+        }
         let tracker = match self.history {
             Some(HistorySource::Folder(folder)) => CoOccurrenceTracker::open(folder)?,
             Some(HistorySource::Tracker(tracker)) => tracker,
             None => CoOccurrenceTracker::new(),
         };
-        Ok(Router::new(
-            CatalogSnapshot::new(self.catalog, self.counter),
-            tracker,
-            self.weight,
-            self.signals.into(),
-        ))
+        let mut snapshot = CatalogSnapshot::new(self.catalog, self.counter);
+        if let Some(embedder) = self.embedder {
+            snapshot = snapshot.with_embedder(embedder)?;
+        }
+        Ok(Router::new(snapshot, tracker, self.weight, self.signals.into()))
     }
 }
 

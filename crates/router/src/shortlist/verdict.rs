@@ -4,6 +4,7 @@ use std::fmt;
 
 use toolcue_bm25::internal::Word;
 
+use crate::auto::predict::Prediction;
 use crate::rank::Evidence;
 use crate::snapshot::name_map::ToolId;
 
@@ -19,6 +20,9 @@ pub enum Verdict {
     None,
 }
 
+/// With embeddings, the fitted confidence from which a new request's match is good. On the training folds
+/// it doubts no more right lists than the rules below do.
+const GOOD_CONFIDENCE: f32 = 0.45;
 /// A tool that has this share of the request's words is a good match.
 const GOOD_SHARE: f32 = 0.3;
 /// So is one whose score, in rare words, reaches this times the root of the number of words.
@@ -33,17 +37,15 @@ const STRAY_PIECE_WEIGHT: f32 = 0.4;
 impl Verdict {
     /// `leading` are the first few candidates, the best first.
     pub(crate) fn of(evidence: &Evidence, leading: impl Iterator<Item = ToolId>) -> Self {
+        let prediction = evidence.prediction.as_ref().filter(|_| evidence.is_new_request);
+        let confidence = prediction.and_then(Prediction::confidence);
         let mut verdict = Self::None;
         for tool in leading {
-            let follows = evidence.follows.share_of(tool);
-            let times = follows * evidence.follows.seen();
-            if matches_well(evidence, tool)
-                || (follows >= GOOD_FOLLOW_SHARE && times >= GOOD_FOLLOW_TIMES && !evidence.is_new_request)
-                || evidence
-                    .prediction
-                    .as_ref()
-                    .is_some_and(|prediction| prediction.vouches_for(tool))
-            {
+            let is_good = match confidence {
+                Some(confidence) => confidence >= GOOD_CONFIDENCE,
+                None => is_good_by_rule(evidence, tool),
+            };
+            if is_good || is_named(evidence, tool) {
                 return Self::Good;
             }
             verdict = Self::Weak;
@@ -61,17 +63,31 @@ impl Verdict {
     }
 }
 
-fn matches_well(evidence: &Evidence, tool: ToolId) -> bool {
-    let (index, query) = (&evidence.snapshot.index, &evidence.query);
-    if query
+fn is_named(evidence: &Evidence, tool: ToolId) -> bool {
+    let query = &evidence.query;
+    query
         .named
         .iter()
         .flatten()
         .chain(&query.mentioned)
         .any(|&named| named == tool)
-    {
-        return true;
-    }
+}
+
+fn is_good_by_rule(evidence: &Evidence, tool: ToolId) -> bool {
+    let follows = evidence.follows.share_of(tool);
+    let times = follows * evidence.follows.seen();
+    let usually_follows =
+        follows >= GOOD_FOLLOW_SHARE && times >= GOOD_FOLLOW_TIMES && !evidence.is_new_request;
+    matches_well(evidence, tool)
+        || usually_follows
+        || evidence
+            .prediction
+            .as_ref()
+            .is_some_and(|prediction| prediction.vouches_for(tool))
+}
+
+fn matches_well(evidence: &Evidence, tool: ToolId) -> bool {
+    let (index, query) = (&evidence.snapshot.index, &evidence.query);
     let words: f32 = query
         .words
         .iter()

@@ -3,6 +3,8 @@
 pub(crate) mod filter;
 mod name_lookup;
 pub(crate) mod name_map;
+pub(crate) mod profile;
+mod vectors;
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
@@ -15,9 +17,10 @@ use toolcue_catalog::{Catalog, Provider, TokenCounter, Tool};
 
 use crate::Error;
 use crate::config::limits::Rules;
-use crate::forecast::profile::CatalogProfile;
 use crate::snapshot::filter::{CompiledFilter, Costs};
 use crate::snapshot::name_map::ToolId;
+use crate::snapshot::profile::CatalogProfile;
+use crate::snapshot::vectors::CatalogVectors;
 
 const MAX_FILTERS: usize = 32;
 const UNCOUNTED: usize = usize::MAX;
@@ -31,6 +34,7 @@ pub(crate) struct CatalogSnapshot {
     tokens: Mutex<HashMap<Form, Arc<[AtomicUsize]>>>,
     filters: RwLock<Vec<Arc<CompiledFilter>>>,
     profile: OnceLock<CatalogProfile>,
+    vectors: Option<CatalogVectors>,
 }
 
 impl CatalogSnapshot {
@@ -41,10 +45,11 @@ impl CatalogSnapshot {
             tokens: Mutex::default(),
             filters: RwLock::default(),
             profile: OnceLock::new(),
+            vectors: None,
         }
     }
 
-    /// Analyses and counts only the tools that are new or changed.
+    /// Analyses, counts and embeds only the tools that are new or changed.
     pub(crate) fn for_catalog(&self, catalog: Catalog) -> Self {
         let carry_over = |old: &[AtomicUsize]| {
             let count = |tool: &Tool| {
@@ -65,6 +70,7 @@ impl CatalogSnapshot {
         );
         let counter = Arc::clone(&self.counter);
         Self {
+            vectors: self.vectors.as_ref().map(|old| old.for_catalog(&catalog)),
             index: self.index.for_catalog(catalog),
             counter,
             tokens,

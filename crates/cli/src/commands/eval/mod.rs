@@ -12,7 +12,7 @@ use toolcue_traces::{LogItem, LogReader};
 use super::export::open_to_read;
 use super::replay::CalledTools;
 use crate::Usage;
-use crate::options::{CatalogOptions, LimitOptions};
+use crate::options::{CatalogOptions, EmbeddingOptions, LimitOptions};
 use crate::output::{note, print, print_json, progress};
 
 const MAX_BUILT_INS_NAMED: usize = 8;
@@ -76,6 +76,9 @@ pub(crate) struct Args {
     json: bool,
 
     #[command(flatten)]
+    embeddings: EmbeddingOptions,
+
+    #[command(flatten)]
     limits: LimitOptions,
 
     #[arg(skip)]
@@ -93,12 +96,15 @@ pub(crate) fn run(mut args: Args) -> anyhow::Result<()> {
     if args.weight.is_empty() && (shows_ranking || args.json) {
         args.weight = vec![Weight::default(), Weight::fixed(0.5)?, Weight::Auto];
     }
-    let evaluation = Evaluation::new()
+    let mut evaluation = Evaluation::new()
         .weights(args.weight.iter().copied())
         .limits(args.limits.limits(&settings)?)
         .requests(args.requests)
         .verdicts(args.verdicts)
         .whole_tasks(args.whole_tasks);
+    if let Some(embedder) = args.embeddings.load()? {
+        evaluation = evaluation.embeddings(embedder);
+    }
     let reports = match args.paths.iter().filter(|path| Dataset::is_at(path)).count() {
         0 if args.cold || args.verdicts => {
             return Err(Usage("--cold and --verdicts are for datasets".to_owned()).into());

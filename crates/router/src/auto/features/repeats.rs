@@ -27,6 +27,10 @@ feature_group! {
         echo,
         /// For this turn's tools, how often these agents repeat any tool within a turn.
         habit,
+        /// Whether it failed in this turn's last step.
+        failed,
+        /// The same for the last step before this turn, if this one has made no call.
+        failed_before_turn,
     }
 }
 
@@ -46,7 +50,24 @@ impl Repeats {
             recurs: shared.zeros(),
             echo: shared.zeros(),
             habit: shared.zeros(),
+            failed: shared.zeros(),
+            failed_before_turn: shared.zeros(),
         };
+        let has_calls = shared
+            .inputs
+            .step
+            .transcript
+            .turns
+            .last()
+            .is_some_and(|turn| !turn.calls.is_empty());
+        for slot in context
+            .just_failed
+            .iter()
+            .filter_map(|&tool| shared.slot_of(tool))
+        {
+            features.failed[slot] = flag(has_calls);
+            features.failed_before_turn[slot] = flag(!has_calls);
+        }
         let last_tool = context.last_tool();
         for (at, call) in context.calls.iter().enumerate() {
             let Some(slot) = shared.slot_of_call(call) else {
@@ -85,7 +106,9 @@ impl Repeats {
 
 impl Describe for Repeats<f32> {
     fn describe(&self) -> Option<String> {
-        let reason = if self.last > 0.0 {
+        let reason = if self.failed.max(self.failed_before_turn) > 0.0 {
+            "has just failed, and may be tried again"
+        } else if self.last > 0.0 {
             "was the last call"
         } else if self.in_turn > 0.0 {
             "was called in this turn"

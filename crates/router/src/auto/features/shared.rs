@@ -1,12 +1,13 @@
 //! What several feature groups look at for one step, worked out once.
 
-use toolcue_bm25::internal::Scored;
+use toolcue_bm25::internal::{Scored, vectorized};
 use toolcue_cooccur::internal::NameId;
 
 use super::terms::TermMatrix;
 use crate::auto::candidates::{Candidates, NO_SLOT};
 use crate::auto::context::{ContextCall, SessionContext};
 use crate::auto::model::layout::Column;
+use crate::auto::model::scale::quick_ln;
 use crate::auto::stats::LeaveOutView;
 use crate::auto::stats::counts::{Condition, Row};
 use crate::rank::inputs::RankInputs;
@@ -92,6 +93,15 @@ impl<'a> FeatureContext<'a> {
         (slot != NO_SLOT).then_some(usize::from(slot))
     }
 
+    pub(super) fn slot_of(&self, tool: ToolId) -> Option<usize> {
+        self.candidates.slot(tool)
+    }
+
+    /// The candidates' values in a list that has one for every tool.
+    pub(super) fn of_candidates(&self, values: &[f32]) -> Column {
+        self.tools().iter().map(|&tool| values[tool as usize]).collect()
+    }
+
     pub(super) fn slot_of_call(&self, call: &ContextCall) -> Option<usize> {
         self.candidates.slot(call.tool?)
     }
@@ -172,7 +182,7 @@ impl CandidateNames {
 fn described_words(inputs: &RankInputs, candidates: &Candidates) -> TermMatrix {
     let words = &inputs.context.words;
     TermMatrix::new(words.len(), candidates.tools.len(), |at, row| {
-        let Some(term) = words[at].term else { return };
+        let Some(term) = words[at].scored_by else { return };
         inputs
             .step
             .index
@@ -197,16 +207,20 @@ fn learned_words(inputs: &RankInputs, names: &CandidateNames, turns: &[f32]) -> 
         }
         names.write_counts(&stats.row(Condition::Word(word.stem)), row);
         likelihood.add_word(row, SMOOTHING * (with_word + 1.0) / requests);
-        for (value, &with_tool) in row.iter_mut().zip(turns) {
-            if *value > 0.0 {
-                *value = association(*value, with_word, with_tool, requests);
-            }
-        }
+        vectorized(
+            #[inline(always)]
+            || {
+                for (value, &with_tool) in row.iter_mut().zip(turns) {
+                    *value = association(*value, with_word, with_tool, requests);
+                }
+            },
+        );
     });
     (learned, likelihood.finish(turns))
 }
 
 /// Like the phi coefficient: the meetings beyond chance, over the geometric mean of the two counts.
+#[inline(always)]
 fn association(together: f32, with_word: f32, with_tool: f32, requests: f32) -> f32 {
     let beyond_chance = (together - with_tool * with_word / requests).max(0.0);
     beyond_chance / ((with_word + ASSOCIATION_PRIOR) * (with_tool + ASSOCIATION_PRIOR)).sqrt()
@@ -230,20 +244,20 @@ impl QueryLikelihood {
     /// `prior_count` is `mu * P(word)`.
     fn add_word(&mut self, counts: &[f32], prior_count: f32) {
         self.words += 1.0;
-        // Most counts are 1, and a logarithm is slow.
-        let for_one = prior_count.recip().ln_1p();
-        for (sum, &count) in self.sums.iter_mut().zip(counts) {
-            if count == 1.0 {
-                *sum += for_one;
-            } else if count > 0.0 {
-                *sum += (1.0 + count / prior_count).ln();
-            }
-        }
+        let each = prior_count.recip();
+        vectorized(
+            #[inline(always)]
+            || {
+                for (sum, &count) in self.sums.iter_mut().zip(counts) {
+                    *sum += quick_ln(1.0 + count * each);
+                }
+            },
+        );
     }
 
     fn finish(mut self, turns: &[f32]) -> Column {
         for (sum, turns) in self.sums.iter_mut().zip(turns) {
-            *sum -= self.words * (turns / SMOOTHING).ln_1p();
+            *sum -= self.words * quick_ln(1.0 + turns / SMOOTHING);
         }
         self.sums
     }

@@ -3,9 +3,8 @@
 use toolcue_bm25::internal::highest;
 
 use super::shared::FeatureContext;
-use super::text::FAIR_MATCH;
 use crate::auto::model::layout::{Describe, feature_group};
-use crate::auto::model::scale::{flag, saturated};
+use crate::auto::model::scale::{FAIR_MATCH, flag, saturated};
 use crate::auto::stats::counts::Condition;
 
 // Typical values, which are halfway up their scales.

@@ -4,10 +4,8 @@ use toolcue_bm25::internal::highest;
 
 use super::shared::FeatureContext;
 use crate::auto::model::layout::{Column, Describe, feature_group};
-use crate::auto::model::scale::{each, flag, reciprocal_ranks, relative, saturated};
+use crate::auto::model::scale::{FAIR_MATCH, each, flag, reciprocal_ranks, relative, saturated};
 
-/// A BM25 score of this many rare words is a fair match, halfway up the scale.
-pub(super) const FAIR_MATCH: f32 = 3.0;
 /// Going back from the request's end, each word counts for this much of the one after it.
 const ENDING_DECAY: f32 = 0.85;
 const PHRASE_WORDS: usize = 6;
@@ -86,7 +84,7 @@ fn best_phrase(shared: &FeatureContext) -> Column {
 }
 
 /// Each candidate's best result over several parts of the request.
-fn best_part(shared: &FeatureContext, parts: impl Iterator<Item = Column>) -> Column {
+pub(super) fn best_part(shared: &FeatureContext, parts: impl Iterator<Item = Column>) -> Column {
     let mut best = shared.zeros();
     for scores in parts {
         let scale = highest(&scores).max(1e-6).powf(-PART_NORMALISATION);

@@ -59,7 +59,23 @@ macro_rules! feature_group {
 }
 pub(crate) use feature_group;
 
+/// A model's two layouts: by words alone, and with some more groups for embeddings at the end.
+#[derive(Clone, Copy)]
+pub(crate) struct Layouts {
+    pub(crate) groups: &'static [FeatureGroup],
+    /// How many of the last groups are there only with embeddings.
+    pub(crate) embedding_groups: usize,
+}
+
+impl Layouts {
+    pub(crate) fn get(self, with_embeddings: bool) -> Layout {
+        let left_out = if with_embeddings { 0 } else { self.embedding_groups };
+        Layout(&self.groups[..self.groups.len() - left_out])
+    }
+}
+
 /// A model's feature groups, in the order of a row.
+#[derive(Clone, Copy)]
 pub(crate) struct Layout(pub(crate) &'static [FeatureGroup]);
 
 impl Layout {

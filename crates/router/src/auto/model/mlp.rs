@@ -15,6 +15,9 @@ pub(crate) const LINEAR: usize = HIDDEN;
 pub(crate) const UNITS: usize = HIDDEN + 1;
 pub(crate) type Units = [f32; UNITS];
 
+/// As many as the vector registers hold the sums of.
+const ROWS_AT_ONCE: usize = 3;
+
 /// A logit further below the best than this is raised to it, so that no probability is zero.
 const MIN_RELATIVE_LOGIT: f32 = -30.0;
 
@@ -46,7 +49,43 @@ impl Mlp {
 
     /// One for each row.
     pub(crate) fn logits(&self, features: &FeatureMatrix) -> Vec<f32> {
-        features.rows().map(|values| self.logit(values)).collect()
+        let rows: Vec<&[f32]> = features.rows().collect();
+        // Many features are zero in every row, such as those of earlier calls at a session's start.
+        let mut bits = vec![0; features.width];
+        let mut logits = Vec::with_capacity(rows.len());
+        vectorized(
+            #[inline(always)]
+            || {
+                for row in &rows {
+                    for (bits, value) in bits.iter_mut().zip(*row) {
+                        *bits |= value.to_bits();
+                    }
+                }
+                let used: Vec<_> = self
+                    .input
+                    .iter()
+                    .enumerate()
+                    .filter(|&(at, _)| bits[at] != 0)
+                    .collect();
+                // One row's sums each wait for the last, so several rows go side by side.
+                let (groups, rest) = rows.as_chunks::<ROWS_AT_ONCE>();
+                for group in groups {
+                    let mut sums = [self.bias; ROWS_AT_ONCE];
+                    for &(at, weights) in &used {
+                        for row in 0..ROWS_AT_ONCE {
+                            add_scaled(&mut sums[row], weights, group[row][at]);
+                        }
+                    }
+                    for sums in sums {
+                        logits.push(self.read_out(&rectified(sums)));
+                    }
+                }
+                for values in rest {
+                    logits.push(self.read_out(&self.activate(values)));
+                }
+            },
+        );
+        logits
     }
 
     /// How much lower the logit of a row would be with these of its values at zero.
@@ -70,12 +109,7 @@ impl Mlp {
         for (&value, weights) in values.iter().zip(&self.input) {
             add_scaled(&mut units, weights, value);
         }
-        let linear = units[LINEAR];
-        for unit in &mut units {
-            *unit = if *unit > 0.0 { *unit } else { 0.0 };
-        }
-        units[LINEAR] = linear;
-        units
+        rectified(units)
     }
 
     /// The rest of the forward pass. Four sums side by side do not wait for each other.
@@ -104,6 +138,17 @@ impl Mlp {
         add_scaled(&mut gradient.bias, &by_unit, 1.0);
         add_scaled(&mut gradient.output, units, derivative);
     }
+}
+
+/// ReLU, for all units but the linear one.
+#[inline(always)]
+fn rectified(mut units: Units) -> Units {
+    let linear = units[LINEAR];
+    for unit in &mut units {
+        *unit = if *unit > 0.0 { *unit } else { 0.0 };
+    }
+    units[LINEAR] = linear;
+    units
 }
 
 #[inline(always)]

@@ -1,8 +1,9 @@
 //! Weights as text: a line for each feature, then `bias` and `output`, each with a number for every unit.
 
 use std::fmt::Write;
+use std::sync::OnceLock;
 
-use super::layout::Layout;
+use super::layout::{Layout, Layouts};
 use super::mlp::{Mlp, UNITS, Units};
 
 fn row_names(layout: &Layout) -> impl Iterator<Item = String> {
@@ -31,7 +32,33 @@ pub(crate) fn parse(text: &str, layout: &Layout) -> Result<Mlp, String> {
     }
 }
 
-/// Weights that are part of the program, which every test of ranking reads.
+/// Weights that are part of the program: one set for words alone, and one for embeddings too.
+pub(crate) struct Shipped {
+    pub(crate) layouts: Layouts,
+    texts: [&'static str; 2],
+    parsed: [OnceLock<Mlp>; 2],
+}
+
+impl Shipped {
+    pub(crate) const fn new(layouts: Layouts, by_words: &'static str, with_embeddings: &'static str) -> Self {
+        Self {
+            layouts,
+            texts: [by_words, with_embeddings],
+            parsed: [OnceLock::new(), OnceLock::new()],
+        }
+    }
+
+    pub(crate) fn text(&self, with_embeddings: bool) -> &'static str {
+        self.texts[usize::from(with_embeddings)]
+    }
+
+    pub(crate) fn weights(&self, with_embeddings: bool) -> &Mlp {
+        self.parsed[usize::from(with_embeddings)]
+            .get_or_init(|| parse_shipped(self.text(with_embeddings), &self.layouts.get(with_embeddings)))
+    }
+}
+
+/// Every test of ranking reads such weights, so a fault in them cannot reach a user.
 pub(crate) fn parse_shipped(text: &str, layout: &Layout) -> Mlp {
     parse(text, layout).unwrap_or_else(|fault| panic!("regenerate the shipped weights: {fault}"))
 }

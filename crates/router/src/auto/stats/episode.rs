@@ -123,7 +123,7 @@ impl EpisodeStats {
 fn open_stems(turns: &[PastTurn], index: &IndexSnapshot) -> Vec<u64> {
     let mut stems = Vec::new();
     for turn in turns.iter().rev().take(1 + OPEN_TURNS) {
-        for word in Query::words_of(&turn.request, index).words {
+        for word in Query::of_request(&turn.request, index).words {
             if stems.len() < MAX_STEMS && !stems.contains(&word.stem) {
                 stems.push(word.stem);
             }

@@ -78,7 +78,7 @@ impl RequestIndex {
     pub(crate) fn nearest(&self, stems: &[(u64, f32)], except: &[&PastRequest]) -> Vec<Neighbour<'_>> {
         let mut scores = vec![0.0; self.slots.len()];
         for (stem, weight) in stems {
-            for &slot in self.postings.get(stem).into_iter().flatten() {
+            for &slot in self.postings.get(stem).map_or(&[][..], Vec::as_slice) {
                 scores[slot as usize] += weight;
             }
         }

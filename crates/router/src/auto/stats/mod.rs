@@ -28,6 +28,10 @@ pub(crate) fn key_of(episode: &Episode) -> EpisodeKey {
 /// would otherwise make a request unlike all others.
 const MAX_IDF_SHARE: f32 = 0.8;
 
+/// Similar requests are searched by the rarest words, until this many past requests have been counted. The
+/// common words that are left cost most and tell least.
+const MAX_POSTINGS: usize = 5_000;
+
 #[derive(Debug, Default)]
 pub(crate) struct HistoryStats {
     episodes: BTreeMap<EpisodeKey, EpisodeStats>,
@@ -74,6 +78,7 @@ impl HistoryStats {
         let mut view = LeaveOutView {
             all: self,
             left_out: CountTable::default(),
+            left_out_episodes: episodes.to_vec(),
             left_out_requests: Vec::new(),
         };
         for episode in episodes.iter().filter_map(|key| self.episodes.get(key)) {
@@ -89,10 +94,16 @@ impl HistoryStats {
 pub(crate) struct LeaveOutView<'a> {
     all: &'a HistoryStats,
     left_out: CountTable,
+    left_out_episodes: Vec<EpisodeKey>,
     left_out_requests: Vec<&'a PastRequest>,
 }
 
 impl LeaveOutView<'_> {
+    /// False for an episode that is left out, or that the history no longer has.
+    pub(crate) fn has(&self, episode: EpisodeKey) -> bool {
+        self.all.episodes.contains_key(&episode) && !self.left_out_episodes.contains(&episode)
+    }
+
     pub(crate) fn row(&self, condition: Condition) -> Cow<'_, Row> {
         self.all.counts.row_without(condition, &self.left_out)
     }
@@ -133,11 +144,18 @@ impl LeaveOutView<'_> {
         }
         let requests = self.requests() as f32 + 1.0;
         let max_idf = MAX_IDF_SHARE * requests.ln();
-        let mut stems = Vec::new();
-        for word in context.open_words() {
-            let idf = (requests / (self.requests_with(word.stem) as f32 + 0.5))
-                .ln()
-                .min(max_idf);
+        let mut words: Vec<_> = context
+            .open_words()
+            .map(|word| (self.requests_with(word.stem), word))
+            .collect();
+        words.sort_by_key(|&(with_word, _)| with_word);
+        let (mut stems, mut postings) = (Vec::new(), 0);
+        for (with_word, word) in words {
+            if postings > MAX_POSTINGS {
+                break;
+            }
+            postings += with_word;
+            let idf = (requests / (with_word as f32 + 0.5)).ln().min(max_idf);
             let weight = if word.turns & CURRENT_TURN != 0 {
                 1.0
             } else {

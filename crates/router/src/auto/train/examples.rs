@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 use std::sync::Arc;
 
 use hashbrown::{HashMap, HashSet};
-use toolcue_bm25::internal::{IndexSnapshot, Query, Scored};
+use toolcue_bm25::internal::{Query, Scored};
 use toolcue_cooccur::internal::{Episode, NameId, PastCall};
 use toolcue_cooccur::{Call, Link, Outcome, Transcript, Turn};
 use xxhash_rust::xxh3::xxh3_64;
@@ -16,12 +16,17 @@ use crate::auto::model::matrix::FeatureMatrix;
 use crate::auto::stats::counts::Condition;
 use crate::auto::stats::episode::steps_of;
 use crate::auto::stats::{EpisodeKey, HistoryStats, LeaveOutView, key_of};
+use crate::embeddings::past::PastRequests;
 use crate::rank::inputs::{RankInputs, Step};
 use crate::rank::transitions::{FollowCounts, Transitions};
+use crate::snapshot::CatalogSnapshot;
 use crate::snapshot::name_map::{NameMap, ToolId};
 
 /// The scores of the user's own signals for a session so far. `None` if one of them failed.
 pub(crate) type CustomScores<'a> = &'a dyn Fn(&Transcript) -> Option<Vec<Vec<Scored>>>;
+
+/// Sessions as they were before they were stored, by their keys. Only datasets have the text around the calls.
+pub(crate) type Originals = HashMap<u64, Transcript>;
 
 /// Episodes with the same tools count as runs of one task. One with more runs than this, or with fewer
 /// tools, is routine and will come again, so its other runs are never left out.
@@ -40,19 +45,26 @@ const STEPS_PER_SEARCH: usize = 9;
 const MIN_SEARCHES: usize = 40;
 
 pub(crate) struct Replay<'a> {
-    index: &'a IndexSnapshot,
+    snapshot: &'a CatalogSnapshot,
     names: &'a [String],
     history: &'a [Arc<Episode>],
     custom: CustomScores<'a>,
+    past: Option<PastRequests>,
+    originals: Option<&'a Originals>,
     ids: HashMap<&'a str, NameId>,
-    name_map: NameMap,
-    stats: HistoryStats,
+    pub(super) name_map: NameMap,
+    pub(super) stats: HistoryStats,
     /// The episodes that used each set of tools.
     runs: HashMap<Vec<NameId>, Vec<EpisodeKey>>,
 }
 
 impl<'a> Replay<'a> {
-    pub(crate) fn new(index: &'a IndexSnapshot, names: &'a [String], history: &'a [Arc<Episode>]) -> Self {
+    pub(crate) fn new(
+        snapshot: &'a CatalogSnapshot,
+        names: &'a [String],
+        history: &'a [Arc<Episode>],
+    ) -> Self {
+        let index = &snapshot.index;
         let name_map = NameMap::new(index.catalog(), names.iter().map(String::as_str));
         let stats = HistoryStats::new(history, index, &name_map);
         let mut runs: HashMap<_, Vec<_>> = HashMap::new();
@@ -64,10 +76,12 @@ impl<'a> Replay<'a> {
         });
         let ids = names.iter().map(String::as_str).zip(0..).collect();
         Self {
-            index,
+            snapshot,
             names,
             history,
             custom: &|_| Some(Vec::new()),
+            past: None,
+            originals: None,
             ids,
             name_map,
             stats,
@@ -79,14 +93,26 @@ impl<'a> Replay<'a> {
         Self { custom, ..self }
     }
 
-    /// What to fit to this history.
-    pub(crate) fn training_set(&self) -> Vec<Choice> {
-        let turns = self.history.iter().flat_map(|episode| &episode.turns);
+    pub(crate) fn with_past_requests(self, past: Option<PastRequests>) -> Self {
+        Self { past, ..self }
+    }
+
+    #[cfg(feature = "pretrain")]
+    pub(crate) fn with_originals(self, originals: &'a Originals) -> Self {
+        Self {
+            originals: Some(originals),
+            ..self
+        }
+    }
+
+    /// What to fit to this history, drawn from these of its episodes.
+    pub(crate) fn training_set(&self, episodes: &[Arc<Episode>]) -> Vec<Choice> {
+        let turns = episodes.iter().flat_map(|episode| &episode.turns);
         let distinct: HashSet<_> = turns
             .flat_map(|turn| turn.calls.iter().map(|call| (&turn.request, call.tool)))
             .collect();
         let mut examples = self.sample(
-            self.history,
+            episodes,
             (MAX_COPIES * distinct.len()).clamp(MIN_STEPS, MAX_STEPS),
         );
         let searches = (examples.len() / STEPS_PER_SEARCH).max(MIN_SEARCHES.min(examples.len() / 2));
@@ -96,8 +122,8 @@ impl<'a> Replay<'a> {
 
     /// Up to `count` synthetic searches.
     pub(crate) fn searches(&self, count: usize, seed: u64) -> Vec<Choice> {
+        let index = &self.snapshot.index;
         let Self {
-            index,
             name_map,
             names,
             history,
@@ -111,15 +137,24 @@ impl<'a> Replay<'a> {
             random: fastrand::Rng::with_seed(seed),
         };
         let stats = self.stats.without(&[]);
-        let example = |_| {
-            let (so_far, wanted) = searches.make()?;
-            let features = self.features(&so_far, &stats)?;
+        let searches: Vec<_> = (0..count).filter_map(|_| searches.make()).collect();
+        if let Some(embeddings) = self.snapshot.embeddings() {
+            let turns = searches.iter().flat_map(|(so_far, _)| &so_far.turns);
+            if embeddings
+                .or_warn(embeddings.prepare(turns.map(|turn| &*turn.request)))
+                .is_none()
+            {
+                return Vec::new();
+            }
+        }
+        let example = |(so_far, wanted)| {
+            let features = self.features(&so_far, &stats, &[])?;
             Some(Choice {
                 called: vec![features.position(wanted)?],
                 features,
             })
         };
-        (0..count).filter_map(example).collect()
+        searches.into_iter().filter_map(example).collect()
     }
 
     /// About `wanted` examples, drawn evenly from those steps of these episodes that called a tool of the
@@ -135,7 +170,7 @@ impl<'a> Replay<'a> {
         let (mut random, mut examples) = (fastrand::Rng::with_seed(0), Vec::new());
         for episode in episodes {
             let stats = LazyCell::new(|| self.stats.without(&self.left_out(episode)));
-            for_each_step(episode, self.names, |so_far, step| {
+            for_each_step(episode, self.names, self.originals, |so_far, step| {
                 let worked = step.iter().filter(|call| !call.failed);
                 let called: Vec<_> = worked.filter_map(|call| self.name_map.tool(call.tool)).collect();
                 let is_usable = !called.is_empty() && step[0].link != Link::AfterGap;
@@ -149,7 +184,7 @@ impl<'a> Replay<'a> {
 
     /// Weights fitted only on tasks that history holds a copy of would fail on new ones, so most episodes
     /// are predicted without the other runs of their task.
-    fn left_out(&self, episode: &Episode) -> Vec<EpisodeKey> {
+    pub(super) fn left_out(&self, episode: &Episode) -> Vec<EpisodeKey> {
         let key = key_of(episode);
         let as_repeat = xxh3_64(&episode.session.to_le_bytes()) % AS_REPEAT_ONE_IN == AS_REPEAT_ONE_IN - 1;
         match self.runs.get(&tool_set(episode)) {
@@ -159,7 +194,7 @@ impl<'a> Replay<'a> {
     }
 
     fn example(&self, so_far: &Transcript, stats: &LeaveOutView, called: &[ToolId]) -> Option<Choice> {
-        let features = self.features(so_far, stats)?;
+        let features = self.features(so_far, stats, &[])?;
         let row_of_all_others = features.tools.len();
         let called = called
             .iter()
@@ -168,20 +203,41 @@ impl<'a> Replay<'a> {
         Some(Choice { features, called })
     }
 
-    fn features(&self, so_far: &Transcript, stats: &LeaveOutView) -> Option<FeatureMatrix> {
-        let (index, name_map) = (self.index, &self.name_map);
+    /// As if the catalog lacked the `removed` tools.
+    pub(super) fn features(
+        &self,
+        so_far: &Transcript,
+        stats: &LeaveOutView,
+        removed: &[ToolId],
+    ) -> Option<FeatureMatrix> {
+        let (index, name_map) = (&self.snapshot.index, &self.name_map);
         let query = Query::new(&so_far.turns.last()?.request, index);
+        let similarity = self
+            .snapshot
+            .embed(so_far)
+            .and_then(|requests| self.snapshot.similarity(&requests, &query));
+        if similarity.is_none() && self.snapshot.embeddings().is_some() {
+            return None;
+        }
+        let mut text = index.scores(&query);
+        for &tool in removed {
+            text[tool as usize] = 0.0;
+        }
         let step = Step {
             index,
+            profile: self.snapshot.profile(),
+            similarity: similarity.as_ref(),
             name_map,
             transcript: so_far,
             query: &query,
-            text: &index.scores(&query),
+            text: &text,
             custom: &(self.custom)(so_far)?,
-            admits: &|_| true,
+            admits: &|tool| !removed.contains(&tool),
         };
         let transitions = Transitions::new(so_far, index, name_map, self);
-        let inputs = RankInputs::new(step, stats, &transitions, |name| self.name_id(name));
+        let inputs = RankInputs::new(step, stats, &transitions, self.past.as_ref(), |name| {
+            self.name_id(name)
+        });
         features::measure(&inputs)
     }
 }
@@ -206,16 +262,27 @@ impl FollowCounts for Replay<'_> {
 pub(crate) fn for_each_step(
     episode: &Episode,
     names: &[String],
+    originals: Option<&Originals>,
     mut visit: impl FnMut(&Transcript, &[PastCall]),
 ) {
     let mut so_far = Transcript::default();
+    let original = originals
+        .and_then(|all| all.get(&episode.session))
+        .filter(|_| episode.part == 0);
     for (at, turn) in episode.turns.iter().enumerate() {
+        let original = original.and_then(|session| session.turns.get(at));
         so_far.turns.push(Turn::new(&*turn.request));
+        so_far.turns[at].before = original.map(|turn| turn.before.clone()).unwrap_or_default();
         for step in steps_of(turn) {
             visit(&so_far, step);
             for past in step {
                 let outcome = if past.failed { Outcome::Failed } else { Outcome::Ok };
-                let mut call = Call::new(&names[past.tool as usize], outcome);
+                let name = &names[past.tool as usize];
+                let same = original.and_then(|turn| turn.calls.get(so_far.turns[at].calls.len()));
+                let mut call = match same {
+                    Some(same) if same.tool == *name => same.clone(),
+                    _ => Call::new(name, outcome),
+                };
                 call.link = past.link;
                 so_far.turns[at].calls.push(call);
             }

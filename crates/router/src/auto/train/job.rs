@@ -8,9 +8,13 @@ use toolcue_cooccur::internal::{Episode, history};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::window::training_window;
+use crate::Error;
 use crate::rank::signal::Signals;
 use crate::snapshot::CatalogSnapshot;
 use crate::snapshot::name_map::names_from;
+
+/// More than a fit draws examples from.
+const MAX_EMBEDDED_REQUESTS: usize = 1_500;
 
 pub(crate) struct Job {
     pub(crate) snapshot: Arc<CatalogSnapshot>,
@@ -42,6 +46,25 @@ impl Job {
         }
     }
 
+    pub(crate) fn has_embeddings(&self) -> bool {
+        self.snapshot.embeddings().is_some()
+    }
+
+    /// The episodes to draw examples from. With embeddings those are the latest, and they are embedded here,
+    /// since one call for each example would be slow with a hosted model.
+    pub(crate) fn episodes_to_predict(&self) -> Result<&[Arc<Episode>], Error> {
+        let Some(embeddings) = self.snapshot.embeddings() else {
+            return Ok(&self.episodes);
+        };
+        let (mut start, mut requests) = (self.episodes.len(), Vec::new());
+        while start > 0 && requests.len() < MAX_EMBEDDED_REQUESTS {
+            start -= 1;
+            requests.extend(self.episodes[start].turns.iter().map(|turn| &*turn.request));
+        }
+        embeddings.prepare(requests)?;
+        Ok(&self.episodes[start..])
+    }
+
     /// Hashes all that fitted weights depend on, given the text of the shipped ones.
     pub(crate) fn fingerprint(&self, shipped: &str) -> Fingerprint {
         if self.episodes.is_empty() {
@@ -50,6 +73,12 @@ impl Job {
         let mut hash = Hasher(Xxh3::new());
         hash.add(env!("CARGO_PKG_VERSION"));
         hash.add(shipped);
+        hash.add(
+            self.snapshot
+                .embeddings()
+                .and_then(|model| model.cache_key())
+                .unwrap_or_default(),
+        );
         for tool in self.snapshot.catalog().tools() {
             hash.add(tool.name());
             hash.add(tool.description());

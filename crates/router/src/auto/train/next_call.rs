@@ -1,18 +1,21 @@
 //! `auto`'s model as something to fit: its shipped weights, and its examples.
 
 use std::cell::RefCell;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use toolcue_cooccur::Transcript;
 
 use super::adam::fine_tune;
 use super::examples::Replay;
 use super::job::Job;
+use super::loss::Choice;
 use super::refit::Learner;
-use crate::auto::features::LAYOUT;
+use crate::Error;
+use crate::auto::features::LAYOUTS;
 use crate::auto::model::layout::Layout;
 use crate::auto::model::mlp::{LINEAR, Mlp, UNITS};
-use crate::auto::model::weights_file;
+use crate::auto::model::weights_file::Shipped;
+use crate::embeddings::past::PastRequests;
 use crate::rank::signal;
 
 /// What a user's signal counts for, in log-odds, until there is history to fit it to.
@@ -20,47 +23,99 @@ const CUSTOM_WEIGHT: f32 = 3.0;
 /// How firmly a fit holds on to the shipped weights. Chosen on the training folds.
 pub(super) const PRIOR_STRENGTH: f32 = 150.0;
 
-static SHIPPED: LazyLock<Mlp> =
-    LazyLock::new(|| weights_file::parse_shipped(NextCallModel::SHIPPED, &LAYOUT));
+static SHIPPED: Shipped = Shipped::new(
+    LAYOUTS,
+    include_str!("../defaults.tsv"),
+    include_str!("../defaults_with_embeddings.tsv"),
+);
 
-pub(crate) struct NextCallModel(pub(crate) Mlp);
+pub(crate) struct NextCallModel {
+    pub(crate) weights: Mlp,
+    /// Set if the weights are for embeddings too.
+    pub(crate) past: Option<PastRequests>,
+}
+
+impl NextCallModel {
+    pub(crate) fn layout(&self) -> Layout {
+        LAYOUTS.get(self.past.is_some())
+    }
+
+    /// This model if it has the step's features. Before the first fit, or while the embedding model fails, it
+    /// may not, and then the shipped one that has.
+    pub(crate) fn for_step(self: Arc<Self>, with_embeddings: bool) -> Arc<Self> {
+        if self.past.is_some() == with_embeddings {
+            return self;
+        }
+        let custom_signals = self.weights.input.len() - self.layout().width();
+        Arc::new(Self {
+            weights: prior(with_embeddings, custom_signals),
+            past: with_embeddings.then(PastRequests::default),
+        })
+    }
+}
 
 impl Learner for NextCallModel {
     const NAME: &str = "weights";
-    const LAYOUT: Layout = LAYOUT;
-    const SHIPPED: &str = include_str!("../defaults.tsv");
+
+    fn shipped_weights() -> &'static Shipped {
+        &SHIPPED
+    }
 
     fn shipped(custom_signals: usize) -> Self {
-        let mut custom = [0.0; UNITS];
-        custom[LINEAR] = CUSTOM_WEIGHT;
-        let mut model = SHIPPED.clone();
-        model.input.extend(vec![custom; custom_signals]);
-        Self(model)
+        Self {
+            weights: prior(false, custom_signals),
+            past: None,
+        }
     }
 
     fn fit(job: &Job) -> (Mlp, Option<String>) {
-        let failures = RefCell::new((0, None));
-        let custom =
-            |so_far: &Transcript| match signal::ask_all(&job.signals, so_far, || Arc::clone(&job.snapshot)) {
-                Ok(scores) => Some(signal::bind_all(&scores, job.snapshot.catalog())),
-                Err(error) => {
-                    failures.replace_with(|(count, _)| (*count + 1, Some(error)));
-                    None
-                }
-            };
-        let examples = Replay::new(&job.snapshot.index, &job.names, &job.episodes)
-            .with_signals(&custom)
-            .training_set();
-        let (count, last_error) = failures.into_inner();
-        let warning =
-            last_error.map(|error| format!("{count} past steps were left out of a fit, because {error}"));
-        (
-            fine_tune(&Self::shipped(job.signals.len()).0, &examples, PRIOR_STRENGTH),
-            warning,
-        )
+        let prior = prior(job.has_embeddings(), job.signals.len());
+        match training_set(job) {
+            Ok((examples, warning)) => (fine_tune(&prior, &examples, PRIOR_STRENGTH), warning),
+            Err(error) => (
+                prior,
+                Some(format!("the weights were not fitted, because {error}")),
+            ),
+        }
     }
 
-    fn new(weights: Mlp, _: &Job) -> Self {
-        Self(weights)
+    fn new(weights: Mlp, job: &Job) -> Self {
+        let past = job.snapshot.embeddings().map(|embeddings| {
+            let past = PastRequests::cached(&job.episodes, &job.names, embeddings, &job.tracker);
+            embeddings.or_warn(past).unwrap_or_default()
+        });
+        Self { weights, past }
     }
+}
+
+fn prior(with_embeddings: bool, custom_signals: usize) -> Mlp {
+    let mut custom = [0.0; UNITS];
+    custom[LINEAR] = CUSTOM_WEIGHT;
+    let mut weights = SHIPPED.weights(with_embeddings).clone();
+    weights.input.extend(vec![custom; custom_signals]);
+    weights
+}
+
+/// The examples, and why some were left out.
+fn training_set(job: &Job) -> Result<(Vec<Choice>, Option<String>), Error> {
+    let failures = RefCell::new((0, None));
+    let custom =
+        |so_far: &Transcript| match signal::ask_all(&job.signals, so_far, || Arc::clone(&job.snapshot)) {
+            Ok(scores) => Some(signal::bind_all(&scores, job.snapshot.catalog())),
+            Err(error) => {
+                failures.replace_with(|(count, _)| (*count + 1, Some(error)));
+                None
+            }
+        };
+    let embeddings = job.snapshot.embeddings();
+    let past = embeddings
+        .map(|embeddings| PastRequests::cached(&job.episodes, &job.names, embeddings, &job.tracker));
+    let examples = Replay::new(&job.snapshot, &job.names, &job.episodes)
+        .with_signals(&custom)
+        .with_past_requests(past.transpose()?)
+        .training_set(job.episodes_to_predict()?);
+    let (count, last_error) = failures.into_inner();
+    let warning =
+        last_error.map(|error| format!("{count} past steps were left out of a fit, because {error}"));
+    Ok((examples, warning))
 }

@@ -12,9 +12,8 @@ use toolcue_cooccur::internal::{read_cache, write_cache};
 
 use super::job::{Fingerprint, Job};
 use super::window::is_milestone;
-use crate::auto::model::layout::Layout;
 use crate::auto::model::mlp::Mlp;
-use crate::auto::model::weights_file;
+use crate::auto::model::weights_file::{self, Shipped};
 use crate::auto::stats::EpisodeKey;
 
 /// Routers with different catalogs can share a store, and each keeps its weights in one of these files.
@@ -28,10 +27,10 @@ const CHANGES_PER_CHECK: usize = 4;
 pub(crate) trait Learner: Send + Sync + 'static {
     /// What its saved weights are called in the store.
     const NAME: &str;
-    const LAYOUT: Layout;
-    /// The text of the shipped weights.
-    const SHIPPED: &str;
 
+    fn shipped_weights() -> &'static Shipped;
+
+    /// By words alone.
     fn shipped(custom_signals: usize) -> Self;
 
     /// The weights, and what went wrong on the way, if anything did.
@@ -136,7 +135,7 @@ impl<M: Learner> Refitter<M> {
     }
 
     fn run(&self, job: &Job, job_number: u64) {
-        let fingerprint = job.fingerprint(M::SHIPPED);
+        let fingerprint = job.fingerprint(M::shipped_weights().text(job.has_embeddings()));
         if fingerprint == self.current.load().fingerprint {
             return;
         }
@@ -155,23 +154,30 @@ impl<M: Learner> Refitter<M> {
 
 /// The weights that the store has for this job. Where it has none, they are fitted and saved.
 fn load_or_fit<M: Learner>(job: &Job, fingerprint: Fingerprint) -> (Mlp, Option<String>) {
-    // Nothing shows whether a user's signal is still the one that it was.
-    if !job.signals.is_empty() || job.episodes.is_empty() {
+    // Nothing shows whether a user's signal, or a model with no key, is still the one that it was.
+    let has_unknown_model = job
+        .snapshot
+        .embeddings()
+        .is_some_and(|model| model.cache_key().is_none());
+    if !job.signals.is_empty() || has_unknown_model || job.episodes.is_empty() {
         return M::fit(job);
     }
+    let layout = M::shipped_weights().layouts.get(job.has_embeddings());
     let file = format!("{}-{}", M::NAME, fingerprint.catalog % CACHE_FILES);
     let header = format!("{:016x}\n", fingerprint.all);
     let saved = read_cache(&job.tracker, &file).and_then(|bytes| String::from_utf8(bytes).ok());
     if let Some(text) = saved.as_deref().and_then(|text| text.strip_prefix(&header))
-        && let Ok(weights) = weights_file::parse(text, &M::LAYOUT)
+        && let Ok(weights) = weights_file::parse(text, &layout)
     {
         return (weights, None);
     }
     let (weights, warning) = M::fit(job);
-    write_cache(
-        &job.tracker,
-        &file,
-        (header + &weights_file::to_text(&weights, &M::LAYOUT)).as_bytes(),
-    );
+    if warning.is_none() {
+        write_cache(
+            &job.tracker,
+            &file,
+            (header + &weights_file::to_text(&weights, &layout)).as_bytes(),
+        );
+    }
     (weights, warning)
 }

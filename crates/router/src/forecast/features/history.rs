@@ -36,7 +36,10 @@ feature_group! {
 impl Popularity {
     pub(super) fn measure(inputs: &ForecastInputs) -> Self {
         let (uses, tasks) = (uses(inputs), inputs.tasks.len() + 1.0);
-        let server_uses = inputs.profile.by_tool(&inputs.profile.best_by_server(&uses));
+        let server_uses = inputs
+            .step
+            .profile
+            .by_tool(&inputs.step.profile.best_by_server(&uses));
         Self {
             share: roots(each(&uses, |uses| uses / tasks)),
             log_share: each(&uses, |uses| log_scale(uses / tasks)),
@@ -178,7 +181,7 @@ struct Votes {
 
 impl Votes {
     fn new(inputs: &ForecastInputs, neighbours: &[(&Task, f32)]) -> Self {
-        let profile = inputs.profile;
+        let profile = inputs.step.profile;
         let (mut tools, mut nearest, mut servers) =
             (inputs.zeros(), inputs.zeros(), vec![0.0; profile.servers.len()]);
         let weight_of = |similarity: f32| (similarity / neighbours[0].1).powi(SHARPNESS);

@@ -1,39 +1,48 @@
 //! What the forecast measures of every tool. Each file declares a group of features, as in `auto/features`.
 
+mod dialogue;
 mod history;
+mod meaning;
 mod server;
 mod session;
 mod setting;
 mod text;
 
+use self::dialogue::DialogueMatch;
 use self::history::{Popularity, SimilarTasks};
+use self::meaning::Meaning;
 use self::server::ServerMatch;
 use self::session::SessionUse;
 use self::setting::{Setting, ToolKind};
 use self::text::TextMatch;
-use super::profile::CatalogProfile;
 use super::tasks::TaskView;
 use crate::auto::context::SessionContext;
-use crate::auto::model::layout::{Column, Layout};
+use crate::auto::dialogue::Dialogue;
+use crate::auto::model::layout::{Column, Layouts};
 use crate::auto::model::matrix::{FeatureMatrix, MatrixBuilder};
 use crate::rank::inputs::Step;
 use crate::snapshot::name_map::ToolId;
 
-pub(crate) const LAYOUT: Layout = Layout(&[
-    TextMatch::GROUP,
-    ServerMatch::GROUP,
-    SessionUse::GROUP,
-    Popularity::GROUP,
-    SimilarTasks::GROUP,
-    ToolKind::GROUP,
-    Setting::GROUP,
-]);
+pub(crate) const LAYOUTS: Layouts = Layouts {
+    groups: &[
+        TextMatch::GROUP,
+        DialogueMatch::GROUP,
+        ServerMatch::GROUP,
+        SessionUse::GROUP,
+        Popularity::GROUP,
+        SimilarTasks::GROUP,
+        ToolKind::GROUP,
+        Setting::GROUP,
+        Meaning::GROUP,
+    ],
+    embedding_groups: 1,
+};
 
 /// All that a forecast goes by. Routing and fitting both build it here, so they see the same.
 pub(crate) struct ForecastInputs<'a> {
     pub(crate) step: Step<'a>,
     pub(crate) tasks: &'a TaskView<'a>,
-    profile: &'a CatalogProfile,
+    pub(crate) dialogue: Dialogue,
     context: SessionContext,
     /// The tools that the session has called successfully, in order and with repeats.
     called: Vec<ToolId>,
@@ -41,12 +50,7 @@ pub(crate) struct ForecastInputs<'a> {
 
 impl<'a> ForecastInputs<'a> {
     /// `about_to_call` is what a search has just found. It counts as called, for what it says of the rest.
-    pub(crate) fn new(
-        step: Step<'a>,
-        profile: &'a CatalogProfile,
-        tasks: &'a TaskView<'a>,
-        about_to_call: Option<ToolId>,
-    ) -> Self {
+    pub(crate) fn new(step: Step<'a>, tasks: &'a TaskView<'a>, about_to_call: Option<ToolId>) -> Self {
         let context = SessionContext::new(step.transcript, step.query, step.index, step.name_map, |_| None);
         let called = context
             .calls
@@ -57,7 +61,7 @@ impl<'a> ForecastInputs<'a> {
         Self {
             step,
             tasks,
-            profile,
+            dialogue: Dialogue::new(step.transcript, step.index),
             context,
             called,
         }
@@ -85,7 +89,8 @@ pub(crate) fn measure(inputs: &ForecastInputs) -> FeatureMatrix {
     let allowed = tools
         .filter(|&tool| (inputs.step.admits)(tool))
         .map(|tool| (tool as usize, tool));
-    let mut matrix = MatrixBuilder::new(&LAYOUT, allowed, 0, 0);
+    let layout = LAYOUTS.get(inputs.step.similarity.is_some());
+    let mut matrix = MatrixBuilder::new(&layout, allowed, 0, 0);
     let (text, popularity) = (TextMatch::measure(inputs), Popularity::measure(inputs));
     let (similar, best_similarity) = SimilarTasks::measure(inputs, &text);
     matrix.set_everywhere(
@@ -101,17 +106,25 @@ pub(crate) fn measure(inputs: &ForecastInputs) -> FeatureMatrix {
     matrix.set_columns(&TextMatch::GROUP, &text.into_array());
     matrix.set_columns(&Popularity::GROUP, &popularity.into_array());
     matrix.set_columns(&SimilarTasks::GROUP, &similar.into_array());
+    if inputs.dialogue.passages().next().is_some() {
+        matrix.set_columns(
+            &DialogueMatch::GROUP,
+            &DialogueMatch::measure(inputs).into_array(),
+        );
+    }
+    if let Some(similarity) = inputs.step.similarity {
+        matrix.set_columns(
+            &Meaning::GROUP,
+            &Meaning::measure(inputs, similarity).into_array(),
+        );
+    }
     matrix.finish()
 }
 
-/// A rough measure of how much speaks for a row's tool, which needs no weights.
-pub(crate) fn evidence(row: &[f32]) -> f32 {
-    let groups = [
-        TextMatch::GROUP,
-        ServerMatch::GROUP,
-        SessionUse::GROUP,
-        Popularity::GROUP,
-        SimilarTasks::GROUP,
-    ];
-    groups.iter().flat_map(|group| &row[LAYOUT.range(group)]).sum()
+/// For each row, a rough measure of how much speaks for its tool, which needs no weights.
+pub(crate) fn evidence(features: &FeatureMatrix) -> Vec<f32> {
+    let others = [ToolKind::GROUP, Setting::GROUP].map(|group| LAYOUTS.get(false).range(&group));
+    let sum = |values: &[f32]| values.iter().sum::<f32>();
+    let of_row = |row: &[f32]| sum(row) - others.iter().map(|range| sum(&row[range.clone()])).sum::<f32>();
+    features.rows().map(of_row).collect()
 }

@@ -24,7 +24,7 @@ feature_group! {
 
 impl ServerMatch {
     pub(super) fn measure(inputs: &ForecastInputs, text: &TextMatch) -> Self {
-        let profile = inputs.profile;
+        let profile = inputs.step.profile;
         let best = profile.best_by_server(&text.relative);
         let best_text = profile.by_tool(&best);
         Self {
@@ -54,13 +54,13 @@ impl Describe for ServerMatch<f32> {
 }
 
 fn as_one_document(inputs: &ForecastInputs) -> Vec<f32> {
-    let profile = inputs.profile;
+    let profile = inputs.step.profile;
     let (mut sums, mut best) = (
         vec![0.0; profile.servers.len()],
         vec![0.0_f32; profile.servers.len()],
     );
     for word in inputs.context.open_words() {
-        let Some(term) = word.term else { continue };
+        let Some(term) = word.scored_by else { continue };
         let (tools, scores) = inputs.step.index.postings(term);
         for (&tool, &score) in tools.iter().zip(scores) {
             let server = profile.server_of[tool as usize];
@@ -80,19 +80,8 @@ fn names_asked(inputs: &ForecastInputs) -> Vec<f32> {
     for term in inputs.context.words.iter().filter_map(|word| word.term) {
         is_asked[term as usize] = true;
     }
-    let share_asked = |terms: &[u32]| {
-        let asked: u32 = terms
-            .iter()
-            .filter(|&&term| is_asked[term as usize])
-            .map(|&term| index.rarity(term))
-            .sum();
-        let all: u32 = terms.iter().map(|&term| index.rarity(term)).sum();
-        asked as f32 / all.max(1) as f32
-    };
-    inputs
-        .profile
-        .servers
-        .iter()
-        .map(|server| share_asked(&server.terms))
+    let servers = inputs.step.profile.servers.iter();
+    servers
+        .map(|server| server.share_named(index, |term| is_asked[term as usize]))
         .collect()
 }

@@ -27,7 +27,7 @@ feature_group! {
 
 impl SessionUse {
     pub(super) fn measure(inputs: &ForecastInputs) -> Self {
-        let profile = inputs.profile;
+        let profile = inputs.step.profile;
         let (mut calls, mut recency) = (inputs.zeros(), inputs.zeros());
         for (at, &tool) in inputs.called.iter().enumerate() {
             calls[tool as usize] += 1.0;

@@ -4,8 +4,8 @@ use toolcue_bm25::internal::highest;
 
 use super::ForecastInputs;
 use super::history::uses;
-use super::text::FAIR_MATCH;
 use crate::auto::model::layout::{Column, Describe, feature_group};
+use crate::auto::model::scale::FAIR_MATCH;
 use crate::auto::model::scale::{flag, saturated};
 use crate::snapshot::name_map::ToolId;
 
@@ -36,13 +36,13 @@ feature_group! {
 
 impl ToolKind {
     pub(super) fn measure(inputs: &ForecastInputs) -> Self {
-        let (index, profile) = (inputs.step.index, inputs.profile);
+        let (index, profile) = (inputs.step.index, inputs.step.profile);
         let of_each =
             |value: &dyn Fn(ToolId) -> f32| (0..profile.verbs.len() as ToolId).map(value).collect::<Column>();
         let sizes: Vec<f32> = profile
             .servers
             .iter()
-            .map(|server| saturated((server.tools - 1) as f32, HALF_SERVER_SIZE))
+            .map(|server| saturated((server.tools.len() - 1) as f32, HALF_SERVER_SIZE))
             .collect();
         Self {
             reads: profile.verbs.iter().map(|verbs| flag(verbs.reads)).collect(),

@@ -5,11 +5,9 @@ use toolcue_bm25::internal::{highest, top};
 use super::ForecastInputs;
 use crate::auto::context::{CURRENT_TURN, ContextTerm, OPEN_WORD};
 use crate::auto::model::layout::{Column, Describe, feature_group};
-use crate::auto::model::scale::{each, relative, saturated};
+use crate::auto::model::scale::{FAIR_MATCH, each, relative, saturated};
 use crate::snapshot::name_map::ToolId;
 
-/// A BM25 score of this many rare words is a fair match, halfway up the scale.
-pub(super) const FAIR_MATCH: f32 = 3.0;
 /// Ranks from this one on count as none.
 const RANKED: usize = 200;
 const PHRASE_WORDS: usize = 6;
@@ -50,12 +48,7 @@ impl TextMatch {
 
         let called = inputs.distinct_called();
         let is_served = |word: &ContextTerm| {
-            let has_word = |&tool: &ToolId| {
-                index
-                    .terms(tool)
-                    .binary_search_by_key(&word.term, |own| Some(own.term))
-                    .is_ok()
-            };
+            let has_word = |&tool: &ToolId| word.term.and_then(|term| index.occurrence(term, tool)).is_some();
             called.iter().any(has_word)
         };
         let (mut unserved, mut answered) = (inputs.zeros(), inputs.zeros());
@@ -110,7 +103,7 @@ fn add_words<'a>(
     scores: &mut [f32],
 ) {
     for word in words {
-        if let Some(term) = word.term {
+        if let Some(term) = word.scored_by {
             inputs.step.index.add_term(term, weight * word.weight, scores);
         }
     }
@@ -150,7 +143,7 @@ fn names_asked(inputs: &ForecastInputs) -> Column {
     let index = inputs.step.index;
     let mut shares = inputs.zeros();
     for term in inputs.context.open_words().filter_map(|word| word.term) {
-        for &tool in inputs.profile.tools_named_with(term) {
+        for &tool in inputs.step.profile.tools_named_with(term) {
             let [name_rarity, ..] = index.doc_stats(tool).field_rarity;
             shares[tool as usize] += index.rarity(term) as f32 / name_rarity as f32;
         }

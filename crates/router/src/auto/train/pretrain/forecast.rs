@@ -6,13 +6,12 @@ use rayon::prelude::*;
 use toolcue_cooccur::internal::Episode;
 
 use super::variants::{routine, without_requests};
-use super::{Mix, Situation, TrainingData, pretrain, rounded_text};
+use super::{Mix, Situation, TrainingData, has_embeddings, pretrain, rounded_text};
 use crate::auto::stats::episode::steps_of;
 use crate::auto::train::adam::Schedule;
 use crate::auto::train::loss::Outcomes;
 use crate::forecast::examples::TaskReplay;
-use crate::forecast::features::LAYOUT;
-use crate::forecast::profile::CatalogProfile;
+use crate::forecast::features::LAYOUTS;
 
 const SCHEDULE: Schedule = Schedule {
     updates: 12_000,
@@ -54,11 +53,12 @@ const LARGE_CATALOG_WEIGHT: usize = 3;
 /// The text of `forecast/defaults.tsv`.
 pub fn forecast_weights(datasets: &[TrainingData]) -> String {
     let situations: Vec<_> = datasets.par_iter().flat_map(situations).collect();
-    rounded_text(pretrain(&LAYOUT, situations.iter(), SCHEDULE), &LAYOUT)
+    let layout = LAYOUTS.get(has_embeddings(datasets));
+    rounded_text(pretrain(&layout, situations.iter(), SCHEDULE), &layout)
 }
 
 fn situations(data: &TrainingData) -> Vec<Situation<Outcomes>> {
-    let (all, profile) = (&data.episodes, CatalogProfile::new(&data.index));
+    let all = &data.episodes;
     // A session of one step has no rest to forecast.
     if all
         .iter()
@@ -68,7 +68,9 @@ fn situations(data: &TrainingData) -> Vec<Situation<Outcomes>> {
         return Vec::new();
     }
     let forecast = |episodes: &[Arc<Episode>], history: &[Arc<Episode>], mix: Mix| {
-        TaskReplay::new(&data.index, &profile, &data.names, history).sample(episodes, mix.examples)
+        TaskReplay::new(&data.snapshot, &data.names, history)
+            .with_originals(&data.originals)
+            .sample(episodes, mix.examples)
     };
     let mut random = fastrand::Rng::with_seed(3);
     let (mut short_history, mut routines) = (Vec::new(), Vec::new());
@@ -91,7 +93,7 @@ fn situations(data: &TrainingData) -> Vec<Situation<Outcomes>> {
         (NO_REQUESTS, forecast(all, &without_requests(all), NO_REQUESTS)),
         (ROUTINES, routines),
     ];
-    let factor = if data.index.catalog().len() >= LARGE_CATALOG {
+    let factor = if data.snapshot.catalog().len() >= LARGE_CATALOG {
         LARGE_CATALOG_WEIGHT
     } else {
         1

@@ -1,22 +1,24 @@
 //! Makes the shipped weights from several datasets. Only built with the `pretrain` feature.
 
+pub(crate) mod confidence;
 pub(crate) mod forecast;
 pub(crate) mod next_call;
 mod variants;
 
 use std::sync::Arc;
 
-use toolcue_bm25::internal::IndexSnapshot;
-use toolcue_catalog::Catalog;
-use toolcue_cooccur::CoOccurrenceTracker;
 use toolcue_cooccur::internal::{Episode, history, refresh};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::adam::{Schedule, train};
+use super::examples::Originals;
 use super::loss::Example;
 use crate::auto::model::layout::Layout;
 use crate::auto::model::mlp::{LINEAR, Mlp};
 use crate::auto::model::weights_file;
+use crate::snapshot::CatalogSnapshot;
 use crate::snapshot::name_map::names_from;
+use crate::{Catalog, CoOccurrenceTracker, Embedder, Error, O200k, SessionKey, Transcript};
 
 /// Weights start at random within this range around zero.
 const INITIAL_SPREAD: f32 = 0.3;
@@ -25,23 +27,53 @@ const PRECISION: f32 = 1e3;
 
 /// A catalog, and the training sessions that go with it.
 pub struct TrainingData {
-    pub(crate) index: IndexSnapshot,
+    pub(crate) snapshot: CatalogSnapshot,
     pub(crate) names: Vec<String>,
     pub(crate) episodes: Vec<Arc<Episode>>,
+    pub(crate) originals: Originals,
 }
 
 impl TrainingData {
-    /// Takes the tracker's recent episodes.
-    pub fn new(catalog: Catalog, tracker: &CoOccurrenceTracker) -> Self {
-        refresh(tracker);
-        let history = history(tracker);
-        let names = names_from(&history, 0).map(str::to_owned).collect();
-        Self {
-            index: IndexSnapshot::new(catalog),
-            names,
-            episodes: history.episodes().collect(),
+    /// With an embedder, the weights that are made from it are those for embeddings.
+    pub fn new(
+        catalog: Catalog,
+        mut sessions: Vec<Transcript>,
+        embedder: Option<Arc<dyn Embedder>>,
+    ) -> Result<Self, Error> {
+        let mut originals = Originals::new();
+        for (number, session) in (0_u64..).zip(&mut sessions) {
+            let key = xxh3_64(&number.to_le_bytes());
+            session.key = Some(SessionKey::from_text(&format!("{key:016x}")));
+            originals.insert(key, session.clone());
         }
+        let tracker = CoOccurrenceTracker::new();
+        tracker.learn(sessions)?;
+        refresh(&tracker);
+        let history = history(&tracker);
+        let episodes: Vec<_> = history.episodes().collect();
+        let mut snapshot = CatalogSnapshot::new(catalog, Arc::new(O200k::new()));
+        if let Some(embedder) = embedder {
+            snapshot = snapshot.with_embedder(embedder)?;
+        }
+        if let Some(embeddings) = snapshot.embeddings() {
+            embeddings.prepare(
+                episodes
+                    .iter()
+                    .flat_map(|episode| &episode.turns)
+                    .map(|turn| &*turn.request),
+            )?;
+        }
+        Ok(Self {
+            snapshot,
+            names: names_from(&history, 0).map(str::to_owned).collect(),
+            episodes,
+            originals,
+        })
     }
+}
+
+fn has_embeddings(datasets: &[TrainingData]) -> bool {
+    datasets.iter().any(|data| data.snapshot.embeddings().is_some())
 }
 
 /// How often a situation is drawn, and about how many examples one history of that kind gives.

@@ -7,13 +7,15 @@ use toolcue_cooccur::internal::Episode;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::variants::{in_parallel, routine, with_one_opening, without_requests};
-use super::{Mix, Situation, TrainingData, pretrain, rounded_text};
-use crate::auto::features::LAYOUT;
+use super::{Mix, Situation, TrainingData, has_embeddings, pretrain, rounded_text};
+use crate::auto::features::LAYOUTS;
+use crate::auto::model::layout::Layout;
 use crate::auto::model::mlp::Mlp;
 use crate::auto::train::adam::{Schedule, fine_tune};
 use crate::auto::train::examples::{Replay, tool_set};
 use crate::auto::train::loss::Choice;
 use crate::auto::train::next_call::PRIOR_STRENGTH;
+use crate::embeddings::past::PastRequests;
 
 const SCHEDULE: Schedule = Schedule {
     updates: 4_000,
@@ -70,7 +72,10 @@ const TASKS_OUTSIDE_ROUTINE: usize = 10;
 
 /// Examples from several datasets.
 #[derive(Clone)]
-pub struct Corpus(Vec<DatasetExamples>);
+pub struct Corpus {
+    layout: Layout,
+    datasets: Vec<DatasetExamples>,
+}
 
 #[derive(Clone)]
 struct DatasetExamples {
@@ -107,17 +112,20 @@ pub struct Validation {
 impl Corpus {
     /// Makes the examples of every situation, for every dataset.
     pub fn new(datasets: &[TrainingData]) -> Self {
-        Self(datasets.par_iter().map(DatasetExamples::new).collect())
+        Self {
+            layout: LAYOUTS.get(has_embeddings(datasets)),
+            datasets: datasets.par_iter().map(DatasetExamples::new).collect(),
+        }
     }
 
     /// The names of the feature groups.
-    pub fn groups() -> Vec<&'static str> {
-        LAYOUT.0.iter().map(|group| group.name).collect()
+    pub fn groups(&self) -> Vec<&'static str> {
+        self.layout.0.iter().map(|group| group.name).collect()
     }
 
     /// The text of `auto/defaults.tsv`.
     pub fn default_weights(&self) -> String {
-        rounded_text(fit(self.0.iter()), &LAYOUT)
+        rounded_text(fit(&self.layout, self.datasets.iter()), &self.layout)
     }
 
     /// A copy in which some groups, or single features given as `group.feature`, are zero.
@@ -127,14 +135,15 @@ impl Corpus {
                 .iter()
                 .any(|&name| name == feature || feature.split('.').next() == Some(name))
         };
-        let hidden: Vec<usize> = LAYOUT
+        let hidden: Vec<usize> = self
+            .layout
             .names()
             .enumerate()
             .filter(|(_, name)| is_hidden(name))
             .map(|(at, _)| at)
             .collect();
         let mut copy = self.clone();
-        for dataset in &mut copy.0 {
+        for dataset in &mut copy.datasets {
             let in_folds = dataset
                 .folds
                 .iter_mut()
@@ -144,7 +153,7 @@ impl Corpus {
                 .iter_mut()
                 .map(|situation| &mut situation.examples);
             for example in in_folds.chain(in_situations).flatten() {
-                for row in example.features.values.chunks_exact_mut(LAYOUT.width()) {
+                for row in example.features.values.chunks_exact_mut(self.layout.width()) {
                     for &at in &hidden {
                         row[at] = 0.0;
                     }
@@ -157,7 +166,7 @@ impl Corpus {
     /// One result for each dataset.
     pub fn cross_validate(&self) -> Vec<Validation> {
         let others = |group| {
-            self.0
+            self.datasets
                 .iter()
                 .enumerate()
                 .filter(move |(at, _)| at % DATASET_GROUPS != group)
@@ -165,7 +174,7 @@ impl Corpus {
         };
         let priors: Vec<Mlp> = (0..DATASET_GROUPS)
             .into_par_iter()
-            .map(|group| fit(others(group)))
+            .map(|group| fit(&self.layout, others(group)))
             .collect();
         let validate = |(at, dataset): (usize, &DatasetExamples)| {
             let prior = &priors[at % DATASET_GROUPS];
@@ -177,7 +186,7 @@ impl Corpus {
                 })),
             }
         };
-        self.0.par_iter().enumerate().map(validate).collect()
+        self.datasets.par_iter().enumerate().map(validate).collect()
     }
 }
 
@@ -191,7 +200,7 @@ impl DatasetExamples {
             let replay = replay(data, &others);
             folds.push(Fold {
                 held_out: replay.sample(&held_out, NEW_TASKS.examples),
-                training: replay.training_set(),
+                training: replay.training_set(&others),
             });
             // A half, an eighth, a 32nd and a 128th of the history.
             let short = &others[..others.len().div_ceil(2 << (2 * fold))];
@@ -232,8 +241,14 @@ impl DatasetExamples {
     }
 }
 
-fn replay<'a>(data: &'a TrainingData, history: &'a [Arc<Episode>]) -> Replay<'a> {
-    Replay::new(&data.index, &data.names, history)
+pub(super) fn replay<'a>(data: &'a TrainingData, history: &'a [Arc<Episode>]) -> Replay<'a> {
+    let past = data
+        .snapshot
+        .embeddings()
+        .map(|model| PastRequests::new(history, &data.names, model).unwrap_or_default());
+    Replay::new(&data.snapshot, &data.names, history)
+        .with_originals(&data.originals)
+        .with_past_requests(past)
 }
 
 fn predict(
@@ -265,12 +280,8 @@ fn routines_and_their_searches(data: &TrainingData) -> (Vec<Choice>, Vec<Choice>
 }
 
 /// Every dataset weighs the same, whatever its size.
-fn fit<'a>(datasets: impl Iterator<Item = &'a DatasetExamples>) -> Mlp {
-    pretrain(
-        &LAYOUT,
-        datasets.flat_map(|dataset| &dataset.situations),
-        SCHEDULE,
-    )
+fn fit<'a>(layout: &Layout, datasets: impl Iterator<Item = &'a DatasetExamples>) -> Mlp {
+    pretrain(layout, datasets.flat_map(|dataset| &dataset.situations), SCHEDULE)
 }
 
 /// The place of each called tool, counted from 0. `None` for one that was no candidate.

@@ -1,4 +1,4 @@
-//! What the forecast knows of a catalog before any request: its servers, and what kind each tool is.
+//! What is known of a catalog before any request: its servers, and what kind each tool is.
 
 use hashbrown::HashMap;
 use toolcue_bm25::internal::{IndexSnapshot, Query};
@@ -19,7 +19,19 @@ const REMOVING_VERBS: &str = "delete remove drop cancel clear uninstall archive"
 pub(crate) struct Server {
     /// The terms of its name.
     pub(crate) terms: Vec<u32>,
-    pub(crate) tools: usize,
+    pub(crate) tools: Vec<ToolId>,
+}
+
+impl Server {
+    /// The share of its name that was asked for. Words count by their rarity.
+    pub(crate) fn share_named(&self, index: &IndexSnapshot, is_asked: impl Fn(u32) -> bool) -> f32 {
+        let (mut asked, mut all) = (0, 0);
+        for &term in &self.terms {
+            all += index.rarity(term);
+            asked += index.rarity(term) * u32::from(is_asked(term));
+        }
+        asked as f32 / all.max(1) as f32
+    }
 }
 
 /// What the verbs in a tool's name say that it does.
@@ -57,11 +69,11 @@ impl CatalogProfile {
             let server = *numbers.entry(name).or_insert_with(|| {
                 profile.servers.push(Server {
                     terms: terms_of(name),
-                    tools: 0,
+                    tools: Vec::new(),
                 });
                 profile.servers.len() - 1
             });
-            profile.servers[server].tools += 1;
+            profile.servers[server].tools.push(id);
             profile.server_of.push(server);
             let [reads, writes, removes] = verb_terms.each_ref().map(|verbs| name_has_any(index, id, verbs));
             profile.verbs.push(Verbs {
