@@ -6,6 +6,7 @@ use std::time::SystemTime;
 
 use toolcue_catalog::Catalog;
 use toolcue_catalog::internal::built_in_calls;
+use toolcue_cooccur::internal::misses;
 use toolcue_cooccur::{Call, CoOccurrenceTracker, Link, Placement, StoreError, Transcript, Turn};
 use toolcue_traces::Filter;
 use toolcue_traces::internal::scan_sessions;
@@ -127,8 +128,8 @@ impl Usage {
         let mut seen = HashSet::new();
         for turn in &session.turns {
             let request = if keeps_requests { turn.request.trim() } else { "" };
-            for call in &turn.calls {
-                self.add(call);
+            for (call, is_miss) in misses(turn) {
+                self.add(call, is_miss);
                 if !places.contains_key(&call.tool) {
                     places.insert(call.tool.clone(), self.tools.len());
                     self.tools.push(ToolUsage {
@@ -143,14 +144,17 @@ impl Usage {
         }
     }
 
-    fn add(&mut self, call: &Call) {
+    fn add(&mut self, call: &Call, is_miss: bool) {
         self.extend_period(call.at);
         self.shortlisted += u64::from(call.placement != Placement::Unknown);
-        if let Placement::Rank(rank) = call.placement {
-            self.hits
-                .iter_mut()
-                .zip(CUTOFFS)
-                .for_each(|(hits, cutoff)| *hits += u64::from(rank <= cutoff));
+        let rank = match call.placement {
+            Placement::Rank(rank) => rank,
+            // It was on the list by then, in a place that was not recorded.
+            Placement::Missed if !is_miss => u32::MAX,
+            _ => return,
+        };
+        for (hits, cutoff) in self.hits.iter_mut().zip(CUTOFFS) {
+            *hits += u64::from(rank <= cutoff);
         }
     }
 

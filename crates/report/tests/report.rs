@@ -47,11 +47,13 @@ fn no_name_request_or_title_becomes_markup() {
 
 #[test]
 fn hit_rates_count_only_calls_that_had_a_shortlist() {
-    let mut turn = Turn::new("").with_calls(["a"; 5]);
+    let mut turn = Turn::new("").with_calls(["a"; 6]);
     let placements = [
         Placement::Rank(1),
         Placement::Rank(4),
         Placement::Rank(9),
+        Placement::Missed,
+        // A tool is missed once a turn.
         Placement::Missed,
     ];
     turn.calls
@@ -70,7 +72,7 @@ fn hit_rates_count_only_calls_that_had_a_shortlist() {
         .skip(1)
         .map(|cell| &cell[..3])
         .collect();
-    assert_eq!(rates, ["25%", "25%", "50%", "75%"]);
+    assert_eq!(rates, ["20%", "20%", "40%", "80%"]);
 }
 
 #[test]
