@@ -80,6 +80,14 @@ def test_a_state_that_cannot_be_read_costs_the_list_and_a_warning():
         assert adapter.conversation(state="{not").step(ASKED)[0] == "search_emails"
 
 
+def test_idle_filters_do_not_drown_the_warning_of_a_store(tmp_path, recwarn):
+    names = [f"gone{number}" for number in range(2000)]
+    adapter = toolcue.Adapter([{"name": "ping"}], store=tmp_path / "store", allow=lambda _: ["ping", *names])
+    (tmp_path / "store").write_text("a file in the folder's place")
+    adapter.conversation().record("ping")
+    assert len(recwarn) < 200 and "without storing" in str(recwarn[-1].message)
+
+
 def test_a_tool_that_leaves_is_reported_and_refused():
     steps = []
     adapter = toolcue.Adapter(TOOLS, working_set="list", on_step=steps.append)

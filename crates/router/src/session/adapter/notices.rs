@@ -13,6 +13,8 @@ use crate::{Signal, SignalResult};
 
 /// Each tenant can bring topics of its own. Past this many, more notices would help no one.
 const MAX_TOPICS: usize = 1_000;
+/// Users' filters may name many tools that are not on offer. They must leave room for news of a store.
+const MAX_TOPICS_FOR_FILTERS: usize = 100;
 /// Fewer steps than this say too little about how often lists change.
 const MIN_STEPS_FOR_ADVICE: u64 = 4;
 
@@ -41,12 +43,20 @@ impl Notices {
 
     /// `message` is only called for a new topic.
     pub(super) fn warn(&self, topic: &str, message: impl FnOnce() -> String) {
-        self.notify(topic, || AdapterNotice::Warning(message()));
+        self.notify(topic, MAX_TOPICS, || AdapterNotice::Warning(message()));
     }
 
-    fn notify(&self, topic: &str, notice: impl FnOnce() -> AdapterNotice) {
+    pub(super) fn warn_of_filter(&self, topic: &str, message: impl FnOnce() -> String) {
+        self.notify(
+            topic,
+            MAX_TOPICS_FOR_FILTERS,
+            || AdapterNotice::Warning(message()),
+        );
+    }
+
+    fn notify(&self, topic: &str, max_topics: usize, notice: impl FnOnce() -> AdapterNotice) {
         let mut topics = self.topics.lock();
-        if topics.len() < MAX_TOPICS && topics.insert(topic.to_owned()) {
+        if topics.len() < max_topics && topics.insert(topic.to_owned()) {
             drop(topics);
             let notice = notice();
             self.waiting.lock().push(notice);
@@ -57,7 +67,7 @@ impl Notices {
         let steps = self.later_steps.fetch_add(1, Relaxed) + 1;
         let changes = self.changed_lists.fetch_add(list_changed.into(), Relaxed) + u64::from(list_changed);
         if steps >= MIN_STEPS_FOR_ADVICE && 2 * changes > steps {
-            self.notify("working_set", || {
+            self.notify("working_set", MAX_TOPICS, || {
                 AdapterNotice::Advice(format!(
                     "toolcue changed the tool list on {changes} of {steps} steps, and each change voids the \
                      prompt cache; working_set=\"list\" keeps it"

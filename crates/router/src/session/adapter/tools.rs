@@ -185,7 +185,7 @@ impl Access {
             ..Rules::default()
         })?;
         for compiled in [&of_adapter, &of_run] {
-            compiled.for_each_warning(catalog, |topic, message| notices.warn(topic, message));
+            compiled.for_each_warning(catalog, |topic, message| notices.warn_of_filter(topic, message));
         }
 
         let mut pinned = Vec::new();
