@@ -38,6 +38,23 @@ def test_a_search_and_a_call_may_each_be_made_by_another_process(tmp_path):
     assert [(turn["query"], turn["calls"]) for turn in turns] == [(ASKED[0]["content"], [RARE])]
 
 
+@pytest.mark.parametrize("limits", [{"working_set": "list"}, {"k": 10}])
+def test_a_new_request_gets_the_list_that_it_would_have_without_a_restart(limits):
+    def second_list(restarts):
+        options = {"store": toolcue.CoOccurrenceTracker(), **limits}
+        conversation, messages = toolcue.Adapter(TOOLS, **options).conversation("ann"), list(ASKED)
+        for name in ("search_emails", RARE, "move_dock"):
+            conversation.step(messages)
+            conversation.record(name)
+            messages += answered(name, "ok")
+        conversation.step(messages)
+        if restarts:
+            conversation = toolcue.Adapter(TOOLS, **options).conversation("ann", state=conversation.state)
+        return conversation.step([*messages, {"role": "assistant", "content": "Done."}, *ASKED])
+
+    assert second_list(restarts=True) == second_list(restarts=False)
+
+
 def test_a_runs_filters_add_to_the_adapters_even_in_one_conversation():
     adapter = toolcue.Adapter(TOOLS, deny=["retire_*"], allow=lambda names: names, working_set="list")
     wide, narrow = (adapter.conversation("ann", context=names) for names in (None, ["*_dock"]))

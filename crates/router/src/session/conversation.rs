@@ -168,6 +168,11 @@ impl Conversation {
         self.key
     }
 
+    /// Has ranking leave out this earlier session of the same conversation, as it would have without a restart.
+    pub(super) fn go_on_from(&mut self, session: u64) {
+        self.key = Some(session);
+    }
+
     pub(super) fn recorded_by(&mut self, recorder: &Recorder) {
         self.key = session_number(recorder);
     }

@@ -174,6 +174,9 @@ impl Progress {
                 self.session.conversation.add_find(name, 0);
             }
         }
+        if let Some(earlier) = key(&saved.session) {
+            self.session.conversation.go_on_from(earlier);
+        }
         self.task = key(&saved.task).unwrap_or(self.task);
         self.model_calls = saved.step;
         self.turn = latest_request(input.messages).map(|latest| turn_hash(input, latest));

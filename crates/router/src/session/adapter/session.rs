@@ -230,7 +230,13 @@ impl AdapterSession {
     /// if the next step's messages lack them.
     pub fn record(&self, mut call: Call) {
         let mut progress = self.progress.lock();
-        let conversation = &mut progress.session.conversation;
+        let Session {
+            conversation,
+            recorder,
+            ..
+        } = &mut progress.session;
+        // Until its first call, a resumed conversation went by the key of its earlier session.
+        conversation.recorded_by(recorder);
         if conversation.step_has_calls() {
             call = call.together();
         }
