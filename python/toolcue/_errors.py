@@ -18,7 +18,7 @@ class SettingError(ToolcueError, ValueError):
 
 
 class SignalError(ToolcueError):
-    """One of your own signals raised, or returned something other than scores. See `__cause__`."""
+    """Your own signal or embedding function raised, or returned something unusable. See `__cause__`."""
 
 
 class StoreError(ToolcueError, OSError):

@@ -13,9 +13,10 @@ from typing import Any, NamedTuple, cast
 
 from . import _native
 from ._errors import CatalogError, StoreError, ToolcueWarning
+from ._evidence import Embeddings, Signal
 from ._limits import Limits, UnfilteredLimits
 from ._native import Conversation, OfferedTool, Step, ToolList
-from ._router import Router, Signal
+from ._router import Router
 from ._tracker import CoOccurrenceTracker, Store
 from ._values import StrPath, Weight, to_json
 
@@ -31,7 +32,7 @@ SEARCH_SCHEMA: dict[str, Any] = _SEARCH["inputSchema"]
 # The key under which a model's reply keeps toolcue's state, in the metadata that its framework gives it.
 MARK = "toolcue"
 
-_ROUTER_OPTIONS = ("settings", "signals", "token_counter")
+_ROUTER_OPTIONS = ("settings", "signals", "embeddings", "token_counter")
 # Several times the largest catalogs. Past it, names are being made up for each run.
 _KEPT_TOOLS = 50_000
 # An agent should not stand still for long behind a stuck writer.
@@ -54,6 +55,7 @@ class Options(UnfilteredLimits, total=False):
     co_occurrence_weight: Weight
     settings: StrPath | None
     signals: Mapping[str, Signal] | None
+    embeddings: Embeddings | None
     token_counter: Callable[[str], int] | None
 
 

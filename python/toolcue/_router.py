@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from . import _native
 from ._catalog import Catalog, Tools, read_catalog
 from ._errors import CatalogError, LogError
+from ._evidence import Embeddings, Signal, evidence, warn_if_model_failed
 from ._limits import Limits, StepOptions
 from ._native import Shortlist
 from ._session import Session
@@ -16,8 +17,6 @@ from ._values import StrPath, Transcript, Weight, to_json
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
-
-Signal: TypeAlias = Callable[[dict[str, Any], Catalog], Mapping[str, float]]
 
 
 class Router:
@@ -32,6 +31,8 @@ class Router:
         signals: Evidence of your own for "auto", by name. Each function takes the session so far and
             the catalog, and returns scores from 0 to 1 by tool name. Fitting calls it for up to 1,500
             past steps, from another thread, so cache what is expensive.
+        embeddings: Also rank by meaning, under "auto". "english", "multilingual", a Hugging Face id or a
+            folder, which the first use downloads. Or a function from a list of texts to their vectors.
         token_counter: Counts the tokens of a text, in place of the o200k tokenizer.
     """
 
@@ -44,20 +45,20 @@ class Router:
         settings: StrPath | None = None,
         signals: Mapping[str, Signal] | None = None,
         token_counter: Callable[[str], int] | None = None,
+        embeddings: Embeddings | None = None,
     ) -> None:
-        if not isinstance(signals, Mapping | None):
-            raise TypeError("signals must be a dict of names and functions")
         if token_counter is not None and not callable(token_counter):
             raise TypeError(f"token_counter must be a function, not {token_counter!r}")
         catalog = read_catalog(tools)
         self._tracker = open_store(store)
         self._weight = co_occurrence_weight
+        self._has_model = embeddings is not None
         self._inner = _native.Router(
             catalog,
             self._tracker._inner,
             str(co_occurrence_weight),
             _native.Settings(settings),
-            [(name, _for_native(signal)) for name, signal in (signals or {}).items()],
+            evidence(signals, embeddings),
             token_counter,
         )
 
@@ -75,8 +76,12 @@ class Router:
                 that a search has just turned up.
         """
         if isinstance(request, str):
-            return self._inner.route(request, False, after, limits)
-        return self._inner.route(to_json(request, LogError), True, after, limits)
+            shortlist = self._inner.route(request, False, after, limits)
+        else:
+            shortlist = self._inner.route(to_json(request, LogError), True, after, limits)
+        if self._has_model:
+            warn_if_model_failed(self._inner)
+        return shortlist
 
     def route_batch(self, requests: Iterable[str | Transcript], **limits: Unpack[Limits]) -> list[Shortlist]:
         """Route many requests on all cores. The shortlists are in the same order."""
@@ -85,14 +90,18 @@ class Router:
         items = [
             (each, False) if isinstance(each, str) else (to_json(each, LogError), True) for each in requests
         ]
-        return self._inner.route_batch(items, limits)
+        shortlists = self._inner.route_batch(items, limits)
+        warn_if_model_failed(self._inner)
+        return shortlists
 
     def session(self, name: str | None = None) -> Session:
         """Start a session, which routes and records one conversation.
 
         `name` is for finding it in exports, or forgetting it. It is a new session even if the name is not.
         """
-        return Session(self._inner.session(name), name)
+        session = Session(self._inner.session(name), name)
+        session._router = self._inner if self._has_model else None
+        return session
 
     @property
     def tracker(self) -> CoOccurrenceTracker:
@@ -161,9 +170,3 @@ class Router:
     def __repr__(self) -> str:
         store = self._tracker.path and str(self._tracker.path)
         return f"Router(<{len(self.catalog)} tools>, store={store!r}, co_occurrence_weight={self._weight!r})"
-
-
-def _for_native(signal: Signal) -> Callable[[dict[str, Any], _native.Catalog], list[tuple[str, float]]]:
-    if not callable(signal):
-        raise TypeError(f"a signal must be a function, not {signal!r}")
-    return lambda session, catalog: list(signal(session, Catalog._wrapping(catalog)).items())

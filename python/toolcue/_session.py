@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from . import _native
 from ._errors import LogError
+from ._evidence import warn_if_model_failed
 from ._limits import Limits
 from ._native import Shortlist
 from ._values import Transcript, to_json
@@ -24,6 +25,8 @@ class Session:
     def __init__(self, inner: _native.Session, name: str | None, /) -> None:
         self._inner = inner
         self._name = name
+        # Set if it has an embedding model, whose failures are passed on as warnings.
+        self._router: _native.Router | None = None
 
     def ask(self, request: str) -> None:
         """Start a turn with what the user asked."""
@@ -41,7 +44,10 @@ class Session:
 
     def route(self, **limits: Unpack[Limits]) -> Shortlist:
         """The shortlist for the next step, by `working_set`, `k`, `budget` and the other `Limits`."""
-        return self._inner.route(limits)
+        shortlist = self._inner.route(limits)
+        if self._router is not None:
+            warn_if_model_failed(self._router)
+        return shortlist
 
     def search(self, query: str, **limits: Unpack[Limits]) -> Shortlist:
         """Search for a model that lacks the tool it needs, with its own words in place of the request.

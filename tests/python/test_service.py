@@ -190,6 +190,30 @@ def test_a_step_goes_to_the_log_and_the_span_and_a_failing_callback_ends_no_run(
 
 
 @every_framework
+def test_ranking_gets_the_text_around_calls_and_the_store_does_not(make, tmp_path):
+    seen = []
+
+    def look(session, catalog):
+        seen.append(session)
+        return {}
+
+    rig = with_rare_tool(make(store=tmp_path, signals={"look": look}))
+    rig.instructions, rig.answer = "Be brief. " * 500, "Found a letter. " * 100
+    rig.run(MAIL, ["search_emails"], conversation="ann")
+    rig.run("yes", conversation="ann")
+    session = next(each for each in reversed(seen) if each["turns"][-1]["query"] == "yes")
+    first, second = session["turns"]
+    assert (first["said"], first["results"], second["before"]) == (
+        ["One moment."],
+        [rig.answer[:1000]],
+        "done",
+    )
+    assert session["system"] == rig.instructions[:4000]
+    log = (tmp_path / "events.log").read_bytes()
+    assert not any(text in log for text in (b"brief", b"moment", b"letter"))
+
+
+@every_framework
 def test_a_signal_that_fails_costs_one_warning(make):
     rig = with_rare_tool(make(signals={"broken": lambda session, catalog: 1 / 0}))
     with pytest.warns(toolcue.ToolcueWarning, match="broken.*ZeroDivisionError") as caught:

@@ -49,7 +49,7 @@ impl From<Error> for Failure {
         match error {
             Error::Catalog(error) => error.into(),
             Error::Store(error) => error.into(),
-            Error::Signal { source, .. } => Self {
+            Error::Signal { source, .. } | Error::Embeddings { source, .. } => Self {
                 cause: Some(source),
                 ..Self::new("SignalError", message)
             },

@@ -1,12 +1,14 @@
 //! Replays of a dataset or a history.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use toolcue::{Limits, Weight};
 use toolcue_eval::Dataset;
 
+use crate::callbacks::{Evidence, PythonSignal};
 use crate::catalog::Catalog;
 use crate::failure::{Failure, warn};
 use crate::gate::{inside, inside_on_all_cores};
@@ -34,15 +36,27 @@ impl Evaluation {
 #[pymethods]
 impl Evaluation {
     #[new]
-    fn new(weights: Vec<String>, settings: &Settings, limits: &Bound<'_, PyDict>) -> PyResult<Self> {
+    fn new(
+        weights: Vec<String>,
+        settings: &Settings,
+        limits: &Bound<'_, PyDict>,
+        evidence: Evidence<'_>,
+    ) -> PyResult<Self> {
         let weights = weights
             .iter()
             .map(|weight| parsed(weight))
             .collect::<Result<Vec<Weight>, _>>()?;
         let limits = settings.limits(limits)?;
-        let inner = toolcue_eval::Evaluation::new()
+        let mut inner = toolcue_eval::Evaluation::new()
             .weights(weights)
             .limits(limits.clone());
+        let (signals, embeddings) = evidence;
+        for (name, function) in signals {
+            inner = inner.signal(PythonSignal { name, function });
+        }
+        if let Some(embeddings) = embeddings {
+            inner = inner.embeddings(Arc::clone(&embeddings.get().0));
+        }
         Ok(Self {
             inner,
             settings: settings.clone(),

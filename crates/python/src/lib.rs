@@ -28,6 +28,7 @@ mod _native {
     #[pymodule_export]
     use crate::{
         adapter::{Adapter, Conversation, OfferedTool, ToolList, search_tool},
+        callbacks::Embeddings,
         catalog::Catalog,
         evaluation::Evaluation,
         fleet::{Fleet, SyncTask},

@@ -8,7 +8,7 @@ use pyo3::types::{PyDict, PyString};
 use toolcue::Transcript;
 use toolcue_binding::routing;
 
-use crate::callbacks::{PythonCounter, PythonSignal};
+use crate::callbacks::{Evidence, PythonCounter, PythonSignal};
 use crate::catalog::Catalog;
 use crate::failure::Failure;
 use crate::gate::{inside, inside_on_all_cores};
@@ -50,15 +50,20 @@ impl Router {
         tracker: &Tracker,
         weight: &str,
         settings: &Settings,
-        signals: Vec<(String, Py<PyAny>)>,
+        evidence: Evidence<'_>,
         counter: Option<Py<PyAny>>,
     ) -> PyResult<Self> {
+        let (signals, embeddings) = evidence;
+        let embedder = embeddings.map(|embeddings| Arc::clone(&embeddings.get().0));
         inside(py, || {
             let mut builder = toolcue::Router::builder(settings.annotate(catalog.0.clone()))
                 .tracker(tracker.0.clone())
                 .co_occurrence_weight(parsed(weight)?);
             for (name, function) in signals {
                 builder = builder.signal(PythonSignal { name, function });
+            }
+            if let Some(embedder) = embedder {
+                builder = builder.embeddings(embedder);
             }
             if let Some(counter) = counter {
                 builder = builder.token_counter(PythonCounter(counter));
@@ -155,6 +160,10 @@ impl Router {
             self.inner.refit();
             Ok(())
         })
+    }
+
+    fn take_embeddings_warning(&self, py: Python<'_>) -> PyResult<Option<String>> {
+        inside(py, || Ok(toolcue::internal::take_embeddings_warning(&self.inner)))
     }
 
     fn fit_warning(&self, py: Python<'_>) -> PyResult<Option<String>> {

@@ -136,3 +136,8 @@ pub fn filter_warnings(router: &Router, limits: &Limits) -> Vec<String> {
     };
     filter.warnings(snapshot.catalog()).to_vec()
 }
+
+/// Why the embedding model has begun to fail, once.
+pub fn take_embeddings_warning(router: &Router) -> Option<String> {
+    router.snapshot().embeddings()?.take_warning()
+}

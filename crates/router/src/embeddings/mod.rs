@@ -38,6 +38,8 @@ pub(crate) struct Embeddings {
     /// The length of its vectors.
     dimensions: OnceLock<usize>,
     is_failing: AtomicBool,
+    /// What was last logged, for a binding that has its own way to warn.
+    warning: Mutex<Option<String>>,
 }
 
 /// A vector for each tool of one catalog, in its order.
@@ -53,6 +55,7 @@ impl Embeddings {
             recent: Mutex::new(LruCache::sparse(KEPT_VECTORS)),
             dimensions: OnceLock::new(),
             is_failing: false.into(),
+            warning: Mutex::default(),
         }
     }
 
@@ -106,9 +109,15 @@ impl Embeddings {
         if let Err(error) = &outcome
             && !self.is_failing.swap(true, Relaxed)
         {
-            log::warn!(target: "toolcue", "toolcue goes on with words alone, because {error}");
+            let warning = format!("toolcue goes on with words alone, because {error}");
+            log::warn!(target: "toolcue", "{warning}");
+            *self.warning.lock() = Some(warning);
         }
         outcome.ok()
+    }
+
+    pub(crate) fn take_warning(&self) -> Option<String> {
+        self.warning.lock().take()
     }
 
     fn remember(&self, key: TextKey, vector: Vector) {

@@ -53,7 +53,7 @@ const DEFAULT_MAX_STORES: usize = 64;
 
 /// A router behind an agent framework. Clones share one adapter.
 ///
-/// A fault that need not end a run, as of a store or a user's signal, becomes an [`AdapterNotice`].
+/// A fault that need not end a run, as of a store, a signal or the embedding model, becomes an [`AdapterNotice`].
 #[derive(Clone)]
 pub struct Adapter(Arc<Shared>);
 
@@ -194,6 +194,10 @@ impl Adapter {
 
     /// The notices since the last time.
     pub fn take_notices(&self) -> Vec<AdapterNotice> {
+        let snapshot = self.0.indexes.latest();
+        if let Some(warning) = snapshot.embeddings().and_then(|model| model.take_warning()) {
+            self.0.notices.warn("embeddings", || warning);
+        }
         self.0.notices.take()
     }
 }
