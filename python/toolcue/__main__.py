@@ -13,7 +13,7 @@ def main() -> int:
     # Python's own handler would hold Ctrl-C back until the command has ended.
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
-    return _native.run_command(["toolcue", *sys.argv[1:]])
+    return _native.run_command(sys.argv)
 
 
 if __name__ == "__main__":

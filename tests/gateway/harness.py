@@ -64,6 +64,12 @@ class Project:
         self.config = folder / "servers.json"
         self.store = folder / ".toolcue"
         self.env = {name: value for name, value in os.environ.items() if not name.startswith("TOOLCUE_")}
+        # No test may read or change the real user's clients and logins.
+        self.home = folder / "home"
+        self.home.mkdir()
+        self.env["HOME"] = str(self.home)
+        for name in ("XDG_CONFIG_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "BROWSER"):
+            self.env.pop(name, None)
         self.servers = {}
         self.processes = []
 

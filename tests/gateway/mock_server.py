@@ -6,6 +6,7 @@ The spec's keys:
     journal      a file that gets a JSON line for each start and each message received
     http         serve on a free local port, written to the journal, instead of stdio
     token        over HTTP, the bearer token to insist on
+    oauth        over HTTP, insist on a login; mock_oauth.py has its keys
     fault        "silent", "dead", "dies_on_discover", "repeats_cursor" or "noisy"
     gate         a file that must exist before the server answers anything
     page         tools to a page
@@ -20,6 +21,7 @@ import json
 import os
 import queue
 import signal
+import socket
 import subprocess
 import sys
 import threading
@@ -28,6 +30,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import mock_content as content
+from mock_oauth import AuthorizationServer
 
 SPEC = json.loads(Path(sys.argv[1]).read_text())
 NEW = SPEC.get("era") == "new"
@@ -40,9 +43,11 @@ SUBSCRIPTION = "io.modelcontextprotocol/subscriptionId"
 tools = content.TOOLS + SPEC.get("extra_tools", [])
 subscribers = []
 sessions = set()
+refused = []
 answers = queue.Queue()
 writing = threading.Lock()
 frozen = threading.Event()
+oauth = AuthorizationServer(SPEC["oauth"]) if "oauth" in SPEC else None
 
 
 class Refusal(Exception):
@@ -201,15 +206,34 @@ class Endpoint(BaseHTTPRequestHandler):
         self.end_headers()
 
     def do_GET(self):
-        self.reply(405)
+        if not (oauth and oauth.answer(self, journal)):
+            self.reply(405)
 
     do_DELETE = do_GET
 
     def do_POST(self):
+        if oauth and oauth.answer(self, journal):
+            return None
         message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        journal({**message, "headers": {name.lower(): value for name, value in self.headers.items()}})
+        journal(
+            {
+                **message,
+                "time": time.time(),
+                "headers": {name.lower(): value for name, value in self.headers.items()},
+            }
+        )
         if "token" in SPEC and self.headers["Authorization"] != f"Bearer {SPEC['token']}":
             return self.reply(401, WWW_Authenticate="Bearer")
+        if oauth and (refusal := oauth.refusal(self, message)):
+            return self.reply(refusal[0], WWW_Authenticate=refusal[1])
+        # A call's own arguments say how it is to be refused, the first time that they are seen.
+        arguments = (message.get("params") or {}).get("arguments") or {}
+        if arguments.keys() & {"retry_after", "expire_session"} and arguments not in refused:
+            refused.append(arguments)
+            journal({"refused_at": time.time()})
+            if "retry_after" in arguments:
+                return self.reply(429, Retry_After=arguments["retry_after"])
+            sessions.clear()
         session = {}
         if message.get("method") == "initialize":
             session = {"Mcp_Session_Id": str(time.monotonic_ns())}
@@ -218,7 +242,7 @@ class Endpoint(BaseHTTPRequestHandler):
             return self.reply(404 if self.headers["Mcp-Session-Id"] else 400)
         if (message.get("params") or {}).get("name") == "crash":
             sessions.clear()
-            return self.reply(404)
+            return self.connection.shutdown(socket.SHUT_RDWR)
         if "method" not in message or "id" not in message:
             handle(message, None)
             return self.reply(202)

@@ -176,3 +176,53 @@ def test_a_setting_in_env_is_no_secret(project):
     assert project.turns() == [[("deploy [redacted] to production in us-east-1", ["mock__deploy"])]]
     [remembered] = (project.store / "pins").iterdir()
     assert "Deploy to production in us-east-1" in remembered.read_text()
+
+
+def test_several_files_add_up_and_what_one_switches_off_is_off(project):
+    entries = {name: project.mock(name).entry for name in ("a", "old_b", "b", "c")}
+    files = {
+        "user.json": {"mcpServers": {"a": entries["a"], "b": entries["old_b"], "c": entries["c"]}},
+        "bare.json": {"b": {**entries["b"], "enabled_tools": ["greet"]}},
+        "settings.json": {
+            "statusLine": {"type": "command", "command": "false"},
+            "permissions": {"deny": ["Bash(rm *)", "mcp__a__erase", "mcp__c"]},
+        },
+    }
+    for name, content in files.items():
+        (project.folder / name).write_text(json.dumps(content))
+    listed = project.run("catalog", *(f"--config={name}" for name in files))
+    names = names_in(json.loads(listed.stdout))
+    assert listed.returncode == 0 and 'server "b" replaces the one in user.json' in listed.stderr
+    assert "a__echo" in names and "a__erase" not in names
+    assert [name for name in names if not name.startswith("a__")] == ["b__greet"]
+
+
+OPENCODE = """{"$schema": "https://opencode.ai/config.json", "mcp": {
+  "notes": {"type": "local", "command": [COMMAND, ARGS, "{env:WORD}", "${WORD}"], "environment": {"MOCK_A": "{file:key}"}},
+  "off": {"enabled": false}
+}, "tools": {"notes_*": false, "notes_e*": true}, "permission": {"notes_erase": "ask"}}"""
+
+ZED = """// Zed
+{"context_servers": {"notes": {"command": {"path": COMMAND, "args": [ARGS, "apple", "${WORD}"], "env": {"MOCK_A": "pa$s w"}}}},
+ "agent": {"tool_permissions": {"tools": {"mcp:notes:greet": {"default": "deny"}, "mcp:notes:erase": {"default": "confirm"}}}}}"""
+
+GEMINI = """{"mcpServers": {"notes": {"command": COMMAND, "args": [ARGS, "$WORD", "$UNSET"], "env": {"MOCK_A": "$IN_FILE"},
+  "excludeTools": ["greet"], "tools": {"erase": {"approval_mode": "prompt"}}}}}"""
+
+
+@pytest.mark.parametrize(
+    ("template", "left"),
+    [(OPENCODE, "${WORD}"), (ZED, "${WORD}"), (GEMINI, "$UNSET")],
+    ids=["opencode", "zed", "gemini"],
+)
+def test_a_clients_own_variables_and_tool_rules_hold(project, template, left):
+    mock = write(project, template)
+    (project.folder / "key").write_text("pa$s w\n")
+    (project.folder / ".env").write_text("IN_FILE=pa$s w\n")
+    project.env["WORD"] = "apple"
+    client = project.serve(capabilities={})
+    assert text_of(client.call("notes__echo")) == "{}"
+    assert "There is no tool" in text_of(client.call("notes__greet", {"person": "Dana"}))
+    assert "consent" in text_of(client.call("notes__erase"))
+    [start] = mock.journal("pids")
+    assert (start["argv"], start["env"]) == (["apple", left], {"MOCK_A": "pa$s w"})

@@ -69,7 +69,7 @@ def test_a_call_that_a_crash_cut_off_is_never_sent_again(project, http):
     client = project.serve()
     crashed = client.call("mock__crash")
     assert crashed["isError"] and "was not sent again" in text_of(crashed)
-    eventually(lambda: len(mock.received("initialize")) == 2, "the restart")
+    eventually(lambda: len(mock.received("initialize")) == 2, "a new connection")
     assert text_of(client.call("mock__echo")) == "{}"
     assert mock.calls() == ["crash", "echo"]
     assert project.sessions()[0]["turns"][0]["failed"] == [0]

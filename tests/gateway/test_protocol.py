@@ -134,13 +134,13 @@ def test_every_page_is_read_and_a_repeating_cursor_stops(project, spec):
     assert json.loads(listed.stdout)["tools"] == expected
 
 
-def test_headers_are_sent_and_a_login_says_that_oauth_is_missing(project):
+def test_headers_are_sent_and_a_server_that_wants_a_login_says_so(project):
     project.mock("keyed", http=True, token="sesame-123").entry["headers"] = {"Authorization": "Bearer ${KEY}"}
     project.mock("locked", http=True, token="other")
     project.env["KEY"] = "sesame-123"
     client = project.serve()
     assert text_of(client.call("keyed__echo")) == "{}"
-    assert "OAuth is not supported yet" in text_of(client.call("locked__echo"))
+    assert "run `toolcue login locked`" in text_of(client.call("locked__echo"))
 
 
 def test_a_server_that_exits_on_discovery_gets_the_old_handshake(project):

@@ -71,3 +71,66 @@ def test_a_servers_instructions_come_with_its_first_hit_in_a_conversation(projec
     other = client.search("say hello")
     assert sorted(other["instructions"]) == ["new", "old"]
     assert "instructions" not in client.search("say hello", conversation=other["conversation"])
+
+
+def test_a_conversation_gets_a_schema_once_unless_it_asks_by_name_or_the_tool_changes(
+    project: Project,
+) -> None:
+    mock = project.mock(extra_tools=[tool("weigh", "Weigh a parcel")])
+    client = project.serve()
+    first = client.search("parcel")
+    handle, whole = first["conversation"], [tool("mock__weigh", "Weigh a parcel")]
+    assert first["tools"] == whole
+    assert client.search("parcel", conversation=handle)["tools"] == [
+        {"name": "mock__weigh", "sentBefore": True}
+    ]
+    assert client.search("mock__weigh", conversation=handle)["tools"][:1] == whole
+    assert client.search("parcel")["tools"] == client.search("parcel", conversation="other")["tools"] == whole
+    mock.rewrite(extra_tools=[tool("weigh", "Weigh a parcel in grams")])
+    client.call("mock__crash")
+    client.call("mock__echo")
+    assert (
+        tool("mock__weigh", "Weigh a parcel in grams")
+        in client.search("parcel", conversation=handle)["tools"]
+    )
+
+
+def test_queries_share_the_budget_in_any_order_and_keep_their_own_ranks(project: Project) -> None:
+    parcels = [tool(f"parcel_{number}", "Send a parcel") for number in range(5)]
+    project.mock(extra_tools=[*parcels, tool("bake", "Bake bread. " + "Knead it well. " * 30)])
+    client = project.serve("--budget", 240, "--no-predict")
+    replies = [
+        client.search(first, queries=[second]) for first, second in [("bread", "parcel"), ("parcel", "bread")]
+    ]
+    by_query = [{each["query"]: each["tools"] for each in reply["queries"]} for reply in replies]
+    assert by_query[0] == by_query[1] and by_query[0]["bread"] == ["mock__bake"]
+    assert 2 <= len(by_query[0]["parcel"]) < 5
+    for name in ("mock__bake", by_query[0]["parcel"][1]):
+        client.call(name, conversation=replies[1]["conversation"])
+    turns = project.sessions()[0]["turns"]
+    assert [(turn["query"], turn["ranks"]) for turn in turns] == [("bread", [1]), ("parcel", [2])]
+
+
+def test_a_search_brings_along_what_such_tasks_have_needed_if_it_is_worth_its_tokens(
+    project: Project,
+) -> None:
+    project.mock(
+        extra_tools=[tool("bake", "Bake bread"), tool("essay", "Write. " + "It may be long. " * 2000)]
+    )
+    client = project.serve()
+    assert "related" not in client.search("bread")
+    for number in range(4):
+        client.search("bread", conversation=str(number))
+        results = [
+            client.call(name, conversation=str(number))
+            for name in ("mock__bake", "mock__essay", "mock__echo")
+        ]
+    assert (
+        "_meta" not in results[0]
+        and "inputSchema" not in text_of(results[1])
+        and "mock__echo" in text_of(results[1])
+    )
+    found = client.search("bread", conversation="later")
+    assert (names_in(found), found["related"]) == (["mock__bake", "mock__echo"], ["mock__echo"])
+    assert "related" not in client.search("bread", conversation="later")
+    assert "related" not in project.serve("--no-predict").search("bread")

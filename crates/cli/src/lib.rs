@@ -7,6 +7,7 @@ mod warnings;
 
 use std::ffi::OsString;
 use std::io;
+use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
 use toolcue_catalog::internal::printable;
@@ -39,7 +40,11 @@ enum Command {
     Export(commands::export::Args),
     Chains(commands::chains::Args),
     Report(commands::report::Args),
+    Init(commands::init::Args),
     Serve(commands::serve::Args),
+    Status(commands::status::Args),
+    Login(commands::login::LoginArgs),
+    Logout(commands::login::LogoutArgs),
     Catalog(commands::catalog::Args),
     Store(commands::store::Args),
     Sync(commands::sync::Args),
@@ -60,6 +65,8 @@ impl std::error::Error for Usage {}
 /// Runs the command with these arguments, the program's name first, and returns its exit code.
 #[doc(hidden)]
 pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
+    let arguments: Vec<OsString> = arguments.into_iter().map(Into::into).collect();
+    let invoked_as = arguments.first().map(PathBuf::from).unwrap_or_default();
     let cli = match Cli::try_parse_from(arguments) {
         Ok(cli) => cli,
         Err(error) => {
@@ -77,7 +84,11 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
         Command::Export(args) => commands::export::run(args),
         Command::Chains(args) => commands::chains::run(args),
         Command::Report(args) => commands::report::run(args),
+        Command::Init(args) => commands::init::run(args, &invoked_as),
         Command::Serve(args) => commands::serve::run(args),
+        Command::Status(args) => commands::status::run(args),
+        Command::Login(args) => commands::login::login(args),
+        Command::Logout(args) => commands::login::logout(args),
         Command::Catalog(args) => commands::catalog::run(args),
         Command::Store(args) => commands::store::run(args),
         Command::Sync(args) => commands::sync::run(args),

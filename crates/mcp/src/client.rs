@@ -1,23 +1,65 @@
 //! What can the client do, and how is it asked something?
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
 use parking_lot::Mutex;
 use rmcp::model::{ClientCapabilities, CustomRequest, ErrorCode, ErrorData, ServerRequest};
-use rmcp::service::{Peer, RoleServer, ServiceError};
+use rmcp::service::{Peer, RequestContext, RoleServer, ServiceError};
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use crate::backlog::Backlog;
+use crate::wire::version::is_modern;
 
 /// While this much waits to be written to the client, neither it nor a server on stdio is read.
 const MAX_UNREAD_BYTES: usize = 4 << 20;
 
+static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+
+/// Whom the servers are introduced to, and put their questions to.
+#[derive(Clone)]
+pub(crate) enum Audience {
+    One(Arc<Client>),
+    /// A question goes only to the client whose call caused it.
+    Many,
+}
+
+impl Audience {
+    /// What a server is told in its handshake.
+    pub(crate) fn capabilities(&self) -> ClientCapabilities {
+        let Self::One(client) = self else {
+            let askable = json!({"elicitation": {"form": {}, "url": {}}, "sampling": {}});
+            return serde_json::from_value(askable).unwrap_or_default();
+        };
+        let mut capabilities = client.capabilities();
+        if client.is_modern() {
+            // Old servers ask for roots outside any call, when a new client cannot be asked.
+            capabilities.roots = None;
+        }
+        capabilities
+    }
+
+    /// While this is full, no server on stdio is read. One slow client of many must not stall the rest.
+    pub(crate) fn unread(&self) -> Backlog {
+        match self {
+            Self::One(client) => client.unread.clone(),
+            Self::Many => Backlog::new(usize::MAX),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct ClientId(u64);
+
 pub(crate) struct Client {
+    pub(crate) id: ClientId,
     /// The messages that it has not read yet, in bytes.
     pub(crate) unread: Backlog,
     /// Full while any question waits for its answer.
     pub(crate) questions: Backlog,
     introduction: Mutex<Introduction>,
-    /// It has closed the gateway's stdin.
+    /// It has closed the gateway's stdin, or its session has ended.
     pub(crate) gone: CancellationToken,
 }
 
@@ -31,6 +73,7 @@ struct Introduction {
 impl Default for Client {
     fn default() -> Self {
         Self {
+            id: ClientId(NEXT_ID.fetch_add(1, Ordering::Relaxed)),
             unread: Backlog::new(MAX_UNREAD_BYTES),
             questions: Backlog::new(1),
             introduction: Mutex::default(),
@@ -56,14 +99,13 @@ impl Client {
         self.introduction.lock().capabilities.clone()
     }
 
-    /// What a server is told in its handshake.
-    pub(crate) fn handshake_capabilities(&self) -> ClientCapabilities {
-        let mut capabilities = self.capabilities();
-        if self.is_modern() {
-            // Old servers ask for roots outside any call, when a new client cannot be asked.
-            capabilities.roots = None;
+    /// What it can do, as far as this request goes.
+    pub(crate) fn capabilities_in(&self, context: &RequestContext<RoleServer>) -> ClientCapabilities {
+        if is_modern(context) {
+            context.client_capabilities().unwrap_or_default()
+        } else {
+            self.capabilities()
         }
-        capabilities
     }
 
     /// Puts a server's request, as its method and params, to an old client.

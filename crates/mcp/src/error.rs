@@ -1,7 +1,7 @@
 use std::io;
 use std::path::PathBuf;
 
-/// Why a gateway could not start. A single server's trouble is no such reason.
+/// Why a gateway could not start, or a command failed. A single server's trouble stops no gateway.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each message shows what its fields hold")]
@@ -35,6 +35,21 @@ pub enum Error {
     #[error("the client's handshake failed: {reason}; stdin must carry MCP messages, one to a line")]
     #[non_exhaustive]
     Handshake { reason: String },
+
+    /// A file of the gateway's own, or one that `init` changes, cannot be used.
+    #[error("{}: {source}", path.display())]
+    #[non_exhaustive]
+    File { path: PathBuf, source: io::Error },
+
+    /// The address cannot be listened on, or must not be.
+    #[error("cannot listen on {address}: {reason}")]
+    #[non_exhaustive]
+    Listen { address: String, reason: String },
+
+    /// A login or a logout failed.
+    #[error("server {server}: {reason}")]
+    #[non_exhaustive]
+    Login { server: String, reason: String },
 
     /// The system refused a thread or a signal handler.
     #[error("cannot start the gateway: {0}")]

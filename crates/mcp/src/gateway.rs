@@ -1,22 +1,33 @@
-//! The gateway's settings, and the two things that it can do.
+//! The gateway's settings, and what it can do.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use toolcue::internal::Selection;
+use futures::future::join_all;
 use toolcue::{Catalog, CoOccurrenceTracker, Limits, Settings, Weight};
 
-use crate::config::{MAX_TIMEOUT, Options, Servers};
+use crate::client::Audience;
+use crate::config::{Endpoint, LoginFile, MAX_TIMEOUT, Options, Profile, Remote, Servers, UserEntry};
 use crate::error::Error;
-use crate::serve::{shutdown, stdio};
+use crate::oauth;
+use crate::registry::Account;
+use crate::serve::http::{self, Http};
+use crate::serve::shutdown::{self, Role};
+use crate::serve::stdio;
+use crate::serve::upkeep::Upkeep;
 use crate::state::SharedState;
+use crate::status::{GatewayStatus, health_of};
 
 /// Many MCP servers, to be presented as one.
-#[derive(Debug)]
 #[must_use]
 pub struct Gateway {
     servers: Servers,
     options: Options,
+    /// For whoever connects, where there are no users.
+    profile: Profile,
+    http: Option<Http>,
+    /// Each with their token.
+    users: Vec<(Account, String)>,
 }
 
 impl Gateway {
@@ -25,23 +36,54 @@ impl Gateway {
         Self {
             servers,
             options: Options::default(),
+            profile: Profile::new(&Limits::new()),
+            http: None,
+            users: Vec::new(),
         }
     }
 
     /// Takes the aliases and tags of `settings`, and these limits. Their filters say which tools can be found
     /// and called, and their pins which are listed beside the gateway's own. The rest apply to a search.
     pub fn limits(mut self, settings: Settings, limits: Limits) -> Result<Self, Error> {
-        self.options.selection = Selection::from(&limits);
-        if self.options.selection.fits_the_task {
-            return Err(Error::TaskBudget);
-        }
-        (self.options.settings, self.options.filters) = (settings, limits);
+        (self.options.settings, self.profile) = (settings, profile_of(&limits)?);
         Ok(self)
     }
 
     /// Lists these tools beside the gateway's own. Call it after [`Gateway::limits`], which replaces the pins.
     pub fn pin(mut self, pattern: impl Into<String>) -> Self {
-        self.options.selection.pins.push(pattern.into());
+        self.profile.selection.pins.push(pattern.into());
+        self
+    }
+
+    /// Serves on HTTP, and not on stdio.
+    pub fn http(mut self, http: Http) -> Self {
+        self.http = Some(http);
+        self
+    }
+
+    /// Adds a user of HTTP, with limits in place of the gateway's, and perhaps a history of their own. Once
+    /// there is one, every request must carry a user's token.
+    pub fn user(
+        mut self,
+        user: UserEntry,
+        limits: &Limits,
+        history: Option<CoOccurrenceTracker>,
+    ) -> Result<Self, Error> {
+        self.servers.secrets.add_token(&user.token);
+        self.users.push((
+            Account {
+                name: Some(user.name),
+                profile: profile_of(limits)?,
+                history,
+            },
+            user.token,
+        ));
+        Ok(self)
+    }
+
+    /// Lists pinned tools and prompts without their server's name, where no other has the same.
+    pub fn short_names(mut self, short_names: bool) -> Self {
+        self.options.short_names = short_names;
         self
     }
 
@@ -82,38 +124,127 @@ impl Gateway {
         self
     }
 
-    /// Serves on stdin and stdout until the client leaves or a signal comes, then stops the servers.
+    /// Serves until the client on stdio leaves or a signal comes, then stops the servers.
     ///
     /// Calls are recorded in `history`, which searches and predictions weigh by `weight`. A write
     /// that outlasts its lock timeout is lost, and nothing else waits for one, so give it a long timeout.
-    pub fn serve(self, history: CoOccurrenceTracker, weight: Weight) -> Result<(), Error> {
+    pub fn serve(mut self, history: CoOccurrenceTracker, weight: Weight) -> Result<(), Error> {
         shutdown::share_one_heap();
-        let shared = Arc::new(SharedState::new(self.servers, self.options, history, weight)?);
-        shutdown::run(&shared, stdio::serve(Arc::clone(&shared)))?.unwrap_or(Ok(()))
+        let Some(http) = self.http.take() else {
+            self.users.clear();
+            let shared = self.into_state(history, weight)?;
+            let serving = stdio::serve(Arc::clone(&shared));
+            return shutdown::run(&shared, Role::Child(Upkeep::new(&shared)), serving)?.unwrap_or(Ok(()));
+        };
+        let tokens: Vec<_> = self.users.iter().map(|(_, token)| token.clone()).collect();
+        let listener = http.bind(!tokens.is_empty())?;
+        let shared = self.into_state(history, weight)?;
+        let serving = http::serve(Arc::clone(&shared), listener, http, tokens);
+        shutdown::run(&shared, Role::Daemon(Upkeep::new(&shared)), serving)?.unwrap_or(Ok(()))
     }
 
     /// Starts the servers, reads their allowed tools and stops them. Also returns the names of the
     /// servers that are down; stderr has the reasons.
     pub fn catalog(self) -> Result<(Catalog, Vec<String>), Error> {
-        let shared = SharedState::new(
-            self.servers,
-            self.options,
-            CoOccurrenceTracker::new(),
-            Weight::default(),
-        )?;
-        let read = shutdown::run(&shared, async {
-            shared.start(&Arc::default());
-            shared.settled().await;
+        let (catalog, status) = self.try_servers()?;
+        let down = status
+            .servers
+            .into_iter()
+            .filter(|server| server.reason.is_some());
+        Ok((catalog, down.map(|server| server.name).collect()))
+    }
+
+    /// Starts the servers, sees how they are and stops them.
+    pub fn health(self) -> Result<GatewayStatus, Error> {
+        Ok(GatewayStatus {
+            running: false,
+            ..self.try_servers()?.1
+        })
+    }
+
+    fn try_servers(self) -> Result<(Catalog, GatewayStatus), Error> {
+        let shared = self.into_state(CoOccurrenceTracker::new(), Weight::default())?;
+        let tried = shutdown::run(&shared, Role::Command, async {
+            shared.start(Audience::One(Arc::default()));
+            join_all(shared.upstreams().iter().map(|upstream| upstream.settled())).await;
             shared.registry.check_rules();
-            let down = shared
-                .upstreams
-                .iter()
-                .filter(|upstream| upstream.down_reason().is_some());
-            (
-                shared.registry.allowed(),
-                down.map(|upstream| upstream.name().to_owned()).collect(),
-            )
+            (shared.registry.users[0].view().allowed(), health_of(&shared))
         });
-        read?.ok_or(Error::Interrupted)
+        tried?.ok_or(Error::Interrupted)
+    }
+
+    fn into_state(self, history: CoOccurrenceTracker, weight: Weight) -> Result<Arc<SharedState>, Error> {
+        let mut accounts: Vec<_> = self.users.into_iter().map(|(account, _)| account).collect();
+        if accounts.is_empty() {
+            accounts.push(Account {
+                name: None,
+                profile: self.profile,
+                history: None,
+            });
+        }
+        SharedState::new(self.servers, self.options, accounts, history, weight).map(Arc::new)
+    }
+}
+
+impl std::fmt::Debug for Gateway {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Gateway")
+            .field("servers", &self.servers)
+            .field("options", &self.options)
+            .finish_non_exhaustive()
+    }
+}
+
+fn profile_of(limits: &Limits) -> Result<Profile, Error> {
+    Some(Profile::new(limits))
+        .filter(|profile| !profile.selection.fits_the_task)
+        .ok_or(Error::TaskBudget)
+}
+
+impl Servers {
+    /// Whether a server has this name, in the configuration or in its tools' names.
+    pub fn contains(&self, server: &str) -> bool {
+        self.entries
+            .iter()
+            .any(|known| known.key == server || known.name == server)
+    }
+
+    /// Logs in to a server on HTTP. `show` gets the address that the user must open, and `scopes` add to
+    /// those of the present login.
+    pub fn login(&self, server: &str, scopes: &[String], show: impl FnOnce(&str)) -> Result<(), Error> {
+        let remote = self.remote(server)?;
+        let logging_in = oauth::log_in(remote, scopes, show);
+        shutdown::block_on(async {
+            logging_in
+                .await
+                .map_err(|reason| self.login_error(server, &reason))
+        })
+    }
+
+    /// Deletes a server's login, and tells whether it had one.
+    pub fn logout(&self, server: &str) -> Result<bool, Error> {
+        let removed = LoginFile::of(&self.remote(server)?.url).and_then(|file| file.remove());
+        removed.map_err(|error| self.login_error(server, &format!("cannot delete its login: {error}")))
+    }
+
+    fn remote(&self, server: &str) -> Result<&Remote, Error> {
+        let entry = self
+            .entries
+            .iter()
+            .find(|known| known.key == server || known.name == server);
+        let reason = match entry.map(|entry| &entry.endpoint) {
+            Some(Endpoint::Remote(remote)) => return Ok(remote),
+            Some(Endpoint::Program(_)) => "it runs on stdio, and takes its keys from its env".to_owned(),
+            Some(Endpoint::Unusable(reason)) => reason.clone(),
+            None => format!("there is none of this name; the servers are {self:?}"),
+        };
+        Err(self.login_error(server, &reason))
+    }
+
+    fn login_error(&self, server: &str, reason: &str) -> Error {
+        Error::Login {
+            server: server.to_owned(),
+            reason: self.secrets.scrub(reason).into_owned(),
+        }
     }
 }

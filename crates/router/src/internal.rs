@@ -98,6 +98,7 @@ pub struct Selection {
     pub budget: Option<usize>,
     pub fits_the_task: bool,
     pub pins: Vec<String>,
+    pub allow: Option<Vec<String>>,
     pub floor: Option<f64>,
     pub distinct: bool,
 }
@@ -116,6 +117,7 @@ impl From<&Limits> for Selection {
             budget,
             fits_the_task,
             pins: limits.rules.pins.clone(),
+            allow: limits.rules.allow.clone(),
             floor,
             distinct,
         }

@@ -1,10 +1,11 @@
 use std::io::IsTerminal;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use anyhow::anyhow;
 use toolcue::internal::{BudgetSpec, LimitSpec};
 use toolcue::{CoOccurrenceTracker, RequestStorage, Settings, Weight};
-use toolcue_mcp::{Gateway, Servers};
+use toolcue_mcp::{Gateway, Http, Servers, read_users};
 use toolcue_postgres::Fleet;
 
 use crate::options::{duration, filter_spec, open_store, settings_path};
@@ -15,8 +16,9 @@ Examples:
   toolcue serve --config servers.json
   toolcue serve --config .vscode/servers.json --pin git__git_status --deny 'delete_*'
   toolcue serve --config servers.toml --store ~/.toolcue --no-predict
+  toolcue serve --config servers.json --http 0.0.0.0:8080 --tokens tokens.toml
 
-An MCP client runs this command; docs/gateway.md has the lines to add to each.";
+Without --http, an MCP client runs this command. toolcue init sets that up.";
 
 /// Records are queued, and wait for another writer however long it takes.
 const LOCK_TIMEOUT: Duration = Duration::MAX;
@@ -69,7 +71,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "P", value_parser = probability)]
     confidence: Option<f32>,
 
-    /// Add nothing to results
+    /// Add nothing to results, and nothing unasked to searches
     #[arg(long, conflicts_with = "confidence")]
     no_predict: bool,
 
@@ -85,16 +87,44 @@ pub(crate) struct Args {
     #[arg(long)]
     lazy: bool,
 
+    /// List pinned tools and prompts without their server's name, where no other has the same
+    #[arg(long)]
+    short_names: bool,
+
+    #[command(flatten)]
+    http: HttpOptions,
+
     #[command(flatten)]
     fleet: FleetOptions,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "HTTP")]
+struct HttpOptions {
+    /// Serve many clients at http://ADDRESS/mcp: HOST:PORT, or a port on loopback
+    #[arg(long, value_name = "ADDRESS")]
+    http: Option<String>,
+
+    /// The users, each with a bearer token and a profile. It is needed beyond loopback
+    // `--allow` would replace each profile's own list, and could so widen it.
+    #[arg(long, value_name = "FILE", requires = "http", conflicts_with_all = ["profile", "allow"])]
+    tokens: Option<PathBuf>,
+
+    /// A name under which clients reach the gateway, beside localhost and its own address
+    #[arg(long, value_name = "NAME", requires = "http")]
+    allow_host: Vec<String>,
+
+    /// Take requests with this Origin header, such as https://app.example.com
+    #[arg(long, value_name = "ORIGIN", requires = "http")]
+    allow_origin: Vec<String>,
 }
 
 /// Which servers there are, and which of their tools are allowed.
 #[derive(clap::Args)]
 pub(crate) struct ServerOptions {
-    /// An MCP configuration of Claude Code, Cursor, VS Code or Codex
-    #[arg(long, value_name = "FILE")]
-    config: PathBuf,
+    /// A client's MCP configuration. Repeat it for several; of two servers of one name, the later counts
+    #[arg(long, value_name = "FILE", required = true)]
+    config: Vec<PathBuf>,
 
     /// How long a server may take to start and list its tools [default: 30s]
     #[arg(long, value_name = "TIME", value_parser = duration)]
@@ -139,19 +169,23 @@ struct FleetOptions {
 
 impl ServerOptions {
     pub(crate) fn gateway(&self) -> anyhow::Result<Gateway> {
-        self.gateway_with(self.filters())
+        self.gateway_with(self.filters(), self.settings(self.profile.as_deref())?)
     }
 
     fn filters(&self) -> LimitSpec {
         filter_spec(&self.allow, &self.deny, self.read_only)
     }
 
-    fn gateway_with(&self, limits: LimitSpec) -> anyhow::Result<Gateway> {
-        let servers = Servers::from_path(&self.config)?;
-        let settings = match settings_path(self.settings.as_deref(), self.profile.as_deref()) {
-            Some(path) => Settings::from_path(path)?,
-            None => Settings::default(),
-        };
+    /// `profile` is one that they must have.
+    fn settings(&self, profile: Option<&str>) -> anyhow::Result<Settings> {
+        Ok(settings_path(self.settings.as_deref(), profile)
+            .map(Settings::from_path)
+            .transpose()?
+            .unwrap_or_default())
+    }
+
+    fn gateway_with(&self, limits: LimitSpec, settings: Settings) -> anyhow::Result<Gateway> {
+        let servers = Servers::from_paths(&self.config)?;
         let limits = limits.resolve(&settings, self.profile.as_deref())?;
         let mut gateway = Gateway::new(servers).limits(settings, limits)?;
         if let Some(timeout) = self.start_timeout {
@@ -162,13 +196,42 @@ impl ServerOptions {
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<()> {
-    let mut gateway = args.servers.gateway_with(LimitSpec {
+    let open = |store: &Path| {
+        let builder = CoOccurrenceTracker::builder()
+            .requests(args.requests)
+            .lock_timeout(LOCK_TIMEOUT);
+        open_store(builder, Some(store))
+    };
+    let limits = LimitSpec {
         k: args.k.map(usize::from),
         budget: args.budget.map(BudgetSpec::Tokens),
         pins: args.pin,
         ..args.servers.filters()
-    })?;
-    gateway = gateway.lazy(args.lazy);
+    };
+    let users = args.http.tokens.map(read_users).transpose()?.unwrap_or_default();
+    let any_profile = args
+        .servers
+        .profile
+        .as_deref()
+        .or(users.iter().find_map(|user| user.profile.as_deref()));
+    let settings = args.servers.settings(any_profile)?;
+    let mut gateway = args.servers.gateway_with(limits.clone(), settings.clone())?;
+    for user in users {
+        let own_limits = limits.clone().resolve(&settings, user.profile.as_deref());
+        let own_limits = own_limits.map_err(|error| anyhow!("user {:?}: {error}", user.name))?;
+        let history = user.store.as_deref().map(open).transpose()?;
+        gateway = gateway.user(user, &own_limits, history)?;
+    }
+    if let Some(address) = args.http.http {
+        gateway = gateway.http(
+            Http::new(address)
+                .allow_hosts(args.http.allow_host)
+                .allow_origins(args.http.allow_origin),
+        );
+    } else if std::io::stdin().is_terminal() {
+        note("Waiting for an MCP client on stdin. To try the configuration, use toolcue catalog.");
+    }
+    gateway = gateway.lazy(args.lazy).short_names(args.short_names);
     for pattern in args.ask {
         gateway = gateway.ask(pattern);
     }
@@ -188,13 +251,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
         .filter(|url| !url.is_empty())
         .map(Fleet::new)
         .transpose()?;
-    let builder = CoOccurrenceTracker::builder()
-        .requests(args.requests)
-        .lock_timeout(LOCK_TIMEOUT);
-    let tracker = open_store(builder, Some(&args.store))?;
-    if std::io::stdin().is_terminal() {
-        note("Waiting for an MCP client on stdin. To try the configuration, use toolcue catalog.");
-    }
+    let tracker = open(&args.store)?;
     let Some(fleet) = fleet else {
         return Ok(gateway.serve(tracker, args.weight)?);
     };

@@ -1,28 +1,25 @@
 //! One server's settings, in the spelling of any client. Keys that mean nothing here are passed over.
 
-use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
-use reqwest::Url;
-use reqwest::header::{AUTHORIZATION, HeaderName, HeaderValue};
 use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::dialect::in_common_spelling;
+use super::env_file;
 use super::options::MAX_TIMEOUT;
+use super::remote::Remote;
 use super::restrictions::{FileRestrictions, ToolRestrictions, is_switched_off};
-use super::variables::Variables;
+use super::variables::{Variables, at_home};
 use crate::wire::content::items;
 
-pub(crate) const NO_OAUTH: &str = "it wants a login, and OAuth is not supported yet; put a valid token in \
-    its Authorization header, or keep this server in the client's own configuration";
-
-#[derive(Default)]
+#[derive(Default, PartialEq)]
 pub(crate) struct Server {
     /// What its tools' names start with.
     pub(crate) name: String,
     /// Its name in the configuration.
-    pub(super) key: String,
+    pub(crate) key: String,
     /// Changes with its entry, the secrets aside.
     pub(crate) fingerprint: u64,
     pub(crate) endpoint: Endpoint,
@@ -31,23 +28,20 @@ pub(crate) struct Server {
     pub(crate) tools: ToolRestrictions,
 }
 
+#[derive(PartialEq)]
 pub(crate) enum Endpoint {
     Program(Program),
-    Remote(Remote),
+    Remote(Box<Remote>),
     /// With the place in the file, and the cure.
     Unusable(String),
 }
 
+#[derive(PartialEq)]
 pub(crate) struct Program {
     pub(crate) command: String,
     pub(crate) arguments: Vec<String>,
     pub(crate) environment: Vec<(String, String)>,
     pub(crate) folder: Option<PathBuf>,
-}
-
-pub(crate) struct Remote {
-    pub(crate) url: Url,
-    pub(crate) headers: HashMap<HeaderName, HeaderValue>,
 }
 
 impl Default for Endpoint {
@@ -62,7 +56,7 @@ pub(super) fn read(
     fields: &Value,
     place: &str,
     restrictions: &FileRestrictions,
-    variables: &mut Variables,
+    variables: &mut Variables<'_>,
 ) -> Option<Server> {
     let switched_off = is_switched_off(fields);
     if switched_off == Ok(true) || !restrictions.allows_server(key) || is_gateway(fields) {
@@ -70,6 +64,7 @@ pub(super) fn read(
     }
     let read = || {
         switched_off?;
+        let fields = &in_common_spelling(fields);
         Entry { fields, variables }.server(ToolRestrictions::read(key, fields, restrictions)?)
     };
     let server = read().unwrap_or_else(|reason| Server {
@@ -86,7 +81,8 @@ pub(super) fn read(
 }
 
 /// `toolcue serve`, also behind `uvx`, `python -m` and the like.
-fn is_gateway(fields: &Value) -> bool {
+pub(super) fn is_gateway(fields: &Value) -> bool {
+    let fields = &in_common_spelling(fields);
     let words = std::iter::once(&fields["command"]).chain(items(fields, "args"));
     let words: Vec<_> = words.filter_map(Value::as_str).collect();
     let is_toolcue = |word: &str| {
@@ -100,12 +96,12 @@ fn is_gateway(fields: &Value) -> bool {
         .any(|pair| is_toolcue(pair[0]) && pair[1] == "serve")
 }
 
-struct Entry<'a> {
-    fields: &'a Value,
-    variables: &'a mut Variables,
+pub(super) struct Entry<'a, 'file> {
+    pub(super) fields: &'a Value,
+    pub(super) variables: &'a mut Variables<'file>,
 }
 
-impl Entry<'_> {
+impl Entry<'_, '_> {
     fn server(&mut self, mut tools: ToolRestrictions) -> Result<Server, String> {
         tools.expand(self.variables)?;
         let start_milliseconds = self.timeout("startup_timeout_ms", 0.001)?;
@@ -119,10 +115,7 @@ impl Entry<'_> {
     }
 
     fn endpoint(&mut self) -> Result<Endpoint, String> {
-        let url = self
-            .text("url")?
-            .or(self.text("serverUrl")?)
-            .or(self.text("httpUrl")?);
+        let url = self.first_text(&["url", "serverUrl", "httpUrl"])?;
         let command = self.text("command")?.filter(|command| !command.is_empty());
         match (command, url, self.fields["type"].as_str()) {
             (.., Some(kind @ ("sse" | "ws"))) => Err(format!(
@@ -131,14 +124,19 @@ impl Entry<'_> {
             (Some(command), None, _) | (Some(command), _, Some("stdio")) => {
                 self.program(command).map(Endpoint::Program)
             }
-            (None, Some(url), _) | (_, Some(url), Some(_)) => self.remote(&url).map(Endpoint::Remote),
+            (None, Some(url), _) | (_, Some(url), Some(_)) => {
+                Ok(Endpoint::Remote(Box::new(self.remote(&url)?)))
+            }
             (Some(_), Some(_), None) => Err("it has both a command and a url; keep one".to_owned()),
+            (None, None, _) if self.fields["settings"].is_object() => {
+                Err("an extension of Zed's starts it; give its command, or leave it to Zed".to_owned())
+            }
             (None, None, _) => Err("it has neither a command nor a url; add one".to_owned()),
         }
     }
 
     fn program(&mut self, command: String) -> Result<Program, String> {
-        let arguments = self.list("args")?.unwrap_or_default();
+        let arguments = self.list("args")?;
         let mut environment = match self.text("envFile")? {
             Some(file) => self.env_file(&file)?,
             None => Vec::new(),
@@ -163,57 +161,10 @@ impl Entry<'_> {
         })
     }
 
-    fn env_file(&self, file: &str) -> Result<Vec<(String, String)>, String> {
+    fn env_file(&mut self, file: &str) -> Result<Vec<(String, String)>, String> {
         let path = self.variables.workspace.join(at_home(file));
-        let unreadable = |error| format!("envFile: cannot read {}: {error}; check the path", path.display());
-        let source = std::fs::File::open(&path).and_then(toolcue_catalog::internal::decoded);
-        // The parser's own message quotes the line.
-        dotenvy::from_read_iter(source.map_err(unreadable)?)
-            .collect::<Result<_, _>>()
-            .map_err(|_| {
-                format!(
-                    "envFile: {} is malformed; write one NAME=value to a line",
-                    path.display()
-                )
-            })
-    }
-
-    fn remote(&mut self, url: &str) -> Result<Remote, String> {
-        self.variables.secrets.add_url(url);
-        let url = Url::parse(url)
-            .ok()
-            .filter(|url| ["http", "https"].contains(&url.scheme()));
-        let url = url.ok_or("url must be a whole address that starts with http:// or https://")?;
-        let mut texts = [self.table("headers")?, self.table("http_headers")?].concat();
-        for (header, variable) in self.table("env_http_headers")? {
-            if let Some(value) = self.variables.optional(&variable) {
-                texts.push((header, value));
-            }
-        }
-        let token = match self.text("bearer_token_env_var")? {
-            Some(variable) => Some(self.variables.required(&variable)?),
-            None => self.text("bearer_token")?,
-        };
-        if let Some(token) = token {
-            texts.push((AUTHORIZATION.to_string(), format!("Bearer {token}")));
-        }
-        if texts.is_empty() && ["oauth", "auth"].iter().any(|&key| self.fields[key].is_object()) {
-            return Err(NO_OAUTH.to_owned());
-        }
-        let mut headers = HashMap::new();
-        for (name, value) in texts {
-            self.variables.secrets.add(&name, &value);
-            let (Ok(name), Ok(mut value)) =
-                (HeaderName::try_from(&name), HeaderValue::try_from(value.trim()))
-            else {
-                return Err(
-                    "a header has a character that HTTP forbids; look for a line break or a colon".into(),
-                );
-            };
-            value.set_sensitive(true);
-            headers.insert(name, value);
-        }
-        Ok(Remote { url, headers })
+        self.variables.source.watch(&path);
+        env_file::read(&path).map_err(|reason| format!("envFile: {reason}"))
     }
 
     fn scalar(&mut self, key: &str, value: &Value) -> Result<String, String> {
@@ -227,27 +178,34 @@ impl Entry<'_> {
         }
     }
 
-    fn text(&mut self, key: &str) -> Result<Option<String>, String> {
+    pub(super) fn text(&mut self, key: &str) -> Result<Option<String>, String> {
         match &self.fields[key] {
             Value::Null => Ok(None),
             value => self.scalar(key, value).map(Some),
         }
     }
 
-    fn list(&mut self, key: &str) -> Result<Option<Vec<String>>, String> {
+    pub(super) fn first_text(&mut self, keys: &[&str]) -> Result<Option<String>, String> {
+        match keys.iter().find(|&&key| !self.fields[key].is_null()) {
+            Some(key) => self.text(key),
+            None => Ok(None),
+        }
+    }
+
+    pub(super) fn list(&mut self, key: &str) -> Result<Vec<String>, String> {
         match &self.fields[key] {
-            Value::Null => Ok(None),
+            Value::Null => Ok(Vec::new()),
             Value::Array(items) => {
                 let items = items.iter().enumerate();
                 items
-                    .map(|(at, item)| self.scalar(&format!("{key}[{at}]"), item).map(Some))
+                    .map(|(at, item)| self.scalar(&format!("{key}[{at}]"), item))
                     .collect()
             }
             _ => Err(format!("{key} must be a list of strings")),
         }
     }
 
-    fn table(&mut self, key: &str) -> Result<Vec<(String, String)>, String> {
+    pub(super) fn table(&mut self, key: &str) -> Result<Vec<(String, String)>, String> {
         match &self.fields[key] {
             Value::Null => Ok(Vec::new()),
             Value::Object(pairs) => pairs
@@ -271,15 +229,8 @@ impl Entry<'_> {
     }
 }
 
-fn at_home(path: &str) -> PathBuf {
-    match (path.strip_prefix("~/"), std::env::home_dir()) {
-        (Some(rest), Some(home)) => home.join(rest),
-        _ => Path::new(path).to_owned(),
-    }
-}
-
 /// A name that `server__tool` can be split at again.
-fn prefix_for(key: &str) -> String {
+pub(super) fn prefix_for(key: &str) -> String {
     let words = key
         .split(|c: char| !c.is_alphanumeric() && c != '-')
         .filter(|word| !word.is_empty());

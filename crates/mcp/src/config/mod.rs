@@ -1,17 +1,32 @@
 //! What has the user asked for: which servers, with which options, and what in them is secret?
 
+mod dialect;
 mod entry;
+mod env_file;
+mod logins;
 mod options;
+mod remote;
 mod restrictions;
 mod rules;
 mod secrets;
 mod servers;
-mod syntax;
+mod source;
+mod survey;
+pub(crate) mod syntax;
+mod tool_rules;
+mod users;
 mod variables;
 
-pub(crate) use self::entry::{Endpoint, NO_OAUTH, Program, Remote, Server};
-pub(crate) use self::options::{MAX_TIMEOUT, Options, Timeouts};
-pub(crate) use self::rules::apply_rules;
+pub(crate) use self::dialect::{at, projects};
+pub(crate) use self::entry::{Endpoint, Program, Server};
+pub(crate) use self::logins::{Login, LoginFile};
+pub(crate) use self::options::{MAX_TIMEOUT, Options, Profile, Timeouts};
+pub(crate) use self::remote::{OAuthSettings, Remote};
+pub(crate) use self::rules::Rules;
 pub(crate) use self::secrets::Secrets;
 pub(crate) use self::servers::PARENT_VARIABLE;
 pub use self::servers::Servers;
+pub(crate) use self::source::Source;
+pub(crate) use self::survey::{Standing, Survey, SurveyedEntry};
+pub use self::users::{UserEntry, read_users};
+pub(crate) use self::variables::UsedVariable;

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use toolcue::Limits;
-use toolcue::internal::{DEFAULT_CONFIDENCE, Selection};
+use toolcue::internal::{DEFAULT_CONFIDENCE, Selection, filters_only, prices_of};
+use toolcue::{Limits, Provider};
 
 /// Longer ones would overflow the clock.
 pub(crate) const MAX_TIMEOUT: Duration = Duration::from_secs(365 * 86_400);
@@ -16,23 +16,28 @@ const DEFAULT_CALL_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 
 #[derive(Debug)]
 pub(crate) struct Options {
-    /// Which tools are allowed. Only its filters are set.
-    pub(crate) filters: Limits,
     /// The tools that run only with the user's consent.
     pub(crate) ask: Vec<String>,
-    /// The deny and ask rules that were found to match a server, and so need not match a tool.
-    pub(crate) applied_rules: Vec<String>,
     /// The aliases and tags of `toolcue.toml`.
     pub(crate) settings: toolcue::Settings,
-    /// Apart from the filters, since pins go on the tool list and not into searches.
-    pub(crate) selection: Selection,
     /// The least score of a prediction. With `None` there are no predictions.
     pub(crate) confidence: Option<f32>,
     /// Calls without a handle start a new conversation after this long.
     pub(crate) pause: Duration,
     /// A server whose tools are known is started only when it is needed.
     pub(crate) lazy: bool,
+    /// Pinned tools and prompts are listed without their server, where that leaves no doubt.
+    pub(crate) short_names: bool,
     pub(crate) timeouts: Timeouts,
+}
+
+/// What one user may find and call, and how much a search gives them.
+#[derive(Debug)]
+pub(crate) struct Profile {
+    /// Which tools are allowed. Only its filters and prices are set.
+    pub(crate) filters: Limits,
+    /// Apart from the filters, since pins go on the tool list and not into searches.
+    pub(crate) selection: Selection,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -43,14 +48,24 @@ pub(crate) struct Timeouts {
     pub(crate) call: Duration,
 }
 
-impl Options {
+impl Profile {
+    pub(crate) fn new(limits: &Limits) -> Self {
+        Self {
+            filters: filters_only(limits, 1)
+                .provider(Provider::Mcp)
+                .brief(false)
+                .prices(prices_of(limits)),
+            selection: Selection::from(limits),
+        }
+    }
+
     /// The budget of one search.
     pub(crate) fn search_tokens(&self) -> usize {
         self.selection.budget.unwrap_or(DEFAULT_SEARCH_TOKENS)
     }
 
     /// The limits of one search. A `select:` gets as many tools as it names.
-    pub(crate) fn search_limits(&self, queries: &[String]) -> Limits {
+    pub(crate) fn search_limits(&self, filters: &Limits, queries: &[String]) -> Limits {
         let Selection {
             k, floor, distinct, ..
         } = self.selection;
@@ -58,8 +73,7 @@ impl Options {
         for names in queries.iter().filter_map(|query| query.strip_prefix("select:")) {
             k = k.max(names.split(',').count());
         }
-        let limits = self
-            .filters
+        let limits = filters
             .clone()
             .k(k)
             .tokens(self.search_tokens())
@@ -74,14 +88,12 @@ impl Options {
 impl Default for Options {
     fn default() -> Self {
         Self {
-            filters: Limits::new(),
             ask: Vec::new(),
-            applied_rules: Vec::new(),
             settings: toolcue::Settings::default(),
-            selection: Selection::default(),
             confidence: Some(DEFAULT_CONFIDENCE),
             pause: DEFAULT_PAUSE,
             lazy: false,
+            short_names: false,
             timeouts: Timeouts {
                 start: DEFAULT_START_TIMEOUT,
                 call: DEFAULT_CALL_TIMEOUT,

@@ -3,8 +3,11 @@
 //! A key that seems to restrict and is not understood is an error, since passing over it would let a tool
 //! run that the client kept back.
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
+use super::dialect::{Dialect, has_endpoint};
+use super::entry::prefix_for;
+use super::tool_rules::{Effect, ToolRules};
 use super::variables::Variables;
 
 /// Where Claude Code and Gemini CLI list the servers that are off: in the file, or in its current project.
@@ -61,38 +64,62 @@ const RESTRICTING_WORDS: [&str; 30] = [
 /// With a restricting word, these make keys such as `denyList`, `readOnly` and `requireApproval`.
 const FILLER_WORDS: [&str; 5] = ["list", "read", "require", "requires", "mode"];
 
-/// What the file says about all its servers.
+/// What the files say about all its servers.
 #[derive(Default)]
 pub(super) struct FileRestrictions {
     /// A server must be on each of these lists.
     allowed_servers: Vec<Vec<String>>,
     disabled_servers: Vec<String>,
     disabled_tools: Vec<String>,
+    rules: Vec<ToolRules>,
 }
 
 impl FileRestrictions {
-    /// `sections` are the whole file and its current project.
-    pub(super) fn read(sections: [&Value; 2]) -> Result<Self, String> {
-        let mut all = Self::default();
-        for section in sections {
-            refuse_unknown_file_keys(section)?;
-            let list = |pointer: &str| names(section.pointer(pointer), &pointer[1..].replace('/', "."));
-            for pointer in DISABLED_SERVERS {
-                all.disabled_servers.extend(list(pointer)?.unwrap_or_default());
-            }
-            for pointer in GEMINI_ALLOWED_SERVERS {
-                if let Some(servers) = list(pointer)?
-                    && !servers.is_empty()
-                {
-                    all.allowed_servers.push(servers);
-                }
-            }
-            all.allowed_servers.extend(list(CLAUDE_ALLOWED_SERVERS)?);
-            for pointer in DISABLED_EVERYWHERE {
-                all.disabled_tools.extend(list(pointer)?.unwrap_or_default());
+    /// `section` is a whole file, or a project in it.
+    pub(super) fn add(&mut self, section: &Value, dialect: Dialect) -> Result<(), String> {
+        refuse_unknown_file_keys(section)?;
+        let list = |pointer: &str| names(section.pointer(pointer), &pointer[1..].replace('/', "."));
+        for pointer in DISABLED_SERVERS {
+            self.disabled_servers.extend(list(pointer)?.unwrap_or_default());
+        }
+        for pointer in GEMINI_ALLOWED_SERVERS {
+            if let Some(servers) = list(pointer)?
+                && !servers.is_empty()
+            {
+                self.allowed_servers.push(servers);
             }
         }
-        Ok(all)
+        self.allowed_servers.extend(list(CLAUDE_ALLOWED_SERVERS)?);
+        for pointer in DISABLED_EVERYWHERE {
+            self.disabled_tools.extend(list(pointer)?.unwrap_or_default());
+        }
+        self.rules.extend(ToolRules::read(section, dialect)?);
+        Ok(())
+    }
+
+    /// The rules for single tools as `--ask` and `--deny`, for a gateway to the servers of these names.
+    pub(super) fn as_flags(&self, keys: &[&str]) -> Vec<(&'static str, String)> {
+        let mut flags = Vec::new();
+        for (pattern, effect) in self.rules.iter().flat_map(ToolRules::as_patterns) {
+            flags.push((
+                if *effect == Effect::Ask { "--ask" } else { "--deny" },
+                pattern.clone(),
+            ));
+        }
+        // With arguments, it is a shell command.
+        for name in self.disabled_tools.iter().filter(|name| !name.contains('(')) {
+            let on_server = |key: &&str| Some(format!("{}__{}", prefix_for(key), without_server(name, key)?));
+            let patterns: Vec<_> = keys.iter().filter_map(on_server).collect();
+            let patterns = if patterns.is_empty() {
+                vec![name.clone()]
+            } else {
+                patterns
+            };
+            flags.extend(patterns.into_iter().map(|pattern| ("--deny", pattern)));
+        }
+        flags.sort();
+        flags.dedup();
+        flags
     }
 
     pub(super) fn allows_server(&self, key: &str) -> bool {
@@ -101,31 +128,29 @@ impl FileRestrictions {
     }
 
     /// The disabled servers that the file does not have, which may be slips.
-    pub(super) fn unmatched(&self, servers: &Map<String, Value>) -> Vec<&String> {
-        let is_listed = |name: &String| servers.keys().any(|key| is_same_server(name, key));
+    pub(super) fn unmatched(&self, keys: &[&str]) -> Vec<&String> {
+        let is_listed = |name: &String| keys.iter().any(|key| is_same_server(name, key));
         self.disabled_servers
             .iter()
             .filter(|name| !is_listed(name))
             .collect()
     }
 
-    /// The own names that the file's list has for this server's tools: `tool`, `server__tool` or
-    /// `mcp_server_tool`.
+    /// The own names that the file's list has for this server's tools.
     fn disabled_on(&self, key: &str) -> Vec<String> {
-        let prefixes = [format!("{key}__"), format!("mcp_{key}_")];
-        let own_name = |name: &String| {
-            prefixes
-                .iter()
-                .find_map(|prefix| name.strip_prefix(prefix))
-                .unwrap_or(name)
-                .to_owned()
-        };
+        let own_name = |name: &String| without_server(name, key).unwrap_or(name).to_owned();
         self.disabled_tools.iter().map(own_name).collect()
     }
 }
 
+/// Gemini CLI writes `server__tool` or `mcp_server_tool`.
+fn without_server<'a>(name: &'a str, key: &str) -> Option<&'a str> {
+    name.strip_prefix(&format!("{key}__"))
+        .or_else(|| name.strip_prefix(&format!("mcp_{key}_")))
+}
+
 /// Which of one server's tools may run, by their names on that server.
-#[derive(Default)]
+#[derive(Default, PartialEq)]
 pub(crate) struct ToolRestrictions {
     /// A tool must be on each of these lists.
     enabled: Vec<Vec<String>>,
@@ -133,12 +158,15 @@ pub(crate) struct ToolRestrictions {
     pub(crate) disabled: Vec<String>,
     /// What the file turns off on all servers. `*` is every tool.
     disabled_by_file: Vec<String>,
+    /// The files' rules, and the name that they know the server by.
+    rules: Vec<ToolRules>,
+    key: String,
     approval: Approval,
     approval_by_tool: Vec<(String, Approval)>,
 }
 
 /// Codex's approval modes.
-#[derive(Default, Clone, Copy)]
+#[derive(Default, Clone, Copy, PartialEq)]
 enum Approval {
     #[default]
     Never,
@@ -151,6 +179,8 @@ impl ToolRestrictions {
         refuse_unknown_entry_keys(entry)?;
         let mut tools = Self {
             disabled_by_file: file.disabled_on(key),
+            rules: file.rules.clone(),
+            key: key.to_owned(),
             ..Self::default()
         };
         for key in ENABLED_TOOLS {
@@ -176,7 +206,7 @@ impl ToolRestrictions {
     }
 
     /// The entry's own names may use variables, as all its values may.
-    pub(super) fn expand(&mut self, variables: &mut Variables) -> Result<(), String> {
+    pub(super) fn expand(&mut self, variables: &mut Variables<'_>) -> Result<(), String> {
         for name in self.enabled.iter_mut().flatten().chain(&mut self.disabled) {
             *name = variables.expand(name)?;
         }
@@ -209,9 +239,21 @@ impl ToolRestrictions {
                 .disabled_by_file
                 .iter()
                 .any(|name| name == tool || name == "*")
+            && self.effect(tool) != Effect::Deny
+    }
+
+    fn effect(&self, tool: &str) -> Effect {
+        self.rules
+            .iter()
+            .map(|rules| rules.effect(&self.key, tool))
+            .max()
+            .unwrap_or(Effect::Allow)
     }
 
     pub(crate) fn needs_consent(&self, tool: &str, is_read_only: bool) -> bool {
+        if self.effect(tool) == Effect::Ask {
+            return true;
+        }
         let own = self.approval_by_tool.iter().find(|(name, _)| name == tool);
         match own.map_or(self.approval, |(_, approval)| *approval) {
             Approval::Never => false,
@@ -271,6 +313,10 @@ fn refuse_unknown_file_keys(section: &Value) -> Result<(), String> {
     };
     // Most of a client's file is about other things, and an editor's dotted keys are its extensions'.
     for (key, words) in restricting_keys(section) {
+        // A table with a command is a server of that name, in a bare map.
+        if has_endpoint(&section[key]) {
+            continue;
+        }
         let is_about_servers = words.iter().any(|word| word == "servers") && !key.contains('.');
         if is_about_servers && !is_known(format!("/{key}")) {
             return Err(not_understood(key));

@@ -3,38 +3,57 @@
 //! The router matches rules against tools' names. It knows neither that `my_notes` is written `my notes` in
 //! the configuration, nor that a server has prompts and resources too.
 
+use toolcue::Limits;
 use toolcue::internal::deny_rules;
 use toolcue_catalog::internal::{Matching, Pattern, without_mcp};
 
 use super::entry::Server;
-use super::options::Options;
-use super::servers::Servers;
 
-/// Takes out the servers that are denied as a whole, so that they are never started. Adds rules for the
-/// tools that are named under their server's name in the configuration.
-pub(crate) fn apply_rules(servers: &mut Servers, options: &mut Options) {
-    let rules = deny_rules(&mut options.filters);
-    for rules in [&mut *rules, &mut options.ask] {
-        for rule in rules.clone() {
-            for respelt in servers
-                .entries
-                .iter()
-                .filter_map(|server| with_gateway_name(&rule, server))
-            {
-                rules.push(respelt);
-                options.applied_rules.push(rule.clone());
+/// A profile's rules, as they apply to the servers that there are now.
+#[derive(Default)]
+pub(crate) struct Rules {
+    /// Which tools are allowed.
+    pub(crate) filters: Limits,
+    /// The tools that run only with the user's consent.
+    pub(crate) ask: Vec<String>,
+    /// The deny and ask rules that were found to match a server, and so need not match a tool.
+    pub(crate) applied: Vec<String>,
+    /// The names of the servers that are denied as a whole.
+    denied_servers: Vec<String>,
+}
+
+impl Rules {
+    /// Adds rules for the tools that are named under their server's name in the configuration.
+    pub(crate) fn new(filters: &Limits, ask: &[String], servers: &[Server]) -> Self {
+        let mut all = Self {
+            filters: filters.clone(),
+            ask: ask.to_vec(),
+            ..Self::default()
+        };
+        let deny = deny_rules(&mut all.filters);
+        for rules in [&mut *deny, &mut all.ask] {
+            for rule in rules.clone() {
+                for respelt in servers
+                    .iter()
+                    .filter_map(|server| with_gateway_name(&rule, server))
+                {
+                    rules.push(respelt);
+                    all.applied.push(rule.clone());
+                }
             }
         }
+        for server in servers {
+            for rule in deny.iter().filter(|rule| covers(rule, &server.name)) {
+                all.applied.push(rule.clone());
+                all.denied_servers.push(server.name.clone());
+            }
+        }
+        all
     }
-    servers.entries.retain(|server| {
-        let denying: Vec<_> = rules
-            .iter()
-            .filter(|rule| covers(rule, &server.name))
-            .cloned()
-            .collect();
-        options.applied_rules.extend_from_slice(&denying);
-        denying.is_empty()
-    });
+
+    pub(crate) fn denies_server(&self, name: &str) -> bool {
+        self.denied_servers.iter().any(|denied| denied == name)
+    }
 }
 
 /// The rule with the server's name for its key, where it does not match the name as it is. A key may hold

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::io::Write;
 use std::path::Path;
 
+use parking_lot::RwLock;
 use reqwest::Url;
 use serde_json::Value;
 use toolcue_catalog::internal::printable;
@@ -40,16 +41,17 @@ const MIN_UNNAMED_BYTES: usize = 8;
 /// Some hosted servers put the key in the URL's path.
 const MIN_IN_PATH_BYTES: usize = 16;
 
-#[derive(Default, Clone)]
+/// Only ever grows: by a changed configuration, and by a refreshed token.
+#[derive(Default)]
 pub(crate) struct Secrets {
     /// The longest first, so that no secret is left half masked by one that it contains.
-    texts: Vec<String>,
+    texts: RwLock<Vec<String>>,
 }
 
 impl Secrets {
     /// Takes the value of a variable, header or flag. It is a secret if its name says so or if it looks
     /// generated. A path never is.
-    pub(crate) fn add(&mut self, name: &str, value: &str) {
+    pub(crate) fn add(&self, name: &str, value: &str) {
         let path = Path::new(value);
         if path.is_absolute()
             && path
@@ -79,7 +81,7 @@ impl Secrets {
     }
 
     /// Takes the password, the query and any long part of the path, if this is a URL.
-    pub(crate) fn add_url(&mut self, text: &str) {
+    pub(crate) fn add_url(&self, text: &str) {
         let Some(url) = Url::parse(text).ok().filter(Url::has_host) else {
             return;
         };
@@ -109,7 +111,7 @@ impl Secrets {
     }
 
     /// Takes what follows `--token`, `KEY=`, `Authorization:` and the like on a command line.
-    pub(crate) fn add_arguments(&mut self, arguments: &[String]) {
+    pub(crate) fn add_arguments(&self, arguments: &[String]) {
         let mut flag = "";
         for argument in arguments {
             if flag.starts_with('-')
@@ -129,7 +131,7 @@ impl Secrets {
         }
     }
 
-    fn insert_value(&mut self, name: &str, value: &str) {
+    fn insert_value(&self, name: &str, value: &str) {
         if names_a_secret(name) {
             self.insert(value, MIN_NAMED_BYTES);
         } else if looks_generated(value) {
@@ -137,24 +139,35 @@ impl Secrets {
         }
     }
 
-    fn insert(&mut self, text: &str, min_bytes: usize) {
+    fn insert(&self, text: &str, min_bytes: usize) {
         if text.len() < min_bytes || ["true", "false", "none"].contains(&text) {
             return;
         }
         let quoted = Value::from(text).to_string();
-        for form in [text, &quoted[1..quoted.len() - 1]] {
-            if !self.texts.iter().any(|known| known == form) {
-                self.texts.insert(
-                    self.texts.partition_point(|known| known.len() > form.len()),
-                    form.into(),
-                );
-            }
+        self.keep(text);
+        self.keep(&quoted[1..quoted.len() - 1]);
+    }
+
+    pub(crate) fn add_all(&self, others: &Self) {
+        others.texts.read().iter().for_each(|text| self.keep(text));
+    }
+
+    /// Takes a text that is known to be a secret.
+    pub(crate) fn add_token(&self, token: &str) {
+        self.insert(token, MIN_NAMED_BYTES);
+    }
+
+    fn keep(&self, text: &str) {
+        let mut texts = self.texts.write();
+        if !texts.iter().any(|known| known == text) {
+            let place = texts.partition_point(|known| known.len() > text.len());
+            texts.insert(place, text.to_owned());
         }
     }
 
     pub(crate) fn scrub<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let mut text = Cow::Borrowed(text);
-        for secret in &self.texts {
+        for secret in self.texts.read().iter() {
             if text.contains(secret) {
                 text = Cow::Owned(text.replace(secret, MASK));
             }
@@ -232,7 +245,7 @@ mod tests {
 
     #[test]
     fn tokens_are_masked_with_and_without_their_scheme() {
-        let mut secrets = Secrets::default();
+        let secrets = Secrets::default();
         secrets.add("Authorization", "Bearer abc123");
         assert_eq!(
             secrets.scrub("sent Bearer abc123, bad abc123"),
@@ -242,7 +255,7 @@ mod tests {
 
     #[test]
     fn command_lines_give_up_flags_and_url_passwords() {
-        let mut secrets = Secrets::default();
+        let secrets = Secrets::default();
         let line = [
             "--api-key",
             "k-1234",
@@ -274,7 +287,7 @@ mod tests {
             ("BASE_URL", "https://api.example.com/v2?view=complete"),
             ("Accept", "application/json"),
         ] {
-            let mut secrets = Secrets::default();
+            let secrets = Secrets::default();
             secrets.add(name, value);
             assert_eq!(secrets.scrub(value), value);
         }
@@ -301,7 +314,7 @@ mod tests {
             ),
             ("X-Access", "Bearer plumtree", "plumtree"),
         ] {
-            let mut secrets = Secrets::default();
+            let secrets = Secrets::default();
             secrets.add(name, value);
             for text in [value, secret] {
                 assert!(!secrets.scrub(text).contains(secret), "{name}");

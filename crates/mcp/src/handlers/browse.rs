@@ -5,17 +5,18 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use toolcue::{TokenCounter, Tool};
 
-use crate::registry::ToolRegistry;
-use crate::state::SharedState;
+use crate::registry::{ToolRegistry, User};
+use crate::state::ClientState;
 use crate::upstream::Upstream;
 use crate::wire::content::{error_result, text_result};
 
-pub(super) async fn list_tools(shared: &SharedState, upstream: &Arc<Upstream>) -> Value {
+pub(super) async fn list_tools(state: &ClientState, upstream: &Arc<Upstream>) -> Value {
     upstream.listed().await;
-    let server = Arc::clone(upstream);
-    let Some(tools) = shared
+    let (server, user) = (Arc::clone(upstream), Arc::clone(&state.user));
+    let Some(tools) = state
+        .shared
         .searcher
-        .run(move |registry| summaries(registry, server.name()))
+        .run(move |registry| summaries(registry, &user, server.name()))
         .await
     else {
         return error_result("The listing failed.".to_owned());
@@ -33,14 +34,14 @@ pub(super) async fn list_tools(shared: &SharedState, upstream: &Arc<Upstream>) -
 }
 
 /// Each tool's name and first sentence or, if those pass the budget, its name alone.
-fn summaries(registry: &ToolRegistry, server: &str) -> Value {
-    let allowed = registry.allowed();
+fn summaries(registry: &ToolRegistry, user: &User, server: &str) -> Value {
+    let allowed = user.view().allowed();
     let tools = allowed
         .tools()
         .iter()
         .filter(|tool| tool.server() == Some(server));
     let summaries: Value = tools.clone().map(Tool::brief).collect();
-    let (text, budget) = (summaries.to_string(), registry.options.search_tokens());
+    let (text, budget) = (summaries.to_string(), user.profile.search_tokens());
     // A token has at least one byte, so a short list needs no tokenizer.
     let fits = text.len() <= budget || registry.tokens.count(&text) <= budget;
     registry.release_tokenizer();

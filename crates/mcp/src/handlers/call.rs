@@ -1,6 +1,7 @@
 //! Runs a server's tool: checks the call, sends it once, records it, and adds the prediction.
 
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
@@ -12,9 +13,9 @@ use toolcue::{Outcome, Provider, Tool};
 use super::definitions::{CALL, HANDLE, SEARCH, handle_in};
 use super::{arguments, consent, prediction};
 use crate::config::{Endpoint, Server};
-use crate::state::{ClientState, Consent, ConversationKey, SharedState};
-use crate::upstream::{Failure, Request};
-use crate::wire::content::{append_text, error_result};
+use crate::state::{ClientState, Consent, ConversationKey};
+use crate::upstream::{Failure, Request, Upstream};
+use crate::wire::content::{append_text, error_result, items};
 use crate::wire::lines::MAX_MESSAGE_BYTES;
 use crate::wire::version::needs_input;
 
@@ -56,16 +57,19 @@ impl ToolCall {
 
     /// A call by the tool's own name, which only a pinned tool can get.
     pub(super) async fn pinned(
-        shared: &SharedState,
+        state: &ClientState,
         listed: &str,
         arguments: Result<Value, String>,
     ) -> Result<Self, ErrorData> {
-        if shared.registry.pinned_as(listed).is_none()
-            && let Some((upstream, _)) = shared.owner(listed)
-        {
-            upstream.settled().await;
+        if state.user.view().pinned_as(listed).is_none() {
+            state.servers_known().await;
+            match state.owner(listed) {
+                Some((upstream, _)) => upstream.settled().await,
+                None if state.shared.registry.options.short_names => state.searchable().await,
+                None => {}
+            }
         }
-        let name = shared.registry.pinned_as(listed).ok_or_else(|| {
+        let name = state.user.view().pinned_as(listed).ok_or_else(|| {
             let reason =
                 format!("{listed:?} is not on the tool list; find it with {SEARCH}, run it with {CALL}");
             ErrorData::invalid_params(reason, None)
@@ -96,10 +100,18 @@ pub(super) async fn run(
     let shared = &*state.shared;
     shared.records.room().await;
     let open = state.conversations.find(call.conversation_key());
-    let name = shared.registry.pinned_as(&call.name).unwrap_or(call.name);
-    let Some((upstream, own_name)) = shared.owner(&name) else {
-        shared.searchable().await;
-        return Ok(unknown(shared, &name).await);
+    let name = state.user.view().pinned_as(&call.name).unwrap_or(call.name);
+    // A look at the files would add to the time of a local call. Any other may have been cured a moment ago.
+    let is_local = |upstream: &Upstream| matches!(upstream.server.endpoint, Endpoint::Program(_));
+    if !state
+        .owner(&name)
+        .is_some_and(|(upstream, _)| is_local(&upstream) && upstream.connection().is_some())
+    {
+        state.servers_known().await;
+    }
+    let Some((upstream, own_name)) = state.owner(&name) else {
+        state.searchable().await;
+        return Ok(unknown(state, &name).await);
     };
     let down = |reason| {
         error_result(format!(
@@ -112,8 +124,8 @@ pub(super) async fn run(
         Err(reason) => return Ok(down(reason)),
     };
     // A denied tool gets the same answer as one that does not exist.
-    let Some(allowed) = shared.registry.tool(&name) else {
-        return Ok(unknown(shared, &name).await);
+    let Some(allowed) = state.user.view().tool(&name) else {
+        return Ok(unknown(state, &name).await);
     };
     let tool = &allowed.tool;
     if call.read_only && !tool.is_read_only() {
@@ -144,10 +156,10 @@ pub(super) async fn run(
         };
     }
 
-    let guard = state.conversations.begin_call(&open, &name);
+    let mut guard = state.conversations.begin_call(&open, &name);
     // The prediction is made while the server works, so it adds nothing to the call's time.
     let mut next = pin!(maybe_done(prediction::after(
-        shared,
+        state,
         open.snapshot(),
         name.clone()
     )));
@@ -160,11 +172,21 @@ pub(super) async fn run(
     let mut result = match answer {
         Ok(result) => result,
         Err(failure) => {
-            guard.finish(Outcome::Failed).await;
+            if let Failure::NotTaken(_) = failure {
+                guard.suspend();
+            } else {
+                guard.finish(Outcome::Failed).await;
+            }
             return failure_result(failure, &upstream.server, tool);
         }
     };
-    shared.resources.add_links(upstream.name(), &result);
+    state.user.resources.add_links(upstream.name(), &result);
+    guard.set_result(
+        items(&result, "content")
+            .iter()
+            .find_map(|block| block["text"].as_str())
+            .unwrap_or_default(),
+    );
     if needs_input(&result) {
         guard.suspend();
         if let Some(call) = confirmed {
@@ -182,7 +204,7 @@ pub(super) async fn run(
         _ = tokio::time::timeout(PREDICTION_WAIT, next.as_mut()).await;
         if let Some(next) = next.take_output().flatten() {
             let is_typed = call.pinned && tool.definition().get("outputSchema").is_some();
-            prediction::attach(&next, &mut result, &open, is_typed);
+            prediction::attach(state, &next, &mut result, &open, is_typed);
         }
     }
     Ok(result)
@@ -198,6 +220,11 @@ fn failure_result(failure: Failure, server: &Server, tool: &Tool) -> Result<Valu
             schema_note(tool)
         ))),
         Failure::Refused(error) => Err(error),
+        Failure::NotTaken(refusal) => Ok(error_result(format!(
+            "{name} was not run: server {}: {}.",
+            server.name,
+            refusal.with_cure(server)
+        ))),
         Failure::TooLarge => Ok(error_result(format!(
             "The result of {name}, or of a call beside it, was too large for the gateway: {failure}. The call may \
              have taken effect. Ask for less, as with a filter or a page size."
@@ -235,12 +262,10 @@ fn blames_arguments(result: &Value) -> bool {
         .any(|words| text.contains(words))
 }
 
-async fn unknown(shared: &SharedState, name: &str) -> Value {
-    let wanted = name.to_owned();
-    let near = shared
-        .searcher
-        .run(move |registry| registry.router.suggest(&wanted, &registry.options.filters).ok())
-        .await;
+async fn unknown(state: &ClientState, name: &str) -> Value {
+    let (wanted, user) = (name.to_owned(), Arc::clone(&state.user));
+    let suggest = move |_: &_| user.router.suggest(&wanted, &user.view().rules.filters).ok();
+    let near = state.shared.searcher.run(suggest).await;
     let advice = match near.flatten().unwrap_or_default() {
         near if near.is_empty() => format!("Find one with {SEARCH}."),
         near => format!(

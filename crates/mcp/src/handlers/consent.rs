@@ -23,12 +23,7 @@ pub(super) async fn confirm(
     let (context, params) = (request.context, &mut request.params);
     let call = state.consents.digest(tool, &params["arguments"]);
     let refusal = |reason: &str| error_result(format!("{tool} was not run: {reason}."));
-    let capabilities = if is_modern(context) {
-        context.client_capabilities().unwrap_or_default()
-    } else {
-        state.client.capabilities()
-    };
-    if !can_show_forms(&capabilities) {
+    if !can_show_forms(&state.client.capabilities_in(context)) {
         return Err(refusal(
             "it needs the user's consent, and this client cannot ask for it",
         ));

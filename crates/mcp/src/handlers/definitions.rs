@@ -3,10 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::wire::content::error_result;
+pub(super) use crate::wire::content::{CALL, CALL_READ_ONLY, SEARCH};
 
-pub(super) const SEARCH: &str = "search_tools";
-pub(super) const CALL: &str = "call_tool";
-pub(super) const CALL_READ_ONLY: &str = "call_read_only_tool";
 /// The parameter that names a conversation.
 pub(super) const HANDLE: &str = "conversation";
 
@@ -71,6 +69,11 @@ pub(super) fn own_definitions() -> [Value; 3] {
             "_meta": meta
         }),
     ]
+}
+
+/// What they cost a model is counted in this.
+pub(crate) fn own_tools_text() -> String {
+    json!(own_definitions()).to_string()
 }
 
 /// The result for arguments that one of these tools cannot use.

@@ -17,17 +17,18 @@ pub(super) struct ListKind {
 }
 
 /// The items of every server that has this list, each with its server's name.
-pub(super) async fn list_all<'a>(shared: &'a SharedState, kind: &ListKind) -> Vec<(&'a str, Value)> {
+pub(super) async fn list_all(state: &ClientState, kind: &ListKind) -> Vec<(String, Value)> {
+    _ = timeout(LIST_WAIT, state.servers_known()).await;
+    let upstreams = state.upstreams();
     let lists = join_all(
-        shared
-            .upstreams
+        upstreams
             .iter()
-            .map(|upstream| list_one(shared, upstream, kind)),
+            .map(|upstream| list_one(&state.shared, upstream, kind)),
     )
     .await;
     let mut all = Vec::new();
-    for (upstream, items) in shared.upstreams.iter().zip(lists) {
-        all.extend(items.into_iter().map(|item| (upstream.name(), item)));
+    for (upstream, items) in upstreams.iter().zip(lists) {
+        all.extend(items.into_iter().map(|item| (upstream.name().to_owned(), item)));
     }
     all
 }
@@ -75,6 +76,7 @@ pub(super) async fn forward(
     {
         Ok(result) => Ok(result),
         Err(Failure::Refused(error)) => Err(error),
+        Err(Failure::NotTaken(refusal)) => Err(failed(refusal.with_cure(&upstream.server))),
         Err(other) => Err(failed(other.to_string())),
     }
 }

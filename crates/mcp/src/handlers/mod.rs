@@ -1,5 +1,6 @@
 //! How is each request of the client's answered?
 
+mod answer;
 mod arguments;
 mod browse;
 mod call;
@@ -13,5 +14,8 @@ mod resources;
 mod search;
 mod service;
 mod tools;
+mod typed;
 
-pub(crate) use self::service::McpService;
+pub(crate) use self::definitions::own_tools_text;
+pub(crate) use self::service::{Handler, McpService};
+pub(crate) use self::typed::HttpHandler;

@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use futures::future::join_all;
 use serde_json::{Value, json};
-use toolcue::internal::SearchResult;
-use toolcue::{Hit, Limits, MAX_QUERY_BYTES, Tool, Verdict};
+use toolcue::{Limits, MAX_QUERY_BYTES, Tool, Verdict};
 use toolcue_catalog::internal::{Matching, Pattern};
 
+use super::answer::{Answer, SENT_BEFORE};
+use super::browse;
 use super::definitions::{HANDLE, handle_in};
-use super::{browse, named};
 use crate::state::{ClientState, ConversationKey, OpenConversation, SharedState};
 use crate::upstream::Upstream;
 use crate::wire::content::{error_result, text_result};
@@ -22,64 +21,68 @@ const MAX_INSTRUCTION_CHARS: usize = 2048;
 pub(super) async fn search(state: &ClientState, given: &Value) -> Result<Value, String> {
     let shared = &*state.shared;
     let queries = queries_in(given)?;
-    let mut limits = shared.registry.options.search_limits(&queries);
-    let searched: Vec<&Upstream> = match &given["server"] {
+    state.servers_known().await;
+    let (user, view) = (Arc::clone(&state.user), state.user.view());
+    let mut limits = user.profile.search_limits(&view.rules.filters, &queries);
+    let searched = match &given["server"] {
         Value::String(name) if !name.is_empty() => {
-            let upstream = server_named(shared, name)?;
+            let upstream = server_named(state, name)?;
             if queries.is_empty() {
-                return Ok(browse::list_tools(shared, upstream).await);
+                return Ok(browse::list_tools(state, &upstream).await);
             }
-            limits = only_server(limits, shared, upstream);
+            limits = only_server(limits, shared, &upstream);
             upstream.listed().await;
-            vec![upstream.as_ref()]
+            vec![upstream]
         }
         Value::String(_) | Value::Null if queries.is_empty() => {
             return Err("give a query that says what you want to do, or a server to list".to_owned());
         }
-        Value::String(_) | Value::Null => shared.upstreams.iter().map(AsRef::as_ref).collect(),
+        Value::String(_) | Value::Null => {
+            state.searchable().await;
+            state.upstreams()
+        }
         _ => return Err("server must be one server's name".to_owned()),
     };
-    join_all(searched.iter().map(|upstream| upstream.searchable())).await;
 
     let handle = handle_in(given);
     let open = state
         .conversations
         .find(handle.map_or(ConversationKey::Connection, ConversationKey::Handle));
-    let (conversation, asked) = (open.snapshot(), queries.clone());
+    // A connection outlasts its conversations, so only a handle tells what the model still has.
+    let mut conversation = open.snapshot();
+    if handle.is_none() {
+        conversation.forget_schemas();
+    }
+    let asked = queries.clone();
     let searching = shared.searcher.run(move |registry| {
-        let found = conversation.search(&registry.router, &asked, &limits);
+        let answer = Answer::find(
+            &user,
+            &conversation,
+            &asked,
+            &limits,
+            registry.options.confidence.is_some(),
+        );
         registry.release_tokenizer();
-        found
+        answer
     });
-    let mut found = match searching.await {
-        Some(Ok(found)) => found,
+    let answer = match searching.await {
+        Some(Ok(answer)) => answer,
         Some(Err(error)) => return Ok(error_result(format!("The search failed: {error}"))),
         None => return Ok(error_result("The search failed.".to_owned())),
     };
-    let mut tools: Vec<Tool> = found.hits.iter().map(|hit| hit.tool().clone()).collect();
-    let mut definitions: Vec<Value> = found.hits.iter().map(Hit::definition).collect();
-    // What was asked for by name comes first.
-    let named: Vec<_> = found
-        .left_out
-        .extract_if(.., |tool| named::is_named(&tool.name, &queries))
-        .collect();
-    for tool in named
-        .iter()
-        .rev()
-        .filter_map(|tool| shared.registry.indexed_tool(&tool.name))
-    {
-        definitions.insert(0, named::usable_definition(&tool));
-        tools.insert(0, tool);
-    }
     // A server starts while the model thinks.
-    for (upstream, _) in tools.iter().filter_map(|tool| shared.owner(tool.name())) {
+    let found = answer.found.by_query.concat();
+    for (upstream, _) in found.iter().filter_map(|tool| state.owner(tool.name())) {
         upstream.wake();
     }
-    let (handle, open) = state
-        .conversations
-        .add_search(handle, &queries.join("\n"), tools.clone());
-    let mut reply = reply(&found, definitions, &queries, &searched, &handle);
-    add_instructions(&mut reply, shared, &open, &tools);
+    let by_query = queries
+        .iter()
+        .cloned()
+        .zip(answer.found.by_query.clone())
+        .collect();
+    let (handle, open) = state.conversations.add_search(handle, by_query, &answer.sent);
+    let mut reply = reply(&answer, &queries, &searched, &handle);
+    add_instructions(&mut reply, shared, &open, &answer.sent);
     Ok(text_result(reply.to_string()))
 }
 
@@ -101,7 +104,7 @@ fn add_instructions(reply: &mut Value, shared: &SharedState, open: &OpenConversa
 
 /// Denying the other servers keeps the user's own allow list, which allowing this one would replace.
 fn only_server(mut limits: Limits, shared: &SharedState, wanted: &Upstream) -> Limits {
-    for upstream in &shared.upstreams {
+    for upstream in shared.upstreams() {
         let rule = format!("server:{}", upstream.name());
         if !Pattern::new(&rule, Matching::Loose).matches_server(wanted.name()) {
             limits = limits.deny(rule);
@@ -139,15 +142,16 @@ fn queries_in(given: &Value) -> Result<Vec<String>, String> {
     Ok(queries)
 }
 
-fn server_named<'a>(shared: &'a SharedState, name: &str) -> Result<&'a Arc<Upstream>, String> {
+fn server_named(state: &ClientState, name: &str) -> Result<Arc<Upstream>, String> {
+    let upstreams = state.upstreams();
     let alike = || {
-        shared
-            .upstreams
+        upstreams
             .iter()
             .find(|upstream| upstream.name().eq_ignore_ascii_case(name))
+            .cloned()
     };
-    shared.upstream(name).or_else(alike).ok_or_else(|| {
-        let names: Vec<_> = shared.upstreams.iter().map(|upstream| upstream.name()).collect();
+    state.upstream(name).or_else(alike).ok_or_else(|| {
+        let names: Vec<_> = upstreams.iter().map(|upstream| upstream.name()).collect();
         format!(
             "there is no server {name:?}; the servers are {}",
             names.join(", ")
@@ -155,13 +159,8 @@ fn server_named<'a>(shared: &'a SharedState, name: &str) -> Result<&'a Arc<Upstr
     })
 }
 
-fn reply(
-    found: &SearchResult,
-    tools: Vec<Value>,
-    queries: &[String],
-    searched: &[&Upstream],
-    handle: &str,
-) -> Value {
+fn reply(answer: &Answer, queries: &[String], searched: &[Arc<Upstream>], handle: &str) -> Value {
+    let found = &answer.found;
     let (mut down, mut notes) = (Vec::new(), Vec::new());
     for upstream in searched {
         if let Some(reason) = upstream.down_reason() {
@@ -179,12 +178,29 @@ fn reply(
         notes.push("No tool matches: try other words.");
         "none"
     };
-    let mut reply = json!({"match": verdict, HANDLE: handle, "tools": tools});
+    let mut reply = json!({"match": verdict, HANDLE: handle, "tools": answer.definitions});
     if queries.len() > 1 {
-        let each = queries.iter().zip(&found.verdicts);
-        reply["queries"] = each
-            .map(|(query, verdict)| json!({"query": query, "match": verdict.as_str()}))
-            .collect();
+        let mut each = Vec::new();
+        for ((query, verdict), tools) in queries.iter().zip(&found.verdicts).zip(&found.by_query) {
+            let names: Vec<_> = tools.iter().map(Tool::name).collect();
+            each.push(json!({"query": query, "match": verdict.as_str(), "tools": names}));
+        }
+        reply["queries"] = json!(each);
+    }
+    if answer
+        .definitions
+        .iter()
+        .any(|definition| definition.get(SENT_BEFORE).is_some())
+    {
+        notes.push(
+            "An earlier result has the schemas marked sentBefore. To get one again, search for its name.",
+        );
+    }
+    if !answer.related.is_empty() {
+        reply["related"] = json!(answer.related);
+        notes.push(
+            "The last tools, named under related, are no matches, but such a task often needs them later.",
+        );
     }
     if !found.left_out.is_empty() {
         reply["overBudget"] = found.left_out.iter().map(|tool| tool.name.as_str()).collect();
@@ -209,8 +225,9 @@ mod tests {
     use toolcue::{CoOccurrenceTracker, Weight};
 
     use super::*;
-    use crate::config::{Options, Server, Servers};
-    use crate::registry::ToolList;
+    use crate::client::Audience;
+    use crate::config::{Options, Profile, Server, Servers};
+    use crate::registry::{Account, ToolList};
 
     /// Ranking reads the clock when it catches up with a new record, so the clock sees what is locked meanwhile.
     #[tokio::test]
@@ -223,22 +240,33 @@ mod tests {
             SystemTime::now()
         };
         let tracker = CoOccurrenceTracker::builder().clock(clock).build().unwrap();
-        let servers = Servers {
-            entries: Vec::new(),
-            secrets: Default::default(),
-            config_id: String::new(),
+        let mut servers = Servers::default();
+        servers.entries.push(Server {
+            name: "mock".to_owned(),
+            ..Server::default()
+        });
+        let accounts = vec![Account {
+            name: None,
+            profile: Profile::new(&Limits::new()),
+            history: None,
+        }];
+        let shared = SharedState::new(
+            servers,
+            Options::default(),
+            accounts,
+            tracker.clone(),
+            Weight::Auto,
+        )
+        .unwrap();
+        let list = ToolList {
+            tools: vec![json!({"name": "greet"})],
+            instructions: None,
         };
-        let shared = SharedState::new(servers, Options::default(), tracker.clone(), Weight::Auto).unwrap();
-        let mut server = Server::default();
-        server.name = "mock".to_owned();
-        shared.registry.set_tools(
-            &server,
-            ToolList {
-                tools: vec![json!({"name": "greet"})],
-                instructions: None,
-            },
-        );
-        let state = ClientState::new(Arc::new(shared));
+        shared.registry.set_tools(&shared.upstreams()[0].server, list);
+        // Its entry is unusable, so it is soon down, and keeps its tools.
+        shared.start(Audience::Many);
+        let user = Arc::clone(&shared.registry.users[0]);
+        let state = ClientState::new(Arc::new(shared), user);
         open.get_or_init(|| state.conversations.find(ConversationKey::Connection));
         tracker.record("mock__greet", "mock__greet").unwrap();
         was_locked.lock().clear();

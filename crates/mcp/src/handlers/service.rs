@@ -7,12 +7,11 @@ use rmcp::model::{
     ClientNotification, ClientRequest, CustomRequest, CustomResult, ErrorCode, ErrorData, ServerConfig,
     ServerResult, SubscriptionFilter,
 };
-use rmcp::service::{NotificationContext, RequestContext, RoleServer, Service, SubscriptionContext};
+use rmcp::service::{NotificationContext, Peer, RequestContext, RoleServer, Service, SubscriptionContext};
 use serde_json::{Value, json};
-use toolcue::TokenCounter;
 
-use super::{prompts, resources, tools};
-use crate::registry::ToolRegistry;
+use super::{own_tools_text, prompts, resources, tools};
+use crate::client::Audience;
 use crate::state::ClientState;
 use crate::upstream::Request;
 use crate::wire::version::{identity, is_modern, make_modern, make_old};
@@ -22,48 +21,55 @@ pub(crate) struct McpService {
     handler: Handler,
 }
 
-struct Handler {
-    state: ClientState,
+/// Answers one client.
+pub(crate) struct Handler {
+    pub(super) state: ClientState,
 }
 
 impl McpService {
     pub(crate) fn new(state: ClientState) -> Self {
         Self {
-            handler: Handler { state },
+            handler: Handler::new(state),
         }
     }
 
     /// The servers start with the client's first request, since they must be told what it can do.
     fn start_servers(&self, request: &ClientRequest, context: &RequestContext<RoleServer>) {
         let ClientState { shared, client, .. } = &self.handler.state;
-        let is_first = shared.start(client);
         if let ClientRequest::InitializeRequest(request) = request {
             client.introduce(&request.params.capabilities, Some(context.peer.clone()));
-        } else if is_first {
+        } else if !shared.is_started() {
             client.introduce(&context.client_capabilities().unwrap_or_default(), None);
         }
-        if is_first {
-            let shared = Arc::clone(shared);
-            tokio::spawn(async move {
-                // Loads the tokenizer while the servers start, and not during the first search.
-                shared.searcher.run(|registry| registry.tokens.count(" ")).await;
-                shared.searchable().await;
-                shared.searcher.run(ToolRegistry::finish_start).await
-            });
+        if !shared.is_started() {
+            shared.start_serving(Audience::One(Arc::clone(client)), own_tools_text());
         }
     }
 }
 
 impl Handler {
+    pub(crate) fn new(state: ClientState) -> Self {
+        Self { state }
+    }
+
+    /// Tells an old client of every changed list, until it is gone.
+    pub(super) fn relay_changes(&self, peer: Peer<RoleServer>) {
+        let (changes, gone) = (self.state.shared.changes.clone(), self.state.client.gone.clone());
+        tokio::spawn(async move {
+            gone.run_until_cancelled(changes.relay(|change| peer.send_notification(change)))
+                .await
+        });
+    }
+
     async fn answer(&self, request: Request<'_>) -> Result<Value, ErrorData> {
-        let (state, shared) = (&self.state, &self.state.shared);
+        let state = &self.state;
         match request.method {
-            "tools/list" => Ok(tools::list(shared).await),
+            "tools/list" => Ok(tools::list(state).await),
             "tools/call" => tools::call(state, request).await,
-            "prompts/list" => Ok(prompts::list(shared).await),
+            "prompts/list" => Ok(prompts::list(state).await),
             "prompts/get" => prompts::get(state, request).await,
-            "resources/list" => Ok(resources::list(shared).await),
-            "resources/templates/list" => Ok(resources::list_templates(shared).await),
+            "resources/list" => Ok(resources::list(state).await),
+            "resources/templates/list" => Ok(resources::list_templates(state).await),
             "resources/read" => resources::read(state, request).await,
             "completion/complete" if request.params["ref"]["uri"].is_string() => {
                 resources::complete(state, request).await
@@ -106,13 +112,10 @@ impl Service<RoleServer> for McpService {
         let ClientState { shared, client, .. } = &self.handler.state;
         match notification {
             ClientNotification::InitializedNotification(_) if !client.is_modern() => {
-                let relaying = shared
-                    .changes
-                    .relay(|change| context.peer.send_notification(change));
-                client.gone.run_until_cancelled(relaying).await;
+                self.handler.relay_changes(context.peer);
             }
             ClientNotification::RootsListChangedNotification(_) => {
-                for upstream in &shared.upstreams {
+                for upstream in shared.upstreams() {
                     if let Some(connection) = upstream.connection()
                         && !connection.modern
                     {
@@ -136,13 +139,8 @@ impl ServerHandler for Handler {
         let capabilities =
             json!({"tools": changes, "prompts": changes, "resources": changes, "completions": {}});
         let mut info = ServerConfig::new(serde_json::from_value(capabilities).unwrap_or_default());
-        let servers: Vec<_> = self
-            .state
-            .shared
-            .upstreams
-            .iter()
-            .map(|upstream| upstream.name())
-            .collect();
+        let upstreams = self.state.upstreams();
+        let servers: Vec<_> = upstreams.iter().map(|upstream| upstream.name()).collect();
         info.server_info = identity();
         info.instructions = Some(format!(
             "The tools of these servers are behind search_tools: {}. Search before concluding that \

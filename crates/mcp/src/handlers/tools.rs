@@ -11,23 +11,19 @@ use super::call::{self, ToolCall};
 use super::definitions::{CALL, CALL_READ_ONLY, SEARCH, own_definitions, usage_error};
 use super::{arguments, search};
 use crate::config::Secrets;
-use crate::state::{ClientState, SharedState};
+use crate::state::ClientState;
 use crate::upstream::{Request, Upstream};
 use crate::wire::content::items_mut;
 
 /// How long the list waits for a server whose pinned tools are remembered.
 const FRESH_PINS_WAIT: Duration = Duration::from_secs(3);
 
-pub(super) async fn list(shared: &SharedState) -> Value {
-    join_all(
-        shared
-            .upstreams
-            .iter()
-            .map(|upstream| await_pins(shared, upstream)),
-    )
-    .await;
+pub(super) async fn list(state: &ClientState) -> Value {
+    let (mut upstreams, view) = (state.shared.upstreams(), state.user.view());
+    upstreams.retain(|upstream| view.may_show_server(upstream.name()));
+    join_all(upstreams.iter().map(|upstream| await_pins(state, upstream))).await;
     let mut tools = Vec::from(own_definitions());
-    for (name, tool) in shared.registry.pinned() {
+    for (name, tool) in &state.user.view().pinned {
         let mut definition = tool.definition();
         definition["name"] = json!(name);
         tools.push(definition);
@@ -36,13 +32,14 @@ pub(super) async fn list(shared: &SharedState) -> Value {
 }
 
 /// Waits for a server that is starting, if a pin could match one of its tools.
-async fn await_pins(shared: &SharedState, upstream: &Upstream) {
+async fn await_pins(state: &ClientState, upstream: &Upstream) {
+    let shared = &state.shared;
     let could_match = |pin: &String| {
         let pattern = Pattern::new(pin, Matching::Exact);
         let server = pattern.server_part().and_then(|server| shared.upstream(server));
         server.is_none_or(|server| server.name() == upstream.name())
     };
-    if upstream.is_idle() || !shared.registry.options.selection.pins.iter().any(could_match) {
+    if upstream.is_idle() || !state.user.profile.selection.pins.iter().any(could_match) {
         return;
     }
     if shared.registry.cache.pinned(&upstream.server).is_some() {
@@ -65,14 +62,7 @@ pub(super) async fn call(state: &ClientState, mut request: Request<'_>) -> Resul
             Ok(tool_call) => call::run(state, tool_call, request).await?,
             Err(fault) => usage_error(&name, &fault),
         },
-        (_, given) => {
-            call::run(
-                state,
-                ToolCall::pinned(&state.shared, &name, given).await?,
-                request,
-            )
-            .await?
-        }
+        (_, given) => call::run(state, ToolCall::pinned(state, &name, given).await?, request).await?,
     };
     if result["isError"] == true {
         scrub_error(&state.shared.secrets, &mut result);

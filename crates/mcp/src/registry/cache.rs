@@ -1,7 +1,7 @@
 //! What the gateway keeps in the store from one start to the next. A damaged file counts as missing.
 
 use std::collections::HashMap;
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -11,6 +11,7 @@ use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::config::Server;
+use crate::files::write_private;
 
 /// A server that is started only on need is started anyway when its list is this old.
 const MAX_LIST_AGE_HOURS: u64 = 24;
@@ -39,7 +40,7 @@ impl SavedStart {
 }
 
 pub(crate) struct Cache {
-    store: Option<PathBuf>,
+    pub(super) store: Option<PathBuf>,
     config_id: String,
     pins: Vec<String>,
 }
@@ -133,13 +134,5 @@ fn save(file: Option<PathBuf>, value: &impl Serialize) -> io::Result<()> {
     if std::fs::read_to_string(&file).is_ok_and(|kept| kept == text) {
         return Ok(());
     }
-    let folder = file.parent().ok_or(io::ErrorKind::NotFound)?;
-    let mut builder = std::fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(folder)?;
-    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-    draft.write_all(text.as_bytes())?;
-    draft.persist(&file)?;
-    Ok(())
+    write_private(&file, text.as_bytes())
 }

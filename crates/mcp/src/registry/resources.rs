@@ -24,11 +24,11 @@ impl ResourceRoutes {
     pub(crate) const ALIAS_SCHEME: &str = "toolcue://";
 
     /// Takes each server's resources, and returns them as the client is to see them.
-    pub(crate) fn set_resources(&self, resources: Vec<(&str, Value)>) -> Vec<Value> {
+    pub(crate) fn set_resources(&self, resources: Vec<(String, Value)>) -> Vec<Value> {
         set_owners(&mut self.listed.lock(), resources, "uri")
     }
 
-    pub(crate) fn set_templates(&self, templates: Vec<(&str, Value)>) -> Vec<Value> {
+    pub(crate) fn set_templates(&self, templates: Vec<(String, Value)>) -> Vec<Value> {
         set_owners(&mut self.templates.lock(), templates, "uriTemplate")
     }
 
@@ -68,15 +68,15 @@ fn fixed_start(template: &str) -> &str {
 }
 
 /// Notes each item's owner, and gives an alias to those whose URI is taken.
-fn set_owners(owners: &mut HashMap<String, String>, items: Vec<(&str, Value)>, key: &str) -> Vec<Value> {
+fn set_owners(owners: &mut HashMap<String, String>, items: Vec<(String, Value)>, key: &str) -> Vec<Value> {
     owners.clear();
     let (mut listed, mut seen) = (Vec::new(), HashSet::new());
     for (server, mut item) in items {
         let Some(uri) = item[key].as_str().map(str::to_owned) else {
             continue;
         };
-        let owner = owners.entry(uri.clone()).or_insert_with(|| server.to_owned());
-        if owner != server {
+        let owner = owners.entry(uri.clone()).or_insert_with(|| server.clone());
+        if *owner != server {
             item[key] = json!(format!("{}{server}/{uri}", ResourceRoutes::ALIAS_SCHEME));
         }
         if seen.insert((server, uri)) {

@@ -33,6 +33,10 @@ impl TokenCache {
         })))
     }
 
+    pub(super) fn is_loaded(&self) -> bool {
+        self.0.lock().tokenizer.is_some()
+    }
+
     /// Lets the tokenizer go. If it was needed, returns the counts to save.
     pub(super) fn release(&self) -> Option<HashMap<u64, usize>> {
         let mut counter = self.0.lock();

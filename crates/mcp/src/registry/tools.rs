@@ -1,38 +1,45 @@
-//! Which tools are there now, and which of them are allowed and pinned?
+//! Which tools are there now?
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::Path;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
 
-use parking_lot::{Mutex, RwLock};
+use parking_lot::Mutex;
 use serde_json::Value;
-use toolcue::internal::{deny_rules, filter_warnings, filters_only};
 use toolcue::{Catalog, CoOccurrenceTracker, Provider, Router, Tool, Transcript, Weight};
-use toolcue_catalog::internal::{Matching, Pattern, split_server};
+use toolcue_catalog::internal::{Matching, Pattern};
 
 use super::cache::{Cache, ToolList};
 use super::definitions::{self, without_icons};
-use super::schema::InputSchema;
 use super::tokens::TokenCache;
-use crate::config::{Options, Secrets, Server, Servers};
+use super::user::{Account, User};
+use super::view::View;
+use crate::config::{Options, Rules, Secrets, Server};
 use crate::error::Error;
 
 pub(crate) struct ToolRegistry {
-    pub(crate) router: Router,
+    pub(crate) users: Vec<Arc<User>>,
+    /// One for each history.
+    routers: Vec<Router>,
     pub(crate) tokens: TokenCache,
     pub(crate) options: Options,
     pub(crate) cache: Cache,
-    /// One for each of `options.ask`.
-    ask: Vec<Pattern>,
-    /// A server that has not answered yet, or is down, has its last list or at least its remembered pins.
-    by_server: Mutex<BTreeMap<String, Vec<Tool>>>,
+    /// Only one thread changes it, and none holds the lock while it indexes.
+    by_server: Mutex<BTreeMap<String, KnownServer>>,
     instructions: Mutex<HashMap<String, String>>,
-    last_starts: HashMap<String, LastStart>,
-    view: RwLock<View>,
     /// Every server has answered or failed, so a rule that matches nothing is worth a warning.
     is_started: AtomicBool,
     warnings: Mutex<HashSet<String>>,
     secrets: Arc<Secrets>,
+}
+
+#[derive(Clone)]
+struct KnownServer {
+    server: Arc<Server>,
+    last_start: LastStart,
+    /// Until it answers, and while it is down, its last list or at least its remembered pins.
+    tools: Vec<Tool>,
 }
 
 /// What became of a server when a gateway last ran with this store and this entry.
@@ -47,109 +54,104 @@ pub(crate) enum LastStart {
     },
 }
 
-#[derive(Default)]
-struct View {
-    allowed: HashMap<String, Arc<AllowedTool>>,
-    /// By the name on the tool list.
-    pinned: BTreeMap<String, Tool>,
-}
-
-/// A tool that may be called, with what each call needs to know of it.
-pub(crate) struct AllowedTool {
-    pub(crate) tool: Tool,
-    /// `--ask` or its server wants the user to confirm each call.
-    asks_user: bool,
-    /// Most tools are never called.
-    schema: OnceLock<InputSchema>,
-}
-
-impl AllowedTool {
-    pub(crate) fn schema(&self) -> &InputSchema {
-        self.schema.get_or_init(|| InputSchema::new(self.tool.schema()))
-    }
-
-    pub(crate) fn needs_consent(&self, server: &Server) -> bool {
-        self.asks_user
-            || server
-                .tools
-                .needs_consent(split_server(self.tool.name()).1, self.tool.is_read_only())
-    }
-}
-
 impl ToolRegistry {
+    /// It has no servers yet.
     pub(crate) fn new(
         history: CoOccurrenceTracker,
         weight: Weight,
-        mut options: Options,
-        servers: &Servers,
+        options: Options,
+        accounts: Vec<Account>,
+        config_id: &str,
         secrets: Arc<Secrets>,
     ) -> Result<Self, Error> {
-        let cache = Cache::new(history.path(), &servers.config_id, &options.selection.pins);
-        let tokens = TokenCache::new(cache.token_counts());
-        let builder = Router::builder(Catalog::default()).token_counter(tokens.clone());
-        let router = builder.tracker(history).co_occurrence_weight(weight).build()?;
-        options.filters = filters_only(&options.filters, 1)
-            .provider(Provider::Mcp)
-            .brief(false);
-        // A bad pattern stops the gateway now, before a deny rule could fail to apply.
-        router.allows("", &options.filters)?;
-        for pin in &options.selection.pins {
-            match router.allows("", &options.filters.clone().pin(pin)) {
-                Ok(_) | Err(toolcue::Error::UnknownPin { .. }) => {}
-                Err(error) => return Err(error.into()),
-            }
+        for rule in &options.ask {
+            Pattern::parse(rule, Matching::Loose).map_err(|error| Error::Ask {
+                reason: error.to_string(),
+            })?;
         }
-        let ask = options
-            .ask
+        let pins: Vec<_> = accounts
             .iter()
-            .map(|rule| Pattern::parse(rule, Matching::Loose))
-            .collect::<Result<_, _>>();
-        let ask = ask.map_err(|error| Error::Ask {
-            reason: error.to_string(),
-        })?;
-        let mut registry = Self {
-            router,
+            .flat_map(|account| account.profile.selection.pins.clone())
+            .collect();
+        let cache = Cache::new(history.path(), config_id, &pins);
+        let tokens = TokenCache::new(cache.token_counts());
+        let new_router = |history| {
+            let builder = Router::builder(Catalog::default()).token_counter(tokens.clone());
+            builder.tracker(history).co_occurrence_weight(weight).build()
+        };
+        let (mut routers, mut users) = (vec![new_router(history)?], Vec::new());
+        for account in accounts {
+            let own_router = account.history.map(new_router).transpose()?;
+            routers.extend(own_router.clone());
+            let router = own_router.unwrap_or_else(|| routers[0].clone());
+            users.push(Arc::new(User::new(account.name, account.profile, router)?));
+        }
+        Ok(Self {
+            users,
+            routers,
             tokens,
             options,
             cache,
-            ask,
             by_server: Mutex::default(),
             instructions: Mutex::default(),
-            last_starts: HashMap::new(),
-            view: RwLock::default(),
             is_started: AtomicBool::new(false),
             warnings: Mutex::default(),
             secrets,
-        };
-        for server in &servers.entries {
-            registry.restore(server);
+        })
+    }
+
+    /// Takes a configuration's servers, and returns those that some user may use. One whose entry is the
+    /// same as before is returned as the same `Arc`.
+    pub(crate) fn set_servers(&self, mut servers: Vec<Server>) -> Vec<(Arc<Server>, LastStart)> {
+        let rules_of =
+            |user: &Arc<User>| Arc::new(Rules::new(&user.profile.filters, &self.options.ask, &servers));
+        let rules: Vec<_> = self.users.iter().map(rules_of).collect();
+        servers.retain(|server| rules.iter().any(|rules| !rules.denies_server(&server.name)));
+        let (mut old, mut new) = (self.by_server.lock().clone(), BTreeMap::new());
+        for server in servers {
+            let same = old.remove(&server.name).filter(|known| *known.server == server);
+            new.insert(server.name.clone(), same.unwrap_or_else(|| self.restore(server)));
         }
-        registry.rebuild(&registry.by_server.lock());
-        Ok(registry)
+        let in_use = new
+            .values()
+            .map(|known| (Arc::clone(&known.server), known.last_start))
+            .collect();
+        *self.by_server.lock() = new;
+        self.rebuild(rules);
+        in_use
     }
 
     /// Takes what the store remembers of a server.
-    fn restore(&mut self, server: &Server) {
-        let (mut last_start, mut definitions) = (LastStart::Unknown, self.cache.pinned(server));
-        if let Some(saved) = self.cache.last_start(server) {
+    fn restore(&self, server: Server) -> KnownServer {
+        let (mut last_start, mut definitions) = (LastStart::Unknown, self.cache.pinned(&server));
+        if let Some(saved) = self.cache.last_start(&server) {
             let is_fresh = saved.is_fresh();
             last_start = LastStart::TimedOut;
             if let Some(list) = saved.list {
-                self.set_instructions(server, list.instructions.as_deref());
+                self.set_instructions(&server, list.instructions.as_deref());
                 (last_start, definitions) = (LastStart::Listed { is_fresh }, Some(list.tools));
             }
         }
-        let tools = definitions::read(server, &definitions.unwrap_or_default(), &self.secrets);
-        self.by_server.get_mut().insert(server.name.clone(), tools);
-        self.last_starts.insert(server.name.clone(), last_start);
+        KnownServer {
+            tools: definitions::read(&server, &definitions.unwrap_or_default(), &self.secrets),
+            server: Arc::new(server),
+            last_start,
+        }
     }
 
-    pub(crate) fn last_start(&self, server: &Server) -> LastStart {
-        self.last_starts.get(&server.name).copied().unwrap_or_default()
+    pub(crate) fn tool_count(&self, server: &str) -> usize {
+        self.by_server
+            .lock()
+            .get(server)
+            .map_or(0, |known| known.tools.len())
+    }
+
+    pub(crate) fn store(&self) -> Option<&Path> {
+        self.cache.store.as_deref()
     }
 
     /// Replaces a server's tools, and tells whether that changed the pinned ones.
-    pub(crate) fn set_tools(&self, server: &Server, list: ToolList) -> bool {
+    pub(crate) fn set_tools(&self, server: &Arc<Server>, list: ToolList) -> bool {
         for name in &server.tools.disabled {
             if list.tools.iter().all(|definition| definition["name"] != *name) {
                 self.warn_once(format!(
@@ -159,10 +161,18 @@ impl ToolRegistry {
             }
         }
         let tools = definitions::read(server, &list.tools, &self.secrets);
+        match self.by_server.lock().get_mut(&server.name) {
+            Some(known) if Arc::ptr_eq(&known.server, server) => known.tools = tools,
+            // The configuration has changed since the list was asked for.
+            _ => return false,
+        }
         self.set_instructions(server, list.instructions.as_deref());
-        let mut by_server = self.by_server.lock();
-        by_server.insert(server.name.clone(), tools);
-        let pins_changed = self.rebuild(&by_server);
+        let pins_changed = self.rebuild(
+            self.users
+                .iter()
+                .map(|user| Arc::clone(&user.view().rules))
+                .collect(),
+        );
         self.save(server, list);
         if self.is_started.load(Ordering::Relaxed) {
             self.check_rules();
@@ -186,11 +196,15 @@ impl ToolRegistry {
     }
 
     fn save(&self, server: &Server, ToolList { mut tools, .. }: ToolList) {
-        let pinned = self
-            .pinned()
-            .into_values()
-            .filter(|tool| tool.server() == Some(&server.name));
-        let mut pinned: Value = pinned.map(|tool| tool.definition()).collect();
+        let mut pinned = BTreeMap::new();
+        for view in self.users.iter().map(|user| user.view()) {
+            let own = view
+                .pinned
+                .values()
+                .filter(|tool| tool.server() == Some(&server.name));
+            pinned.extend(own.map(|tool| (tool.name().to_owned(), tool.definition())));
+        }
+        let mut pinned: Value = pinned.into_values().collect();
         for definitions in tools.iter_mut().chain([&mut pinned]) {
             self.secrets.scrub_value(definitions);
         }
@@ -203,7 +217,15 @@ impl ToolRegistry {
     }
 
     fn save_catalog(&self) {
-        let catalog = self.allowed();
+        let allowed = self
+            .users
+            .iter()
+            .flat_map(|user| user.view().allowed().tools().to_vec());
+        let catalog: Catalog = allowed
+            .map(|tool| (tool.name().to_owned(), tool))
+            .collect::<BTreeMap<_, _>>()
+            .into_values()
+            .collect();
         // While every server is down, an earlier list is worth more than an empty one.
         if !catalog.is_empty() {
             let mut definitions: Value = catalog
@@ -225,8 +247,21 @@ impl ToolRegistry {
 
     /// To be called after work that may have counted tokens.
     pub(crate) fn release_tokenizer(&self) {
+        // Or each user's first search would load it again.
+        if self.tokens.is_loaded() {
+            self.count_all_tokens();
+        }
         if let Some(counts) = self.tokens.release() {
             self.report_unsaved(self.cache.save_token_counts(&counts));
+        }
+    }
+
+    fn count_all_tokens(&self) {
+        for user in &self.users {
+            _ = user.router.route(
+                &Transcript::default(),
+                &user.view().rules.filters.clone().tokens(0),
+            );
         }
     }
 
@@ -239,57 +274,29 @@ impl ToolRegistry {
         }
     }
 
-    /// Indexes these tools, and tells whether that changed the pinned ones.
-    fn rebuild(&self, by_server: &BTreeMap<String, Vec<Tool>>) -> bool {
-        let catalog = self
-            .options
-            .settings
-            .annotate(by_server.values().flatten().cloned().collect());
-        self.router
-            .set_catalog(catalog.tools().iter().map(without_icons).collect());
-        let mut view = View::default();
-        for tool in catalog.tools() {
-            if self
-                .router
-                .allows(tool.name(), &self.options.filters)
-                .unwrap_or(false)
-            {
-                let asks_user =
-                    self.ask.iter().any(|rule| rule.matches(tool)) || definitions::needs_user(tool);
-                let allowed = AllowedTool {
-                    tool: tool.clone(),
-                    asks_user,
-                    schema: OnceLock::new(),
-                };
-                view.allowed.insert(tool.name().to_owned(), Arc::new(allowed));
-            }
+    /// Indexes the tools, with these rules for each user. Tells whether that changed the pinned ones.
+    fn rebuild(&self, rules: Vec<Arc<Rules>>) -> bool {
+        let tools: Vec<_> = self
+            .by_server
+            .lock()
+            .values()
+            .flat_map(|known| known.tools.clone())
+            .collect();
+        let catalog = self.options.settings.annotate(tools.into_iter().collect());
+        let indexed: Catalog = catalog.tools().iter().map(without_icons).collect();
+        for router in &self.routers {
+            router.set_catalog(indexed.clone());
         }
-        for pin in &self.options.selection.pins {
-            for tool in self.pinned_by(pin).unwrap_or_default() {
-                // A host shows a listed tool's icons to the user.
-                let tool = catalog.get(tool.name()).cloned().unwrap_or(tool);
-                // Hosts hand the list to a model, whose provider limits a name's length and characters.
-                view.pinned
-                    .insert(tool.name_for(Provider::OpenAi).into_owned(), tool);
-            }
+        let mut pins_changed = false;
+        for (user, rules) in self.users.iter().zip(rules) {
+            pins_changed |= user.set_view(View::new(user, rules, &catalog, self.options.short_names));
         }
-        let old = std::mem::replace(&mut *self.view.write(), view);
-        old.pinned != self.view.read().pinned
-    }
-
-    fn pinned_by(&self, pin: &str) -> Result<Vec<Tool>, toolcue::Error> {
-        let shortlist = self.router.route(
-            &Transcript::default(),
-            &self.options.filters.clone().k(0).pin(pin),
-        )?;
-        Ok(shortlist.hits().iter().map(|hit| hit.tool().clone()).collect())
+        pins_changed
     }
 
     /// Once every server has answered or failed: counts all tools' tokens, and checks the rules.
     pub(crate) fn finish_start(&self) {
-        _ = self
-            .router
-            .route(&Transcript::default(), &self.options.filters.clone().tokens(0));
+        self.count_all_tokens();
         self.release_tokenizer();
         self.check_rules();
         self.save_catalog();
@@ -298,69 +305,14 @@ impl ToolRegistry {
     /// Warns of pins and filters that match nothing: now, and whenever a tool list changes.
     pub(crate) fn check_rules(&self) {
         self.is_started.store(true, Ordering::Relaxed);
-        for pin in &self.options.selection.pins {
-            if let Err(error) = self.pinned_by(pin) {
-                self.warn_once(error.to_string());
-            }
-        }
-        let mut filters = self.options.filters.clone();
-        deny_rules(&mut filters).retain(|rule| !self.options.applied_rules.contains(rule));
-        for warning in filter_warnings(&self.router, &filters) {
+        for warning in self.users.iter().flat_map(|user| user.warnings()) {
             self.warn_once(warning);
-        }
-        let catalog = self.router.catalog();
-        for (rule, pattern) in self.options.ask.iter().zip(&self.ask) {
-            if !self.options.applied_rules.contains(rule)
-                && !catalog.tools().iter().any(|tool| pattern.matches(tool))
-            {
-                self.warn_once(format!("ask: {rule:?} matches no tool"));
-            }
         }
     }
 
-    fn warn_once(&self, warning: String) {
+    pub(crate) fn warn_once(&self, warning: String) {
         if self.warnings.lock().insert(warning.clone()) {
             self.secrets.log(warning);
         }
-    }
-
-    /// The allowed tool of exactly this name.
-    pub(crate) fn tool(&self, name: &str) -> Option<Arc<AllowedTool>> {
-        self.view.read().allowed.get(name).cloned()
-    }
-
-    /// The same, as a search gives it.
-    pub(crate) fn indexed_tool(&self, name: &str) -> Option<Tool> {
-        self.tool(name).map(|allowed| without_icons(&allowed.tool))
-    }
-
-    pub(crate) fn allowed(&self) -> Catalog {
-        self.view
-            .read()
-            .allowed
-            .values()
-            .map(|allowed| allowed.tool.clone())
-            .collect()
-    }
-
-    pub(crate) fn pinned(&self) -> BTreeMap<String, Tool> {
-        self.view.read().pinned.clone()
-    }
-
-    /// The catalog's name of a tool on the tool list.
-    pub(crate) fn pinned_as(&self, listed: &str) -> Option<String> {
-        self.view
-            .read()
-            .pinned
-            .get(listed)
-            .map(|tool| tool.name().to_owned())
-    }
-
-    pub(crate) fn is_pinned(&self, tool: &Tool) -> bool {
-        self.view
-            .read()
-            .pinned
-            .values()
-            .any(|pinned| pinned.name() == tool.name())
     }
 }

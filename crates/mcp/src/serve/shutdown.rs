@@ -1,25 +1,53 @@
 //! When does the gateway end, and what must end with it?
 
+use futures::future::OptionFuture;
+
+use super::upkeep::Upkeep;
 use crate::error::Error;
 use crate::state::SharedState;
 use crate::upstream::{adopt_orphans, kill_orphans};
 
+/// What a process is run for.
+pub(crate) enum Role {
+    /// It asks the servers something, and ends.
+    Command,
+    /// It serves the client that started it, and ends with that.
+    Child(Upkeep),
+    /// It serves whoever connects, and outlives the shell that started it.
+    Daemon(Upkeep),
+}
+
 /// Runs `work`, unless a signal or the parent's exit comes first, and then stops the servers.
-pub(crate) fn run<T>(shared: &SharedState, work: impl Future<Output = T>) -> Result<Option<T>, Error> {
-    // One thread relays fastest, and keeps each server's messages in order. Ranking has its own.
-    let mut builder = tokio::runtime::Builder::new_current_thread();
-    let runtime = builder.enable_all().build().map_err(Error::System)?;
-    let result = runtime.block_on(async {
-        let stopped = stop_signal().map_err(Error::System)?;
+pub(crate) fn run<T>(
+    shared: &SharedState,
+    role: Role,
+    work: impl Future<Output = T>,
+) -> Result<Option<T>, Error> {
+    let (mut upkeep, ends_with_parent) = match role {
+        Role::Command => (None, true),
+        Role::Child(upkeep) => (Some(upkeep), true),
+        Role::Daemon(upkeep) => (Some(upkeep), false),
+    };
+    block_on(async {
+        let stopped = stop_signal(ends_with_parent).map_err(Error::System)?;
         adopt_orphans();
         let result = tokio::select! {
             result = work => Some(result),
             () = stopped => None,
+            Some(()) = OptionFuture::from(upkeep.as_mut().map(Upkeep::run)) => None,
         };
+        OptionFuture::from(upkeep.as_mut().map(Upkeep::finish)).await;
         shared.stop().await;
         kill_orphans().await;
         Ok(result)
-    });
+    })
+}
+
+pub(crate) fn block_on<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+    // One thread relays fastest, and keeps each server's messages in order. Ranking has its own.
+    let mut builder = tokio::runtime::Builder::new_current_thread();
+    let runtime = builder.enable_all().build().map_err(Error::System)?;
+    let result = runtime.block_on(work);
     // A read of stdin cannot be cancelled, so it is not waited for.
     runtime.shutdown_background();
     result
@@ -36,7 +64,7 @@ pub(crate) fn share_one_heap() {
 }
 
 #[cfg(unix)]
-fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+fn stop_signal(ends_with_parent: bool) -> std::io::Result<impl Future<Output = ()>> {
     use std::os::unix::process::parent_id;
 
     use tokio::signal::unix::{SignalKind, signal};
@@ -45,7 +73,10 @@ fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
 
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
-    let mut hangup = signal(SignalKind::hangup())?;
+    // A handler would undo `nohup`.
+    let mut hangup = ends_with_parent
+        .then(|| signal(SignalKind::hangup()))
+        .transpose()?;
     let parent = parent_id();
     // Stdin stays open after the client has died if another of its children inherited the pipe.
     let orphaned = async move {
@@ -57,13 +88,13 @@ fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
         tokio::select! {
             _ = interrupt.recv() => {}
             _ = terminate.recv() => {}
-            _ = hangup.recv() => {}
-            () = orphaned => {}
+            Some(_) = OptionFuture::from(hangup.as_mut().map(|hangup| hangup.recv())) => {}
+            () = orphaned, if ends_with_parent => {}
         }
     })
 }
 
 #[cfg(not(unix))]
-fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+fn stop_signal(_: bool) -> std::io::Result<impl Future<Output = ()>> {
     Ok(async { _ = tokio::signal::ctrl_c().await })
 }

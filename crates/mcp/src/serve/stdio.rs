@@ -32,7 +32,8 @@ const MAX_IN_FLIGHT_REQUESTS: usize = 1024;
 
 /// Serves the client on stdin and stdout until it leaves.
 pub(crate) async fn serve(shared: Arc<SharedState>) -> Result<(), Error> {
-    let state = ClientState::new(shared);
+    let user = Arc::clone(&shared.registry.users[0]);
+    let state = ClientState::new(shared, user);
     let gone = state.client.gone.clone();
     let transport = Stdio::new(Arc::clone(&state.client));
     let serving = async {

@@ -9,12 +9,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::SystemTime;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use toolcue::internal::{Conversation, PendingCall, SessionPool};
 use toolcue::{CoOccurrenceTracker, Outcome, Recorder, Tool};
 
 use super::record_queue::Record;
 use super::shared::SharedState;
+use crate::registry::{Activity, User};
 
 const MAX_HANDLES: usize = 1024;
 const MAX_HANDLE_BYTES: usize = 128;
@@ -25,6 +26,7 @@ const MAX_WAITING_SEARCHES: usize = 8;
 
 pub(crate) struct Conversations {
     shared: Arc<SharedState>,
+    user: Arc<User>,
     by_handle: SessionPool<OpenConversation>,
     unnamed: Mutex<Unnamed>,
 }
@@ -49,6 +51,8 @@ pub(crate) enum ConversationKey<'a> {
 pub(crate) struct OpenConversation {
     progress: Mutex<Progress>,
     recorder: Arc<Mutex<Recorder>>,
+    /// It is in the figures of `toolcue status`.
+    is_counted: AtomicBool,
 }
 
 struct Progress {
@@ -60,15 +64,15 @@ struct Progress {
 }
 
 struct Search {
-    query: String,
-    found: Vec<Tool>,
+    /// Each with what it found.
+    queries: Vec<(String, Vec<Tool>)>,
     /// It has become a turn of one of its two conversations.
     claimed: AtomicBool,
 }
 
 impl Conversations {
-    pub(crate) fn new(shared: Arc<SharedState>) -> Self {
-        let connection = Arc::new(OpenConversation::new(shared.registry.router.tracker()));
+    pub(crate) fn new(shared: Arc<SharedState>, user: Arc<User>) -> Self {
+        let connection = Arc::new(OpenConversation::new(user.router.tracker()));
         let (latest, connection_used) = (Arc::clone(&connection), SystemTime::now());
         Self {
             by_handle: SessionPool::new(MAX_HANDLES),
@@ -78,12 +82,13 @@ impl Conversations {
                 latest,
             }),
             shared,
+            user,
         }
     }
 
     /// A handle that is unknown, as after a restart, starts a conversation.
     pub(crate) fn find(&self, key: ConversationKey<'_>) -> Arc<OpenConversation> {
-        let start = || OpenConversation::new(self.shared.registry.router.tracker());
+        let start = || OpenConversation::new(self.user.router.tracker());
         let pause = self.shared.registry.options.pause;
         let mut unnamed = self.unnamed.lock();
         let paused = unnamed.connection_used.elapsed().is_ok_and(|idle| idle >= pause);
@@ -101,17 +106,20 @@ impl Conversations {
         Arc::clone(&unnamed.latest)
     }
 
-    /// Notes a search. Returns the handle to go on with, and its conversation.
+    /// Notes a search: each query with what it found, and the schemas that go to the model. Returns the
+    /// handle to go on with, and its conversation.
     pub(crate) fn add_search(
         &self,
         handle: Option<&str>,
-        query: &str,
-        found: Vec<Tool>,
+        mut queries: Vec<(String, Vec<Tool>)>,
+        sent: &[Tool],
     ) -> (String, Arc<OpenConversation>) {
-        let query = self.shared.secrets.scrub(query).into_owned();
+        for (query, _) in &mut queries {
+            *query = self.shared.secrets.scrub(query).into_owned();
+        }
+        sent.iter().for_each(|tool| self.user.count_schema(tool.name()));
         let search = Arc::new(Search {
-            query,
-            found,
+            queries,
             claimed: AtomicBool::new(false),
         });
         let new_handle = || {
@@ -121,26 +129,47 @@ impl Conversations {
         };
         let name = handle.map_or_else(new_handle, str::to_owned);
         let open = self.find(ConversationKey::Handle(&name));
-        open.add_waiting(Arc::clone(&search));
+        open.add_waiting(Arc::clone(&search), sent);
         if handle.is_none() {
-            self.find(ConversationKey::Connection).add_waiting(search);
+            let connection = self.find(ConversationKey::Connection);
+            connection.add_waiting(search, sent);
+            // A model that ignores its handles gets a new one with each search, and is in one conversation.
+            open.is_counted.store(true, Ordering::Relaxed);
+            self.count(&connection).searches += 1;
+        } else {
+            self.count(&open).searches += 1;
         }
         (name, open)
+    }
+
+    /// The user's activity, with this conversation in it.
+    fn count(&self, open: &OpenConversation) -> MutexGuard<'_, Activity> {
+        let mut activity = self.user.activity.lock();
+        activity.conversations += u64::from(!open.is_counted.swap(true, Ordering::Relaxed));
+        activity
     }
 
     /// Starts a call that is about to go to a server.
     pub(crate) fn begin_call<'a>(&'a self, open: &'a OpenConversation, tool: &str) -> CallGuard<'a> {
         let mut progress = open.progress.lock();
-        while let Some(search) = progress.waiting.pop_front() {
-            if !search.claimed.swap(true, Ordering::Relaxed) {
-                self.shared
-                    .records
-                    .push(&open.recorder, Record::Request(search.query.clone()));
-                progress
-                    .conversation
-                    .ask_by_search(&search.query, search.found.clone());
+        let Progress {
+            conversation,
+            waiting,
+            ..
+        } = &mut *progress;
+        let ask = |conversation: &mut Conversation| {
+            if let Some(query) = conversation.ask_for(tool) {
+                self.shared.records.push(&open.recorder, Record::Request(query));
             }
+        };
+        for search in waiting
+            .drain(..)
+            .filter(|search| !search.claimed.swap(true, Ordering::Relaxed))
+        {
+            conversation.set_queries(search.queries.clone());
+            ask(conversation);
         }
+        ask(conversation);
         CallGuard {
             conversations: self,
             open,
@@ -160,6 +189,7 @@ impl OpenConversation {
         Self {
             progress: Mutex::new(progress),
             recorder: Arc::new(Mutex::new(recorder)),
+            is_counted: AtomicBool::new(false),
         }
     }
 
@@ -173,9 +203,13 @@ impl OpenConversation {
         self.progress.is_locked()
     }
 
-    /// Notes a prediction that goes to the model. Tells whether a recent one has carried its schema.
-    pub(crate) fn add_prediction(&self, tool: &str) -> bool {
-        self.progress.lock().conversation.add_prediction(tool)
+    /// Notes a prediction that goes to the model. Tells whether the conversation has its schema already.
+    pub(crate) fn add_prediction(&self, tool: &Tool) -> bool {
+        let conversation = &mut self.progress.lock().conversation;
+        let is_held = conversation.holds(tool);
+        conversation.add_prediction(tool.name());
+        conversation.add_schema(tool);
+        is_held
     }
 
     /// Notes that a server's instructions go to the model. Tells whether that is the first time.
@@ -183,8 +217,13 @@ impl OpenConversation {
         self.progress.lock().introduced.insert(server.to_owned())
     }
 
-    fn add_waiting(&self, search: Arc<Search>) {
-        let waiting = &mut self.progress.lock().waiting;
+    fn add_waiting(&self, search: Arc<Search>, sent: &[Tool]) {
+        let Progress {
+            conversation,
+            waiting,
+            ..
+        } = &mut *self.progress.lock();
+        sent.iter().for_each(|tool| conversation.add_schema(tool));
         if waiting.len() == MAX_WAITING_SEARCHES {
             waiting.pop_front();
         }
@@ -201,12 +240,18 @@ pub(crate) struct CallGuard<'a> {
 }
 
 impl CallGuard<'_> {
+    pub(crate) fn set_result(&mut self, text: &str) {
+        if let Some(call) = &mut self.call {
+            call.set_result(text);
+        }
+    }
+
     pub(crate) async fn finish(mut self, outcome: Outcome) {
         self.record(outcome);
         self.conversations.shared.records.written().await;
     }
 
-    /// The call is not over: the client will repeat it with the input that was asked for.
+    /// The call has not run, or is not over: the client will repeat it with the input that was asked for.
     pub(crate) fn suspend(mut self) {
         self.call = None;
     }
@@ -214,6 +259,7 @@ impl CallGuard<'_> {
     fn record(&mut self, outcome: Outcome) {
         let Some(call) = self.call.take() else { return };
         let call = self.open.progress.lock().conversation.finish_call(call, outcome);
+        self.conversations.count(self.open).calls += 1;
         self.conversations.unnamed.lock().connection_used = SystemTime::now();
         self.conversations
             .shared

@@ -14,17 +14,22 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 use super::event::{Event, Failure};
+use super::refusal::Refusal;
 use super::traffic::{PendingEntry, Traffic};
+use crate::client::ClientId;
 
 /// A server that makes up a new cursor for ever is stopped here.
 const MAX_PAGES: usize = 10_000;
 const MAX_WAITING_EVENTS: usize = 1024;
+/// A request waits out a `Retry-After` up to this long. Past that, the model is told when to come back.
+const MAX_RATE_LIMIT_WAIT: Duration = Duration::from_secs(10);
 
 pub(crate) struct UpstreamConnection {
     pub(super) peer: Peer<RoleClient>,
     pub(super) traffic: Arc<Traffic>,
     /// Whether it speaks 2026-07-28 or later.
     pub(crate) modern: bool,
+    pub(super) is_remote: bool,
     pub(crate) capabilities: Value,
     /// What it wants a model to know about its tools.
     pub(super) instructions: Option<String>,
@@ -48,23 +53,20 @@ impl UpstreamConnection {
         _ = self.peer.send_notification(notification).await;
     }
 
-    /// Sends a request of the client's, once. Dropping what is returned cancels it.
-    pub(crate) async fn send(
+    /// Sends a request once, for a client or for the gateway itself. Dropping what is returned cancels it.
+    pub(super) async fn send(
         &self,
         method: &str,
         params: Value,
         meta: RequestMetaObject,
+        client: Option<ClientId>,
     ) -> Result<PendingRequest, Failure> {
-        self.start_request(method, params, meta, true).await
-    }
-
-    async fn start_request(
-        &self,
-        method: &str,
-        params: Value,
-        meta: RequestMetaObject,
-        is_relayed: bool,
-    ) -> Result<PendingRequest, Failure> {
+        let wait = self.traffic.rate_limit.wait();
+        if wait > MAX_RATE_LIMIT_WAIT {
+            return Err(Failure::NotTaken(Refusal::RateLimited(Some(wait))));
+        } else if !wait.is_zero() {
+            tokio::time::sleep(wait).await;
+        }
         let request = ClientRequest::CustomRequest(CustomRequest::new(method, Some(params)));
         let options = PeerRequestOptions::no_options().with_meta(meta);
         let handle = self.peer.send_cancellable_request(request, options).await?;
@@ -72,21 +74,21 @@ impl UpstreamConnection {
         self.traffic.pending.lock().push(PendingEntry {
             token: handle.progress_token.clone(),
             events: sender,
-            is_relayed,
+            id: handle.id.clone(),
+            client,
         });
         Ok(PendingRequest {
             handle,
             events,
             traffic: Arc::clone(&self.traffic),
+            client,
             answered: false,
         })
     }
 
     /// A request of the gateway's own. The caller sets the deadline.
     pub(crate) async fn request(&self, method: &str, params: Value) -> Result<Value, Failure> {
-        let mut pending = self
-            .start_request(method, params, RequestMetaObject::new(), false)
-            .await?;
+        let mut pending = self.send(method, params, RequestMetaObject::new(), None).await?;
         loop {
             if let Event::Done(result) = pending.event().await {
                 return result;
@@ -124,6 +126,7 @@ pub(crate) struct PendingRequest {
     handle: RequestHandle<RoleClient>,
     events: mpsc::Receiver<Event>,
     traffic: Arc<Traffic>,
+    client: Option<ClientId>,
     answered: bool,
 }
 
@@ -154,6 +157,9 @@ impl PendingRequest {
             }
         };
         self.traffic.note_sign_of_life();
+        if let Event::Done(Err(Failure::NotTaken(refusal))) = &event {
+            self.traffic.rate_limit.note(refusal);
+        }
         match event {
             Event::Done(Err(Failure::Lost(_))) if self.traffic.too_large.load(Ordering::Relaxed) => {
                 Event::Done(Err(Failure::TooLarge))
@@ -183,7 +189,7 @@ impl Drop for PendingRequest {
         if !self.answered
             && let Ok(runtime) = tokio::runtime::Handle::try_current()
         {
-            self.traffic.note_given_up();
+            self.traffic.note_given_up(self.client);
             let (peer, id) = (self.handle.peer.clone(), self.handle.id.clone());
             let notice = CancelledNotificationParam::new(Some(id), None);
             runtime.spawn(async move { _ = peer.notify_cancelled(notice).await });

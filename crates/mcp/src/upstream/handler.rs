@@ -4,24 +4,24 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use rmcp::model::{
-    ClientConfig, ClientResult, CustomResult, ErrorCode, ErrorData, ProtocolVersion, ServerNotification,
-    ServerRequest,
+    ClientConfig, ClientResult, CustomResult, ErrorCode, ErrorData, ProtocolVersion, RequestId,
+    ServerNotification, ServerRequest,
 };
-use rmcp::service::{NotificationContext, RequestContext, RoleClient, Service};
+use rmcp::service::{InboundStreamOrigin, NotificationContext, RequestContext, RoleClient, Service};
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
 use super::event::Event;
 use super::status::Upstream;
 use super::traffic::Traffic;
-use crate::client::Client;
+use crate::client::Audience;
 use crate::registry::{Change, ListChanges};
 use crate::wire::version::identity;
 
 #[derive(Clone)]
 pub(super) struct Handler {
     pub(super) upstream: Arc<Upstream>,
-    pub(super) client: Arc<Client>,
+    pub(super) audience: Audience,
     pub(super) changes: ListChanges,
     pub(super) traffic: Arc<Traffic>,
 }
@@ -51,27 +51,19 @@ impl Handler {
         }
     }
 
-    async fn ask(&self, question: Value) -> Result<Value, ErrorData> {
-        if !self.client.is_modern() {
-            return self.client.ask(&question).await;
+    async fn ask(&self, question: Value, origin: Option<&RequestId>) -> Result<Value, ErrorData> {
+        if let Audience::One(client) = &self.audience
+            && !client.is_modern()
+        {
+            return client.ask(&question).await;
         }
-        // The old protocol does not say which call a question belongs to. The latest is the likeliest.
+        let refusal = |reason: &'static str| ErrorData::new(ErrorCode::INVALID_REQUEST, reason, None);
         let (reply, answer) = oneshot::channel();
-        let latest = self
-            .traffic
-            .pending
-            .lock()
-            .iter()
-            .rfind(|entry| entry.is_relayed)
-            .map(|entry| entry.events.clone());
-        // With no call to carry it, the question is dropped here, and so refused.
-        match latest {
-            Some(events) => _ = events.try_send(Event::Question(question, reply)),
-            None => drop(reply),
-        }
+        let call = self.traffic.call_asked_about(origin).map_err(refusal)?;
+        _ = call.try_send(Event::Question(question, reply));
         answer
             .await
-            .map_err(|_| ErrorData::new(ErrorCode::INVALID_REQUEST, "the client did not answer", None))
+            .unwrap_or_else(|_| Err(refusal("the client did not answer")))
     }
 }
 
@@ -84,8 +76,15 @@ impl Service<RoleClient> for Handler {
         if let ServerRequest::PingRequest(_) = request {
             return Ok(ClientResult::empty(()));
         }
+        let origin = match context.extensions.get() {
+            Some(InboundStreamOrigin::OutboundRequest(id)) => Some(id),
+            _ => None,
+        };
         self.traffic.questions.fetch_add(1, Ordering::Relaxed);
-        let answer = context.ct.run_until_cancelled(self.ask(json!(request))).await;
+        let answer = context
+            .ct
+            .run_until_cancelled(self.ask(json!(request), origin))
+            .await;
         self.traffic.questions.fetch_sub(1, Ordering::Relaxed);
         let answer = answer.unwrap_or_else(|| Err(ErrorData::internal_error("cancelled", None)))?;
         Ok(ClientResult::CustomResult(CustomResult(answer)))
@@ -101,7 +100,7 @@ impl Service<RoleClient> for Handler {
     }
 
     fn get_info(&self) -> ClientConfig {
-        let mut info = ClientConfig::new(self.client.handshake_capabilities(), identity());
+        let mut info = ClientConfig::new(self.audience.capabilities(), identity());
         info.protocol_version = ProtocolVersion::LATEST_WITH_INITIALIZE;
         info
     }

@@ -4,6 +4,7 @@ mod connection;
 mod event;
 mod handler;
 mod http;
+mod refusal;
 mod relay;
 mod status;
 mod stdio;

@@ -7,14 +7,16 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
 use parking_lot::Mutex;
-use rmcp::model::{ErrorData, RequestMetaObject};
+use rmcp::model::{ErrorCode, ErrorData, RequestMetaObject};
 use rmcp::service::{RequestContext, RoleServer};
 use serde_json::{Value, json};
-use tokio::sync::oneshot;
 
 use super::connection::{PendingRequest, UpstreamConnection};
-use super::event::{Event, Failure};
+use super::event::{Event, Failure, Reply};
+use super::refusal::Refusal;
 use crate::client::{Client, relayable};
 use crate::wire::version::{is_modern, needs_input};
 
@@ -22,6 +24,9 @@ const STATE_PREFIX: &str = "toolcue-parked:";
 const QUESTION_KEY: &str = "input";
 const MAX_PARKING: Duration = Duration::from_secs(60 * 60);
 const MAX_ROUNDS: usize = 32;
+const MAX_RATE_LIMIT_RETRIES: usize = 2;
+/// Past this many calls that wait for one client's input, a further question is refused.
+const MAX_PARKED: usize = 1024;
 /// Asked to come back with no question to answer, the gateway first waits this long.
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
 
@@ -33,7 +38,7 @@ pub(crate) struct Request<'a> {
 }
 
 /// A call, and where the answer to its question goes.
-type Parked = (PendingRequest, oneshot::Sender<Value>);
+type Parked = (PendingRequest, Reply);
 
 pub(crate) struct Relay {
     client: Arc<Client>,
@@ -69,16 +74,12 @@ impl Relay {
             return self.follow(pending, time_limit, context).await;
         }
         if is_modern(context) || !connection.modern {
-            let pending = connection
-                .send(method, params, meta_for(connection, context))
-                .await?;
-            return self.follow(pending, time_limit, context).await;
+            return self.send(connection, time_limit, method, params, context).await;
         }
         for _ in 0..MAX_ROUNDS {
-            let pending = connection
-                .send(method, params.clone(), meta_for(connection, context))
+            let result = self
+                .send(connection, time_limit, method, params.clone(), context)
                 .await?;
-            let result = self.follow(pending, time_limit, context).await?;
             if !needs_input(&result) {
                 return Ok(result);
             }
@@ -91,16 +92,61 @@ impl Relay {
         )))
     }
 
+    /// Sends the request again only if a rate limit kept it from running, and said when to come back.
+    async fn send(
+        &self,
+        connection: &UpstreamConnection,
+        time_limit: Duration,
+        method: &str,
+        mut params: Value,
+        context: &RequestContext<RoleServer>,
+    ) -> Result<Value, Failure> {
+        let mut retries_left = if connection.is_remote {
+            MAX_RATE_LIMIT_RETRIES
+        } else {
+            0
+        };
+        loop {
+            let sent = if retries_left > 0 {
+                params.clone()
+            } else {
+                params.take()
+            };
+            let meta = meta_for(connection, context);
+            let pending = connection.send(method, sent, meta, Some(self.client.id)).await?;
+            match self.follow(pending, time_limit, context).await {
+                Err(Failure::NotTaken(Refusal::RateLimited(Some(_)))) if retries_left > 0 => {
+                    retries_left -= 1
+                }
+                other => return other,
+            }
+        }
+    }
+
     async fn follow(
         &self,
         mut pending: PendingRequest,
         time_limit: Duration,
         context: &RequestContext<RoleServer>,
     ) -> Result<Value, Failure> {
+        let mut questions = FuturesUnordered::new();
         loop {
-            match pending.next(time_limit).await {
+            let event = tokio::select! {
+                event = pending.next(time_limit) => event,
+                Some(()) = questions.next() => continue,
+            };
+            match event {
                 Event::Done(result) => return result,
-                Event::Question(question, reply) => return Ok(self.park(pending, question, reply)),
+                Event::Question(question, reply) if !self.can_answer(&question, context) => {
+                    let reason = format!("the client cannot answer {}", question["method"]);
+                    _ = reply.send(Err(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, reason, None)));
+                }
+                Event::Question(question, reply) if is_modern(context) => {
+                    if self.parked.lock().len() < MAX_PARKED {
+                        return Ok(self.park(pending, question, reply));
+                    }
+                }
+                Event::Question(question, reply) => questions.push(self.pass_on(question, reply)),
                 Event::Progress(mut progress) => {
                     let Some(token) = context.meta.get_progress_token() else {
                         continue;
@@ -109,6 +155,23 @@ impl Relay {
                     _ = context.peer.notify_progress(progress).await;
                 }
             }
+        }
+    }
+
+    /// A server that many clients share was told that all of them can.
+    fn can_answer(&self, question: &Value, context: &RequestContext<RoleServer>) -> bool {
+        let (capability, _) = question["method"]
+            .as_str()
+            .and_then(|method| method.split_once('/'))
+            .unwrap_or_default();
+        !json!(self.client.capabilities_in(context))[capability].is_null()
+    }
+
+    /// Puts an old server's question to an old client, until the server withdraws it.
+    async fn pass_on(&self, question: Value, mut reply: Reply) {
+        tokio::select! {
+            answer = self.client.ask(&question) => drop(reply.send(answer)),
+            () = reply.closed() => {}
         }
     }
 
@@ -131,7 +194,7 @@ impl Relay {
         Ok(())
     }
 
-    fn park(&self, pending: PendingRequest, question: Value, reply: oneshot::Sender<Value>) -> Value {
+    fn park(&self, pending: PendingRequest, question: Value, reply: Reply) -> Value {
         let state = format!("{STATE_PREFIX}{:032x}", fastrand::u128(..));
         self.parked.lock().insert(state.clone(), (pending, reply));
         let (parked, expired) = (Arc::clone(&self.parked), state.clone());
@@ -148,7 +211,7 @@ impl Relay {
             Failure::Refused(ErrorData::invalid_params(reason, None))
         })?;
         if answer.is_object() {
-            _ = reply.send(answer.clone());
+            _ = reply.send(Ok(answer.clone()));
         }
         Ok(pending)
     }

@@ -8,6 +8,7 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::connection::UpstreamConnection;
+use super::refusal::RateLimit;
 use crate::config::{Server, Timeouts};
 use crate::registry::LastStart;
 
@@ -18,11 +19,15 @@ pub(crate) const LIST_WAIT: Duration = Duration::from_secs(5);
 const RELIST_WAIT: Duration = Duration::from_secs(2);
 
 pub(crate) struct Upstream {
-    pub(crate) server: Server,
+    pub(crate) server: Arc<Server>,
     pub(crate) timeouts: Timeouts,
     last_start: LastStart,
     /// Cancelled once the server is needed.
     idle: CancellationToken,
+    /// Cancelled when its entry changes or goes, and when its process has ended after that.
+    pub(super) retired: CancellationToken,
+    pub(super) stopped: CancellationToken,
+    pub(super) rate_limit: Arc<RateLimit>,
     status: watch::Sender<Status>,
 }
 
@@ -48,7 +53,7 @@ pub(super) enum Phase {
 }
 
 impl Upstream {
-    pub(crate) fn new(server: Server, defaults: Timeouts, last_start: LastStart) -> Self {
+    pub(crate) fn new(server: Arc<Server>, defaults: Timeouts, last_start: LastStart) -> Self {
         let timeouts = Timeouts {
             start: server.start_timeout.unwrap_or(defaults.start),
             call: server.call_timeout.unwrap_or(defaults.call),
@@ -58,6 +63,9 @@ impl Upstream {
             timeouts,
             last_start,
             idle: CancellationToken::new(),
+            retired: CancellationToken::new(),
+            stopped: CancellationToken::new(),
+            rate_limit: Arc::default(),
             status: watch::Sender::default(),
         }
     }
@@ -69,6 +77,11 @@ impl Upstream {
     /// Has the server started, if nothing has needed it so far.
     pub(crate) fn wake(&self) {
         self.idle.cancel();
+    }
+
+    /// Has it stopped for good.
+    pub(crate) fn retire(&self) {
+        self.retired.cancel();
     }
 
     pub(crate) fn is_idle(&self) -> bool {
@@ -106,7 +119,7 @@ impl Upstream {
         }
     }
 
-    fn is_starting(&self) -> bool {
+    pub(crate) fn is_starting(&self) -> bool {
         matches!(self.status.borrow().phase, Phase::Starting)
     }
 

@@ -16,12 +16,14 @@ use super::connection::{Listing, UpstreamConnection};
 use super::event::Failure;
 use super::handler::Handler;
 use super::http;
+use super::refusal::Refusal;
 use super::status::{LIST_WAIT, Phase, Upstream};
 use super::stdio::{Output, Process};
 use super::traffic::Traffic;
-use crate::client::Client;
-use crate::config::{Endpoint, NO_OAUTH, Secrets};
+use crate::client::Audience;
+use crate::config::{Endpoint, Secrets};
 use crate::registry::{Change, ListChanges, ToolList, Worker};
+use crate::wire::http_client::describe;
 use crate::wire::version::identity;
 
 /// Restarts back off exponentially, from this pause to the next.
@@ -45,8 +47,7 @@ const MAX_REASON_CHARS: usize = 700;
 #[derive(Clone)]
 pub(crate) struct SupervisorContext {
     pub(crate) indexer: Worker,
-    /// Whom the servers are introduced to, and put their questions to.
-    pub(crate) client: Arc<Client>,
+    pub(crate) audience: Audience,
     pub(crate) changes: ListChanges,
     pub(crate) secrets: Arc<Secrets>,
     /// The value of [`PARENT_VARIABLE`](crate::config::PARENT_VARIABLE).
@@ -88,13 +89,24 @@ impl Supervisor {
         }
     }
 
-    pub(crate) async fn run(mut self) {
-        let closing = self.context.closing.clone();
-        if closing.run_until_cancelled(self.keep_up()).await.is_none() {
-            self.upstream
-                .enter(Phase::Down("the gateway is closing".to_owned()));
+    /// `predecessor` ran under the server's earlier entry. It ends first, since the two may want one file or port.
+    pub(crate) async fn run(mut self, predecessor: Option<Arc<Upstream>>) {
+        if let Some(predecessor) = predecessor {
+            predecessor.retire();
+            predecessor.stopped.cancelled().await;
+        }
+        let (closing, upstream) = (self.context.closing.clone(), Arc::clone(&self.upstream));
+        let reason = tokio::select! {
+            biased;
+            () = closing.cancelled() => Some("the gateway is closing"),
+            () = upstream.retired.cancelled() => Some("its entry in the configuration has changed"),
+            () = self.keep_up() => None,
+        };
+        if let Some(reason) = reason {
+            upstream.enter(Phase::Down(reason.to_owned()));
         }
         self.stop_process().await;
+        upstream.stopped.cancel();
     }
 
     async fn keep_up(&mut self) {
@@ -132,7 +144,7 @@ impl Supervisor {
             if let Endpoint::Unusable(_) = self.upstream.server.endpoint {
                 return;
             }
-            sleep(pause).await;
+            sleep(pause.max(self.upstream.rate_limit.wait())).await;
             (pause, logged) = (MAX_PAUSE.min(2 * pause), reason);
         }
     }
@@ -210,24 +222,29 @@ impl Supervisor {
                 Failure::Lost(reason) if started.connection.peer.is_transport_closed() => {
                     Ending::Lost(reason)
                 }
+                Failure::NotTaken(refusal) => Ending::Failed(refusal.with_cure(&self.upstream.server)),
                 other => Ending::Failed(format!("its tools cannot be listed: {other}")),
             })?;
         Ok((started, listing))
     }
 
     async fn connect(&mut self, mode: ClientLifecycleMode) -> Result<Started, Ending> {
-        let traffic = Arc::new(Traffic::new(self.context.client.unread.clone()));
+        let traffic = Arc::new(Traffic::new(
+            self.context.audience.unread(),
+            Arc::clone(&self.upstream.rate_limit),
+        ));
         let handler = Handler {
             upstream: Arc::clone(&self.upstream),
-            client: Arc::clone(&self.context.client),
+            audience: self.context.audience.clone(),
             changes: self.context.changes.clone(),
             traffic: Arc::clone(&traffic),
         };
         let service = match &self.upstream.server.endpoint {
             Endpoint::Unusable(reason) => return Err(Ending::Failed(reason.clone())),
             Endpoint::Remote(remote) => {
+                let transport = http::transport(remote, &self.context.secrets).await;
                 handler
-                    .serve_with_lifecycle(http::transport(remote).map_err(Ending::Failed)?, mode)
+                    .serve_with_lifecycle(transport.map_err(Ending::Failed)?, mode)
                     .await
             }
             Endpoint::Program(program) => {
@@ -242,10 +259,7 @@ impl Supervisor {
                 }
             }
         };
-        let service = service.map_err(|error| match describe(&error) {
-            reason if reason == NO_OAUTH => Ending::Failed(reason),
-            reason => Ending::Rejected(reason),
-        })?;
+        let service = service.map_err(|error| self.ending_of(&error))?;
         let info = service
             .peer_info()
             .ok_or(Ending::Failed("it did not introduce itself".to_owned()))?;
@@ -262,10 +276,25 @@ impl Supervisor {
             peer: service.peer().clone(),
             traffic,
             modern,
+            is_remote: self.process.is_none(),
             capabilities,
             instructions,
         });
         Ok(Started { service, connection })
+    }
+
+    fn ending_of(&self, error: &ClientInitializeError) -> Ending {
+        match error {
+            ClientInitializeError::LegacyFallbackFailed { fallback, .. } => self.ending_of(fallback),
+            ClientInitializeError::TransportError { error, .. } => match Refusal::of(&*error.error) {
+                Some(refusal) => {
+                    self.upstream.rate_limit.note(&refusal);
+                    Ending::Failed(refusal.with_cure(&self.upstream.server))
+                }
+                None => Ending::Rejected(describe(&*error.error)),
+            },
+            other => Ending::Rejected(format!("its handshake failed: {other}")),
+        }
     }
 }
 
@@ -369,13 +398,5 @@ async fn listen(connection: &UpstreamConnection, handler: &Handler) -> Ending {
         pause = MAX_PAUSE.min(2 * pause);
         // A change may have been missed meanwhile.
         connection.traffic.relist.notify_one();
-    }
-}
-
-fn describe(error: &ClientInitializeError) -> String {
-    match error {
-        ClientInitializeError::LegacyFallbackFailed { fallback, .. } => describe(fallback),
-        ClientInitializeError::TransportError { error, .. } => http::describe(&*error.error),
-        other => format!("its handshake failed: {other}"),
     }
 }

@@ -1,22 +1,32 @@
 //! What is in flight on a connection, and is the server still answering?
 
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use rmcp::model::ProgressToken;
+use rmcp::model::{ProgressToken, RequestId};
 use tokio::sync::{Notify, mpsc};
+use tokio::time::Instant;
 
 use super::event::Event;
+use super::refusal::RateLimit;
 use crate::backlog::Backlog;
+use crate::client::ClientId;
 
 /// After this many in a row a server is probed. One alone is a user who stops a long call.
 const SUSPICIOUS_CANCELLATIONS: usize = 2;
+/// A server may go on with a call that was given up, and ask about it. This is how long that is reckoned with.
+const ABANDONED_CALL_LIFETIME: Duration = Duration::from_secs(10 * 60);
 
 /// What a connection's requests share with the handler of the server's own messages.
 pub(crate) struct Traffic {
     /// The oldest first.
     pub(super) pending: Mutex<Vec<PendingEntry>>,
+    /// When each client last gave up a call.
+    abandoned: Mutex<HashMap<ClientId, Instant>>,
+    pub(super) rate_limit: Arc<RateLimit>,
     /// How many of the server's questions wait for the user.
     pub(super) questions: AtomicUsize,
     /// Asks for the tool list to be read again, which also shows whether the server is alive.
@@ -34,14 +44,17 @@ pub(crate) struct Traffic {
 pub(super) struct PendingEntry {
     pub(super) token: ProgressToken,
     pub(super) events: mpsc::Sender<Event>,
-    /// It is the client's, and not the gateway's own.
-    pub(super) is_relayed: bool,
+    pub(super) id: RequestId,
+    /// `None` for a request of the gateway's own.
+    pub(super) client: Option<ClientId>,
 }
 
 impl Traffic {
-    pub(super) fn new(unread: Backlog) -> Self {
+    pub(super) fn new(unread: Backlog, rate_limit: Arc<RateLimit>) -> Self {
         Self {
             pending: Mutex::default(),
+            abandoned: Mutex::default(),
+            rate_limit,
             questions: AtomicUsize::new(0),
             relist: Notify::new(),
             signs_of_life: AtomicUsize::new(0),
@@ -79,11 +92,40 @@ impl Traffic {
         }
     }
 
+    /// The call that an old server's question belongs to. `Err` says why that is not known.
+    ///
+    /// Over HTTP a question comes on its call's stream, which is `origin`. On stdio nothing tells. The latest
+    /// call is the likeliest, and is taken only if no other client's call could be meant.
+    pub(super) fn call_asked_about(
+        &self,
+        origin: Option<&RequestId>,
+    ) -> Result<mpsc::Sender<Event>, &'static str> {
+        let pending = self.pending.lock();
+        let mut relayed = pending.iter().filter(|entry| entry.client.is_some());
+        let mut clients: HashSet<_> = pending.iter().filter_map(|entry| entry.client).collect();
+        let abandoned = self.abandoned.lock();
+        let recent = abandoned
+            .iter()
+            .filter(|(_, since)| since.elapsed() < ABANDONED_CALL_LIFETIME);
+        clients.extend(recent.map(|(client, _)| *client));
+        let call = match origin {
+            Some(id) => relayed.find(|entry| entry.id == *id),
+            None if clients.len() > 1 => {
+                return Err(
+                    "several clients have calls on this server, and it does not say whom it asks; try again",
+                );
+            }
+            None => relayed.next_back(),
+        };
+        call.map(|entry| entry.events.clone())
+            .ok_or("no call is under way, so there is nobody to ask")
+    }
+
     fn relayed_requests(&self) -> Vec<ProgressToken> {
         let pending = self.pending.lock();
         pending
             .iter()
-            .filter(|entry| entry.is_relayed)
+            .filter(|entry| entry.client.is_some())
             .map(|entry| entry.token.clone())
             .collect()
     }
@@ -94,7 +136,10 @@ impl Traffic {
     }
 
     /// A client's own time limit may be shorter than the gateway's, so a hung server may show only in this.
-    pub(super) fn note_given_up(&self) {
+    pub(super) fn note_given_up(&self, client: Option<ClientId>) {
+        let mut abandoned = self.abandoned.lock();
+        abandoned.retain(|_, since| since.elapsed() < ABANDONED_CALL_LIFETIME);
+        abandoned.extend(client.map(|client| (client, Instant::now())));
         if self.given_up.fetch_add(1, Ordering::Relaxed) + 1 >= SUSPICIOUS_CANCELLATIONS {
             self.relist.notify_one();
         }

@@ -6,6 +6,11 @@ use serde_json::{Value, json};
 /// refused once the tool's schema is at hand.
 pub(crate) const UNPARSED_ARGUMENTS: &str = "toolcue/unparsed";
 
+pub(crate) const SEARCH: &str = "search_tools";
+pub(crate) const CALL: &str = "call_tool";
+pub(crate) const CALL_READ_ONLY: &str = "call_read_only_tool";
+pub(crate) const OWN_TOOLS: [&str; 3] = [SEARCH, CALL, CALL_READ_ONLY];
+
 pub(crate) fn text_result(text: String) -> Value {
     json!({"content": [{"type": "text", "text": text}]})
 }

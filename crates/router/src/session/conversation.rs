@@ -1,11 +1,10 @@
 //! The state of one conversation.
 
-use std::collections::VecDeque;
-
 use toolcue_catalog::Tool;
 use toolcue_cooccur::internal::{CONTEXT_BYTES, SYSTEM_PROMPT_BYTES, head, tail};
 use toolcue_cooccur::{Call, Link, Placement, Recorder, Transcript, Turn};
 
+use super::inline::Inline;
 use super::session_number;
 use crate::{Hit, Shortlist};
 
@@ -14,8 +13,6 @@ pub(super) const KEPT_TURNS: usize = 16;
 pub(super) const KEPT_CALLS: usize = 128;
 /// A turn keeps this many of the tools that its searches found.
 pub(super) const KEPT_FINDS: usize = 20;
-/// A model is trusted to remember this many schemas that came with predictions.
-const KEPT_PREDICTIONS: usize = 16;
 
 /// What a conversation has asked, been shown, found and called.
 ///
@@ -34,8 +31,7 @@ pub struct Conversation {
     finds: Vec<Find>,
     /// The tool that was predicted after the latest call.
     predicted: Option<String>,
-    /// The tools whose schemas came with predictions, the latest first.
-    sent_schemas: VecDeque<String>,
+    pub(super) inline: Inline,
     /// How many steps have had a call.
     steps: u64,
     /// The value of `steps` at the latest model call.
@@ -148,15 +144,9 @@ impl Conversation {
         self.shown = Some(found);
     }
 
-    /// Notes a prediction that goes to the model. Tells whether a recent one has carried its schema.
-    pub fn add_prediction(&mut self, tool: &str) -> bool {
+    /// Notes a prediction that goes to the model.
+    pub fn add_prediction(&mut self, tool: &str) {
         self.predicted = Some(tool.to_owned());
-        let was_sent = self.sent_schemas.iter().any(|sent| sent == tool);
-        if !was_sent {
-            self.sent_schemas.truncate(KEPT_PREDICTIONS - 1);
-            self.sent_schemas.push_front(tool.to_owned());
-        }
-        was_sent
     }
 
     /// The latest turns and calls.

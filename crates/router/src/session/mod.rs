@@ -5,6 +5,7 @@
 
 mod adapter;
 mod conversation;
+mod inline;
 mod pool;
 mod predict;
 mod search;

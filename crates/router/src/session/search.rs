@@ -17,7 +17,7 @@ const TOOLS_PER_SEARCH: usize = 5;
 /// whatever is popular, and the model would pay for each schema.
 const MIN_WORDLESS_SCORE: f32 = 0.1;
 /// A budget that every list fits. Under it, hits still know their tokens.
-const AMPLE_BUDGET: usize = usize::MAX / 2;
+pub(super) const AMPLE_BUDGET: usize = usize::MAX / 2;
 /// How much of a description the search tool's answer quotes.
 const MAX_SUMMARY_CHARS: usize = 200;
 
@@ -28,6 +28,8 @@ pub struct SearchResult {
     pub verdicts: Vec<Verdict>,
     /// Query by query and the best first, with no repeats and no pins.
     pub hits: Vec<Hit>,
+    /// What each query found, in its own order.
+    pub by_query: Vec<Vec<Tool>>,
     /// Tools that match as well or better, for which there was no room.
     pub left_out: Vec<LeftOut>,
 }
@@ -41,9 +43,35 @@ pub struct LeftOut {
     pub is_too_large: bool,
 }
 
+/// One query of a search that matches something.
+struct Query<'a> {
+    /// Its place among the search's queries.
+    at: usize,
+    text: &'a str,
+    /// Of the whole search.
+    budget: Option<usize>,
+    /// What it would find with no budget.
+    best: Shortlist,
+    /// The tokens that are set aside for its best tool.
+    reserved: usize,
+}
+
+impl Query<'_> {
+    fn room(&self) -> usize {
+        let pinned = self
+            .best
+            .hits()
+            .iter()
+            .filter(|hit| hit.pinned())
+            .map(tokens)
+            .sum();
+        self.budget.unwrap_or(AMPLE_BUDGET).saturating_sub(pinned)
+    }
+}
+
 impl Conversation {
-    /// Finds up to `k` tools for each query. The queries share the token budget, less the pins, and what
-    /// one leaves goes to those after it. Nothing is noted in the conversation.
+    /// Finds up to `k` tools for each query. The queries share the token budget, less the pins. A tool
+    /// whose schema the model holds takes none of it. Nothing is noted in the conversation.
     pub fn search(
         &self,
         router: &Router,
@@ -87,60 +115,112 @@ impl Conversation {
         limits: &Limits,
         max_new_tools: usize,
     ) -> Result<SearchResult, Error> {
-        let mut result = SearchResult::default();
-        let mut spent: usize = self.new_finds().map(|find| find.tokens).sum();
-        let is_paid_for = |hit: &Hit| self.new_finds().any(|find| find.name == hit.name());
         let unbudgeted = limits.for_search();
-        for (done, query) in queries.iter().map(AsRef::as_ref).enumerate() {
+        let k = unbudgeted.max_tools();
+        let rank = |query: &str, k: usize, budget: Option<usize>| {
+            let limits = unbudgeted.clone().k(k);
+            self.rank_query(
+                router,
+                query,
+                &match budget {
+                    Some(tokens) => limits.tokens(tokens),
+                    None => limits,
+                },
+            )
+        };
+        let (mut result, mut wanted) = (SearchResult::default(), Vec::new());
+        for (at, query) in queries.iter().map(AsRef::as_ref).enumerate() {
             let verdict = verdict_on_words(router, query, &unbudgeted)?;
             result.verdicts.push(verdict);
-            if verdict == Verdict::None {
-                continue;
+            if verdict != Verdict::None {
+                let budget = self.search_budget(router, query, limits)?;
+                let best = rank(query, k, budget.map(|_| AMPLE_BUDGET))?;
+                wanted.push(Query {
+                    at,
+                    text: query,
+                    budget,
+                    best,
+                    reserved: 0,
+                });
             }
-            let budget = self.search_budget(router, query, limits)?;
-            let rank = |k: usize, tokens: usize| {
-                let limits = unbudgeted.clone().k(k);
-                self.rank_query(
-                    router,
-                    query,
-                    &if budget.is_some() {
-                        limits.tokens(tokens)
-                    } else {
-                        limits
-                    },
-                )
-            };
-            let k = unbudgeted.max_tools();
-            let best = rank(k, AMPLE_BUDGET)?;
-            let pinned: usize = best.hits().iter().filter(|hit| hit.pinned()).map(tokens).sum();
-            let room = budget.unwrap_or(AMPLE_BUDGET).saturating_sub(pinned);
-            let share = room.saturating_sub(spent) / (queries.len() - done);
-            let all_fit = k <= max_new_tools && best.tokens().unwrap_or(0) <= pinned + share;
-            let fitting = if all_fit {
-                best.clone()
-            } else {
-                rank(k.min(max_new_tools), pinned + share)?
-            };
+        }
 
-            for hit in matches(&fitting).chain(matches(&best).filter(|hit| is_paid_for(hit))) {
-                if !result.has(hit.name()) {
-                    spent += if is_paid_for(hit) { 0 } else { tokens(hit) };
-                    result.hits.push(hit.clone());
+        let is_paid_for =
+            |hit: &Hit| self.holds(hit.tool()) || self.new_finds().any(|find| find.name == hit.name());
+        let cost = |hit: &Hit| if is_paid_for(hit) { 0 } else { tokens(hit) };
+        let mut spent: usize = self.new_finds().map(|find| find.tokens).sum();
+        // Every query's best tool comes before any query's second.
+        wanted.sort_by_key(|query| matches(&query.best).next().map(cost));
+        for query in &mut wanted {
+            let first = matches(&query.best).next().map_or(0, cost);
+            if spent + first <= query.room() {
+                query.reserved = first;
+                spent += first;
+            }
+        }
+        // Max-min fairness: the query that wants least goes first, and what it leaves goes to the others.
+        wanted.sort_by_key(|query| matches(&query.best).map(cost).sum::<usize>() - query.reserved);
+        let mut by_query = vec![Vec::<Hit>::new(); queries.len()];
+        for (done, query) in wanted.iter().enumerate() {
+            let is_free = |hit: &Hit| {
+                is_paid_for(hit) || by_query.iter().flatten().any(|known| known.name() == hit.name())
+            };
+            let share = query.reserved + query.room().saturating_sub(spent) / (wanted.len() - done);
+            let is_held = |hit: &&Hit| hit.pinned() || self.holds(hit.tool());
+            let allowance = share
+                + query
+                    .best
+                    .hits()
+                    .iter()
+                    .filter(is_held)
+                    .map(tokens)
+                    .sum::<usize>();
+            let fitting = if k <= max_new_tools && query.best.tokens().unwrap_or(0) <= allowance {
+                query.best.clone()
+            } else {
+                rank(query.text, k.min(max_new_tools), query.budget.map(|_| allowance))?
+            };
+            let (mut hits, mut unspent) = (Vec::<Hit>::new(), share);
+            for hit in matches(&fitting).chain(matches(&query.best).filter(|hit| is_free(hit))) {
+                let price = if is_free(hit) { 0 } else { tokens(hit) };
+                if price <= unspent && hits.iter().all(|known| known.name() != hit.name()) {
+                    unspent -= price;
+                    hits.push(hit.clone());
                 }
             }
-            for hit in matches(&best) {
-                if result.left_out.iter().all(|known| known.name != hit.name()) {
-                    let is_too_large = tokens(hit) > room;
+            hits.sort_by_key(|hit| {
+                query
+                    .best
+                    .hits()
+                    .iter()
+                    .position(|best| best.name() == hit.name())
+                    .unwrap_or(usize::MAX)
+            });
+            spent = spent - query.reserved + (share - unspent);
+            by_query[query.at] = hits;
+        }
+
+        for hit in by_query.iter().flatten() {
+            if !result.has(hit.name()) {
+                result.hits.push(hit.clone());
+            }
+        }
+        wanted.sort_by_key(|query| query.at);
+        for query in &wanted {
+            for hit in matches(&query.best) {
+                if !result.has(hit.name()) && result.left_out.iter().all(|known| known.name != hit.name()) {
                     result.left_out.push(LeftOut {
                         name: hit.name().to_owned(),
-                        is_too_large,
+                        is_too_large: tokens(hit) > query.room(),
                     });
                 }
             }
         }
-        let mut left_out = std::mem::take(&mut result.left_out);
-        left_out.retain(|tool| !result.has(&tool.name));
-        Ok(SearchResult { left_out, ..result })
+        let tools_of = |hits: &Vec<Hit>| hits.iter().map(|hit| hit.tool().clone()).collect();
+        Ok(SearchResult {
+            by_query: by_query.iter().map(tools_of).collect(),
+            ..result
+        })
     }
 
     /// A budget that fits the task is that of the step that searched, if there has been one.

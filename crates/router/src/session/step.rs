@@ -1,5 +1,6 @@
 //! Which calls are one step, where the model's calls cannot be seen and only their timing can.
 
+use toolcue_cooccur::internal::{CONTEXT_BYTES, head};
 use toolcue_cooccur::{Call, Outcome, Placement};
 
 use super::Conversation;
@@ -12,6 +13,14 @@ pub struct PendingCall {
     placement: Placement,
     /// How many steps the conversation had when the call began.
     steps_before: u64,
+    result: String,
+}
+
+impl PendingCall {
+    /// Takes the start of the call's result, for the conversation's later searches. It is never recorded.
+    pub fn set_result(&mut self, text: &str) {
+        head(text, CONTEXT_BYTES).clone_into(&mut self.result);
+    }
 }
 
 impl Conversation {
@@ -21,6 +30,7 @@ impl Conversation {
             tool: tool.to_owned(),
             placement: self.placement(tool),
             steps_before: self.steps(),
+            result: String::new(),
         }
     }
 
@@ -33,7 +43,9 @@ impl Conversation {
         if self.steps() > pending.steps_before {
             call = call.together();
         }
-        self.add_call(call.clone());
+        let mut with_result = call.clone();
+        with_result.result = pending.result;
+        self.add_call(with_result);
         call
     }
 }

@@ -62,7 +62,7 @@ fn a_call_that_began_before_the_last_result_is_in_its_step() {
     let (first, second) = (conversation.begin_call("b"), conversation.begin_call("c"));
     let mut calls = vec![conversation.finish_call(first, Outcome::Ok)];
     calls.push(conversation.finish_call(second, Outcome::Failed));
-    assert!(!conversation.add_prediction("d"));
+    conversation.add_prediction("d");
     calls.push(conversation.finish_call(conversation.begin_call("d"), Outcome::Ok));
     let seen: Vec<_> = calls.iter().map(|call| (call.link, call.placement)).collect();
     let wanted = [
@@ -71,7 +71,18 @@ fn a_call_that_began_before_the_last_result_is_in_its_step() {
         (Link::Next, Placement::Rank(1)),
     ];
     assert_eq!(seen, wanted);
-    assert!(conversation.add_prediction("d"), "its schema has been sent");
+}
+
+#[test]
+fn a_result_informs_the_conversation_and_is_not_recorded() {
+    let mut conversation = Conversation::default();
+    let mut call = conversation.begin_call("a");
+    call.set_result(&"é".repeat(2000));
+    assert_eq!(conversation.finish_call(call, Outcome::Ok).result, "");
+    assert_eq!(
+        conversation.transcript().turns[0].calls[0].result,
+        "é".repeat(500)
+    );
 }
 
 #[test]

@@ -1,0 +1,76 @@
+//! Which definitions does a search send?
+
+use serde_json::{Value, json};
+use toolcue::internal::{Conversation, SearchResult};
+use toolcue::{Hit, Limits, Tool};
+
+use super::named;
+use crate::registry::User;
+
+/// Stands in place of a schema that the conversation has.
+pub(super) const SENT_BEFORE: &str = "sentBefore";
+
+pub(super) struct Answer {
+    pub(super) found: SearchResult,
+    /// One for each tool that was found, and then for each that is brought along.
+    pub(super) definitions: Vec<Value>,
+    /// The names of the latter.
+    pub(super) related: Vec<String>,
+    /// All whose schemas it has.
+    pub(super) sent: Vec<Tool>,
+}
+
+impl Answer {
+    pub(super) fn find(
+        user: &User,
+        conversation: &Conversation,
+        queries: &[String],
+        limits: &Limits,
+        brings_along: bool,
+    ) -> Result<Self, toolcue::Error> {
+        let (view, mut found) = (user.view(), conversation.search(&user.router, queries, limits)?);
+        let (mut definitions, mut sent) = (Vec::new(), Vec::new());
+        let mut unspent = user.profile.search_tokens();
+        // What was asked for by name comes first, whatever the budget.
+        let named = found
+            .left_out
+            .extract_if(.., |tool| named::is_named(&tool.name, queries));
+        for tool in named.filter_map(|tool| view.indexed_tool(&tool.name)) {
+            definitions.push(named::usable_definition(&tool));
+            sent.push(tool);
+            unspent = 0;
+        }
+        for (query, tools) in queries.chunks(1).zip(&mut found.by_query) {
+            tools.splice(
+                ..0,
+                sent.iter()
+                    .filter(|tool| named::is_named(tool.name(), query))
+                    .cloned(),
+            );
+        }
+        for hit in &found.hits {
+            // A model that asks for it by name may have lost it, as when its conversation was compacted.
+            if conversation.holds(hit.tool()) && !named::is_named(hit.name(), queries) {
+                definitions.push(json!({"name": hit.name(), SENT_BEFORE: true}));
+            } else {
+                definitions.push(named::usable_definition(hit.tool()));
+                sent.push(hit.tool().clone());
+                unspent = unspent.saturating_sub(hit.tokens().unwrap_or(0));
+            }
+        }
+        let mut related = Vec::new();
+        if brings_along && unspent > 0 && found.left_out.is_empty() {
+            related =
+                conversation.bring_along(&user.router, (&queries.join("\n"), &found), limits, unspent)?;
+            related.retain(|hit| !view.is_pinned(hit.tool()));
+        }
+        definitions.extend(related.iter().map(Hit::definition));
+        sent.extend(related.iter().map(|hit| hit.tool().clone()));
+        Ok(Self {
+            related: related.iter().map(|hit| hit.name().to_owned()).collect(),
+            found,
+            definitions,
+            sent,
+        })
+    }
+}

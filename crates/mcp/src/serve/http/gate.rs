@@ -1,0 +1,112 @@
+//! Is this request meant for the gateway, and whose is it?
+
+use std::net::IpAddr;
+
+use hyper::header::{AUTHORIZATION, HOST, HeaderValue, ORIGIN, WWW_AUTHENTICATE};
+use hyper::http::uri::Authority;
+use hyper::{HeaderMap, StatusCode};
+use subtle::ConstantTimeEq;
+
+use super::{Http, Response, refusal};
+
+pub(super) struct Gate {
+    hosts: Vec<String>,
+    origins: Vec<String>,
+    tokens: Vec<String>,
+}
+
+impl Gate {
+    pub(super) fn new(http: Http, tokens: Vec<String>) -> Self {
+        let names = http
+            .hosts
+            .iter()
+            .chain([&http.address])
+            .map(String::as_str)
+            .chain(["localhost"]);
+        Self {
+            hosts: names.filter_map(host_of).collect(),
+            origins: http.origins,
+            tokens,
+        }
+    }
+
+    /// The number of the request's user. The token is taken out, so that nothing further on can pass it on.
+    pub(super) fn admit(&self, headers: &mut HeaderMap, local: IpAddr) -> Result<usize, Box<Response>> {
+        let forbidden = |reason| Box::new(refusal(StatusCode::FORBIDDEN, reason));
+        let authority = headers
+            .get(HOST)
+            .and_then(|host| host.to_str().ok())
+            .unwrap_or_default();
+        // A web page can point a name of its own at this address (DNS rebinding), but cannot choose the Host.
+        if !host_of(authority).is_some_and(|host| self.is_own_host(&host, local)) {
+            return Err(forbidden(
+                "this Host is not allowed; the gateway's --allow-host adds one",
+            ));
+        }
+        if !headers
+            .get_all(ORIGIN)
+            .iter()
+            .all(|origin| self.allows_origin(origin, authority))
+        {
+            return Err(forbidden(
+                "this Origin is not allowed; the gateway's --allow-origin adds one",
+            ));
+        }
+        let credentials = headers.remove(AUTHORIZATION);
+        if self.tokens.is_empty() {
+            return Ok(0);
+        }
+        credentials
+            .as_ref()
+            .and_then(|given| self.user_of(given))
+            .ok_or_else(|| {
+                let mut response = refusal(
+                    StatusCode::UNAUTHORIZED,
+                    "send a valid token as Authorization: Bearer TOKEN",
+                );
+                let challenge = if credentials.is_some() {
+                    r#"Bearer error="invalid_token""#
+                } else {
+                    "Bearer"
+                };
+                response
+                    .headers_mut()
+                    .insert(WWW_AUTHENTICATE, HeaderValue::from_static(challenge));
+                Box::new(response)
+            })
+    }
+
+    fn is_own_host(&self, host: &str, local: IpAddr) -> bool {
+        let is_local = |address: IpAddr| address.is_loopback() || address == local.to_canonical();
+        self.hosts.iter().any(|known| known == host) || host.parse().is_ok_and(is_local)
+    }
+
+    fn allows_origin(&self, origin: &HeaderValue, own_authority: &str) -> bool {
+        let origin = origin.to_str().unwrap_or_default();
+        origin
+            .split_once("://")
+            .is_some_and(|(_, authority)| authority.eq_ignore_ascii_case(own_authority))
+            || self
+                .origins
+                .iter()
+                .any(|known| known.trim_end_matches('/').eq_ignore_ascii_case(origin))
+    }
+
+    fn user_of(&self, credentials: &HeaderValue) -> Option<usize> {
+        let (scheme, given) = credentials.to_str().ok()?.split_once(' ')?;
+        let is_given = |token: &String| bool::from(token.as_bytes().ct_eq(given.trim().as_bytes()));
+        self.tokens
+            .iter()
+            .position(is_given)
+            .filter(|_| scheme.eq_ignore_ascii_case("bearer"))
+    }
+}
+
+/// Without its port, and the brackets of an IPv6 address.
+fn host_of(authority: &str) -> Option<String> {
+    let authority = authority
+        .parse::<Authority>()
+        .ok()
+        .filter(|_| !authority.contains('@'))?;
+    Some(authority.host().trim_matches(['[', ']']).to_ascii_lowercase())
+}
