@@ -83,6 +83,8 @@ impl UpstreamConnection {
             traffic: Arc::clone(&self.traffic),
             client,
             answered: false,
+            answer: None,
+            awaits_progress: false,
         })
     }
 
@@ -128,6 +130,9 @@ pub(crate) struct PendingRequest {
     traffic: Arc<Traffic>,
     client: Option<ClientId>,
     answered: bool,
+    /// Held back until the progress before it has been taken.
+    answer: Option<Result<ServerResult, ServiceError>>,
+    pub(super) awaits_progress: bool,
 }
 
 impl PendingRequest {
@@ -147,15 +152,30 @@ impl PendingRequest {
     }
 
     async fn event(&mut self) -> Event {
-        let event = tokio::select! {
-            // Progress that was sent before the result is relayed before it.
-            biased;
-            Some(event) = self.events.recv() => event,
-            answer = &mut self.handle.rx => {
-                self.answered = true;
-                Event::Done(result_object(answer.unwrap_or(Err(ServiceError::TransportClosed))))
+        if !self.answered {
+            tokio::select! {
+                biased;
+                Some(event) = self.events.recv() => {
+                    self.traffic.note_sign_of_life();
+                    return event;
+                }
+                answer = &mut self.handle.rx => {
+                    self.answered = true;
+                    self.answer = Some(answer.unwrap_or(Err(ServiceError::TransportClosed)));
+                }
             }
-        };
+            // rmcp hands over each notice in a task of its own, which the result can overtake.
+            if self.awaits_progress {
+                tokio::task::yield_now().await;
+            }
+        }
+        // Progress that was sent before the result is relayed before it.
+        if let Ok(progress @ Event::Progress(_)) = self.events.try_recv() {
+            return progress;
+        }
+        let event = Event::Done(result_object(
+            self.answer.take().unwrap_or(Err(ServiceError::TransportClosed)),
+        ));
         self.traffic.note_sign_of_life();
         if let Event::Done(Err(Failure::NotTaken(refusal))) = &event {
             self.traffic.rate_limit.note(refusal);

@@ -129,6 +129,7 @@ impl Relay {
         time_limit: Duration,
         context: &RequestContext<RoleServer>,
     ) -> Result<Value, Failure> {
+        pending.awaits_progress = context.meta.get_progress_token().is_some();
         let mut questions = FuturesUnordered::new();
         loop {
             let event = tokio::select! {
