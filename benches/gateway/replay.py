@@ -1,4 +1,4 @@
-"""How many searches do the gateway's predictions save, and how many tokens do the wrong ones waste?
+"""How many searches do the schemas that the gateway sends unasked save, and how many tokens do the wrong ones waste?
 
 A scripted model makes each session's calls through a real gateway. For a tool whose schema the
 conversation has not seen, it searches with the user's request, once a turn, and failing that with the
@@ -23,7 +23,7 @@ COLUMNS = {
     "searches": "Searches with",
     "saved": "Saved",
     "spared": "Tokens of search results saved",
-    "useful": "Predicted tokens: used",
+    "useful": "Tokens sent unasked: used",
     "known": "already seen",
     "wrong": "wrong",
 }
@@ -62,9 +62,14 @@ class Replay:
                     if name not in seen:
                         request = []
                         reply = client.tool("search_tools", {"query": query, "conversation": handle})
-                        found = [tool["name"] for tool in json.loads(reply["content"][0]["text"])["tools"]]
-                        seen.update(found)
+                        answer = json.loads(reply["content"][0]["text"])
+                        related = answer.get("related", [])
+                        schemas = [tool["name"] for tool in answer["tools"] if "inputSchema" in tool]
+                        found = [tool for tool in schemas if tool not in related]
                         tally.update(searches=1, found=sum(self.tokens[tool] for tool in found))
+                        tally["known"] += sum(self.tokens[tool] for tool in related if tool in seen)
+                        seen.update(found + related)
+                        unused.update(related)
                 if name in unused:
                     unused.remove(name)
                     tally["useful"] += self.tokens[name]
