@@ -1,6 +1,7 @@
 """What a search brings along, and what it leaves out."""
 
 import json
+from pathlib import Path
 
 from harness import Project, names_in, text_of
 from mock_content import TOOLS, tool
@@ -134,3 +135,12 @@ def test_a_search_brings_along_what_such_tasks_have_needed_if_it_is_worth_its_to
     assert (names_in(found), found["related"]) == (["mock__bake", "mock__echo"], ["mock__echo"])
     assert "related" not in client.search("bread", conversation="later")
     assert "related" not in project.serve("--no-predict").search("bread")
+
+
+def test_with_embeddings_a_search_finds_a_tool_that_has_none_of_its_words(project: Project) -> None:
+    # The model is downloaded once, and not into each scratch home.
+    project.env.setdefault("HF_HOME", str(Path.home() / ".cache/huggingface"))
+    project.mock(extra_tools=[tool("forecast", "Get the weather for a city")])
+    query = "will it rain tomorrow"
+    assert project.serve().search(query)["match"] == "none"
+    assert names_in(project.serve("--embeddings", "english").search(query))[:1] == ["mock__forecast"]

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::join_all;
-use toolcue::{Catalog, CoOccurrenceTracker, Limits, Settings, Weight};
+use toolcue::{Catalog, CoOccurrenceTracker, Embedder, Limits, Settings, Weight};
 
 use crate::client::Audience;
 use crate::config::{Endpoint, LoginFile, MAX_TIMEOUT, Options, Profile, Remote, Servers, UserEntry};
@@ -52,6 +52,12 @@ impl Gateway {
     /// Lists these tools beside the gateway's own. Call it after [`Gateway::limits`], which replaces the pins.
     pub fn pin(mut self, pattern: impl Into<String>) -> Self {
         self.profile.selection.pins.push(pattern.into());
+        self
+    }
+
+    /// Searches by meaning too.
+    pub fn embeddings(mut self, embedder: Arc<dyn Embedder>) -> Self {
+        self.options.embedder = Some(embedder);
         self
     }
 
@@ -190,7 +196,6 @@ impl std::fmt::Debug for Gateway {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Gateway")
             .field("servers", &self.servers)
-            .field("options", &self.options)
             .finish_non_exhaustive()
     }
 }

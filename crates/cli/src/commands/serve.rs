@@ -8,7 +8,7 @@ use toolcue::{CoOccurrenceTracker, RequestStorage, Settings, Weight};
 use toolcue_mcp::{Gateway, Http, Servers, read_users};
 use toolcue_postgres::Fleet;
 
-use crate::options::{duration, filter_spec, open_store, settings_path};
+use crate::options::{EmbeddingOptions, duration, filter_spec, open_store, settings_path};
 use crate::output::note;
 
 const EXAMPLES: &str = "\
@@ -46,6 +46,9 @@ pub(crate) struct Args {
         allow_negative_numbers = true
     )]
     weight: Weight,
+
+    #[command(flatten)]
+    embeddings: EmbeddingOptions,
 
     /// How much of each search's words the store keeps: redacted, off or full
     #[arg(long, value_name = "HOW", default_value = "redacted")]
@@ -232,6 +235,9 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
         note("Waiting for an MCP client on stdin. To try the configuration, use toolcue catalog.");
     }
     gateway = gateway.lazy(args.lazy).short_names(args.short_names);
+    if let Some(embedder) = args.embeddings.load()? {
+        gateway = gateway.embeddings(embedder);
+    }
     for pattern in args.ask {
         gateway = gateway.ask(pattern);
     }

@@ -1,9 +1,10 @@
 //! The gateway's own options, and their defaults.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use toolcue::internal::{DEFAULT_CONFIDENCE, Selection, filters_only, prices_of};
-use toolcue::{Limits, Provider};
+use toolcue::{Embedder, Limits, Provider};
 
 /// Longer ones would overflow the clock.
 pub(crate) const MAX_TIMEOUT: Duration = Duration::from_secs(365 * 86_400);
@@ -14,12 +15,12 @@ const DEFAULT_PAUSE: Duration = Duration::from_secs(30 * 60);
 const DEFAULT_START_TIMEOUT: Duration = Duration::from_secs(30);
 const DEFAULT_CALL_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 
-#[derive(Debug)]
 pub(crate) struct Options {
     /// The tools that run only with the user's consent.
     pub(crate) ask: Vec<String>,
     /// The aliases and tags of `toolcue.toml`.
     pub(crate) settings: toolcue::Settings,
+    pub(crate) embedder: Option<Arc<dyn Embedder>>,
     /// The least score of a prediction. With `None` there are no predictions.
     pub(crate) confidence: Option<f32>,
     /// Calls without a handle start a new conversation after this long.
@@ -90,6 +91,7 @@ impl Default for Options {
         Self {
             ask: Vec::new(),
             settings: toolcue::Settings::default(),
+            embedder: None,
             confidence: Some(DEFAULT_CONFIDENCE),
             pause: DEFAULT_PAUSE,
             lazy: false,

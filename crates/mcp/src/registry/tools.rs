@@ -76,7 +76,10 @@ impl ToolRegistry {
         let cache = Cache::new(history.path(), config_id, &pins);
         let tokens = TokenCache::new(cache.token_counts());
         let new_router = |history| {
-            let builder = Router::builder(Catalog::default()).token_counter(tokens.clone());
+            let mut builder = Router::builder(Catalog::default()).token_counter(tokens.clone());
+            if let Some(embedder) = &options.embedder {
+                builder = builder.embeddings(Arc::clone(embedder));
+            }
             builder.tracker(history).co_occurrence_weight(weight).build()
         };
         let (mut routers, mut users) = (vec![new_router(history)?], Vec::new());

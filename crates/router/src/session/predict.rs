@@ -6,7 +6,7 @@ use toolcue_cooccur::{Call, Outcome};
 use super::Conversation;
 use crate::{Error, Hit, Limits, Router};
 
-/// The least score at which a prediction is sent. Chosen on training sessions; docs/gateway.md has the figures.
+/// The least score at which a prediction is sent. It saved the most searches on training sessions.
 pub const DEFAULT_CONFIDENCE: f32 = 0.3;
 /// The share of what followed a tool from which the plain count is trusted.
 const MAJORITY: f32 = 0.5;

@@ -258,8 +258,10 @@ pub(super) fn limits_of_search(limits: &Limits) -> Cow<'_, Limits> {
 /// Earlier calls always suggest something, so whether the words match is judged without them.
 fn verdict_on_words(router: &Router, query: &str, limits: &Limits) -> Result<Verdict, Error> {
     let alone = router.route(&Transcript::new([Turn::new(query)]), limits)?;
+    let goes_by_meaning = router.snapshot().embeddings().is_some();
+    let is_match = |hit: &Hit| has_query_words(hit) || (goes_by_meaning && hit.score() >= MIN_WORDLESS_SCORE);
     Ok(match alone.verdict() {
-        Verdict::Weak if !alone.hits().iter().any(has_query_words) => Verdict::None,
+        Verdict::Weak if !alone.hits().iter().any(is_match) => Verdict::None,
         verdict => verdict,
     })
 }
