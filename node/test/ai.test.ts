@@ -17,8 +17,10 @@ describe(`AI SDK ${VERSION}`, () => {
 
   test("one ToolLoopAgent keeps runs apart that start from the same messages", async () => {
     const toolcue = new Toolcue();
-    const model = scriptedModel([[["search_emails"]], [["search_emails"]]]);
-    const agent = new ai.ToolLoopAgent(toolcue.wrap({ model, tools }));
+    const prepareStep = ({ stepNumber }: { stepNumber: number }) => ({
+      model: scriptedModel(stepNumber === 0 ? [[["search_emails"]]] : []),
+    });
+    const agent = new ai.ToolLoopAgent(toolcue.wrap({ model: scriptedModel([]), tools, prepareStep }));
     const messages: ai.ModelMessage[] = [{ role: "user", content: prompt }];
     await Promise.all([agent.generate({ messages }), agent.generate({ messages })]);
     assert.deepEqual(
