@@ -135,6 +135,7 @@ interface Module {
     tracker: Tracker,
     weight: string,
     settings: Maybe<string>,
+    embeddings: Maybe<string>,
   ): Reply<Router>;
 }
 

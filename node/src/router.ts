@@ -22,6 +22,11 @@ export interface RouterOptions {
   coOccurrenceWeight?: Weight;
   /** The path of a toolcue.toml with profiles, aliases and tags. */
   settings?: Path;
+  /**
+   * Also go by what requests and tools mean: "english", "multilingual", a Hugging Face id or a folder. It needs
+   * the weight "auto". The first use downloads the model.
+   */
+  embeddings?: Path;
 }
 
 /** The `Limits`, and what `Router.route` can be told of a conversation that keeps its own state. */
@@ -35,7 +40,12 @@ export interface RouteOptions extends Limits {
 }
 
 /** @internal */
-export const ROUTER: Checks = { store: anything, coOccurrenceWeight: weight, settings: path };
+export const ROUTER: Checks = {
+  store: anything,
+  coOccurrenceWeight: weight,
+  settings: path,
+  embeddings: path,
+};
 const ROUTE = { ...LIMITS, after: names, shown: names, found: names };
 
 /**
@@ -261,6 +271,6 @@ function open(
   options: RouterOptions,
 ): Native.Work<Native.Router> {
   const blend = String(options.coOccurrenceWeight ?? 0);
-  return (background) =>
-    native.openRouter(background, catalog, tracker.inner, blend, options.settings as string);
+  const { settings, embeddings } = options as Record<string, string | undefined>;
+  return (background) => native.openRouter(background, catalog, tracker.inner, blend, settings, embeddings);
 }

@@ -7,8 +7,8 @@ use napi::bindgen_prelude::ToNapiValue;
 use napi_derive::napi;
 use parking_lot::Mutex;
 use toolcue::internal::{filter_warnings, has_filters};
-use toolcue::{Limits, Settings};
-use toolcue_binding::routing;
+use toolcue::{Embedder, Limits, Settings};
+use toolcue_binding::{Failure, routing};
 
 use crate::catalog::Catalog;
 use crate::limits::read_limits;
@@ -53,6 +53,21 @@ fn annotate(settings: Option<&Settings>, catalog: toolcue::Catalog) -> toolcue::
     }
 }
 
+#[cfg(feature = "embeddings")]
+fn load_model(name: &str) -> Fallible<Arc<dyn Embedder>> {
+    match toolcue_embed::Model::load(name) {
+        Ok(model) => Ok(Arc::new(model)),
+        Err(error) => Err(Failure::setting(format!("embeddings: {error}"))),
+    }
+}
+
+#[cfg(not(feature = "embeddings"))]
+fn load_model(_: &str) -> Fallible<Arc<dyn Embedder>> {
+    Err(Failure::setting(
+        "this build lacks the cargo feature `embeddings`",
+    ))
+}
+
 #[napi]
 pub fn open_router(
     background: bool,
@@ -60,13 +75,17 @@ pub fn open_router(
     tracker: &Tracker,
     weight: String,
     settings: Option<String>,
+    embeddings: Option<String>,
 ) -> Result<Reply<Router>> {
     let (catalog, tracker) = (catalog.inner.clone(), tracker.inner.clone());
     run(background, move || {
         let settings = settings.map(Settings::from_path).transpose()?;
-        let builder = toolcue::Router::builder(annotate(settings.as_ref(), catalog))
+        let mut builder = toolcue::Router::builder(annotate(settings.as_ref(), catalog))
             .tracker(tracker)
             .co_occurrence_weight(weight.parse()?);
+        if let Some(name) = embeddings {
+            builder = builder.embeddings(load_model(&name)?);
+        }
         let shared = Shared {
             router: builder.build()?,
             settings,
