@@ -225,9 +225,11 @@ export class Shortlist implements Iterable<Hit> {
   toJSON(): JsonObject {
     return this.toObject();
   }
-
-  /** @internal */
-  [inspect.custom](): string {
-    return `Shortlist ${inspect(this.names)}`;
-  }
 }
+
+// As a method, it would make the package's types need Node's.
+Object.defineProperty(Shortlist.prototype, inspect.custom, {
+  value(this: Shortlist) {
+    return `Shortlist ${inspect(this.names)}`;
+  },
+});
