@@ -22,7 +22,7 @@ const MAX_UNCLOSED: usize = 16;
 const MAX_LEAD_IN: usize = 120;
 const PASTED_PER_LEAD_IN: usize = 3;
 
-/// In order, and apart from each other. A link's scheme stays outside, to show that there is a link.
+/// In order, and apart from each other. Of a link only the path is background, since its host may name a server.
 pub(crate) fn spans(text: &str) -> Vec<Range<usize>> {
     let (mut spans, mut from, mut unclosed) = (Vec::new(), 0, 0);
     let may_open = |byte: u8| matches!(byte, b'<' | b'`' | b'~' | b'"' | b'\'' | b':' | b'>' | 0xe2);
@@ -32,9 +32,9 @@ pub(crate) fn spans(text: &str) -> Vec<Range<usize>> {
         let at = from + offset;
         from = at + 1;
         match part_at(text, at) {
-            Part::Background(length) => {
-                from = at + length;
-                spans.push(at..from);
+            Part::Background(span) => {
+                from = at + span.end;
+                spans.push(at + span.start..from);
             }
             Part::Typed(length) => from = at + length,
             Part::Unclosed => unclosed += 1,
@@ -61,9 +61,9 @@ pub fn typed_text(text: &str) -> Cow<'_, str> {
     }
 }
 
-/// What starts at some mark, with its length in bytes.
+/// What starts at some mark. Places are counted in bytes from there.
 enum Part {
-    Background(usize),
+    Background(Range<usize>),
     Typed(usize),
     Unclosed,
 }
@@ -73,19 +73,23 @@ fn part_at(text: &str, at: usize) -> Part {
     let line_length = || rest.find('\n').unwrap_or(rest.len());
     if let Some(&(open, close, min_length)) = QUOTES.iter().find(|(open, ..)| rest.starts_with(open)) {
         return match rest[open.len()..].find(close) {
-            Some(length) if length >= min_length => Part::Background(open.len() + length + close.len()),
+            Some(length) if length >= min_length => Part::Background(0..open.len() + length + close.len()),
             Some(length) => Part::Typed(open.len() + length + close.len()),
             None => Part::Unclosed,
         };
     }
     if rest.starts_with("://") {
-        Part::Background(rest.find(char::is_whitespace).unwrap_or(rest.len()))
+        let link = rest.split(char::is_whitespace).next().unwrap_or_default();
+        let path = link["://".len()..]
+            .find(['/', '?', '#'])
+            .map_or(link.len(), |at| at + "://".len());
+        Part::Background(path..link.len())
     } else if rest.starts_with("> ") && (before.is_empty() || before.ends_with('\n')) {
-        Part::Background(line_length())
+        Part::Background(0..line_length())
     } else if rest.starts_with('<') {
         element(rest)
     } else if rest.starts_with(':') && is_lead_in(before, &rest[1..]) {
-        Part::Background(rest.len())
+        Part::Background(0..rest.len())
     } else {
         Part::Typed(1)
     }
@@ -100,7 +104,7 @@ fn element(text: &str) -> Part {
     }
     let close = format!("</{name}>");
     text.find(&close)
-        .map_or(Part::Unclosed, |at| Part::Background(at + close.len()))
+        .map_or(Part::Unclosed, |at| Part::Background(0..at + close.len()))
 }
 
 /// Whether `line` is like "Summarise this", and `rest` is prose on the lines below. A list holds tasks.
