@@ -159,7 +159,9 @@ fn load_or_fit<M: Learner>(job: &Job, fingerprint: Fingerprint) -> (Mlp, Option<
         .snapshot
         .embeddings()
         .is_some_and(|model| model.cache_key().is_none());
-    if !job.signals.is_empty() || has_unknown_model || job.episodes.is_empty() {
+    // A gateway starts with no tools, and weights for none must not take the place of those for its catalog.
+    let has_nothing_to_fit = job.episodes.is_empty() || job.snapshot.catalog().is_empty();
+    if !job.signals.is_empty() || has_unknown_model || has_nothing_to_fit {
         return M::fit(job);
     }
     let layout = M::shipped_weights().layouts.get(job.has_embeddings());
