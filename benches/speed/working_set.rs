@@ -13,9 +13,9 @@ const NONE: &[&str] = &[];
 pub(crate) fn steps(corpus: &Corpus, history: &CoOccurrenceTracker) {
     println!("\nA working set's p50, over that of a top-10 route by `auto`\n");
     println!(
-        "| Tools | `auto`, microseconds | The first list | A later step, `list` | `inline`, after a tool's first use |"
+        "| Tools | `auto`, microseconds | The first list | A later step, `list` | `inline`, in the same server | `inline`, at a new server |"
     );
-    println!("|---|---|---|---|---|");
+    println!("|---|---|---|---|---|---|");
     for catalog in (1..3).map(|size| corpus.catalog(size)) {
         let (router, requests) = (
             router(&catalog, history, "auto"),
@@ -46,16 +46,24 @@ pub(crate) fn steps(corpus: &Corpus, history: &CoOccurrenceTracker) {
                 .route_after(request, limits, &shown[text(request)], NONE)
                 .unwrap()
         };
-        let [auto, first, kept, weighed] = latencies(
+        let after_second_call: HashMap<&str, Transcript> = requests
+            .iter()
+            .map(|request| {
+                let turn = request.turns[0].clone().with_calls(request.calls().cloned());
+                (text(request), Transcript::new([turn]))
+            })
+            .collect();
+        let [auto, first, kept, kept_inline, weighed] = latencies(
             &requests,
             [
                 &top_ten(&router, &Limits::tools(10)),
                 &|request| first_list(request).hits().len(),
                 &|request| later(request, &list).hits().len(),
+                &|request| later(&after_second_call[text(request)], &inline).hits().len(),
                 &|request| later(request, &inline).hits().len(),
             ],
         );
-        let ratios = [first, kept, weighed].map(|[p50, _]| format!("{:.2}x", p50 / auto[0]));
+        let ratios = [first, kept, kept_inline, weighed].map(|[p50, _]| format!("{:.2}x", p50 / auto[0]));
         println!("| {} | {:.0} | {} |", catalog.len(), auto[0], ratios.join(" | "));
     }
 }

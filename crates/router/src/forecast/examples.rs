@@ -172,7 +172,7 @@ impl<'a> TaskReplay<'a> {
 }
 
 /// Whether the latest thing to happen could change a forecast: a request, or a tool's first use.
-pub(crate) fn has_news(transcript: &Transcript) -> bool {
+fn has_news(transcript: &Transcript) -> bool {
     let Some(last_step) = transcript.turns.last().and_then(|turn| turn.steps().next_back()) else {
         return true;
     };

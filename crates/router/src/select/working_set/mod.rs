@@ -13,11 +13,10 @@ use self::costs::ExpectedCosts;
 use self::plan::{Problem, Room};
 use super::Selection;
 use crate::forecast::Forecast;
-use crate::forecast::examples::has_news;
 use crate::rank::Ranking;
 use crate::shortlist::Change;
 use crate::snapshot::name_map::ToolId;
-use crate::{Delivery, Error, Limits, Part, Provider, Router, Shortlist, Transcript, Weight};
+use crate::{Call, Delivery, Error, Limits, Part, Provider, Router, Shortlist, Transcript, Weight};
 
 /// OpenAI's Chat Completions API refuses more than 128 tools, and one place is left for a search tool.
 const MAX_OPENAI_TOOLS: usize = 127;
@@ -162,7 +161,29 @@ impl<'a> WorkingSetStep<'a> {
             .is_none_or(|turn| turn.calls.is_empty());
         let prices = self.limits.prices;
         let change_is_free = self.delivery == Delivery::Inline || prices.cached == prices.fresh;
-        self.is_first || self.must_change || is_new_request || (change_is_free && has_news(self.transcript))
+        self.is_first
+            || self.must_change
+            || is_new_request
+            || (change_is_free && self.has_reached_new_server())
+    }
+
+    /// Whether the last step called a server for the first time. Other calls hardly move a forecast.
+    fn has_reached_new_server(&self) -> bool {
+        let snapshot = &self.ranking.evidence.snapshot;
+        let server_of =
+            |call: &Call| Some(snapshot.profile().server_of[snapshot.index.resolve(&call.tool)? as usize]);
+        let last_step = self
+            .transcript
+            .turns
+            .last()
+            .and_then(|turn| turn.steps().next_back())
+            .unwrap_or_default();
+        let earlier = self.transcript.calls().rev().skip(last_step.len());
+        let earlier: HashSet<usize> = earlier.filter_map(server_of).collect();
+        last_step
+            .iter()
+            .filter_map(server_of)
+            .any(|server| !earlier.contains(&server))
     }
 
     /// The new list, without the pins.
