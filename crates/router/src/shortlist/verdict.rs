@@ -22,7 +22,7 @@ pub enum Verdict {
 
 /// With embeddings, the fitted confidence from which a new request's match is good. On the training folds
 /// it doubts no more right lists than the rules below do.
-const GOOD_CONFIDENCE: f32 = 0.45;
+const GOOD_CONFIDENCE: f32 = 0.6;
 /// A tool that has this share of the request's words is a good match.
 const GOOD_SHARE: f32 = 0.3;
 /// So is one whose score, in rare words, reaches this times the root of the number of words.

@@ -14,7 +14,7 @@ use crate::forecast::examples::TaskReplay;
 use crate::forecast::features::LAYOUTS;
 
 const SCHEDULE: Schedule = Schedule {
-    updates: 12_000,
+    updates: 24_000,
     batch: 16,
     learning_rate: 0.02,
     weight_decay: 0.03,

@@ -18,7 +18,7 @@ use crate::auto::train::next_call::PRIOR_STRENGTH;
 use crate::embeddings::past::PastRequests;
 
 const SCHEDULE: Schedule = Schedule {
-    updates: 4_000,
+    updates: 16_000,
     batch: 32,
     learning_rate: 0.02,
     weight_decay: 0.2,
