@@ -237,14 +237,14 @@ def test_a_resumed_session_goes_on_with_its_list_and_stores_only_what_is_new(too
     messages = [
         {"role": "user", "content": "search my emails"},
         {"role": "assistant", "tool_calls": [{"id": "1", "function": {"name": "search_emails"}}]},
-        {"role": "user", "content": "put a meeting in the calendar"},
+        {"role": "user", "content": "create a calendar event"},
     ]
     session = router.session()
     session.resume(messages, shown=["send_email", "read_email"])
     shortlist = session.route(**limits)
     assert shortlist.names[:2] == ["send_email", "read_email"] and "create_event" in shortlist
     session.record("create_event")
-    assert [turn["query"] for turn in stored_turns(router.tracker)] == ["put a meeting in the calendar"]
+    assert [turn["query"] for turn in stored_turns(router.tracker)] == ["create a calendar event"]
 
 
 @pytest.mark.parametrize(
