@@ -27,10 +27,10 @@ pub(crate) const LIGHT_WEIGHT: f32 = 0.25;
 
 /// A tool whose name has one of these is destructive.
 pub(crate) const DESTRUCTIVE_VERBS: &str =
-    "delete remove erase drop destroy purge wipe terminate kill revoke";
+    "cancel delete remove erase drop destroy purge wipe terminate kill revoke";
 /// These ask for a destructive tool too, but may name a harmless one.
 pub(crate) const SOFTER_DESTRUCTIVE_VERBS: &str = "\
-    abort cancel clean clear close discard dismiss empty end forget overwrite reset rid stop trash uninstall";
+    abort clean clear close discard dismiss empty end forget overwrite reset rid stop trash uninstall";
 /// These ask for a deprecated tool.
 pub(crate) const DEPRECATED_WORDS: &str = "deprecated legacy obsolete";
 

@@ -55,7 +55,10 @@ impl Embedder for Watched {
     }
 }
 
-struct Fixed(fn(usize) -> Vec<Vec<f32>>);
+/// The vectors for so many texts.
+type Answer = fn(usize) -> Vec<Vec<f32>>;
+
+struct Fixed(Answer);
 
 impl Embedder for Fixed {
     fn embed(&self, texts: &[&str]) -> EmbedResult {
@@ -210,7 +213,7 @@ fn a_failure_is_an_error_at_the_start_and_later_costs_only_the_signal() {
 
 #[test]
 fn vectors_that_cannot_be_used_are_refused() {
-    let answers: [(fn(usize) -> Vec<Vec<f32>>, &str); 4] = [
+    let answers: [(Answer, &str); 4] = [
         (|_| vec![vec![1.0]], "1 vectors for 6 texts"),
         (|texts| vec![vec![f32::NAN]; texts], "other than numbers"),
         (|texts| vec![Vec::new(); texts], "empty"),

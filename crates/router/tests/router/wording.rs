@@ -45,6 +45,16 @@ fn a_verbs_synonym_finds_its_tool_and_the_verb_itself_wins() {
 }
 
 #[test]
+fn a_synonym_that_siblings_share_does_not_bring_the_destructive_one_first() {
+    let shortlist = route(
+        &router(starter_catalog(), "0"),
+        "put a meeting in the calendar",
+        &[],
+    );
+    assert!(score_of(&shortlist, "create_event") > score_of(&shortlist, "cancel_event"));
+}
+
+#[test]
 fn nouns_have_synonyms_and_short_forms() {
     let tools = catalog(&[
         ("list_images", ""),
