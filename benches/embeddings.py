@@ -97,8 +97,9 @@ def plain_model(tools: Path) -> Iterator[tuple[Search, float]]:
 
 @contextmanager
 def ratel_hybrid(tools: Path) -> Iterator[tuple[Search, float]]:
-    files = ["config.json", "1_Pooling/config.json", "tokenizer.json", "model.safetensors"]
-    folder = Path([hf_hub_download(MODEL, file) for file in files][0]).parent
+    for file in ("1_Pooling/config.json", "tokenizer.json", "model.safetensors"):
+        hf_hub_download(MODEL, file)
+    folder = Path(hf_hub_download(MODEL, "config.json")).parent
     catalog = ratel_ai.ToolCatalog(method="hybrid", embedding={"local": str(folder), "pooling": "mean"})
     entries = [
         ratel_ai.ExecutableTool(
@@ -120,7 +121,10 @@ def ratel_hybrid(tools: Path) -> Iterator[tuple[Search, float]]:
         start = time.perf_counter()
         runner.run(register(entries[1:]))
         seconds = time.perf_counter() - start
-        yield lambda request: [hit.tool_id for hit in runner.run(catalog.search_async(request, SHOWN))], seconds
+        yield (
+            lambda request: [hit.tool_id for hit in runner.run(catalog.search_async(request, SHOWN))],
+            seconds,
+        )
 
 
 ENGINES: dict[str, Engine] = {
@@ -143,7 +147,11 @@ def measure(engine: Engine, dataset: Path) -> list[str]:
                 times.append(time.perf_counter() - start)
             hits += [(tool in names[:1], tool in names) for tool in set(turn["calls"])]
     first, listed = (100 * statistics.mean(column) for column in zip(*hits, strict=True))
-    return [f"{indexing:.2f} s", f"{1e3 * statistics.median(times or [0]):.1f} ms", f"{first:.1f} / {listed:.1f}"]
+    return [
+        f"{indexing:.2f} s",
+        f"{1e3 * statistics.median(times or [0]):.1f} ms",
+        f"{first:.1f} / {listed:.1f}",
+    ]
 
 
 def main() -> None:
