@@ -4,7 +4,7 @@ use toolcue_catalog::Tool;
 use toolcue_catalog::internal::{first_sentence, is_deprecated, is_destructive, split_server};
 
 use crate::lexicon::Term;
-use crate::query::{Query, SHORT_REQUEST_WORDS};
+use crate::query::Query;
 use crate::snapshot::IndexSnapshot;
 use crate::wordlists::{DEPRECATED_WORDS, DESTRUCTIVE_VERBS, SOFTER_DESTRUCTIVE_VERBS};
 
@@ -77,7 +77,7 @@ pub(crate) fn promote(index: &IndexSnapshot, query: &Query, scores: &mut [f32]) 
     });
     scale(scores, &query.mentioned, MENTIONED);
     // A longer request has several tasks, each with its own verb and server.
-    if query.words.len() <= SHORT_REQUEST_WORDS {
+    if query.is_short() {
         if let Some(verb) = query.verb() {
             let expansion = index.expansion(verb);
             scale(scores, &expansion.named_with_word, SAME_VERB);
@@ -114,7 +114,7 @@ pub(crate) fn demote(index: &IndexSnapshot, query: &Query, scores: &mut [f32]) {
             scale(scores, &Vec::from_iter(index.named_with(term)), RULED_OUT);
         }
     }
-    if query.words.len() <= SHORT_REQUEST_WORDS {
+    if query.is_short() {
         for &direction in &query.directions {
             scale(scores, &converting_back(index, direction), OPPOSITE_DIRECTION);
         }

@@ -20,7 +20,7 @@ pub const MAX_QUERY_BYTES: usize = 16 << 10;
 
 /// A request of up to this many words asks for one thing, and each of its words matters. In a longer one an
 /// unknown word is more often a name than a typo.
-pub(crate) const SHORT_REQUEST_WORDS: usize = 10;
+const SHORT_REQUEST_WORDS: usize = 10;
 /// A request's verb is among its first few words.
 const VERB_WITHIN: usize = 3;
 /// The most that a word of the background counts for, and that all of them do for each typed word.
@@ -193,6 +193,17 @@ impl Query {
             truncated: text.len() > MAX_QUERY_BYTES,
             ..Self::default()
         }
+    }
+
+    /// Whether it asks for one thing in a few words. Text without spaces has several pieces for each word.
+    pub fn is_short(&self) -> bool {
+        const PIECES_OF_WORD: usize = 3;
+        if self.words.len() > PIECES_OF_WORD * SHORT_REQUEST_WORDS {
+            return false;
+        }
+        let is_piece = |word: &&Word| self.spelling(word).starts_with(is_unspaced);
+        let pieces = self.words.iter().filter(is_piece).count();
+        self.words.len() - pieces + pieces / PIECES_OF_WORD <= SHORT_REQUEST_WORDS
     }
 
     pub fn spelling(&self, word: &Word) -> &str {

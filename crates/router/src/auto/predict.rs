@@ -15,9 +15,8 @@ use crate::rank::inputs::RankInputs;
 use crate::rank::signal::Signals;
 use crate::snapshot::name_map::ToolId;
 
-/// A request of up to this many words is likely a search, whose words must not be overruled.
-const FEW_WORDS: usize = 10;
-/// However sure history is, this much probability goes to the best matches for such a request.
+/// A short request is likely a search, whose words must not be overruled. However sure history is, this much
+/// probability goes to its best matches.
 const RESERVED_FOR_TEXT: f32 = 0.05;
 /// A match's claim on that is its share of the best score to this power, so only close seconds have one.
 const TEXT_CLAIM_POWER: i32 = 4;
@@ -54,7 +53,7 @@ impl Prediction {
         }
         prediction.raise_odds(&inputs.dialogue.in_prompt, ODDS_IN_PROMPT);
         let (step, context) = (&inputs.step, &inputs.context);
-        if context.current_words <= FEW_WORDS {
+        if step.query.is_short() {
             let best = highest(step.text).max(f32::MIN_POSITIVE);
             prediction.reserve(RESERVED_FOR_TEXT, |tool| {
                 let claim = (step.text[tool as usize] / best).powi(TEXT_CLAIM_POWER);
@@ -202,5 +201,5 @@ fn is_plain_search(inputs: &RankInputs) -> bool {
         && inputs.step.custom.is_empty()
         && inputs.step.similarity.is_none()
         && inputs.dialogue.passages().next().is_none();
-    is_first_step && has_only_text && context.words.len() <= FEW_WORDS
+    is_first_step && has_only_text && inputs.step.query.is_short()
 }

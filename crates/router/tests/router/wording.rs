@@ -98,6 +98,16 @@ fn british_and_american_spellings_match_in_a_request_of_any_length() {
 }
 
 #[test]
+fn a_few_words_without_spaces_are_a_short_request_whose_best_match_comes_first() {
+    let tools = catalog(&[
+        ("a", "显示今天的新闻"),
+        ("b", "删除过期的会议记录"),
+        ("c", "创建会议"),
+    ]);
+    assert_first(&tools, "请把今天的会议记录删除", "b");
+}
+
+#[test]
 fn other_european_languages_match_across_endings() {
     let tools = catalog(&[
         ("a", "Cancela una factura"),
