@@ -6,19 +6,12 @@ use rayon::prelude::*;
 use toolcue_cooccur::internal::Episode;
 
 use super::variants::{routine, without_requests};
-use super::{Mix, Situation, TrainingData, has_embeddings, pretrain, rounded_text};
+use super::{Mix, Situation, TrainingData, has_embeddings, rounded_text, update};
 use crate::auto::stats::episode::steps_of;
-use crate::auto::train::adam::Schedule;
 use crate::auto::train::loss::Outcomes;
+use crate::auto::train::refit::Learner;
 use crate::forecast::examples::TaskReplay;
-use crate::forecast::features::LAYOUTS;
-
-const SCHEDULE: Schedule = Schedule {
-    updates: 24_000,
-    batch: 16,
-    learning_rate: 0.02,
-    weight_decay: 0.03,
-};
+use crate::forecast::model::ForecastModel;
 
 const WHOLE_HISTORY: Mix = Mix {
     weight: 4,
@@ -53,8 +46,11 @@ const LARGE_CATALOG_WEIGHT: usize = 3;
 /// The text of `forecast/defaults.tsv`.
 pub fn forecast_weights(datasets: &[TrainingData]) -> String {
     let situations: Vec<_> = datasets.par_iter().flat_map(situations).collect();
-    let layout = LAYOUTS.get(has_embeddings(datasets));
-    rounded_text(pretrain(&layout, situations.iter(), SCHEDULE), &layout)
+    let (shipped, with_embeddings) = (ForecastModel::shipped_weights(), has_embeddings(datasets));
+    rounded_text(
+        update(shipped.weights(with_embeddings), situations.iter()),
+        &shipped.layouts.get(with_embeddings),
+    )
 }
 
 fn situations(data: &TrainingData) -> Vec<Situation<Outcomes>> {

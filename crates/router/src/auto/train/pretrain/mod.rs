@@ -96,22 +96,47 @@ pub(crate) fn pretrain<'a, E: Example + 'a>(
     situations: impl Iterator<Item = &'a Situation<E>>,
     schedule: Schedule,
 ) -> Mlp {
-    let mut urn = Vec::new();
-    for situation in situations.filter(|situation| !situation.examples.is_empty()) {
-        urn.extend(std::iter::repeat_n(&situation.examples, situation.weight));
-    }
     let mut prior = Mlp::zeros(layout.width());
     prior.output[LINEAR] = 1.0;
-    if urn.is_empty() {
-        return prior;
-    }
     let mut random = fastrand::Rng::with_seed(1);
     let mut start = prior.clone();
     for weight in start.rows_mut().flatten() {
         *weight = INITIAL_SPREAD * (random.f32() - 0.5);
     }
     start.output[LINEAR] = 1.0;
-    train(start, &prior, schedule, || {
+    train_on(start, &prior, situations, schedule)
+}
+
+/// Goes on from shipped weights. Two fits from random weights differ by a point by chance, and users' rankings
+/// should change only for a reason.
+pub(crate) fn update<'a, E: Example + 'a>(
+    shipped: &Mlp,
+    situations: impl Iterator<Item = &'a Situation<E>>,
+) -> Mlp {
+    const SCHEDULE: Schedule = Schedule {
+        updates: 4_000,
+        batch: 32,
+        learning_rate: 0.003,
+        weight_decay: 0.5,
+    };
+    train_on(shipped.clone(), shipped, situations, SCHEDULE)
+}
+
+fn train_on<'a, E: Example + 'a>(
+    start: Mlp,
+    prior: &Mlp,
+    situations: impl Iterator<Item = &'a Situation<E>>,
+    schedule: Schedule,
+) -> Mlp {
+    let mut urn = Vec::new();
+    for situation in situations.filter(|situation| !situation.examples.is_empty()) {
+        urn.extend(std::iter::repeat_n(&situation.examples, situation.weight));
+    }
+    if urn.is_empty() {
+        return prior.clone();
+    }
+    let mut random = fastrand::Rng::with_seed(2);
+    train(start, prior, schedule, || {
         let examples = urn[random.usize(..urn.len())];
         &examples[random.usize(..examples.len())]
     })

@@ -7,16 +7,18 @@ use toolcue_cooccur::internal::Episode;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::variants::{in_parallel, routine, with_one_opening, without_requests};
-use super::{Mix, Situation, TrainingData, has_embeddings, pretrain, rounded_text};
+use super::{Mix, Situation, TrainingData, has_embeddings, pretrain, rounded_text, update};
 use crate::auto::features::LAYOUTS;
 use crate::auto::model::layout::Layout;
 use crate::auto::model::mlp::Mlp;
 use crate::auto::train::adam::{Schedule, fine_tune};
 use crate::auto::train::examples::{Replay, tool_set};
 use crate::auto::train::loss::Choice;
-use crate::auto::train::next_call::PRIOR_STRENGTH;
+use crate::auto::train::next_call::{NextCallModel, PRIOR_STRENGTH};
+use crate::auto::train::refit::Learner;
 use crate::embeddings::past::PastRequests;
 
+/// For cross-validation, which cannot start from the shipped weights, since those have seen every fold.
 const SCHEDULE: Schedule = Schedule {
     updates: 16_000,
     batch: 32,
@@ -74,6 +76,7 @@ const TASKS_OUTSIDE_ROUTINE: usize = 10;
 #[derive(Clone)]
 pub struct Corpus {
     layout: Layout,
+    shipped: &'static Mlp,
     datasets: Vec<DatasetExamples>,
 }
 
@@ -113,6 +116,7 @@ impl Corpus {
     /// Makes the examples of every situation, for every dataset.
     pub fn new(datasets: &[TrainingData]) -> Self {
         Self {
+            shipped: NextCallModel::shipped_weights().weights(has_embeddings(datasets)),
             layout: LAYOUTS.get(has_embeddings(datasets)),
             datasets: datasets.par_iter().map(DatasetExamples::new).collect(),
         }
@@ -125,7 +129,8 @@ impl Corpus {
 
     /// The text of `auto/defaults.tsv`.
     pub fn default_weights(&self) -> String {
-        rounded_text(fit(&self.layout, self.datasets.iter()), &self.layout)
+        let situations = self.datasets.iter().flat_map(|dataset| &dataset.situations);
+        rounded_text(update(self.shipped, situations), &self.layout)
     }
 
     /// A copy in which some groups, or single features given as `group.feature`, are zero.
