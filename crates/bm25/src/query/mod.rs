@@ -21,6 +21,9 @@ pub const MAX_QUERY_BYTES: usize = 16 << 10;
 /// A request of up to this many words asks for one thing, and each of its words matters. In a longer one an
 /// unknown word is more often a name than a typo.
 const SHORT_REQUEST_WORDS: usize = 10;
+/// A longer request has words enough of its own, and its negations are about details. On the training folds,
+/// synonyms and negation only cost there.
+const MAX_WORDS_INTERPRETED: usize = 30;
 /// A request's verb is among its first few words.
 const VERB_WITHIN: usize = 3;
 /// The most that a word of the background counts for, and that all of them do for each typed word.
@@ -167,6 +170,9 @@ impl Query {
         query.ruled_out = ruled_out.without(&typed);
         query.background = pasted.without(&typed);
         query.words = typed.words;
+        if query.words.len() > MAX_WORDS_INTERPRETED {
+            query.read_literally();
+        }
         query.weigh_background();
         query
     }
@@ -231,6 +237,13 @@ impl Query {
             .find(|word| is_verb(word) || !word.light)
             .filter(|word| is_verb(word))?
             .headword
+    }
+
+    fn read_literally(&mut self) {
+        self.words.append(&mut self.ruled_out);
+        for word in &mut self.words {
+            word.scored_by = word.term;
+        }
     }
 
     /// A request that is all background is read as if it had been typed.
