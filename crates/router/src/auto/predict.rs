@@ -20,6 +20,8 @@ use crate::snapshot::name_map::ToolId;
 const RESERVED_FOR_TEXT: f32 = 0.05;
 /// A match's claim on that is its share of the best score to this power, so only close seconds have one.
 const TEXT_CLAIM_POWER: i32 = 4;
+/// After a short request, this much goes to what the assistant has just offered, and as much to what just failed.
+const RESERVED_FOR_FOLLOW_UP: f32 = 0.1;
 /// This much goes to the tools whose names stand in the request, until they are called.
 const RESERVED_FOR_MENTIONS: f32 = 0.5;
 /// What the system prompt multiplies a tool's odds by when it names it. No dataset has prompts to fit this to.
@@ -60,6 +62,15 @@ impl Prediction {
                 if context.called_in_turn(tool) { 0.0 } else { claim }
             });
         }
+        if step.query.is_short()
+            && step
+                .transcript
+                .turns
+                .last()
+                .is_some_and(|turn| turn.calls.is_empty())
+        {
+            prediction.reserve_for_follow_up(inputs);
+        }
         if !step.query.mentioned.is_empty() {
             prediction.reserve(RESERVED_FOR_MENTIONS, |tool| {
                 flag(step.query.mentioned.contains(&tool) && !context.called_in_turn(tool))
@@ -78,6 +89,20 @@ impl Prediction {
         falling.sort_unstable_by(|a, b| b.total_cmp(a));
         for (row, probability) in rows.into_iter().zip(falling) {
             self.probabilities[row] = probability;
+        }
+    }
+
+    /// A few words such as "yes" or "try again" may take up an offer or a failure, whatever is usual here.
+    fn reserve_for_follow_up(&mut self, inputs: &RankInputs) {
+        if let Some(offer) = &inputs.dialogue.offer {
+            let best = highest(&offer.scores).max(f32::MIN_POSITIVE);
+            self.reserve(RESERVED_FOR_FOLLOW_UP, |tool| {
+                (offer.scores[tool as usize] / best).powi(TEXT_CLAIM_POWER)
+            });
+        }
+        let failed = &inputs.context.just_failed;
+        if !failed.is_empty() {
+            self.reserve(RESERVED_FOR_FOLLOW_UP, |tool| flag(failed.contains(&tool)));
         }
     }
 
