@@ -27,8 +27,8 @@ def test_servers_start_together_and_a_search_waits_for_them(project):
     assert "search_tools" in names_in(client.request("tools/list")["result"])
     search = client.send("tools/call", {"name": "search_tools", "arguments": {"query": "say hello"}})
     eventually(lambda: all(mock.journal("pids") for mock in slow), "both to start while neither answers")
-    assert text_of(client.call("quick__echo")) == "{}"
     assert names_in(client.search("say hello", server="quick")) == ["quick__greet"]
+    assert text_of(client.call("quick__echo")) == "{}"
     assert search not in client.lines
     gate.touch()
     assert all(f"{name}__greet" in text_of(client.answer(search)["result"]) for name in ("a", "b", "quick"))
