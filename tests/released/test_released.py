@@ -64,20 +64,30 @@ def test_no_line_of_the_released_surface_is_missing():
 
 
 def promises(file):
-    """A non-exhaustive struct or enum may gain members, so each of its members counts by itself."""
+    """A non-exhaustive type may gain members, and a function optional keywords, so each counts by itself."""
     found = set()
     for line in lines(file):
         head, brace, body = line.partition("{")
-        if not (brace and "#[non_exhaustive]pub " in head):
+        start, star, keywords = line.partition("*, ")
+        if brace and "#[non_exhaustive]pub " in head:
+            found |= {head, *(head + member for member in items(body))}
+        elif star and line.startswith("python "):
+            keywords = items(keywords.removesuffix(")") + ",")
+            required = [keyword for keyword in keywords if "=" not in keyword]
+            found |= {f"{start}*, {required}", *(f"{start}*, {keyword}" for keyword in keywords)}
+        else:
             found.add(line)
-            continue
-        found.add(head)
-        depth, start = 0, 0
-        for at, letter in enumerate(body):
-            depth += (letter in "{(<") - (letter in "})>")
-            if letter == "," and depth == 0:
-                found.add(head + body[start:at].strip())
-                start = at + 1
+    return found
+
+
+def items(text):
+    """What stands before each comma that is in no bracket."""
+    found, depth, start = [], 0, 0
+    for at, letter in enumerate(text):
+        depth += (letter in "{(<") - (letter in "})>")
+        if letter == "," and depth == 0:
+            found.append(text[start:at].strip())
+            start = at + 1
     return found
 
 
