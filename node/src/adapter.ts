@@ -1,6 +1,6 @@
 // The adapters' own layer, for a framework that has no adapter.
 
-import { Guide, GuidedConversation, SCOPE, SEARCH } from "./adapter/guide.js";
+import { AdapterBackend, BackendConversation, SCOPE, SEARCH } from "./adapter/backend.js";
 import { annotateSpan } from "./adapter/observe.js";
 import type { AdapterOptions, Scope } from "./adapter/options.js";
 import type { Offered } from "./adapter/tools.js";
@@ -20,47 +20,47 @@ export interface ConversationOptions extends Scope {
 
 /** What the framework adapters do, for any other framework or a loop of your own. Make one, and keep it. */
 export class Adapter {
-  readonly #guide: Guide;
+  readonly #backend: AdapterBackend;
   #tools: Offered[] = [];
 
   /** @param tools All the tools of all users. */
   constructor(tools: Tools, options?: AdapterOptions) {
-    this.#guide = new Guide(options);
+    this.#backend = new AdapterBackend(options);
     this.setCatalog(tools);
   }
 
   /** The router behind it, whose `tracker` has the history. */
   get router(): Router {
-    return this.#guide.router;
+    return this.#backend.router;
   }
 
   /** The search tool's definition, in MCP's shape. `undefined` if the model is shown every tool. */
   get searchTool(): JsonObject | undefined {
-    const name = this.#guide.searchTool;
+    const name = this.#backend.searchTool;
     return name === undefined ? undefined : { ...structuredClone(SEARCH), name };
   }
 
   /** Replaces the tools. Conversations have them from their next step on. */
   setCatalog(tools: Tools): void {
-    this.#tools = this.#guide.tools.ofCatalog(now(Catalog.read(tools)));
+    this.#tools = this.#backend.tools.ofCatalog(now(Catalog.read(tools)));
   }
 
   /** One conversation, for one run. */
   conversation(options?: ConversationOptions): Conversation {
     const { id, state, ...scope } = readOptions(options, { ...SCOPE, id: text, state: text });
-    const inner = new GuidedConversation(this.#guide, scope, { id, name: id, note: { state } });
-    return new Conversation(inner, () => this.#tools, this.#guide.searchTool === undefined ? 0 : 1);
+    const inner = new BackendConversation(this.#backend, scope, { id, name: id, note: { state } });
+    return new Conversation(inner, () => this.#tools, this.#backend.searchTool === undefined ? 0 : 1);
   }
 }
 
 /** One conversation, under the filters of one run. Made by `Adapter.conversation`. */
 export class Conversation {
-  readonly #inner: GuidedConversation;
+  readonly #inner: BackendConversation;
   readonly #tools: () => Offered[];
   readonly #otherTools: number;
 
   /** @internal */
-  constructor(inner: GuidedConversation, tools: () => Offered[], otherTools: number) {
+  constructor(inner: BackendConversation, tools: () => Offered[], otherTools: number) {
     this.#inner = inner;
     this.#tools = tools;
     this.#otherTools = otherTools;

@@ -9,7 +9,7 @@
  * @module
  */
 
-import { GuidedConversation, Guide, SCOPE } from "./adapter/guide.js";
+import { BackendConversation, AdapterBackend, SCOPE } from "./adapter/backend.js";
 import type { AdapterOptions, Scope } from "./adapter/options.js";
 import { Hooks, type Settings } from "./ai/hooks.js";
 import { isObject, readOptions, text, wrongType } from "./checks.js";
@@ -32,15 +32,15 @@ const RUN = { ...SCOPE, conversation: text };
 
 /** Shows the model a working set of the tools, and records the calls that it makes. Make one, and keep it. */
 export class Toolcue {
-  readonly #guide: Guide;
+  readonly #backend: AdapterBackend;
 
   constructor(options?: AdapterOptions) {
-    this.#guide = new Guide(options);
+    this.#backend = new AdapterBackend(options);
   }
 
   /** The router behind it, whose `tracker` has the history. */
   get router(): Router {
-    return this.#guide.router;
+    return this.#backend.router;
   }
 
   /**
@@ -57,7 +57,7 @@ export class Toolcue {
       }
       return {
         ...settings,
-        ...new Hooks(this.#guide, settings as Settings, scope, conversation).overrides(),
+        ...new Hooks(this.#backend, settings as Settings, scope, conversation).overrides(),
       };
     };
     if (typeof target !== "function") return routed(target) as T;
@@ -68,8 +68,8 @@ export class Toolcue {
   search(scope?: Scope): Search {
     const checked = readOptions(scope, SCOPE);
     return async ({ query, tools }) => {
-      const offered = tools.map((tool) => this.#guide.tools.read(tool));
-      return new GuidedConversation(this.#guide, checked, { id: "" }).rank(offered, query);
+      const offered = tools.map((tool) => this.#backend.tools.read(tool));
+      return new BackendConversation(this.#backend, checked, { id: "" }).rank(offered, query);
     };
   }
 }

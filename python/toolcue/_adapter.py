@@ -7,9 +7,16 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from . import _native
+from ._adapter_backend import (
+    SEARCH_DESCRIPTION,
+    SEARCH_SCHEMA,
+    SEARCH_TOOL,
+    AdapterBackend,
+    AdapterOptions,
+    History,
+)
 from ._catalog import Tools, read_catalog
 from ._errors import LogError
-from ._guide import SEARCH_DESCRIPTION, SEARCH_SCHEMA, SEARCH_TOOL, AdapterOptions, Guide, History
 from ._router import Router
 from ._values import Transcript, to_json
 
@@ -35,25 +42,25 @@ class Adapter:
         search_tool: str = SEARCH_TOOL,
         **options: Unpack[AdapterOptions],
     ) -> None:
-        self._guide = Guide(options, narrow=narrow, search_tool=search_tool)
+        self._backend = AdapterBackend(options, narrow=narrow, search_tool=search_tool)
         self.set_catalog(tools)
 
     @property
     def router(self) -> Router:
         """The router behind it, whose `tracker` has the history."""
-        return self._guide.router
+        return self._backend.router
 
     @property
     def search_tool(self) -> dict[str, Any] | None:
         """The search tool's definition, in MCP's shape. `None` if the model is shown every tool."""
-        name, schema = self._guide.search_tool, copy.deepcopy(SEARCH_SCHEMA)
+        name, schema = self._backend.search_tool, copy.deepcopy(SEARCH_SCHEMA)
         return (
             None if name is None else {"name": name, "description": SEARCH_DESCRIPTION, "inputSchema": schema}
         )
 
     def set_catalog(self, tools: Tools) -> None:
         """Replace the tools. Conversations have them from their next step on."""
-        self._tools = self._guide.native.catalog_list(read_catalog(tools))
+        self._tools = self._backend.native.catalog_list(read_catalog(tools))
 
     def conversation(
         self, id: str | None = None, *, context: Any = None, state: str | None = None
@@ -67,7 +74,7 @@ class Adapter:
         """
         if not isinstance(state, str | None):
             raise TypeError(f"state must be the text of Conversation.state, not {state!r}")
-        return Conversation(self, self._guide.conversation(id, id, context), state)
+        return Conversation(self, self._backend.conversation(id, id, context), state)
 
 
 class Conversation:
@@ -86,9 +93,9 @@ class Conversation:
             messages: The conversation so far, as for `Router.route`.
             required: Tools that this model call must have, as for a `tool_choice`.
         """
-        guide, tools = self._adapter._guide, self._adapter._tools
-        others = int(guide.search_tool is not None)
-        names, _ = guide.step(
+        backend, tools = self._adapter._backend, self._adapter._tools
+        others = int(backend.search_tool is not None)
+        names, _ = backend.step(
             self._inner, tools, self._history(messages), required=required, other_tools=others
         )
         self._state = self._inner.state

@@ -11,7 +11,7 @@ from typing import Any
 
 from agents import Agent, AgentHooks, ModelResponse, RunContextWrapper
 
-from ._guide import MARK, History, Message, history, result_start
+from ._adapter_backend import MARK, History, Message, history, result_start
 
 _OnReply = Callable[[RunContextWrapper[Any], Agent[Any], ModelResponse], None]
 

@@ -13,7 +13,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
-from ._guide import MARK, History, Message, history, reply, result
+from ._adapter_backend import MARK, History, Message, history, reply, result
 from ._langchain_tools import AnyTool
 
 # Makes the content blocks that add some tools in the middle of a conversation.

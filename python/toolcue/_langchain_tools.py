@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_function, convert_to_openai_tool
 
-from ._guide import Definition, Guide
+from ._adapter_backend import AdapterBackend, Definition
 from ._native import OfferedTool, ToolList
 
 AnyTool = BaseTool | dict[str, Any]
@@ -33,8 +33,8 @@ class Offer(NamedTuple):
 class ToolReader:
     """Working out a tool's schema takes about a millisecond, so it is done once for each tool."""
 
-    def __init__(self, guide: Guide) -> None:
-        self._guide = guide
+    def __init__(self, backend: AdapterBackend) -> None:
+        self._backend = backend
         # By id, since tools cannot be hashed: the name, description and schema that were read, and the result.
         self._known: dict[int, tuple[str, str, object, OfferedTool]] = {}
 
@@ -62,11 +62,11 @@ class ToolReader:
             offered.append(read)
             if extras and extras.get("defer_loading"):
                 deferred.append(name)
-        return Offer(self._guide.native.tool_list(offered, None), routed, deferred, others)
+        return Offer(self._backend.native.tool_list(offered, None), routed, deferred, others)
 
     def read(self, tool: AnyTool) -> tuple[str, OfferedTool]:
         definition = _definition(tool)
-        read = self._guide.tool(definition)
+        read = self._backend.tool(definition)
         if not isinstance(tool, dict):
             if id(tool) not in self._known:
                 weakref.finalize(tool, self._known.pop, id(tool), None)

@@ -29,7 +29,7 @@ from langgraph.types import Command
 from typing_extensions import NotRequired, Unpack
 
 from . import _langchain_messages as _messages
-from ._guide import MARK, SEARCH_DESCRIPTION, SEARCH_TOOL, AdapterOptions, Guide, Options
+from ._adapter_backend import MARK, SEARCH_DESCRIPTION, SEARCH_TOOL, AdapterBackend, AdapterOptions, Options
 from ._langchain_tools import LANGCHAIN_SEARCH, OWN_SEARCH, AnyTool, ToolReader, is_routed
 from ._native import Conversation
 from ._router import Router
@@ -81,8 +81,8 @@ class ToolcueMiddleware(AgentMiddleware[_State, Any, Any]):
         self, *, narrow: bool = True, search_tool: str = SEARCH_TOOL, **options: Unpack[AdapterOptions]
     ) -> None:
         super().__init__()
-        self._guide = Guide(options, narrow=narrow, search_tool=search_tool)
-        self._reader = ToolReader(self._guide)
+        self._backend = AdapterBackend(options, narrow=narrow, search_tool=search_tool)
+        self._reader = ToolReader(self._backend)
 
         def search(query: Annotated[str, "What the tool should do, or its name"]) -> str:
             return _calling.get().answer_search(query)
@@ -90,12 +90,12 @@ class ToolcueMiddleware(AgentMiddleware[_State, Any, Any]):
         tool = StructuredTool.from_function(
             search, name=search_tool, description=SEARCH_DESCRIPTION, metadata={OWN_SEARCH: True}
         )
-        self.tools = [tool] if self._guide.search_tool else []
+        self.tools = [tool] if self._backend.search_tool else []
 
     @property
     def router(self) -> Router:
         """The router behind it, whose `tracker` has the history."""
-        return self._guide.router
+        return self._backend.router
 
     def bind_tools(
         self, model: BaseChatModel, tools: Sequence[AnyTool | Callable[..., Any]], **arguments: Any
@@ -179,7 +179,7 @@ class ToolcueMiddleware(AgentMiddleware[_State, Any, Any]):
 
     def _conversation(self, key: str, context: object) -> Conversation:
         thread = get_config().get("configurable", {}).get("thread_id")
-        return self._guide.conversation(key, None if thread is None else str(thread), context)
+        return self._backend.conversation(key, None if thread is None else str(thread), context)
 
     def _prepare_request(self, request: ModelRequest[Any]) -> _ModelCall:
         agent = get_config().get("metadata", {}).get("lc_agent_name")
@@ -214,8 +214,8 @@ class ToolcueMiddleware(AgentMiddleware[_State, Any, Any]):
         last: Mapping[str, Any] = next((m for m in _messages.marks(messages) if m.get("agent") == agent), {})
         key = key or last.get("conversation") or uuid.uuid4().hex
         conversation, offer = self._conversation(key, context), self._reader.offer(tools)
-        reveal = _messages.revealer(model) if self._guide.native.is_inline else None
-        names, new = self._guide.step(
+        reveal = _messages.revealer(model) if self._backend.native.is_inline else None
+        names, new = self._backend.step(
             conversation,
             offer.tool_list,
             _messages.read([system_message, *messages] if system_message else messages, last.get("state")),
@@ -294,13 +294,13 @@ class ToolcueRetriever:
     """
 
     def __init__(self, **options: Unpack[Options]) -> None:
-        self._guide = Guide.for_search(options)
-        self._reader = ToolReader(self._guide)
+        self._backend = AdapterBackend.for_search(options)
+        self._reader = ToolReader(self._backend)
 
     @property
     def router(self) -> Router:
         """The router behind it, whose `tracker` has the history."""
-        return self._guide.router
+        return self._backend.router
 
     def retrieve(self, query: str, tools: Sequence[BaseTool], runtime: ToolRuntime) -> list[SearchHit]:
         """The best of `tools` for the model's `query`, given the calls that the run has made."""
@@ -309,7 +309,7 @@ class ToolcueRetriever:
         results = [each for each in messages if isinstance(each, ToolMessage) and each.status != "error"]
         searched_with = {tool.name for tool in runtime.tools if (tool.metadata or {}).get(LANGCHAIN_SEARCH)}
         calls = [result.name for result in results if result.name and result.name not in searched_with]
-        conversation = self._guide.conversation(None, None, runtime.context)
+        conversation = self._backend.conversation(None, None, runtime.context)
         hits = conversation.rank(self._reader.offer(tools).tool_list, query, calls)
         return [SearchHit(by_name[hit.name], hit.score) for hit in hits]
 

@@ -45,17 +45,17 @@ from agents.tool import (
 from typing_extensions import Unpack
 
 from . import _agents_replies as _replies
-from ._agents_outcomes import is_inside_call, watch_server, watched
-from ._errors import SettingError
-from ._guide import (
+from ._adapter_backend import (
     SEARCH_DESCRIPTION,
     SEARCH_SCHEMA,
     SEARCH_TOOL,
+    AdapterBackend,
     AdapterOptions,
     Definition,
-    Guide,
     result_start,
 )
+from ._agents_outcomes import is_inside_call, watch_server, watched
+from ._errors import SettingError
 from ._native import Conversation
 from ._router import Router
 
@@ -103,19 +103,19 @@ class ToolcueRunner:
     def __init__(
         self, *, narrow: bool = True, search_tool: str = SEARCH_TOOL, **options: Unpack[AdapterOptions]
     ) -> None:
-        self._guide = Guide(options, narrow=narrow, search_tool=search_tool)
-        if self._guide.native.is_inline:
+        self._backend = AdapterBackend(options, narrow=narrow, search_tool=search_tool)
+        if self._backend.native.is_inline:
             raise SettingError(
                 "working_set: the OpenAI Agents SDK runs only the tools in a request's list; use list"
             )
-        self._search_tool = self._guide.search_tool
+        self._search_tool = self._backend.search_tool
         self._classes: dict[type, type] = {}
         self._runs: weakref.WeakKeyDictionary[RunContextWrapper[Any], _Run] = weakref.WeakKeyDictionary()
 
     @property
     def router(self) -> Router:
         """The router behind it, whose `tracker` has the history."""
-        return self._guide.router
+        return self._backend.router
 
     async def run(self, starting_agent: Agent[Any], input: _Input, **arguments: Any) -> RunResult:
         """`Runner.run`, with the same arguments."""
@@ -211,8 +211,8 @@ class ToolcueRunner:
         tools = {_name(tool): tool for tool in all_tools if isinstance(tool, FunctionTool)}
         shown: list[Tool] = [tool for tool in all_tools if not isinstance(tool, FunctionTool)]
         key = repr((run.conversation_id or run.key, agent.name))
-        conversation = run.current = self._guide.conversation(key, run.conversation_id, context.context)
-        offered = self._guide.tool_list([_definition(name, tool) for name, tool in tools.items()])
+        conversation = run.current = self._backend.conversation(key, run.conversation_id, context.context)
+        offered = self._backend.tool_list([_definition(name, tool) for name, tool in tools.items()])
         if self._search_tool is not None:
             shown.append(_search_tool(self._search_tool, conversation))
         # Without input there is no model call to come: a saved state is looking its tools up.
@@ -235,7 +235,7 @@ class ToolcueRunner:
                     name for name, tool in tools.items() if "programmatic" in (tool.allowed_callers or ())
                 ]
                 required += [name for name in eligible if name not in denied][:1]
-            names, _ = self._guide.step(
+            names, _ = self._backend.step(
                 conversation,
                 offered,
                 so_far,

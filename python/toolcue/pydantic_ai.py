@@ -27,14 +27,14 @@ from pydantic_ai.models import ModelRequestContext
 from pydantic_ai.tools import ToolDefinition
 from typing_extensions import Unpack
 
-from ._guide import (
+from ._adapter_backend import (
     MARK,
     SEARCH_DESCRIPTION,
     SEARCH_SCHEMA,
     SEARCH_TOOL,
+    AdapterBackend,
     AdapterOptions,
     Definition,
-    Guide,
     History,
     Message,
     Options,
@@ -65,8 +65,8 @@ class Toolcue(AbstractCapability[Any]):
     def __init__(
         self, *, narrow: bool = True, search_tool: str = SEARCH_TOOL, **options: Unpack[AdapterOptions]
     ) -> None:
-        self._guide = Guide(options, narrow=narrow, search_tool=search_tool)
-        self._search_tool = self._guide.search_tool
+        self._backend = AdapterBackend(options, narrow=narrow, search_tool=search_tool)
+        self._search_tool = self._backend.search_tool
 
     # The base is a dataclass, whose comparison sees none of this one's state.
     __eq__ = object.__eq__
@@ -75,7 +75,7 @@ class Toolcue(AbstractCapability[Any]):
     @property
     def router(self) -> Router:
         """The router behind it, whose `tracker` has the history."""
-        return self._guide.router
+        return self._backend.router
 
     def get_toolset(self) -> FunctionToolset[Any] | None:
         """The search tool."""
@@ -173,10 +173,10 @@ class Toolcue(AbstractCapability[Any]):
     def _conversation(self, ctx: RunContext[Any]) -> Conversation:
         # Agents that delegate to each other may share a conversation id.
         key = (ctx.conversation_id or ctx.run_id, _agent_name(ctx))
-        return self._guide.conversation(repr(key), ctx.conversation_id, ctx.deps)
+        return self._backend.conversation(repr(key), ctx.conversation_id, ctx.deps)
 
     def _deny(self, ctx: RunContext[Any], tools: Iterable[ToolDefinition]) -> set[str]:
-        offered = self._guide.tool_list(_definitions(filter(self._is_routed, tools)))
+        offered = self._backend.tool_list(_definitions(filter(self._is_routed, tools)))
         return set(self._conversation(ctx).offer(offered))
 
     def _narrow(
@@ -188,15 +188,15 @@ class Toolcue(AbstractCapability[Any]):
         others = [tool for tool in parameters.function_tools if tool.name not in tools]
         choice = (request.model_settings or {}).get("tool_choice")
         instructions = [part.content for part in parameters.instruction_parts or ()]
-        names, new = self._guide.step(
+        names, new = self._backend.step(
             conversation,
             # Other capabilities may have changed the tools. The denied ones stay on offer, to be refused by name.
-            self._guide.tool_list(_definitions(tools.values()), conversation.tools),
+            self._backend.tool_list(_definitions(tools.values()), conversation.tools),
             _history(ctx, instructions),
             passed=[name for name, tool in tools.items() if tool.defer_loading],
             required=choice if isinstance(choice, list) else getattr(choice, "function_tools", ()),
             other_tools=len(others) + len(parameters.output_tools) + len(parameters.native_tools),
-            can_reveal=self._guide.native.is_inline and request.model.tool_addition_mode is not None,
+            can_reveal=self._backend.native.is_inline and request.model.tool_addition_mode is not None,
         )
         return [*others, *(tools[name] for name in names if name in tools)], [
             name for name in new if name in tools
@@ -228,12 +228,12 @@ class ToolcueSearch:
     """
 
     def __init__(self, **options: Unpack[Options]) -> None:
-        self._guide = Guide.for_search(options)
+        self._backend = AdapterBackend.for_search(options)
 
     @property
     def router(self) -> Router:
         """The router behind it, whose `tracker` has the history."""
-        return self._guide.router
+        return self._backend.router
 
     async def __call__(
         self, ctx: RunContext[Any], queries: Sequence[str], tools: Sequence[ToolDefinition]
@@ -249,10 +249,10 @@ class ToolcueSearch:
         ]
 
         def rank() -> list[str]:
-            conversation = self._guide.conversation(None, None, ctx.deps)
+            conversation = self._backend.conversation(None, None, ctx.deps)
             # As separate sentences, each query gets its own best matches.
             return conversation.rank(
-                self._guide.tool_list(_definitions(tools)), ". ".join(queries), calls
+                self._backend.tool_list(_definitions(tools)), ". ".join(queries), calls
             ).names
 
         return await to_thread.run_sync(rank)

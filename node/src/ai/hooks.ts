@@ -2,7 +2,7 @@
 
 import { asSchema, InvalidToolInputError, jsonSchema, NoSuchToolError } from "ai";
 import type { ModelMessage, PrepareStepFunction, ToolCallRepairFunction, ToolChoice, ToolSet } from "ai";
-import { type CheckedScope, GuidedConversation, type Guide, SEARCH } from "../adapter/guide.js";
+import { type CheckedScope, BackendConversation, type AdapterBackend, SEARCH } from "../adapter/backend.js";
 import { latestNote, type Note, noteIn } from "../adapter/messages.js";
 import type { Offered } from "../adapter/tools.js";
 import { isObject } from "../checks.js";
@@ -32,7 +32,7 @@ export interface Settings {
 const SDK_SEARCH = Symbol.for("vercel.ai.toolSearch");
 
 export class Hooks {
-  readonly #guide: Guide;
+  readonly #backend: AdapterBackend;
   readonly #settings: Settings;
   readonly #tools: ToolSet;
   readonly #scope: CheckedScope;
@@ -41,10 +41,10 @@ export class Hooks {
    * A tool is told of nothing but its step's messages. Version 6 gives it the list that `prepareStep` got, and
    * version 7 the items of the one that it returned.
    */
-  readonly #steps = new WeakMap<object, GuidedConversation>();
+  readonly #steps = new WeakMap<object, BackendConversation>();
 
-  constructor(guide: Guide, settings: Settings, scope: CheckedScope, name: string | undefined) {
-    this.#guide = guide;
+  constructor(backend: AdapterBackend, settings: Settings, scope: CheckedScope, name: string | undefined) {
+    this.#backend = backend;
     this.#settings = settings;
     this.#tools = settings.tools ?? {};
     this.#scope = scope;
@@ -54,7 +54,7 @@ export class Hooks {
   /** The settings that take the place of the user's. */
   overrides(): Settings {
     const tools = Object.entries(this.#tools).map(([name, tool]) => [name, this.#recorded(name, tool)]);
-    const { searchTool } = this.#guide;
+    const { searchTool } = this.#backend;
     if (searchTool !== undefined) {
       if (Object.hasOwn(this.#tools, searchTool)) {
         throw new SettingError(
@@ -109,7 +109,7 @@ export class Hooks {
 
   /** The active tools, by what toolcue does with them. The filters hold for all that are `routed` or `passed`. */
   #sorted(active: readonly string[] | undefined) {
-    const { searchTool } = this.#guide;
+    const { searchTool } = this.#backend;
     const [routed, passed, others]: [string[], string[], string[]] = [[], [], searchTool ? [searchTool] : []];
     const isActive = active && new Set(active);
     for (const [name, tool] of Object.entries(this.#tools)) {
@@ -121,7 +121,7 @@ export class Hooks {
   }
 
   async #offered(names: string[], step?: object): Promise<Offered[]> {
-    const { tools } = this.#guide;
+    const { tools } = this.#backend;
     const offered: Offered[] = [];
     for (const name of names) {
       const tool = this.#tools[name]!;
@@ -140,12 +140,12 @@ export class Hooks {
     return offered;
   }
 
-  #conversation(note: Note | undefined): GuidedConversation {
-    return new GuidedConversation(this.#guide, this.#scope, { note, id: this.#name, name: this.#name });
+  #conversation(note: Note | undefined): BackendConversation {
+    return new BackendConversation(this.#backend, this.#scope, { note, id: this.#name, name: this.#name });
   }
 
   /** The conversation of a step that these hooks prepared. */
-  #stepOf(messages: ModelMessage[]): GuidedConversation | undefined {
+  #stepOf(messages: ModelMessage[]): BackendConversation | undefined {
     return (
       this.#steps.get(messages) ??
       this.#steps.get(messages.findLast((each) => this.#steps.has(each)) ?? messages)
@@ -153,7 +153,7 @@ export class Hooks {
   }
 
   /** For a call that was approved, which runs before any step, and perhaps in another process. */
-  async #resumed(conversation: GuidedConversation, messages: ModelMessage[]): Promise<GuidedConversation> {
+  async #resumed(conversation: BackendConversation, messages: ModelMessage[]): Promise<BackendConversation> {
     const tools = await this.#offered(this.#sorted(undefined).routed);
     await conversation.resume(tools, { messages: plainMessages(undefined, messages) });
     return conversation;
@@ -181,7 +181,7 @@ export class Hooks {
       // Within a step, the SDK runs only the active tools.
       if (
         !step &&
-        !conversation.filtersAllow(name, this.#guide.tools.read({ name, metadata: tool.metadata }))
+        !conversation.filtersAllow(name, this.#backend.tools.read({ name, metadata: tool.metadata }))
       ) {
         return conversation.refusal(name).then((refusal) => Promise.reject(new Error(refusal)));
       }

@@ -1,7 +1,7 @@
 // The model of one step. It sends the tools in the router's order, and leaves the step's note on its reply.
 
 import { gateway, type LanguageModel, type LanguageModelMiddleware, wrapLanguageModel } from "ai";
-import type { Step } from "../adapter/guide.js";
+import type { Step } from "../adapter/backend.js";
 import { inlineRequest } from "../adapter/inline.js";
 import type { Note } from "../adapter/messages.js";
 import { annotateSpan } from "../adapter/observe.js";

@@ -2,7 +2,7 @@
 
 import { AIMessage, type BaseMessage, SystemMessage, ToolMessage } from "@langchain/core/messages";
 import { DynamicStructuredTool, type StructuredToolInterface } from "@langchain/core/tools";
-import { type CheckedScope, GuidedConversation, Guide, SCOPE, SEARCH } from "../adapter/guide.js";
+import { type CheckedScope, BackendConversation, AdapterBackend, SCOPE, SEARCH } from "../adapter/backend.js";
 import { inlineRequest } from "../adapter/inline.js";
 import { Lru } from "../adapter/lru.js";
 import { latestNote, type Note } from "../adapter/messages.js";
@@ -42,7 +42,7 @@ const MAX_RESUMED = 10_000;
 export class Hooks {
   /** Absent when every tool is shown. */
   readonly searchTool: StructuredToolInterface | undefined;
-  readonly #guide: Guide;
+  readonly #backend: AdapterBackend;
   /** The options that are functions of the run's context. */
   readonly #dynamic: [key: keyof CheckedScope, get: (context: unknown, run: Run) => unknown][] = [];
   /** The conversations that were taken up by a tool call, and have not been offered the agent's tools since. */
@@ -56,8 +56,8 @@ export class Hooks {
       this.#dynamic.push([key, get as (context: unknown) => unknown]);
       fixed = { ...(fixed as object), [key]: undefined };
     }
-    this.#guide = new Guide(fixed);
-    const name = this.#guide.searchTool;
+    this.#backend = new AdapterBackend(fixed);
+    const name = this.#backend.searchTool;
     // `callTool` answers in its place, since that has the conversation.
     const func = async ({ query }: { query: string }) => query;
     const { description, inputSchema: schema } = SEARCH;
@@ -66,7 +66,7 @@ export class Hooks {
   }
 
   get router(): Router {
-    return this.#guide.router;
+    return this.#backend.router;
   }
 
   /** The tools and messages to send, and the note to leave on the reply. */
@@ -83,8 +83,8 @@ export class Hooks {
     }
     const conversation = await this.#conversation(call.messages, run);
     this.#resumed.delete(conversation.id);
-    const inline = this.#guide.adapter.isInline() ? revealer(call.model) : undefined;
-    const offered = Array.from(routed.values(), (tool) => offer(this.#guide.tools, tool));
+    const inline = this.#backend.adapter.isInline() ? revealer(call.model) : undefined;
+    const offered = Array.from(routed.values(), (tool) => offer(this.#backend.tools, tool));
     const { send, allowed, note, attributes } = await conversation.step(offered, {
       ...readMessages(call.systemMessage ? [call.systemMessage, ...call.messages] : call.messages),
       passed: [...routed.keys()].filter((name) => isLoadedElsewhere(routed.get(name)!)),
@@ -135,7 +135,7 @@ export class Hooks {
       if (lacksTools) return answer("The search was interrupted. Search again.", "error");
       return answer(await conversation.answerSearch(query), "success");
     }
-    const offered = tool && offer(this.#guide.tools, tool);
+    const offered = tool && offer(this.#backend.tools, tool);
     const isAllowed = lacksTools
       ? conversation.filtersAllow(name, offered)
       : await conversation.allows(name, offered);
@@ -163,11 +163,11 @@ export class Hooks {
 
   /** For a run that goes on after an approval, in a process that has not seen its model call. */
   async #resume(
-    conversation: GuidedConversation,
+    conversation: BackendConversation,
     messages: BaseMessage[],
     all: readonly JsonObject[] | undefined,
   ) {
-    const { tools, searchTool } = this.#guide;
+    const { tools, searchTool } = this.#backend;
     let offered: Offered[];
     if (all) {
       offered = all.filter(routedName).map((tool) => offer(tools, tool));
@@ -187,7 +187,7 @@ export class Hooks {
     await conversation.resume(offered, readMessages(messages));
   }
 
-  async #conversation(messages: BaseMessage[], run: Run): Promise<GuidedConversation> {
+  async #conversation(messages: BaseMessage[], run: Run): Promise<BackendConversation> {
     const scope: CheckedScope = {};
     for (const [key, get] of this.#dynamic) {
       const value = await get(run.context, run);
@@ -196,7 +196,7 @@ export class Hooks {
     }
     const thread = run.configurable?.thread_id;
     // The thread would not do as a key: a run may have none, and a subagent shares its parent's.
-    return new GuidedConversation(this.#guide, scope, {
+    return new BackendConversation(this.#backend, scope, {
       note: latestNote(messages, noteOn),
       name: thread == null ? undefined : String(thread),
     });

@@ -1,7 +1,7 @@
 // LangChain's messages.
 
 import { AIMessage, type BaseMessage, ToolMessage } from "@langchain/core/messages";
-import type { StepInput } from "../adapter/guide.js";
+import type { StepInput } from "../adapter/backend.js";
 import {
   callPart,
   type Message,

@@ -95,7 +95,7 @@ def result_start(content: object) -> str:
     return (content if isinstance(content, str) else _brief.repr(content))[:_RESULT_CHARS]
 
 
-class Guide:
+class AdapterBackend:
     """A router behind an agent. `allow`, `deny` and `store` may be functions of a run's context."""
 
     def __init__(self, options: Options, *, narrow: bool = True, search_tool: str = SEARCH_TOOL) -> None:
@@ -120,7 +120,7 @@ class Guide:
         self._tools: dict[str, tuple[Definition, OfferedTool]] = {}
 
     @classmethod
-    def for_search(cls, options: Options) -> Guide:
+    def for_search(cls, options: Options) -> AdapterBackend:
         """For a framework's own search, which has no steps."""
         if unused := options.keys() & {"shadow", "on_step"}:
             raise TypeError(f"unexpected keyword argument {unused.pop()!r}; give it to the adapter instead")

@@ -84,7 +84,7 @@ interface NativeStep {
 }
 
 /** A router behind an agent. */
-export class Guide {
+export class AdapterBackend {
   readonly router: Router;
   readonly tools: OfferedTools;
   /** The name of the search tool, if there is one. */
@@ -126,10 +126,10 @@ export class Guide {
 }
 
 /** One conversation, under the filters of one run. */
-export class GuidedConversation {
+export class BackendConversation {
   /** Its key among the adapter's conversations. */
   readonly id: string;
-  readonly #guide: Guide;
+  readonly #backend: AdapterBackend;
   readonly #filters: string;
   #state: string | undefined;
   readonly #inner: Native.Conversation;
@@ -139,11 +139,11 @@ export class GuidedConversation {
    * @param latest.name What it is recorded under.
    */
   constructor(
-    guide: Guide,
+    backend: AdapterBackend,
     scope: CheckedScope,
     latest: { note?: Partial<Note>; id?: string; name?: string },
   ) {
-    this.#guide = guide;
+    this.#backend = backend;
     this.#state = latest.note?.state;
     this.id = latest.id ?? latest.note?.id ?? randomUUID();
     const { store, allow, deny } = scope;
@@ -151,25 +151,25 @@ export class GuidedConversation {
     const [folder, tracker] = typeof store === "string" ? [store, undefined] : [undefined, store?.inner];
     // A note cannot name a conversation that the application names itself.
     const key = `${latest.id === undefined ? "note" : "own"} ${this.id}`;
-    this.#inner = guide.adapter.conversation(key, latest.name, folder, tracker, this.#filters);
+    this.#inner = backend.adapter.conversation(key, latest.name, folder, tracker, this.#filters);
   }
 
   /** Call before each model call, with the tools on offer. */
   async step(tools: readonly Offered[], input: StepInput): Promise<Step> {
-    const guide = this.#guide;
-    const list = guide.tools.list(tools);
+    const backend = this.#backend;
+    const list = backend.tools.list(tools);
     const json = stringify({
       ...input,
       state: this.#state,
-      canReveal: guide.adapter.isInline() && !!input.canReveal,
+      canReveal: backend.adapter.isInline() && !!input.canReveal,
     });
     const step: NativeStep = JSON.parse(
-      await guide.later((background) => this.#inner.step(background, list, json)),
+      await backend.later((background) => this.#inner.step(background, list, json)),
     );
     this.#state = step.state;
     if (step.report) {
       log("%s", step.report.line);
-      guide.report(step.report.fields);
+      backend.report(step.report.fields);
     }
     const denied = step.denied && new Set(step.denied);
     return {
@@ -187,8 +187,8 @@ export class GuidedConversation {
 
   /** Sets the tools on offer, before any step. */
   offer(tools: readonly Offered[]): Promise<void> {
-    const list = this.#guide.tools.list(tools);
-    return this.#guide.later((background) => this.#inner.offer(background, list));
+    const list = this.#backend.tools.list(tools);
+    return this.#backend.later((background) => this.#inner.offer(background, list));
   }
 
   /** Whether this process made the latest model call. */
@@ -198,8 +198,8 @@ export class GuidedConversation {
 
   /** Takes the conversation up between a model call and its tools, as after an approval. */
   resume(tools: readonly Offered[], input: StepInput): Promise<void> {
-    const [list, json] = [this.#guide.tools.list(tools), stringify({ ...input, state: this.#state })];
-    return this.#guide.later((background) => this.#inner.resume(background, list, json));
+    const [list, json] = [this.#backend.tools.list(tools), stringify({ ...input, state: this.#state })];
+    return this.#backend.later((background) => this.#inner.resume(background, list, json));
   }
 
   /** Whether a tool may run. One that was not on offer is judged by `tool`, or else by its name. */
@@ -209,7 +209,13 @@ export class GuidedConversation {
 
   /** The same by the filters alone, whatever was on offer. It opens no store, so it need not wait. */
   filtersAllow(name: string, tool: Offered | undefined): boolean {
-    const alone = this.#guide.adapter.conversation(undefined, undefined, undefined, undefined, this.#filters);
+    const alone = this.#backend.adapter.conversation(
+      undefined,
+      undefined,
+      undefined,
+      undefined,
+      this.#filters,
+    );
     return now((background) => alone.allows(background, name, tool?.inner));
   }
 
@@ -219,24 +225,24 @@ export class GuidedConversation {
   }
 
   answerSearch(query: string): Promise<string> {
-    return this.#guide.later((background) => this.#inner.answerSearch(background, query));
+    return this.#backend.later((background) => this.#inner.answerSearch(background, query));
   }
 
   /** Loads an allowed tool that the model named unseen, and tells the model what became of it. */
   async answerUnlisted(name: string): Promise<string> {
-    const answer = await this.#guide.later((background) => this.#inner.answerUnlisted(background, name));
+    const answer = await this.#backend.later((background) => this.#inner.answerUnlisted(background, name));
     return answer ?? this.refusal(name);
   }
 
   /** Records a call. A store that cannot be written gives a warning. */
   record(name: string, failed: boolean): Promise<void> {
-    return this.#guide.later((background) => this.#inner.record(background, name, failed));
+    return this.#backend.later((background) => this.#inner.record(background, name, failed));
   }
 
   /** Ranks for a framework's own search tool. */
   rank(tools: readonly Offered[], query: string): Promise<string[]> {
-    const list = this.#guide.tools.list(tools);
-    return this.#guide.later((background) => this.#inner.rank(background, list, query));
+    const list = this.#backend.tools.list(tools);
+    return this.#backend.later((background) => this.#inner.rank(background, list, query));
   }
 }
 
