@@ -43,7 +43,7 @@ pub(crate) struct Covers {
 struct Name {
     tool: u32,
     length: u32,
-    /// The rarest first.
+    /// The rarest first. It also fills the places past `length`.
     terms: [Term; LONGEST_NAME],
 }
 
@@ -63,6 +63,8 @@ impl Covers {
                 name.length += 1;
             }
             name.terms[..name.length as usize].sort_unstable_by_key(|&term| tools_with(term));
+            let rarest = name.terms[0];
+            name.terms[name.length as usize..].fill(rarest);
             (name.length > 0).then_some(name)
         };
         let unsorted: Vec<Name> = (0..).zip(rows).filter_map(name).collect();
@@ -83,15 +85,12 @@ impl Covers {
     /// Calls `found` with each tool whose name is covered, and the number of words in that name.
     pub(crate) fn for_each(&self, words: &[Word], mut found: impl FnMut(u32, usize)) {
         let asked = || words.iter().filter_map(|word| word.term);
-        // One bit for each of 2,048 buckets rules out nearly every word that is not asked.
-        let mut buckets = [0_u64; 32];
-        asked().for_each(|term| buckets[term as usize / 64 % 32] |= 1 << (term % 64));
-        let is_asked = |&term: &Term| {
-            buckets[term as usize / 64 % 32] >> (term % 64) & 1 == 1 && asked().any(|other| other == term)
-        };
+        let mut bits = vec![0_u64; self.starts.len().div_ceil(64)];
+        asked().for_each(|term| bits[term as usize / 64] |= 1 << (term % 64));
+        let is_asked = |&term: &Term| bits[term as usize / 64] >> (term % 64) & 1 == 1;
         for term in asked().map(|term| term as usize) {
             for name in &self.names[self.starts[term] as usize..self.starts[term + 1] as usize] {
-                if name.terms[1..name.length as usize].iter().all(is_asked) {
+                if name.terms[1..].iter().all(is_asked) {
                     found(name.tool, name.length as usize);
                 }
             }

@@ -1,11 +1,11 @@
 //! What a word of the thesaurus scores together with its synonyms. It is worked out at the word's first use,
 //! so a request pays for one posting list, as with any other word.
 
-use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 use crate::impacts::Impacts;
 use crate::lexicon::Term;
+use crate::simd::highest;
 use crate::snapshot::IndexSnapshot;
 use crate::thesaurus::{Headword, THESAURUS};
 
@@ -47,7 +47,7 @@ impl Expansion {
         };
         let own = term_of(&entry.stem);
         let named_with_word: Vec<u32> = own.iter().flat_map(|&term| index.named_with(term)).collect();
-        let (mut best, mut named_with_synonym) = (BTreeMap::new(), Vec::new());
+        let (mut best, mut named_with_synonym) = (vec![0.0; index.catalog().len()], Vec::new());
         for stems in &entry.others {
             let Some(terms) = stems.iter().map(term_of).collect::<Option<Vec<Term>>>() else {
                 continue;
@@ -55,10 +55,11 @@ impl Expansion {
             // A rare synonym is no better evidence than the word that was typed.
             let idf = terms.iter().map(|&term| index.idf(Some(term))).sum::<f32>();
             let weight = SYNONYM_WEIGHT * (index.idf(own) / idf).min(1.0);
-            for &tool in index.postings(terms[0]).0 {
-                let scores = terms.iter().map(|&term| index.score_of(term, tool));
-                if let Some(score) = scores.sum::<Option<f32>>() {
-                    raise(&mut best, tool, weight * score);
+            let (tools, first_scores) = index.postings(terms[0]);
+            for (&tool, first) in tools.iter().zip(first_scores) {
+                let others = terms[1..].iter().map(|&term| index.score_of(term, tool));
+                if let Some(others) = others.sum::<Option<f32>>() {
+                    raise(&mut best, tool, weight * (first + others));
                 }
             }
             if let [term] = terms[..] {
@@ -68,21 +69,20 @@ impl Expansion {
         }
         named_with_synonym.sort_unstable();
         named_with_synonym.dedup();
-        let has_synonyms = !best.is_empty();
+        let has_synonyms = highest(&best) > 0.0;
         if let Some((tools, scores)) = own.map(|term| index.postings(term)) {
             for (&tool, &score) in tools.iter().zip(scores) {
                 raise(&mut best, tool, score);
             }
         }
         Self {
-            impacts: has_synonyms.then(|| Impacts::of_one_term(best, index.catalog().len())),
+            impacts: has_synonyms.then(|| Impacts::of_one_term(&best)),
             named_with_word,
             named_with_synonym,
         }
     }
 }
 
-fn raise(best: &mut BTreeMap<u32, f32>, tool: u32, score: f32) {
-    let best = best.entry(tool).or_default();
-    *best = best.max(score);
+fn raise(best: &mut [f32], tool: u32, score: f32) {
+    best[tool as usize] = best[tool as usize].max(score);
 }

@@ -1,6 +1,5 @@
 //! BM25F, worked out ahead of time for every pair of a term and a tool that has it.
 
-use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use crate::lexicon::Term;
@@ -116,10 +115,14 @@ impl Impacts {
         Self::new(starts, (tools, values), idfs, rows.len())
     }
 
-    /// The impacts of term 0 alone, by tool.
-    pub(crate) fn of_one_term(scores: BTreeMap<u32, f32>, tool_count: usize) -> Self {
-        let (starts, idfs) = (vec![0, scores.len() as u32], vec![idf(scores.len(), tool_count)]);
-        Self::new(starts, scores.into_iter().unzip(), idfs, tool_count)
+    /// The impacts of term 0 alone, given its score in every tool.
+    pub(crate) fn of_one_term(scores: &[f32]) -> Self {
+        let postings = (0..)
+            .zip(scores.iter().copied())
+            .filter(|&(_, score)| score > 0.0);
+        let (tools, values): (Vec<u32>, Vec<f32>) = postings.unzip();
+        let (starts, idfs) = (vec![0, tools.len() as u32], vec![idf(tools.len(), scores.len())]);
+        Self::new(starts, (tools, values), idfs, scores.len())
     }
 
     fn new(

@@ -6,7 +6,7 @@ use hashbrown::HashMap;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::stem::with_stem;
-use crate::thesaurus::THESAURUS;
+use crate::thesaurus::{Headword, THESAURUS};
 use crate::typos::Speller;
 use crate::wordlists::{BRITISH_ENDINGS, LIGHT_WORDS, STOP_WORDS};
 
@@ -19,6 +19,7 @@ pub(crate) struct Entry {
     /// A hash of the stem, the same for every catalog.
     pub(crate) stem: u64,
     pub(crate) term: Option<Term>,
+    pub(crate) headword: Option<Headword>,
     pub(crate) light: bool,
 }
 
@@ -78,6 +79,7 @@ impl Lexicon {
             Some(Entry {
                 stem,
                 term: Some(term),
+                headword: THESAURUS.find(stem),
                 light,
             }),
         );
@@ -95,6 +97,7 @@ impl Lexicon {
                 term: self
                     .term(stem)
                     .or_else(|| self.term(stem_of(&other_spelling(word)?))),
+                headword: THESAURUS.find(stem),
                 light: is_lone_character(word),
             })
         })
@@ -133,7 +136,9 @@ fn other_spelling(word: &str) -> Option<String> {
     let both_ways = BRITISH_ENDINGS
         .iter()
         .flat_map(|&(british, american)| [(british, american), (american, british)]);
-    let mut roots = both_ways.filter_map(|(own, other)| Some((word.strip_suffix(own)?, other)));
+    // The last letter alone rules out most endings, and is quicker to compare.
+    let likely = both_ways.filter(|(own, _)| own.as_bytes().last() == word.as_bytes().last());
+    let mut roots = likely.filter_map(|(own, other)| Some((word.strip_suffix(own)?, other)));
     let (root, ending) = roots.find(|(root, _)| root.len() >= MIN_ROOT)?;
     Some([root, ending].concat())
 }

@@ -1,19 +1,27 @@
 //! Requests that name tools instead of describing them.
 
+use std::ops::Range;
+
+use hashbrown::HashMap;
 use toolcue_catalog::Catalog;
-use toolcue_catalog::internal::{position, split_server, without_mcp};
+use toolcue_catalog::internal::{split_server, without_mcp};
 use xxhash_rust::xxh3::xxh3_64;
 
-/// No name is longer, so a longer request is not tried as one.
+/// A longer name must be spelt exactly, so that a long request costs little to try as one.
 const LONGEST_NAME: usize = 160;
 
 /// Tools by their names with case and separators ignored, with and without the server.
-#[derive(Debug)]
-pub(crate) struct Names(Vec<(u64, u32)>);
+#[derive(Debug, Default)]
+pub(crate) struct Names {
+    /// Each name's [`key`] and its tool, sorted.
+    names: Vec<(u64, u32)>,
+    /// Where each key stands in `names`.
+    places: HashMap<u64, Range<u32>>,
+}
 
 impl Names {
     pub(crate) fn new(catalog: &Catalog) -> Self {
-        Self(Vec::new()).moved(0, catalog, &vec![None; catalog.len()])
+        Self::default().moved(0, catalog, &vec![None; catalog.len()])
     }
 
     /// The names of another catalog, given where each of its tools was among the `old_count` of this one.
@@ -29,35 +37,32 @@ impl Names {
                 .into_iter()
                 .chain(bare)
                 .chain(tool.aliases().iter().map(String::as_str));
-            names.extend(own.filter_map(key).map(|key| (key, at)));
+            names.extend(own.map(|name| (key(name), at)));
         }
         names.extend(
-            self.0
+            self.names
                 .iter()
                 .filter_map(|&(key, at)| Some((key, new_places[at as usize]?))),
         );
         // The stable sort makes use of the kept names' being in order.
         names.sort();
         names.dedup();
-        Self(names)
+        let (mut places, mut start) = (HashMap::with_capacity(names.len()), 0);
+        for same in names.chunk_by(|a, b| a.0 == b.0) {
+            let end = start + same.len() as u32;
+            places.insert(same[0].0, start..end);
+            start = end;
+        }
+        Self { names, places }
     }
 
     fn tools_called(&self, name: &str) -> impl Iterator<Item = u32> + use<'_> {
-        let wanted = key(name);
-        let start = wanted.map_or(self.0.len(), |wanted| {
-            self.0.partition_point(|&(key, _)| key < wanted)
-        });
-        self.0[start..]
-            .iter()
-            .take_while(move |&&(key, _)| Some(key) == wanted)
-            .map(|&(_, tool)| tool)
+        let places = self.places.get(&key(name)).cloned().unwrap_or_default();
+        places.map(|at| self.names[at as usize].1)
     }
 
     /// The tool of exactly this name. Quicker than the catalog's search, which follows a pointer at each step.
     pub(crate) fn position(&self, name: &str, catalog: &Catalog) -> Option<u32> {
-        if key(name).is_none() {
-            return position(catalog, name).map(|at| at as u32);
-        }
         self.tools_called(name)
             .find(|&at| catalog.tools()[at as usize].name() == name)
     }
@@ -113,6 +118,9 @@ impl Names {
 
     /// The tools of this name, grouped from the closest spelling to the loosest.
     fn find(&self, name: &str, catalog: &Catalog) -> Vec<Vec<u32>> {
+        if self.tools_called(name).next().is_none() {
+            return Vec::new();
+        }
         let exact = self.position(name, catalog);
         let others = self.tools_called(name).filter(|&at| Some(at) != exact);
         let (bare, rest) =
@@ -126,25 +134,45 @@ impl Names {
 
 /// The pieces of a text that are spelt like code: `a_b`, `a.b` or `aB`.
 fn identifiers(text: &str) -> impl Iterator<Item = &str> {
-    let is_joint = |before: u8, byte: u8, after: u8| {
-        (before.is_ascii_lowercase() & byte.is_ascii_uppercase())
-            | (byte == b'_')
-            | ((byte == b'.') & after.is_ascii_alphabetic())
-    };
-    let has_joint = move |text: &str| {
-        let bytes = text.as_bytes();
-        let triples = bytes.iter().zip(bytes.iter().skip(1)).zip(bytes.iter().skip(2));
-        triples.fold(false, |any, ((&before, &byte), &after)| {
-            any | is_joint(before, byte, after)
-        })
-    };
-    // Most requests have none, and one vectorised pass shows it.
-    let text = if has_joint(text) { text } else { "" };
-    let outside_names = |c: char| !c.is_alphanumeric() && !matches!(c, '_' | '.' | '-');
-    text.split(outside_names).filter(move |piece| has_joint(piece))
+    let is_in_name = |c: char| c.is_alphanumeric() || matches!(c, '_' | '.' | '-');
+    let mut rest = text;
+    let around_joints = std::iter::from_fn(move || {
+        let (before, after) = rest.split_at(first_joint(rest)?);
+        let start = before.trim_end_matches(is_in_name).len();
+        let end = rest.len() - after.trim_start_matches(is_in_name).len();
+        let piece = &rest[start..end];
+        rest = &rest[end..];
+        Some(piece)
+    });
+    // A joint at either end of a piece joins nothing.
+    around_joints.filter(|piece| first_joint(piece).is_some())
 }
 
-fn key(name: &str) -> Option<u64> {
+fn first_joint(text: &str) -> Option<usize> {
+    const BLOCK: usize = 64;
+
+    let bytes = text.as_bytes();
+    let joints_from = |start: usize| {
+        let block = &bytes[start..bytes.len().min(start + BLOCK + 2)];
+        let triples = block.iter().zip(&block[1..]).zip(&block[2..]);
+        triples.map(|((before, &byte), after)| {
+            (before.is_ascii_lowercase() & byte.is_ascii_uppercase())
+                | (byte == b'_')
+                | ((byte == b'.') & after.is_ascii_alphabetic())
+        })
+    };
+    // Most blocks have none. A fold shows that sooner than a search, since it is vectorised.
+    let mut starts = (0..bytes.len().saturating_sub(2)).step_by(BLOCK);
+    let start = starts.find(|&start| joints_from(start).fold(false, |any, is_joint| any | is_joint))?;
+    Some(start + 1 + joints_from(start).position(|is_joint| is_joint)?)
+}
+
+/// A hash of the name's letters and digits in lower case, or of the name itself if it has none or is too long.
+fn key(name: &str) -> u64 {
+    loose_key(name).unwrap_or_else(|| xxh3_64(name.as_bytes()))
+}
+
+fn loose_key(name: &str) -> Option<u64> {
     if name.len() > LONGEST_NAME {
         return None;
     }

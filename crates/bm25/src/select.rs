@@ -2,7 +2,10 @@
 
 use std::cmp::Ordering;
 
-use crate::simd::highest;
+use crate::simd::vectorized;
+
+/// How many scores are compared at once.
+const BLOCK: usize = u32::BITS as usize;
 
 /// A tool's position in the catalog, and its score.
 pub type Scored = (u32, f32);
@@ -18,41 +21,82 @@ pub fn top(scores: &[f32], k: usize, mut admits: impl FnMut(u32) -> bool) -> Vec
     if k == 0 {
         return Vec::new();
     }
-    // The k highest peaks of some blocks are k scores, so nothing below the last of them is wanted.
-    let block = (scores.len() / (6 * k)).next_multiple_of(32).clamp(8, 512);
-    let peaks: Vec<f32> = scores.chunks(block).map(highest).collect();
-    let mut bits: Vec<u32> = peaks.iter().map(|peak| !peak.to_bits()).collect();
-    let bound = if k <= bits.len() {
-        f32::from_bits(!*bits.select_nth_unstable(k - 1).1)
-    } else {
-        0.0
-    };
+    let bound = lower_bound(scores, k);
     let mut best_from = |mut least: f32| {
         // Each entry sorts as one integer: floats above zero order as their bits do.
-        let mut kept: Vec<u64> = Vec::with_capacity(4 * k);
-        for ((first, scores), &peak) in (0..).step_by(block).zip(scores.chunks(block)).zip(&peaks) {
-            if peak < least {
-                continue;
-            }
-            for (tool, &score) in (first..).zip(scores) {
-                if score >= least && admits(tool) {
-                    kept.push(u64::from(!score.to_bits()) << 32 | u64::from(tool));
+        let mut kept: Vec<u64> = Vec::with_capacity(3 * k + BLOCK);
+        let mut from = 0;
+        while let Some((first, mut reaching)) = next_block_reaching(scores, from, least) {
+            while reaching != 0 {
+                let tool = first as u32 + reaching.trailing_zeros();
+                reaching &= reaching - 1;
+                if admits(tool) {
+                    kept.push(u64::from(!scores[tool as usize].to_bits()) << 32 | u64::from(tool));
                 }
             }
             if kept.len() >= 3 * k {
                 least = unpack(*kept.select_nth_unstable(k - 1).1).1.next_up();
                 kept.truncate(k);
             }
+            from = scores.len().min(first + BLOCK);
         }
         kept
     };
     let mut kept = best_from(bound.max(0.0_f32.next_up()));
     if kept.len() < k && bound > 0.0 {
-        // Some of those peaks were not admitted.
+        // Some of the best were not admitted.
         kept = best_from(0.0_f32.next_up());
     }
     kept.sort_unstable();
     kept.into_iter().take(k).map(unpack).collect()
+}
+
+/// A score that at least `k` reach and few more, or zero.
+///
+/// The scores are read as the rows of a table. The peaks of its columns are different tools' scores, so
+/// the `k`th highest of them will do.
+fn lower_bound(scores: &[f32], k: usize) -> f32 {
+    // As in `highest`, the compiler vectorises a maximum of integers.
+    let mut peaks = vec![0_i32; (2 * k).next_multiple_of(BLOCK)];
+    vectorized(
+        #[inline(always)]
+        || {
+            for row in scores.chunks(peaks.len()) {
+                for (peak, score) in peaks.iter_mut().zip(row) {
+                    *peak = (*peak).max(score.to_bits().cast_signed());
+                }
+            }
+        },
+    );
+    let kth_highest = peaks.len() - k;
+    f32::from_bits(peaks.select_nth_unstable(kth_highest).1.cast_unsigned())
+}
+
+/// Where the first block from `from` on begins in which a score reaches `least`, and a bit for each that does.
+fn next_block_reaching(scores: &[f32], from: usize, least: f32) -> Option<(usize, u32)> {
+    #[inline(always)]
+    fn reaching(block: &[f32], least: f32) -> u32 {
+        let mut bits = 0;
+        for (at, &score) in block.iter().enumerate() {
+            bits |= u32::from(score >= least) << at;
+        }
+        bits
+    }
+
+    let (blocks, rest) = scores[from..].as_chunks::<BLOCK>();
+    vectorized(
+        #[inline(always)]
+        move || {
+            for (number, block) in blocks.iter().enumerate() {
+                let bits = reaching(block, least);
+                if bits != 0 {
+                    return Some((from + number * BLOCK, bits));
+                }
+            }
+            let bits = reaching(rest, least);
+            (bits != 0).then_some((scores.len() - rest.len(), bits))
+        },
+    )
 }
 
 fn unpack(entry: u64) -> Scored {

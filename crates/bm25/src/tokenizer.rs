@@ -33,7 +33,12 @@ pub(crate) fn for_each_word(text: &str, mut found: impl FnMut(&str, Range<usize>
             return found(word, span);
         }
         folded.clear();
-        word.chars().for_each(|c| fold(c, &mut folded));
+        if word.is_ascii() {
+            folded.push_str(word);
+            folded.make_ascii_lowercase();
+        } else {
+            word.chars().for_each(|c| fold(c, &mut folded));
+        }
         if !folded.is_empty() {
             found(&folded, span.clone());
         }

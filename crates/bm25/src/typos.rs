@@ -12,7 +12,8 @@ const SHORTEST_SWAPPED: usize = 4;
 #[derive(Debug)]
 pub(crate) struct Speller {
     forms: Vec<Form>,
-    by_end: HashMap<(End, usize), Vec<u32>>,
+    /// By an end and the length: each form's [`letter_set`], and its place in `forms`.
+    by_end: HashMap<(End, usize), Vec<(u32, u32)>>,
 }
 
 /// A word or its stem, which lets `invoces` find `invoice`.
@@ -41,7 +42,7 @@ impl Speller {
                         .by_end
                         .entry((end, letters.len()))
                         .or_default()
-                        .push(speller.forms.len() as u32);
+                        .push((letter_set(&letters), speller.forms.len() as u32));
                 }
                 speller.forms.push(Form {
                     letters: letters.into(),
@@ -56,10 +57,13 @@ impl Speller {
         for typed in forms(word) {
             let lengths = typed.len() - 1..=typed.len() + 1;
             let keys = lengths.flat_map(|length| ends(&typed).map(|end| (end, length)));
+            // One slip drops at most one letter and adds at most one. That rules out nearly every form unread.
+            let typed_set = letter_set(&typed);
             let near = keys
                 .filter_map(|key| self.by_end.get(&key))
                 .flatten()
-                .map(|&at| &self.forms[at as usize]);
+                .filter(|(set, _)| (set ^ typed_set).count_ones() <= 2)
+                .map(|&(_, at)| &self.forms[at as usize]);
             let found: Vec<_> = near
                 .filter(|form| is_slip(&typed, &form.letters))
                 .map(|form| &*form.spelling)
@@ -87,6 +91,13 @@ fn forms(word: &str) -> impl Iterator<Item = Vec<char>> {
 
 fn ends(letters: &[char]) -> [End; 2] {
     [End::First(letters[0]), End::Last(letters[letters.len() - 1])]
+}
+
+/// A bit for each letter that occurs. Letters of different alphabets may share one.
+fn letter_set(letters: &[char]) -> u32 {
+    letters
+        .iter()
+        .fold(0, |set, &letter| set | 1 << (u32::from(letter) % u32::BITS))
 }
 
 fn is_slip(typed: &[char], meant: &[char]) -> bool {

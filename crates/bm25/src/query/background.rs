@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::LazyLock;
 
 /// A quotation of this many bytes is a pasted text, and no name or title.
 const LONG_QUOTE: usize = 160;
@@ -14,6 +15,9 @@ const QUOTES: [(&str, &str, usize); 6] = [
     ("\"", "\"", LONG_QUOTE),
     ("“", "”", LONG_QUOTE),
 ];
+/// Whether a byte may begin a quotation, an element or a link's `://`, or end a lead-in. `0xe2` begins `“`.
+static MAY_OPEN: LazyLock<[bool; 256]> =
+    LazyLock::new(|| std::array::from_fn(|byte| b"<`~\"':>\xe2".contains(&(byte as u8))));
 /// An element with one of these in its name holds the request itself.
 const REQUEST_ELEMENTS: [&str; 6] = ["query", "request", "question", "task", "prompt", "command"];
 /// Each search for a closing mark may read the rest of the text, so their number is bounded.
@@ -25,9 +29,11 @@ const PASTED_PER_LEAD_IN: usize = 3;
 /// In order, and apart from each other. Of a link only the path is background, since its host may name a server.
 pub(crate) fn spans(text: &str) -> Vec<Range<usize>> {
     let (mut spans, mut from, mut unclosed) = (Vec::new(), 0, 0);
-    let may_open = |byte: u8| matches!(byte, b'<' | b'`' | b'~' | b'"' | b'\'' | b':' | b'>' | 0xe2);
+    let may_open = &*MAY_OPEN;
     while unclosed < MAX_UNCLOSED
-        && let Some(offset) = text.as_bytes()[from..].iter().position(|&byte| may_open(byte))
+        && let Some(offset) = text.as_bytes()[from..]
+            .iter()
+            .position(|&byte| may_open[usize::from(byte)])
     {
         let at = from + offset;
         from = at + 1;

@@ -7,6 +7,8 @@ mod respell;
 use std::borrow::Cow;
 use std::ops::Range;
 
+use hashbrown::HashMap;
+
 pub use self::background::typed_text;
 use self::grammar::Cue;
 use crate::lexicon::{Entry, Term};
@@ -50,16 +52,22 @@ pub struct Word {
 impl Word {
     fn new(entry: Entry, span: Range<usize>, sentences: u32, index: &IndexSnapshot) -> Self {
         let term = entry.term.filter(|&term| index.tools_with(term) > 0);
-        let headword = THESAURUS.find(entry.stem);
         Self {
             stem: entry.stem,
             term,
-            scored_by: headword.and_then(|word| index.term_with_synonyms(word)).or(term),
-            headword,
+            scored_by: term,
+            headword: entry.headword,
             weight: if entry.light { LIGHT_WEIGHT } else { 1.0 },
             light: entry.light,
             span,
             sentences,
+        }
+    }
+
+    /// Has its synonyms score with it, if a tool has any.
+    fn add_synonyms(&mut self, index: &IndexSnapshot) {
+        if let Some(term) = self.headword.and_then(|word| index.term_with_synonyms(word)) {
+            self.scored_by = Some(term);
         }
     }
 }
@@ -88,30 +96,30 @@ pub struct Query {
 #[derive(Default)]
 struct WordSet {
     words: Vec<Word>,
-    /// One bit for each of 1,024 buckets of stems spares most words the search for a repeat.
-    seen: [u64; 16],
+    /// Each stem's place in `words`.
+    places: HashMap<u64, usize>,
 }
 
 impl WordSet {
-    fn add(&mut self, entry: Entry, span: Range<usize>, sentence: u32, index: &IndexSnapshot) {
-        let sentences = 1 << sentence.min(u32::BITS - 1);
-        if let Some(at) = self.position(entry.stem) {
-            self.words[at].sentences |= sentences;
-        } else {
-            self.seen[entry.stem as usize % 16] |= 1 << (entry.stem >> 58);
-            self.words.push(Word::new(entry, span, sentences, index));
+    /// With room for the words that such a text usually has.
+    fn for_text(text: &str) -> Self {
+        let words = (text.len() / 6).min(256) + 1;
+        Self {
+            words: Vec::with_capacity(words),
+            places: HashMap::with_capacity(words),
         }
     }
 
-    fn position(&self, stem: u64) -> Option<usize> {
-        if self.seen[stem as usize % 16] & 1 << (stem >> 58) == 0 {
-            return None;
-        }
-        self.words.iter().position(|known| known.stem == stem)
+    fn add(&mut self, entry: Entry, span: Range<usize>, sentence: u32, index: &IndexSnapshot) {
+        let at = *self.places.entry(entry.stem).or_insert_with(|| {
+            self.words.push(Word::new(entry, span, 0, index));
+            self.words.len() - 1
+        });
+        self.words[at].sentences |= 1 << sentence.min(u32::BITS - 1);
     }
 
     fn without(mut self, other: &Self) -> Vec<Word> {
-        self.words.retain(|word| other.position(word.stem).is_none());
+        self.words.retain(|word| !other.places.contains_key(&word.stem));
         self.words
     }
 }
@@ -119,13 +127,14 @@ impl WordSet {
 impl Query {
     /// Every word of a text, whatever its part in it.
     pub fn words_of(text: &str, index: &IndexSnapshot) -> Self {
-        let (mut query, mut words) = (Self::unread(text), WordSet::default());
+        let (mut query, mut words) = (Self::unread(text), WordSet::for_text(text));
         for_each_word_in_sentence(&query.text, |word, span, sentence| {
             if let Some(entry) = index.lexicon.look_up(word) {
                 words.add(entry, span, sentence, index);
             }
         });
         query.words = words.words;
+        query.words.iter_mut().for_each(|word| word.add_synonyms(index));
         query
     }
 
@@ -133,8 +142,8 @@ impl Query {
     pub fn of_request(request: &str, index: &IndexSnapshot) -> Self {
         let mut query = Self::unread(request);
         let (text, directions) = (&query.text, &mut query.directions);
-        let [mut typed, mut pasted, mut ruled_out]: [WordSet; 3] = Default::default();
-        typed.words.reserve((text.len() / 6).min(256) + 1);
+        let (mut typed, mut pasted, mut ruled_out) =
+            (WordSet::for_text(text), WordSet::default(), WordSet::default());
         let mut spans = background::spans(text).into_iter().peekable();
         let (mut cue, mut last_term, mut last_sentence) = (Cue::None, None, 0);
         for_each_word_in_sentence(text, |word, span, sentence| {
@@ -171,8 +180,14 @@ impl Query {
         query.background = pasted.without(&typed);
         query.words = typed.words;
         if query.words.len() > MAX_WORDS_INTERPRETED {
-            query.read_literally();
+            query.words.append(&mut query.ruled_out);
+        } else {
+            query.words.iter_mut().for_each(|word| word.add_synonyms(index));
         }
+        query
+            .background
+            .iter_mut()
+            .for_each(|word| word.add_synonyms(index));
         query.weigh_background();
         query
     }
@@ -237,13 +252,6 @@ impl Query {
             .find(|word| is_verb(word) || !word.light)
             .filter(|word| is_verb(word))?
             .headword
-    }
-
-    fn read_literally(&mut self) {
-        self.words.append(&mut self.ruled_out);
-        for word in &mut self.words {
-            word.scored_by = word.term;
-        }
     }
 
     /// A request that is all background is read as if it had been typed.

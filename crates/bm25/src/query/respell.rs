@@ -38,6 +38,7 @@ impl Query {
                 self.words[at].weight = 0.0;
                 for half in halves {
                     let mut half = Word::new(half, whole.span.clone(), whole.sentences, index);
+                    half.add_synonyms(index);
                     half.weight *= HALF_WEIGHT;
                     self.add_if_new(half);
                 }
@@ -73,7 +74,8 @@ impl Query {
             let Some(entry) = forms.into_iter().find_map(|form| index.lexicon.spelt(form)) else {
                 continue;
             };
-            let compound = Word::new(entry, span.clone(), first.sentences, index);
+            let mut compound = Word::new(entry, span.clone(), first.sentences, index);
+            compound.add_synonyms(index);
             if compound.scored_by.is_some() && self.add_if_new(compound) {
                 let is_half = |word: &&mut Word| word.span != span && span.contains(&word.span.start);
                 for half in self.words.iter_mut().filter(is_half) {
