@@ -38,6 +38,7 @@ impl DocStats {
     }
 
     /// How much of their start two names share, from 0 to 1. A few letters are chance, or a verb.
+    #[inline]
     pub fn prefix_similarity(&self, other: &Self) -> f32 {
         let differences = u128::from_be_bytes(self.name_start) ^ u128::from_be_bytes(other.name_start);
         let shared = differences.leading_zeros() / 8;

@@ -90,17 +90,28 @@ impl Lexicon {
 
     /// `None` for a stop word.
     pub(crate) fn look_up(&self, word: &str) -> Option<Entry> {
-        self.words.get(&hash(word)).copied().unwrap_or_else(|| {
-            let stem = stem_of(word);
-            Some(Entry {
-                stem,
-                term: self
-                    .term(stem)
-                    .or_else(|| self.term(stem_of(&other_spelling(word)?))),
-                headword: THESAURUS.find(stem),
-                light: is_lone_character(word),
-            })
-        })
+        let known = self.words.get(&hash(word)).copied();
+        known.unwrap_or_else(|| Some(self.by_stem(word)))
+    }
+
+    /// The same for many words. The table is read for all of them first, so that the waits for memory overlap.
+    pub(crate) fn look_up_all(&self, words: &[&str]) -> impl Iterator<Item = Option<Entry>> {
+        let hashes: Vec<u64> = words.iter().map(|word| hash(word)).collect();
+        let known: Vec<_> = hashes.iter().map(|hash| self.words.get(hash).copied()).collect();
+        (known.into_iter().zip(words)).map(|(known, word)| known.unwrap_or_else(|| Some(self.by_stem(word))))
+    }
+
+    /// For a spelling that no tool has.
+    fn by_stem(&self, word: &str) -> Entry {
+        let stem = stem_of(word);
+        Entry {
+            stem,
+            term: self
+                .term(stem)
+                .or_else(|| self.term(stem_of(&other_spelling(word)?))),
+            headword: THESAURUS.find(stem),
+            light: is_lone_character(word),
+        }
     }
 
     /// Only a word that the catalog has in this very form.
@@ -133,13 +144,16 @@ fn other_spelling(word: &str) -> Option<String> {
     /// Leaves `four` and `wise` alone.
     const MIN_ROOT: usize = 3;
 
-    let both_ways = BRITISH_ENDINGS
-        .iter()
-        .flat_map(|&(british, american)| [(british, american), (american, british)]);
     // The last letter alone rules out most endings, and is quicker to compare.
-    let likely = both_ways.filter(|(own, _)| own.as_bytes().last() == word.as_bytes().last());
-    let mut roots = likely.filter_map(|(own, other)| Some((word.strip_suffix(own)?, other)));
-    let (root, ending) = roots.find(|(root, _)| root.len() >= MIN_ROOT)?;
+    let root_before = |ending: &str| {
+        let is_likely = ending.as_bytes().last() == word.as_bytes().last();
+        is_likely
+            .then(|| word.strip_suffix(ending))?
+            .filter(|root| root.len() >= MIN_ROOT)
+    };
+    let (root, ending) = BRITISH_ENDINGS.iter().find_map(|&(british, american)| {
+        (root_before(british).zip(Some(american))).or_else(|| root_before(american).zip(Some(british)))
+    })?;
     Some([root, ending].concat())
 }
 

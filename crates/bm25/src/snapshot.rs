@@ -209,10 +209,12 @@ impl IndexSnapshot {
     }
 
     /// The tool's terms, sorted by term.
+    #[inline]
     pub fn terms(&self, tool: u32) -> &[Occurrence] {
         &self.rows[tool as usize]
     }
 
+    #[inline]
     pub fn doc_stats(&self, tool: u32) -> &DocStats {
         let doc_stats =
             |(tool, row): (&Tool, &Arc<[Occurrence]>)| DocStats::new(tool, row, |term| self.rarity(term));

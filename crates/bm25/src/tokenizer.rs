@@ -21,44 +21,26 @@ pub(crate) fn normalized(text: &str) -> Cow<'_, str> {
 /// Calls `found` with each folded word and its place in `text`.
 pub(crate) fn for_each_word(text: &str, mut found: impl FnMut(&str, Range<usize>)) {
     let mut folded = String::with_capacity(MAX_WORD_BYTES);
-    let mut emit = |span: Range<usize>| {
-        let word = &text[span.clone()];
-        if let Some((language, signs)) = language_with_signs(word, &text[span.end..]) {
-            return found(language, span.start..span.end + signs);
-        }
-        if word.len() > MAX_WORD_BYTES {
-            return;
-        }
-        if word.bytes().all(|byte| byte.is_ascii_lowercase()) {
-            return found(word, span);
-        }
-        folded.clear();
-        if word.is_ascii() {
-            folded.push_str(word);
-            folded.make_ascii_lowercase();
-        } else {
-            word.chars().for_each(|c| fold(c, &mut folded));
-        }
-        if !folded.is_empty() {
-            found(&folded, span.clone());
-        }
-        // `oauth2` is asked for as `oauth` too.
-        let letters = folded.trim_end_matches(|c: char| c.is_ascii_digit());
-        if (4..folded.len()).contains(&letters.len()) && letters.bytes().all(|byte| byte.is_ascii_lowercase())
-        {
-            found(letters, span);
-        }
-    };
     let bytes = text.as_bytes();
     let mut at = 0;
     while at < bytes.len() {
         let start = at;
-        if bytes[at].is_ascii() && !bytes[at].is_ascii_alphanumeric() {
+        if is_ascii_separator(&bytes[at]) {
             at += 1;
             continue;
         }
-        // Nearly every word is ASCII with no capital past its first letter.
-        at += usize::from(bytes[at].is_ascii_uppercase());
+        // Most words are plain lower case, and need no second look.
+        at += bytes[at..]
+            .iter()
+            .take_while(|byte| byte.is_ascii_lowercase())
+            .count();
+        if (2..=MAX_WORD_BYTES).contains(&(at - start)) && bytes.get(at).is_none_or(is_ascii_separator) {
+            found(&text[start..at], start..at);
+            continue;
+        }
+        let mut emit = |span| emit_folded(text, span, &mut folded, &mut found);
+        // Nearly all others are ASCII with no capital past their first letter.
+        at = start + usize::from(bytes[start].is_ascii_uppercase());
         while bytes
             .get(at)
             .is_some_and(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit())
@@ -85,6 +67,44 @@ pub(crate) fn for_each_word(text: &str, mut found: impl FnMut(&str, Range<usize>
             Kind::Unspaced => split_into_pairs(text, start..at, &mut emit),
             Kind::Separator => {}
         }
+    }
+}
+
+fn is_ascii_separator(byte: &u8) -> bool {
+    byte.is_ascii() && !byte.is_ascii_alphanumeric()
+}
+
+/// Calls `found` with the forms of the word at `span`. `folded` is scratch space.
+fn emit_folded(
+    text: &str,
+    span: Range<usize>,
+    folded: &mut String,
+    found: &mut impl FnMut(&str, Range<usize>),
+) {
+    let word = &text[span.clone()];
+    if let Some((language, signs)) = language_with_signs(word, &text[span.end..]) {
+        return found(language, span.start..span.end + signs);
+    }
+    if word.len() > MAX_WORD_BYTES {
+        return;
+    }
+    if word.bytes().all(|byte| byte.is_ascii_lowercase()) {
+        return found(word, span);
+    }
+    folded.clear();
+    if word.is_ascii() {
+        folded.push_str(word);
+        folded.make_ascii_lowercase();
+    } else {
+        word.chars().for_each(|c| fold(c, folded));
+    }
+    if !folded.is_empty() {
+        found(folded, span.clone());
+    }
+    // `oauth2` is asked for as `oauth` too.
+    let letters = folded.trim_end_matches(|c: char| c.is_ascii_digit());
+    if (4..folded.len()).contains(&letters.len()) && letters.bytes().all(|byte| byte.is_ascii_lowercase()) {
+        found(letters, span);
     }
 }
 

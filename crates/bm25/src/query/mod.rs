@@ -3,6 +3,7 @@
 mod background;
 mod grammar;
 mod respell;
+mod tokens;
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -11,10 +12,11 @@ use hashbrown::HashMap;
 
 pub use self::background::typed_text;
 use self::grammar::Cue;
+use self::tokens::{BYTES_PER_WORD, Token, for_each_token};
 use crate::lexicon::{Entry, Term};
 use crate::snapshot::IndexSnapshot;
 use crate::thesaurus::{Headword, THESAURUS};
-use crate::tokenizer::{for_each_word, is_unspaced, normalized};
+use crate::tokenizer::{is_unspaced, normalized};
 use crate::wordlists::{ACTION_WORDS, LIGHT_WEIGHT};
 
 /// A longer request is cut to its first and last 8 KiB.
@@ -103,7 +105,7 @@ struct WordSet {
 impl WordSet {
     /// With room for the words that such a text usually has.
     fn for_text(text: &str) -> Self {
-        let words = (text.len() / 6).min(256) + 1;
+        let words = (text.len() / BYTES_PER_WORD).min(256) + 1;
         Self {
             words: Vec::with_capacity(words),
             places: HashMap::with_capacity(words),
@@ -128,9 +130,9 @@ impl Query {
     /// Every word of a text, whatever its part in it.
     pub fn words_of(text: &str, index: &IndexSnapshot) -> Self {
         let (mut query, mut words) = (Self::unread(text), WordSet::for_text(text));
-        for_each_word_in_sentence(&query.text, |word, span, sentence| {
-            if let Some(entry) = index.lexicon.look_up(word) {
-                words.add(entry, span, sentence, index);
+        for_each_token(&query.text, &index.lexicon, |token| {
+            if let Some(entry) = token.entry {
+                words.add(entry, token.span, token.sentence, index);
             }
         });
         query.words = words.words;
@@ -146,7 +148,13 @@ impl Query {
             (WordSet::for_text(text), WordSet::default(), WordSet::default());
         let mut spans = background::spans(text).into_iter().peekable();
         let (mut cue, mut last_term, mut last_sentence) = (Cue::None, None, 0);
-        for_each_word_in_sentence(text, |word, span, sentence| {
+        for_each_token(text, &index.lexicon, |token| {
+            let Token {
+                word,
+                span,
+                sentence,
+                mut entry,
+            } = token;
             while spans.next_if(|background| background.end <= span.start).is_some() {}
             if std::mem::replace(&mut last_sentence, sentence) != sentence {
                 (cue, last_term) = (Cue::None, None);
@@ -154,10 +162,10 @@ impl Query {
             let follows_comma = text.as_bytes()[..span.start].ends_with(b", ");
             let own_cue = cue;
             cue = own_cue.after(word, follows_comma);
-            let is_scheme = text.as_bytes()[span.end..].starts_with(b"://");
-            let Some(entry) = index.lexicon.look_up(if is_scheme { "url" } else { word }) else {
-                return;
-            };
+            if text.as_bytes()[span.end..].starts_with(b"://") {
+                entry = index.lexicon.look_up("url");
+            }
+            let Some(entry) = entry else { return };
             if spans
                 .peek()
                 .is_some_and(|background| background.start <= span.start)
@@ -200,7 +208,7 @@ impl Query {
         if query.named.is_empty() {
             query.find_mentions(index);
         }
-        if query.words.len() <= SHORT_REQUEST_WORDS {
+        if query.is_short() {
             query.join_compounds(index);
             query.correct_unknown_words(index);
         }
@@ -292,19 +300,6 @@ impl Query {
             at += length;
         }
     }
-}
-
-/// Calls `found` with each word, its place, and the number of its sentence.
-fn for_each_word_in_sentence(text: &str, mut found: impl FnMut(&str, Range<usize>, u32)) {
-    let (mut sentence, mut last_end) = (0, 0);
-    for_each_word(text, |word, span| {
-        if span.start > last_end + 1 || text.as_bytes()[last_end.min(span.start)] == b'\n' {
-            let gap = text.get(last_end..span.start).unwrap_or_default();
-            sentence += u32::from(last_end > 0 && gap.contains(['.', '?', '!', ';', '\n', '。']));
-        }
-        last_end = span.end;
-        found(word, span, sentence);
-    });
 }
 
 /// Keeps both ends, since a request with pasted text says what it wants either before it or after.
