@@ -3,7 +3,8 @@
 use toolcue_bm25::internal::{Scored, best_first, top};
 
 use super::context::LAST_TURN;
-use super::stats::counts::{Condition, Row};
+use super::stats::counts::Condition;
+use super::stats::row::Row;
 use crate::embeddings::similarity::Similarity;
 use crate::rank::inputs::RankInputs;
 use crate::snapshot::name_map::ToolId;
@@ -76,7 +77,8 @@ impl Candidates {
             .chain(&dialogue.in_prompt)
             .copied();
         found.add(named.filter(|&tool| inputs.admits(tool)), FROM_NAMES);
-        found.add_top(step.text, FROM_TEXT, inputs);
+        let best_text = top(step.text, FROM_TEXT, step.admits);
+        found.add(best_text.iter().map(|&(tool, _)| tool), FROM_TEXT);
         let mut scores = vec![0.0; catalog_size];
         if score_unserved_words(inputs, &mut scores) {
             found.add_top(&scores, FROM_UNSERVED_WORDS, inputs);
@@ -98,7 +100,7 @@ impl Candidates {
         }
         if inputs.stats.requests() > 0 {
             scores.fill(0.0);
-            found.add_from_history(inputs, &mut scores);
+            found.add_from_history(inputs, &best_text, &mut scores);
         }
         found.add_from_servers(inputs);
         if let Some(last) = context.last_tool() {
@@ -167,14 +169,17 @@ impl Candidates {
     }
 
     /// `scores` is scratch space, all zeros.
-    fn add_from_history(&mut self, inputs: &RankInputs, scores: &mut [f32]) {
+    fn add_from_history(&mut self, inputs: &RankInputs, best_text: &[Scored], scores: &mut [f32]) {
         let (stats, name_map) = (inputs.stats, inputs.step.name_map);
-        let called = inputs
+        // Each list is gathered by itself, so that the waits for memory overlap.
+        let steps: Vec<_> = inputs
             .neighbours
             .iter()
-            .flat_map(|neighbour| neighbour.request.steps.iter().flatten());
-        let called = called
-            .filter_map(|&name| name_map.tool(name))
+            .map(|neighbour| &neighbour.request.steps[..])
+            .collect();
+        let steps = Vec::from_iter(steps.into_iter().flatten().map(Vec::as_slice));
+        let called = (steps.concat().into_iter())
+            .filter_map(|name| name_map.tool(name))
             .filter(|&tool| inputs.admits(tool));
         self.add(called, FROM_SIMILAR_REQUESTS);
 
@@ -185,13 +190,13 @@ impl Candidates {
             .context
             .name_back(0)
             .map_or(Condition::SessionOpening, Condition::Later);
-        self.add_most_counted(&stats.row(later), FROM_LATER_CALLS, inputs);
-        for (goal, _) in top(inputs.step.text, GOALS, inputs.step.admits) {
+        self.add_most_counted(stats.row(later), FROM_LATER_CALLS, inputs);
+        for &(goal, _) in best_text.iter().take(GOALS) {
             if let Some(name) = name_map.first_name(goal) {
-                self.add_most_counted(&stats.row(Condition::Before(name)), FROM_EACH_GOAL, inputs);
+                self.add_most_counted(stats.row(Condition::Before(name)), FROM_EACH_GOAL, inputs);
             }
         }
-        self.add_most_counted(&stats.row(Condition::Call), FROM_POPULARITY, inputs);
+        self.add_most_counted(stats.row(Condition::Call), FROM_POPULARITY, inputs);
     }
 
     fn add(&mut self, tools: impl Iterator<Item = ToolId>, max_new: usize) {
@@ -219,30 +224,38 @@ impl Candidates {
 
     /// The same, given scores for some tools.
     fn add_best(&mut self, scored: impl Iterator<Item = Scored>, k: usize, inputs: &RankInputs) {
+        self.add_best_of(scored, Some, k, inputs);
+    }
+
+    fn add_most_counted(&mut self, row: Row, k: usize, inputs: &RankInputs) {
+        let counts = row.counts().map(|(name, count)| (name, count as f32));
+        self.add_best_of(counts, |name| inputs.step.name_map.tool(name), k, inputs);
+    }
+
+    /// `tool_of` gives the tool that a score is for.
+    fn add_best_of<T>(
+        &mut self,
+        scored: impl Iterator<Item = (T, f32)>,
+        tool_of: impl Fn(T) -> Option<ToolId>,
+        k: usize,
+        inputs: &RankInputs,
+    ) {
         let mut best: Vec<Scored> = Vec::with_capacity(k + 1);
         // Most fall at this one comparison.
         let mut least = f32::MIN_POSITIVE;
-        for entry in scored {
-            if entry.1 < least {
+        for (key, score) in scored {
+            if score < least {
                 continue;
             }
-            let beats = |other: &Scored| best_first(&entry, other).is_lt();
-            if (best.len() < k || beats(&best[k - 1])) && inputs.admits(entry.0) {
-                best.insert(best.partition_point(|other| !beats(other)), entry);
+            let Some(tool) = tool_of(key) else { continue };
+            let beats = |other: &Scored| best_first(&(tool, score), other).is_lt();
+            if (best.len() < k || beats(&best[k - 1])) && inputs.admits(tool) {
+                best.insert(best.partition_point(|other| !beats(other)), (tool, score));
                 best.truncate(k);
                 least = best.get(k - 1).map_or(least, |last| last.1);
             }
         }
         self.add(best.into_iter().map(|(tool, _)| tool), k);
-    }
-
-    fn add_most_counted(&mut self, row: &Row, k: usize, inputs: &RankInputs) {
-        let tool_of = |name| inputs.step.name_map.tool(name);
-        let counts = row
-            .counts
-            .iter()
-            .filter_map(|&(name, count)| Some((tool_of(name)?, count as f32)));
-        self.add_best(counts, k, inputs);
     }
 }
 
@@ -316,13 +329,12 @@ fn score_usual_words(inputs: &RankInputs, scores: &mut [f32]) {
     /// A word that went with more tools than this says too little about any of them.
     const MAX_TOOLS_OF_WORD: usize = 150;
 
-    for word in inputs.context.open_words() {
-        let row = inputs.stats.row(Condition::Word(word.stem));
-        if row.counts.len() > MAX_TOOLS_OF_WORD {
+    for word in &inputs.open_words {
+        if word.tools.tools() > MAX_TOOLS_OF_WORD {
             continue;
         }
-        let each = 1.0 / (inputs.stats.requests_with(word.stem) + 1) as f32;
-        for &(name, count) in &row.counts {
+        let each = 1.0 / (word.requests + 1) as f32;
+        for (name, count) in word.tools.counts() {
             if let Some(tool) = inputs.step.name_map.tool(name) {
                 scores[tool as usize] += (count as f32 * each).powi(2);
             }

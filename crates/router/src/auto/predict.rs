@@ -146,10 +146,10 @@ impl Prediction {
         // Tools that match a word but were not weighed share the last row, in the order of their text.
         let each_other = odds[tools.len()] / text.len() as f32;
         let ceiling = BELOW_CANDIDATES * odds.iter().copied().fold(each_other, f32::min) / total;
-        let mut probabilities: Vec<f32> = text
-            .into_iter()
-            .map(|text| text * (ceiling / best_text))
-            .collect();
+        let (mut probabilities, scale) = (text, ceiling / best_text);
+        for probability in &mut probabilities {
+            *probability *= scale;
+        }
         for (&tool, odds) in tools.iter().zip(odds) {
             probabilities[tool as usize] = odds / total;
         }

@@ -7,8 +7,8 @@ use toolcue_cooccur::internal::NameId;
 use super::transitions::Transitions;
 use crate::auto::context::SessionContext;
 use crate::auto::dialogue::Dialogue;
-use crate::auto::stats::LeaveOutView;
 use crate::auto::stats::knn::Neighbour;
+use crate::auto::stats::{LeaveOutView, WordHistory};
 use crate::embeddings::past::{MeaningNeighbour, PastRequests};
 use crate::embeddings::similarity::Similarity;
 use crate::snapshot::name_map::{NameMap, ToolId};
@@ -38,6 +38,7 @@ pub(crate) struct RankInputs<'a> {
     pub(crate) dialogue: Dialogue,
     /// The history, apart from the session that is being predicted.
     pub(crate) stats: &'a LeaveOutView<'a>,
+    pub(crate) open_words: Vec<WordHistory<'a>>,
     /// The most similar past requests, the nearest first.
     pub(crate) neighbours: Vec<Neighbour<'a>>,
     /// The same by their embeddings.
@@ -58,7 +59,8 @@ impl<'a> RankInputs<'a> {
         name_id: impl Fn(&str) -> Option<NameId>,
     ) -> Self {
         let context = SessionContext::new(step.transcript, step.query, step.index, step.name_map, name_id);
-        let neighbours = stats.neighbours(&context);
+        let open_words = stats.open_words(&context);
+        let neighbours = stats.neighbours(&context, &open_words);
         let mut transitions = transitions.without_left_out(stats, step.name_map);
         if transitions.has_large_counts() {
             transitions.to_mut().damp();
@@ -73,6 +75,7 @@ impl<'a> RankInputs<'a> {
             dialogue: Dialogue::new(step.transcript, step.index),
             meaning_neighbours,
             stats,
+            open_words,
             neighbours,
             follows: transitions.shares(),
             follows_seen: transitions.seen(),

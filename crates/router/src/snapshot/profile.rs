@@ -13,6 +13,8 @@ const SEPARATORS: [char; 6] = [':', '.', '-', '/', '_', ' '];
 const READING_VERBS: &str = "get list search find read query describe fetch lookup show view";
 const WRITING_VERBS: &str = "create add write send update edit set post put upload";
 const REMOVING_VERBS: &str = "delete remove drop cancel clear uninstall archive";
+const LOOK_UP_WORDS: &str = "search find list lookup query";
+const IDENTIFIER_WORDS: &str = "id token";
 
 /// The tools of one server. Where tools name no server, those whose names begin alike count as one.
 #[derive(Debug, Default)]
@@ -25,6 +27,9 @@ pub(crate) struct Server {
 impl Server {
     /// The share of its name that was asked for. Words count by their rarity.
     pub(crate) fn share_named(&self, index: &IndexSnapshot, is_asked: impl Fn(u32) -> bool) -> f32 {
+        if !self.terms.iter().any(|&term| is_asked(term)) {
+            return 0.0;
+        }
         let (mut asked, mut all) = (0, 0);
         for &term in &self.terms {
             all += index.rarity(term);
@@ -48,6 +53,10 @@ pub(crate) struct CatalogProfile {
     /// For each tool, its place in `servers`.
     pub(crate) server_of: Vec<usize>,
     pub(crate) verbs: Vec<Verbs>,
+    /// The terms by which a name says that its tool looks something up.
+    pub(crate) look_up_terms: Vec<u32>,
+    /// Those by which a parameter says that it is an identifier.
+    pub(crate) identifier_terms: Vec<u32>,
     /// The tools whose names have each term.
     named_with: HashMap<u32, Vec<ToolId>>,
 }
@@ -62,7 +71,11 @@ impl CatalogProfile {
                 .collect()
         };
         let verb_terms = [READING_VERBS, WRITING_VERBS, REMOVING_VERBS].map(terms_of);
-        let mut profile = Self::default();
+        let mut profile = Self {
+            look_up_terms: terms_of(LOOK_UP_WORDS),
+            identifier_terms: terms_of(IDENTIFIER_WORDS),
+            ..Self::default()
+        };
         let mut numbers: HashMap<&str, usize> = HashMap::new();
         for (id, tool) in (0..).zip(index.catalog().tools()) {
             let name = server_name(tool, index);

@@ -2,7 +2,7 @@
 //!
 //! The goal is the best text match that this turn has not called yet. Words count by their rarity.
 
-use toolcue_bm25::internal::{IndexSnapshot, Query, best_first};
+use toolcue_bm25::internal::{DocStats, IndexSnapshot, Occurrence, best_first};
 
 use super::shared::FeatureContext;
 use crate::auto::model::layout::{Column, Describe, feature_group};
@@ -18,8 +18,6 @@ const IN_GOAL_PARAMETERS: u8 = 16;
 const LOOKS_UP: u8 = 32;
 const IDENTIFIES: u8 = 64;
 
-const LOOK_UP_WORDS: &str = "search find list lookup query";
-const IDENTIFIER_WORDS: &str = "id token";
 /// How many calls before the last one are compared by name.
 const EARLIER_CALLS: usize = 4;
 
@@ -61,44 +59,44 @@ impl Likeness {
         let (index, context) = (shared.inputs.step.index, shared.context);
         let (last, goal) = (context.last_tool(), goal(shared));
         let marks = mark_terms(shared, last, goal);
-        let overlaps: Vec<_> = shared
-            .tools()
-            .iter()
-            .map(|&tool| Overlap::new(index, tool, &marks))
-            .collect();
-        let column = |value: &dyn Fn(&Overlap) -> f32| overlaps.iter().map(value).collect::<Column>();
-        // A tool is no evidence for itself.
-        let apart_from = |other: Option<ToolId>, value: &dyn Fn(&Overlap) -> f32| {
-            column(&|tool| if other == Some(tool.id) { 0.0 } else { value(tool) })
+        let overlaps = overlaps(index, shared.tools(), &marks);
+        let prefixes = |other: Option<ToolId>| match other.map(|tool| index.doc_stats(tool)) {
+            Some(stats) => column(&overlaps, other, |tool| tool.stats.prefix_similarity(stats)),
+            None => shared.zeros(),
         };
-        let prefix = |tool: &Overlap, other: Option<ToolId>| match other {
-            Some(other) if other != tool.id => {
-                index.doc_stats(tool.id).prefix_similarity(index.doc_stats(other))
+        let mut called_prefix = shared.zeros();
+        for call in context.calls.iter().rev().skip(1).take(EARLIER_CALLS) {
+            for (best, prefix) in called_prefix.iter_mut().zip(prefixes(call.tool)) {
+                *best = best.max(prefix);
             }
-            _ => 0.0,
-        };
-        let earlier_calls = || context.calls.iter().rev().skip(1).take(EARLIER_CALLS);
+        }
         let rarity = |tool: Option<ToolId>| tool.map_or(1, |tool| index.doc_stats(tool).rarity);
         let (last_rarity, goal_rarity) = (rarity(last), rarity(goal));
         Self {
-            last: apart_from(last, &|tool| cosine(tool.in_last, tool.rarity, last_rarity)),
-            last_name: apart_from(last, &|tool| tool.name.share(tool.name_in_last_name)),
-            last_prefix: column(&|tool| prefix(tool, last)),
-            called_prefix: column(&|tool| {
-                earlier_calls()
-                    .map(|call| prefix(tool, call.tool))
-                    .fold(0.0, f32::max)
+            last: column(&overlaps, last, |tool| {
+                cosine(tool.in_last, tool.stats.rarity, last_rarity)
             }),
-            feeds_on_last: apart_from(last, &|tool| tool.parameters.share(tool.parameters_in_last)),
-            goal: apart_from(goal, &|tool| cosine(tool.in_goal, tool.rarity, goal_rarity)),
-            goal_prefix: column(&|tool| prefix(tool, goal)),
-            feeds_goal: apart_from(goal, &|tool| tool.name.share(tool.name_in_goal_parameters)),
-            name_asked: column(&|tool| tool.name.share_asked()),
-            description_asked: column(&|tool| tool.description.share_asked().sqrt()),
-            parameters_asked: column(&|tool| tool.parameters.share_asked().sqrt()),
-            looks_up: column(&|tool| flag(tool.name.marks & LOOKS_UP != 0)),
-            needs_id: column(&|tool| flag(tool.parameters.marks & IDENTIFIES != 0)),
-            short_name: column(&|tool| 2.0 / (2 + index.doc_stats(tool.id).name_terms) as f32),
+            last_name: column(&overlaps, last, |tool| tool.name.share(tool.name_in_last_name)),
+            last_prefix: prefixes(last),
+            called_prefix,
+            feeds_on_last: column(&overlaps, last, |tool| {
+                tool.parameters.share(tool.parameters_in_last)
+            }),
+            goal: column(&overlaps, goal, |tool| {
+                cosine(tool.in_goal, tool.stats.rarity, goal_rarity)
+            }),
+            goal_prefix: prefixes(goal),
+            feeds_goal: column(&overlaps, goal, |tool| {
+                tool.name.share(tool.name_in_goal_parameters)
+            }),
+            name_asked: column(&overlaps, None, |tool| tool.name.share_asked()),
+            description_asked: column(&overlaps, None, |tool| tool.description.share_asked().sqrt()),
+            parameters_asked: column(&overlaps, None, |tool| tool.parameters.share_asked().sqrt()),
+            looks_up: column(&overlaps, None, |tool| flag(tool.name.marks & LOOKS_UP != 0)),
+            needs_id: column(&overlaps, None, |tool| {
+                flag(tool.parameters.marks & IDENTIFIES != 0)
+            }),
+            short_name: column(&overlaps, None, |tool| 2.0 / (2 + tool.stats.name_terms) as f32),
         }
     }
 }
@@ -117,6 +115,18 @@ impl Describe for Likeness<f32> {
         };
         Some(reason.to_owned())
     }
+}
+
+/// Each candidate's value. That of `apart_from` is zero, since a tool is no evidence for itself.
+fn column(overlaps: &[Overlap], apart_from: Option<ToolId>, value: impl Fn(&Overlap) -> f32) -> Column {
+    let value = |tool: &Overlap| {
+        if apart_from == Some(tool.id) {
+            0.0
+        } else {
+            value(tool)
+        }
+    };
+    overlaps.iter().map(value).collect()
 }
 
 fn goal(shared: &FeatureContext) -> Option<ToolId> {
@@ -146,12 +156,12 @@ fn mark_terms(shared: &FeatureContext, last: Option<ToolId>, goal: Option<ToolId
             IN_GOAL
         };
     }
-    for (words, mark) in [(LOOK_UP_WORDS, LOOKS_UP), (IDENTIFIER_WORDS, IDENTIFIES)] {
-        for term in Query::words_of(words, index)
-            .words
-            .iter()
-            .filter_map(|word| word.term)
-        {
+    let profile = shared.inputs.step.profile;
+    for (terms, mark) in [
+        (&profile.look_up_terms, LOOKS_UP),
+        (&profile.identifier_terms, IDENTIFIES),
+    ] {
+        for &term in terms {
             marks[term as usize] |= mark;
         }
     }
@@ -167,7 +177,7 @@ fn cosine(shared: u32, own: u32, other: u32) -> f32 {
 #[derive(Default)]
 struct Overlap {
     id: ToolId,
-    rarity: u32,
+    stats: DocStats,
     name: Field,
     description: Field,
     parameters: Field,
@@ -186,9 +196,28 @@ struct Field {
     marks: u8,
 }
 
+/// The tools' terms lie far apart in memory. Each stage is a loop of its own, so that the waits for them overlap.
+fn overlaps(index: &IndexSnapshot, tools: &[ToolId], marks: &[u8]) -> Vec<Overlap> {
+    let stats: Vec<DocStats> = tools.iter().map(|&tool| *index.doc_stats(tool)).collect();
+    let rows: Vec<&[Occurrence]> = tools.iter().map(|&tool| index.terms(tool)).collect();
+    let mut all_terms = rows.concat();
+    let mut rest = &mut all_terms[..];
+    let mut overlaps = Vec::with_capacity(tools.len());
+    for ((&tool, stats), row) in tools.iter().zip(stats).zip(rows) {
+        let terms = rest.split_off_mut(..row.len()).unwrap_or_default();
+        // Moves the marked terms to the front, with no branch for the processor to guess.
+        let mut marked = 0;
+        for at in 0..terms.len() {
+            terms[marked] = terms[at];
+            marked += usize::from(marks[terms[at].term as usize] != 0);
+        }
+        overlaps.push(Overlap::new(index, tool, stats, &terms[..marked], marks));
+    }
+    overlaps
+}
+
 impl Overlap {
-    fn new(index: &IndexSnapshot, tool: ToolId, marks: &[u8]) -> Self {
-        let stats = index.doc_stats(tool);
+    fn new(index: &IndexSnapshot, tool: ToolId, stats: DocStats, terms: &[Occurrence], marks: &[u8]) -> Self {
         let [name, description, parameters] = stats.field_rarity.map(|rarity| Field {
             rarity,
             asked: 0,
@@ -196,17 +225,13 @@ impl Overlap {
         });
         let mut sums = Self {
             id: tool,
-            rarity: stats.rarity,
+            stats,
             name,
             description,
             parameters,
             ..Self::default()
         };
-        for own in index
-            .terms(tool)
-            .iter()
-            .filter(|own| marks[own.term as usize] != 0)
-        {
+        for own in terms {
             let (rarity, marks) = (index.rarity(own.term), marks[own.term as usize]);
             // Masks in place of branches, which the processor could not predict here.
             let [in_name, in_description, in_parameters] =

@@ -33,25 +33,27 @@ impl ServerUse {
             best_text: shared.zeros(),
             waiting: shared.zeros(),
         };
-        let server_of = |slot: usize| profile.server_of[shared.tools()[slot] as usize];
-        let mut slots: Vec<usize> = (0..shared.tools().len())
-            .filter(|&slot| profile.servers[server_of(slot)].tools.len() > 1)
-            .collect();
-        slots.sort_unstable_by_key(|&slot| server_of(slot));
+        let servers = shared
+            .tools()
+            .iter()
+            .map(|&tool| profile.server_of[tool as usize]);
+        let mut slots: Vec<(usize, usize)> = servers.zip(0..).collect();
+        slots.retain(|&(server, _)| profile.servers[server].tools.len() > 1);
+        slots.sort_unstable_by_key(|&(server, _)| server);
         let text: Column = relative(shared.text.clone());
-        for slots in slots.chunk_by(|&a, &b| server_of(a) == server_of(b)) {
-            let server = server_of(slots[0]);
+        for slots in slots.chunk_by(|a, b| a.0 == b.0) {
+            let (server, _) = slots[0];
             let named = profile.servers[server].share_named(shared.inputs.step.index, |term| {
                 context.words.iter().any(|word| word.term == Some(term))
             });
-            let best_text = slots.iter().map(|&slot| text[slot]).fold(0.0, f32::max);
+            let best_text = slots.iter().map(|&(_, slot)| text[slot]).fold(0.0, f32::max);
             let calls = (1_u8..)
                 .zip(context.calls.iter().rev())
                 .filter_map(|(ago, call)| Some((ago, call.tool?)));
             let calls: Vec<_> = calls
                 .filter(|&(_, tool)| profile.server_of[tool as usize] == server)
                 .collect();
-            for &slot in slots {
+            for &(_, slot) in slots {
                 let mut others = calls.iter().filter(|&&(_, tool)| tool != shared.tools()[slot]);
                 if let Some(&(ago, _)) = others.next() {
                     features.recency[slot] = f32::from(ago).recip();

@@ -9,7 +9,8 @@ use crate::auto::context::{ContextCall, SessionContext};
 use crate::auto::model::layout::Column;
 use crate::auto::model::scale::quick_ln;
 use crate::auto::stats::LeaveOutView;
-use crate::auto::stats::counts::{Condition, Row};
+use crate::auto::stats::counts::Condition;
+use crate::auto::stats::row::Row;
 use crate::rank::inputs::RankInputs;
 use crate::snapshot::name_map::ToolId;
 
@@ -17,8 +18,6 @@ use crate::snapshot::name_map::ToolId;
 const SMOOTHING: f32 = 30.0;
 /// Added to both counts under the association's root, so that a single meeting is weak evidence.
 const ASSOCIATION_PRIOR: f32 = 2.0;
-/// For a row this many times longer than the candidates, looking each one up beats walking the row.
-const LONG_ROW: usize = 12;
 
 pub(super) struct FeatureContext<'a> {
     pub(super) inputs: &'a RankInputs<'a>,
@@ -53,7 +52,7 @@ impl<'a> FeatureContext<'a> {
             .map(|&tool| inputs.step.text[tool as usize])
             .collect();
         let mut turns = vec![0.0; candidates.tools.len()];
-        names.write_counts(&stats.row(Condition::Turn), &mut turns);
+        names.write_counts(stats.row(Condition::Turn), &mut turns);
         let described = described_words(inputs, &candidates);
         let (learned, likelihood) = learned_words(inputs, &names, &turns);
         Some(Self {
@@ -118,8 +117,8 @@ impl<'a> FeatureContext<'a> {
             return (counts, 0.0);
         };
         let row = self.stats.row(condition);
-        self.names.write_counts(&row, &mut counts);
-        (counts, row.total as f32)
+        self.names.write_counts(row, &mut counts);
+        (counts, row.total() as f32)
     }
 
     /// `count / (total + 1)`: a share that shrinks toward zero where there is little to go on.
@@ -164,18 +163,8 @@ impl CandidateNames {
     }
 
     /// Writes each candidate's count into a column of zeros.
-    fn write_counts(&self, row: &Row, counts: &mut [f32]) {
-        if row.counts.len() > LONG_ROW * self.names.len() {
-            for (count, name) in counts.iter_mut().zip(&self.names) {
-                *count = name.map_or(0, |name| row.count(name)) as f32;
-            }
-        } else {
-            for &(name, count) in &row.counts {
-                if let Some(place) = counts.get_mut(usize::from(self.slots[name as usize])) {
-                    *place = count as f32;
-                }
-            }
-        }
+    fn write_counts(&self, row: Row, counts: &mut [f32]) {
+        row.gather(&self.names, &self.slots, counts);
     }
 }
 
@@ -199,13 +188,17 @@ fn learned_words(inputs: &RankInputs, names: &CandidateNames, turns: &[f32]) -> 
     let (context, stats) = (&inputs.context, inputs.stats);
     let requests = stats.requests() as f32;
     let mut likelihood = QueryLikelihood::new(turns.len());
+    let mut known_words = inputs
+        .open_words
+        .iter()
+        .filter(|word| word.requests > 0)
+        .peekable();
     let learned = TermMatrix::new(context.words.len(), turns.len(), |at, row| {
-        let word = &context.words[at];
-        let with_word = stats.requests_with(word.stem) as f32;
-        if with_word == 0.0 || !context.is_open(word) {
+        let Some(word) = known_words.next_if(|word| word.at == at) else {
             return;
-        }
-        names.write_counts(&stats.row(Condition::Word(word.stem)), row);
+        };
+        let with_word = word.requests as f32;
+        names.write_counts(word.tools, row);
         likelihood.add_word(row, SMOOTHING * (with_word + 1.0) / requests);
         vectorized(
             #[inline(always)]

@@ -1,9 +1,9 @@
 //! Counts of tools under conditions. They are integers, so the order of learning leaves no trace.
 
-use std::borrow::Cow;
-
 use hashbrown::HashMap;
 use toolcue_cooccur::internal::NameId;
+
+use super::row::{Counts, Row};
 
 /// What a call is counted under.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -30,76 +30,30 @@ pub(crate) enum Condition {
     Word(u64),
 }
 
-#[derive(Debug, Clone, Default)]
-pub(crate) struct Row {
-    pub(crate) total: u32,
-    /// Sorted by name.
-    pub(crate) counts: Vec<(NameId, u32)>,
-}
-
-impl Row {
-    pub(crate) fn count(&self, name: NameId) -> u32 {
-        self.find(name).map_or(0, |at| self.counts[at].1)
-    }
-
-    fn find(&self, name: NameId) -> Result<usize, usize> {
-        self.counts.binary_search_by_key(&name, |&(name, _)| name)
-    }
-
-    fn subtract(&mut self, name: NameId, times: u32) {
-        let Ok(at) = self.find(name) else { return };
-        self.total -= times;
-        self.counts[at].1 -= times;
-        if self.counts[at].1 == 0 {
-            self.counts.remove(at);
-        }
-    }
-}
-
 #[derive(Debug, Default)]
-pub(crate) struct CountTable(HashMap<Condition, Row>);
+pub(crate) struct CountTable(HashMap<Condition, Counts>);
 
 impl CountTable {
     pub(crate) fn add(&mut self, condition: Condition, name: NameId) {
-        let row = self.0.entry(condition).or_default();
-        row.total += 1;
-        match row.find(name) {
-            Ok(at) => row.counts[at].1 += 1,
-            Err(at) => row.counts.insert(at, (name, 1)),
-        }
+        self.0.entry(condition).or_default().add(name);
     }
 
     pub(crate) fn remove(&mut self, condition: Condition, name: NameId) {
-        let Some(row) = self.0.get_mut(&condition) else {
+        let Some(counts) = self.0.get_mut(&condition) else {
             return;
         };
-        row.subtract(name, 1);
-        if row.total == 0 {
+        counts.remove(name);
+        if counts.entries().is_empty() {
             self.0.remove(&condition);
         }
     }
 
     /// The row as it would be if `part` of these counts had not been added.
-    pub(crate) fn row_without(&self, condition: Condition, part: &Self) -> Cow<'_, Row> {
-        let Some(row) = self.0.get(&condition) else {
-            return Cow::default();
-        };
-        let mut row = Cow::Borrowed(row);
-        for &(name, times) in part.counts(condition) {
-            row.to_mut().subtract(name, times);
-        }
-        row
+    pub(crate) fn row_without<'a>(&'a self, condition: Condition, part: &'a Self) -> Row<'a> {
+        Row::new(self.counts(condition), part.counts(condition))
     }
 
-    pub(crate) fn counts(&self, condition: Condition) -> &[(NameId, u32)] {
-        self.0.get(&condition).map_or(&[], |row| &row.counts)
-    }
-
-    pub(crate) fn count(&self, condition: Condition, name: NameId) -> u32 {
-        self.0.get(&condition).map_or(0, |row| row.count(name))
-    }
-
-    pub(crate) fn total(&self, condition: Condition) -> u32 {
-        self.0.get(&condition).map_or(0, |row| row.total)
+    pub(super) fn counts(&self, condition: Condition) -> &Counts {
+        self.0.get(&condition).unwrap_or(Counts::NONE)
     }
 }

@@ -24,7 +24,7 @@ pub(crate) fn steps_of(turn: &PastTurn) -> impl Iterator<Item = &[PastCall]> {
 }
 
 /// A turn that led to successful calls.
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub(crate) struct PastRequest {
     /// Tells requests apart in a way that does not depend on the order of learning.
     pub(crate) key: u64,

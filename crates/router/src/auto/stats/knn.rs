@@ -24,10 +24,10 @@ pub(crate) struct Neighbour<'a> {
 #[derive(Debug, Default)]
 pub(crate) struct RequestIndex {
     slots: Vec<Option<Arc<PastRequest>>>,
-    norms: Vec<f32>,
     free: Vec<u32>,
     slot_of: HashMap<u64, u32>,
-    postings: HashMap<u64, Vec<u32>>,
+    /// For each stem, the slots that have it, each with what that request's score is scaled by.
+    postings: HashMap<u64, Vec<(u32, f32)>>,
 }
 
 impl RequestIndex {
@@ -42,16 +42,15 @@ impl RequestIndex {
     pub(crate) fn add(&mut self, request: &Arc<PastRequest>) {
         let slot = self.free.pop().unwrap_or_else(|| {
             self.slots.push(None);
-            self.norms.push(0.0);
             self.slots.len() as u32 - 1
         });
         // Slots depend on the order of learning, so ties must not be left to them.
         let key_as_fraction = (request.key >> 48) as f32 / (1 << 16) as f32;
-        self.norms[slot as usize] = (1.0 + TIE_BREAK * key_as_fraction) * length_norm(request.stems.len());
+        let norm = (1.0 + TIE_BREAK * key_as_fraction) * length_norm(request.stems.len());
         self.slots[slot as usize] = Some(Arc::clone(request));
         self.slot_of.insert(request.key, slot);
         for &stem in &request.stems {
-            self.postings.entry(stem).or_default().push(slot);
+            self.postings.entry(stem).or_default().push((slot, norm));
         }
     }
 
@@ -63,7 +62,7 @@ impl RequestIndex {
             let Some(slots) = self.postings.get_mut(stem) else {
                 continue;
             };
-            if let Some(at) = slots.iter().rposition(|&other| other == slot) {
+            if let Some(at) = slots.iter().rposition(|&(other, _)| other == slot) {
                 slots.swap_remove(at);
             }
             if slots.is_empty() {
@@ -78,12 +77,9 @@ impl RequestIndex {
     pub(crate) fn nearest(&self, stems: &[(u64, f32)], except: &[&PastRequest]) -> Vec<Neighbour<'_>> {
         let mut scores = vec![0.0; self.slots.len()];
         for (stem, weight) in stems {
-            for &slot in self.postings.get(stem).map_or(&[][..], Vec::as_slice) {
-                scores[slot as usize] += weight;
+            for &(slot, norm) in self.postings.get(stem).map_or(&[][..], Vec::as_slice) {
+                scores[slot as usize] += weight * norm;
             }
-        }
-        for (score, norm) in scores.iter_mut().zip(&self.norms) {
-            *score *= norm;
         }
         for &slot in except.iter().filter_map(|request| self.slot_of.get(&request.key)) {
             scores[slot as usize] = 0.0;
@@ -102,7 +98,7 @@ impl RequestIndex {
         found.sort_unstable_by(|a, b| {
             b.similarity
                 .total_cmp(&a.similarity)
-                .then(a.request.key.cmp(&b.request.key))
+                .then_with(|| a.request.key.cmp(&b.request.key))
         });
         found.truncate(NEIGHBOURS);
         found

@@ -3,17 +3,18 @@
 pub(crate) mod counts;
 pub(crate) mod episode;
 pub(crate) mod knn;
+pub(crate) mod row;
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use toolcue_bm25::internal::IndexSnapshot;
 use toolcue_cooccur::internal::{Episode, NameId};
 
-use self::counts::{Condition, CountTable, Row};
+use self::counts::{Condition, CountTable};
 use self::episode::{EpisodeStats, PastRequest};
 use self::knn::{Neighbour, RequestIndex};
+use self::row::Row;
 use super::context::{CURRENT_TURN, OPEN_WORD, SessionContext};
 use crate::snapshot::name_map::NameMap;
 
@@ -48,20 +49,34 @@ impl HistoryStats {
         stats
     }
 
-    /// Replaces what is known of one episode.
+    /// Replaces what is known of one episode. Mostly it has only grown, so what it begins with is left alone.
     pub(crate) fn set(&mut self, key: EpisodeKey, episode: Option<EpisodeStats>) {
-        if let Some(old) = self.episodes.remove(&key) {
-            old.for_each_count(|condition, name| self.counts.remove(condition, name));
-            for request in &old.requests {
-                self.requests.remove(request);
+        let old = self.episodes.remove(&key);
+        let [old_counts, new_counts] = [&old, &episode].map(|episode| {
+            let mut counts = Vec::new();
+            if let Some(episode) = episode {
+                episode.for_each_count(|condition, name| counts.push((condition, name)));
             }
+            counts
+        });
+        let [gone, added] = after_common_start(&old_counts, &new_counts);
+        for &(condition, name) in gone {
+            self.counts.remove(condition, name);
         }
-        if let Some(new) = episode {
-            new.for_each_count(|condition, name| self.counts.add(condition, name));
-            for request in &new.requests {
-                self.requests.add(request);
-            }
-            self.episodes.insert(key, new);
+        for &(condition, name) in added {
+            self.counts.add(condition, name);
+        }
+        let [old_requests, new_requests] =
+            [&old, &episode].map(|episode| episode.as_ref().map_or(&[][..], |episode| &episode.requests));
+        let [gone, added] = after_common_start(old_requests, new_requests);
+        for request in gone {
+            self.requests.remove(request);
+        }
+        for request in added {
+            self.requests.add(request);
+        }
+        if let Some(episode) = episode {
+            self.episodes.insert(key, episode);
         }
     }
 
@@ -90,6 +105,22 @@ impl HistoryStats {
     }
 }
 
+fn after_common_start<'a, T: PartialEq>(a: &'a [T], b: &'a [T]) -> [&'a [T]; 2] {
+    let common = a.iter().zip(b).take_while(|(a, b)| a == b).count();
+    [&a[common..], &b[common..]]
+}
+
+/// What the history says of a word of an open request.
+#[derive(Clone, Copy)]
+pub(crate) struct WordHistory<'a> {
+    /// Its place among the session's words.
+    pub(crate) at: usize,
+    /// The number of past requests with it.
+    pub(crate) requests: usize,
+    /// How many of those called each tool.
+    pub(crate) tools: Row<'a>,
+}
+
 /// The statistics as they would be without some episodes.
 pub(crate) struct LeaveOutView<'a> {
     all: &'a HistoryStats,
@@ -104,23 +135,23 @@ impl LeaveOutView<'_> {
         self.all.episodes.contains_key(&episode) && !self.left_out_episodes.contains(&episode)
     }
 
-    pub(crate) fn row(&self, condition: Condition) -> Cow<'_, Row> {
+    pub(crate) fn row(&self, condition: Condition) -> Row<'_> {
         self.all.counts.row_without(condition, &self.left_out)
     }
 
     /// What the episodes that are left out counted under a condition.
     pub(crate) fn left_out_counts(&self, condition: Condition) -> &[(NameId, u32)] {
-        self.left_out.counts(condition)
+        self.left_out.counts(condition).entries()
     }
 
     /// One tool's count under a condition.
     pub(crate) fn count(&self, condition: Condition, name: NameId) -> u32 {
-        self.all.counts.count(condition, name) - self.left_out.count(condition, name)
+        self.row(condition).count(name)
     }
 
     /// All tools' count under a condition.
     pub(crate) fn total(&self, condition: Condition) -> u32 {
-        self.all.counts.total(condition) - self.left_out.total(condition)
+        self.row(condition).total()
     }
 
     /// The number of past turns that led to a successful call.
@@ -128,7 +159,7 @@ impl LeaveOutView<'_> {
         self.all.requests.len() - self.left_out_requests.len()
     }
 
-    pub(crate) fn requests_with(&self, stem: u64) -> usize {
+    fn requests_with(&self, stem: u64) -> usize {
         let left_out = self
             .left_out_requests
             .iter()
@@ -137,16 +168,36 @@ impl LeaveOutView<'_> {
         self.all.requests.requests_with(stem) - left_out
     }
 
+    /// One for each open word, in order.
+    pub(crate) fn open_words(&self, context: &SessionContext) -> Vec<WordHistory<'_>> {
+        let open = context
+            .words
+            .iter()
+            .enumerate()
+            .filter(|(_, word)| context.is_open(word));
+        let mut words = Vec::with_capacity(context.words.len());
+        words.extend(open.map(|(at, word)| WordHistory {
+            at,
+            requests: self.requests_with(word.stem),
+            tools: self.row(Condition::Word(word.stem)),
+        }));
+        words
+    }
+
     /// The past turns whose words are most like those that are open now, the nearest first.
-    pub(crate) fn neighbours(&self, context: &SessionContext) -> Vec<Neighbour<'_>> {
+    pub(crate) fn neighbours(
+        &self,
+        context: &SessionContext,
+        open_words: &[WordHistory],
+    ) -> Vec<Neighbour<'_>> {
         if self.requests() == 0 {
             return Vec::new();
         }
         let requests = self.requests() as f32 + 1.0;
         let max_idf = MAX_IDF_SHARE * requests.ln();
-        let mut words: Vec<_> = context
-            .open_words()
-            .map(|word| (self.requests_with(word.stem), word))
+        let mut words: Vec<_> = open_words
+            .iter()
+            .map(|word| (word.requests, &context.words[word.at]))
             .collect();
         words.sort_by_key(|&(with_word, _)| with_word);
         let (mut stems, mut postings) = (Vec::new(), 0);

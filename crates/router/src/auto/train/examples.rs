@@ -251,10 +251,10 @@ impl FollowCounts for Replay<'_> {
     fn followers(&self, name: NameId, mut visit: impl FnMut(NameId, f64)) -> f64 {
         let whole_window = self.stats.without(&[]);
         let row = whole_window.row(Condition::After(name));
-        for &(next, count) in &row.counts {
+        for (next, count) in row.counts() {
             visit(next, count.into());
         }
-        row.total.into()
+        row.total().into()
     }
 }
 
