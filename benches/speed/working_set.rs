@@ -43,7 +43,7 @@ pub(crate) fn steps(corpus: &Corpus, history: &CoOccurrenceTracker) {
             .collect();
         let later = |request: &Transcript, limits| {
             router
-                .route_after(request, limits, &shown[text(request)], NONE)
+                .route_from(request, limits, &shown[text(request)], NONE)
                 .unwrap()
         };
         let after_second_call: HashMap<&str, Transcript> = requests

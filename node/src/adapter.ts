@@ -105,7 +105,7 @@ export class Conversation {
   }
 
   /** Records a call that has run. Those since the last `step` are one step. */
-  async record(name: string, options?: { failed?: boolean }): Promise<void> {
-    await this.#inner.record(text(name, "name"), readOptions(options, { failed: flag }).failed ?? false);
+  async record(tool: string, options?: { failed?: boolean }): Promise<void> {
+    await this.#inner.record(text(tool, "tool"), readOptions(options, { failed: flag }).failed ?? false);
   }
 }

@@ -116,6 +116,8 @@ export interface AuditRow {
 /** What `toolcue audit` finds. */
 export interface Audit {
   sessions: number;
+  /** The calls to tools that are neither in the catalog nor built in. */
+  callsNotInCatalog: number;
   catalogTokens: number;
   /** The tokens saved on every step by loading only the core tools up front. */
   tokensSaved: number | null;

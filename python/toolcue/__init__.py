@@ -28,7 +28,7 @@ from ._errors import (
 from ._evaluation import evaluate_dataset, evaluate_history
 from ._fleet import Fleet, SyncTask
 from ._limits import Limits, Prices, TaskBudget
-from ._native import Hit, Shortlist, Step
+from ._native import Hit, Shortlist, StepReport
 from ._router import Router
 from ._session import Session
 from ._tracker import CoOccurrenceTracker
@@ -51,7 +51,7 @@ __all__ = [
     "SettingError",
     "Shortlist",
     "SignalError",
-    "Step",
+    "StepReport",
     "StoreBusyError",
     "StoreError",
     "StoreFullError",

@@ -114,9 +114,9 @@ class Conversation:
         is_allowed = name in self._inner.tools and self._inner.allows(name)
         return None if is_allowed else self._inner.refusal(name)
 
-    def record(self, name: str, *, failed: bool = False) -> None:
+    def record(self, tool: str, *, failed: bool = False) -> None:
         """Record a call that has run. Those since the last `step` are one step."""
-        self._inner.record(name, failed)
+        self._inner.record(tool, failed)
 
     @property
     def state(self) -> str | None:

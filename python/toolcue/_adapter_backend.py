@@ -15,7 +15,7 @@ from . import _native
 from ._errors import CatalogError, StoreError, ToolcueWarning
 from ._evidence import Embeddings, Signal
 from ._limits import Limits, UnfilteredLimits
-from ._native import Conversation, OfferedTool, Step, ToolList
+from ._native import Conversation, OfferedTool, StepReport, ToolList
 from ._router import Router
 from ._tracker import CoOccurrenceTracker, Store
 from ._values import StrPath, Weight, to_json
@@ -63,7 +63,7 @@ class AdapterOptions(Options, total=False):
     """The `Options`, and those of an adapter that sees each step."""
 
     shadow: bool
-    on_step: Callable[[Step], object] | None
+    on_step: Callable[[StepReport], object] | None
 
 
 class History(NamedTuple):
@@ -169,7 +169,7 @@ class AdapterBackend:
             self._report(step)
         return send, reveal
 
-    def _report(self, step: Step) -> None:
+    def _report(self, step: StepReport) -> None:
         _logger.info("%s", step)
         # Where nothing has imported OpenTelemetry, there is no span.
         trace = sys.modules.get("opentelemetry.trace")

@@ -21,7 +21,7 @@ __all__ = [
     "Session",
     "Settings",
     "Shortlist",
-    "Step",
+    "StepReport",
     "SyncTask",
     "ToolList",
     "Tracker",
@@ -203,7 +203,7 @@ class Conversation:
         needs: tuple[Iterable[str], Iterable[str]],
         other_tools: int,
         can_reveal: bool,
-    ) -> tuple[list[str], list[str], Step | None]: ...
+    ) -> tuple[list[str], list[str], StepReport | None]: ...
     def is_at(self, state: str | None) -> bool: ...
     def resume(self, tools: ToolList, history: _History) -> None: ...
     def offer(self, tools: ToolList) -> list[str]: ...
@@ -215,7 +215,7 @@ class Conversation:
     def rank(self, tools: ToolList, query: str, calls: Iterable[str]) -> Shortlist: ...
 
 @final
-class Step:
+class StepReport:
     @property
     def conversation(self) -> str | None: ...
     @property

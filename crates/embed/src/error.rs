@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each message shows what its fields hold")]
-pub enum Error {
+pub enum ModelError {
     /// The name is none of the things that a model can be named by.
     #[error(
         "{name:?} is no embedding model; use english, multilingual, a Hugging Face id such as OWNER/NAME, or a \
@@ -29,7 +29,7 @@ pub enum Error {
     File { path: PathBuf, reason: String },
 }
 
-impl Error {
+impl ModelError {
     pub(crate) fn file(path: &Path, reason: impl Display) -> Self {
         Self::File {
             path: path.to_owned(),

@@ -11,7 +11,7 @@ use reqwest::blocking::{Client, RequestBuilder, Response};
 use reqwest::redirect::Policy;
 use reqwest::{Method, StatusCode};
 
-use crate::Error;
+use crate::ModelError;
 
 const DEFAULT_ENDPOINT: &str = "https://huggingface.co";
 /// For each read, so a slow download goes on for as long as it moves.
@@ -21,7 +21,7 @@ const MAX_REDIRECTS: usize = 10;
 type Fault = Box<dyn std::error::Error + Send + Sync>;
 
 /// A file that is in the cache costs no request.
-pub(crate) fn cached_or_downloaded(id: &str, file: &str) -> Result<PathBuf, Error> {
+pub(crate) fn cached_or_downloaded(id: &str, file: &str) -> Result<PathBuf, ModelError> {
     let cache = cache().map_err(|fault| failure(id, file, &*fault))?;
     let repo = cache.model(id.to_owned());
     if let Some(path) = repo.get(file) {
@@ -123,11 +123,11 @@ fn progress_bar(id: &str, file: &str, bytes: Option<u64>) -> ProgressBar {
         .with_message(format!("{id}/{file}"))
 }
 
-fn failure(id: &str, file: &str, fault: &(dyn std::error::Error + 'static)) -> Error {
+fn failure(id: &str, file: &str, fault: &(dyn std::error::Error + 'static)) -> ModelError {
     let causes: Vec<_> = std::iter::successors(Some(fault), |fault| fault.source())
         .map(ToString::to_string)
         .collect();
-    Error::Download {
+    ModelError::Download {
         id: id.to_owned(),
         file: file.to_owned(),
         reason: causes.join(": "),

@@ -25,5 +25,5 @@ mod model;
 mod threads;
 mod weights;
 
-pub use error::Error;
+pub use error::ModelError;
 pub use model::Model;

@@ -9,7 +9,7 @@ use xxhash_rust::xxh3::Xxh3;
 use crate::bert::{Bert, Config, Pooling};
 use crate::files::{CONFIG, POOLING, Source, TOKENIZER, WEIGHTS};
 use crate::weights::WeightsFile;
-use crate::{Error, threads};
+use crate::{ModelError, threads};
 
 /// The named models were trained on texts of this length, and attention's cost grows with its square.
 const MAX_TOKENS: usize = 128;
@@ -28,7 +28,7 @@ impl Model {
     /// Loads `english`, `multilingual`, a folder, or the model of a Hugging Face id such as `OWNER/NAME`.
     ///
     /// What Hugging Face's cache lacks is downloaded into it, with a progress bar on a terminal.
-    pub fn load(name: &str) -> Result<Self, Error> {
+    pub fn load(name: &str) -> Result<Self, ModelError> {
         let source = Source::of(name)?;
         let mut hash = Xxh3::new();
         // The small files come first, so that a model of another kind is refused before its weights are fetched.
@@ -39,9 +39,9 @@ impl Model {
             parse_tokenizer(bytes, max_tokens).map_err(|error| error.to_string())
         })?;
         let path = source.path(WEIGHTS)?;
-        let file = WeightsFile::open(&path).map_err(|reason| Error::file(&path, reason))?;
+        let file = WeightsFile::open(&path).map_err(|reason| ModelError::file(&path, reason))?;
         hash.update(file.bytes());
-        let bert = Bert::new(file, &config, pooling).map_err(|reason| Error::file(&path, reason))?;
+        let bert = Bert::new(file, &config, pooling).map_err(|reason| ModelError::file(&path, reason))?;
         Ok(Self {
             tokenizer,
             bert: Arc::new(bert),
@@ -89,10 +89,14 @@ impl fmt::Debug for Model {
     }
 }
 
-fn read<T>(path: &Path, hash: &mut Xxh3, parse: impl FnOnce(&[u8]) -> Result<T, String>) -> Result<T, Error> {
-    let bytes = fs::read(path).map_err(|error| Error::file(path, error))?;
+fn read<T>(
+    path: &Path,
+    hash: &mut Xxh3,
+    parse: impl FnOnce(&[u8]) -> Result<T, String>,
+) -> Result<T, ModelError> {
+    let bytes = fs::read(path).map_err(|error| ModelError::file(path, error))?;
     hash.update(&bytes);
-    parse(&bytes).map_err(|reason| Error::file(path, reason))
+    parse(&bytes).map_err(|reason| ModelError::file(path, reason))
 }
 
 fn parse_pooling(bytes: &[u8]) -> Result<Pooling, String> {

@@ -126,7 +126,7 @@ impl Router {
             let so_far = routing::so_far(request, is_json, after.unwrap_or_default())?;
             let (shown, found) = (shown.unwrap_or_default(), found.unwrap_or_default());
             Ok(router
-                .route_after(&so_far, &shared.limits(&limits)?, &shown, &found)?
+                .route_from(&so_far, &shared.limits(&limits)?, &shown, &found)?
                 .into())
         })
     }

@@ -89,7 +89,7 @@ impl Router {
         let limits = self.settings.limits_for(&self.inner, limits)?;
         inside(py, || {
             let so_far = routing::so_far(request.0, is_json, after.0)?;
-            Ok(self.inner.route_after(&so_far, &limits, &shown, &found)?.into())
+            Ok(self.inner.route_from(&so_far, &limits, &shown, &found)?.into())
         })
     }
 

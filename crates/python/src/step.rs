@@ -7,7 +7,7 @@ use toolcue::internal::StepReport;
 use crate::values::plain;
 
 /// What an adapter chose for one model call, as `on_step` gets it. As text, it is the line that is logged.
-#[pyclass(frozen, module = "toolcue")]
+#[pyclass(frozen, module = "toolcue", name = "StepReport")]
 pub(crate) struct Step(pub(crate) StepReport);
 
 #[pymethods]
@@ -94,6 +94,6 @@ impl Step {
     }
 
     fn __repr__(&self) -> String {
-        format!("<Step: {}>", self.0)
+        format!("<StepReport: {}>", self.0)
     }
 }

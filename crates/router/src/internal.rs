@@ -7,8 +7,8 @@ pub use crate::config::{BudgetSpec, LimitSpec};
 use crate::session::session_number;
 pub use crate::session::{
     Adapter, AdapterMode, AdapterNotice, AdapterOptions, AdapterSession, ChangeReason, Conversation,
-    DEFAULT_CONFIDENCE, LeftOut, NextCall, OfferedTool, PendingCall, Scope, ScopeStore, SearchResult,
-    SessionPool, Step, StepInput, StepReport, ToolList,
+    DEFAULT_CONFIDENCE, KEPT_FINDS, LeftOut, NextCall, OfferedTool, PendingCall, Scope, ScopeStore,
+    SearchResult, SessionPool, Step, StepInput, StepReport, ToolList,
 };
 use crate::{Delivery, Error, Limits, Prices, Recorder, Router, Shortlist, Tool, Transcript};
 

@@ -158,7 +158,7 @@ fn batch(router: &Router, limits: &Limits, args: &Args) -> anyhow::Result<()> {
 fn route_all(router: &Router, limits: &Limits, steps: &[Step]) -> Vec<Result<Shortlist, toolcue::Error>> {
     let route = |(so_far, lists): &Step| {
         let (shown, found) = (lists.shown.as_deref(), lists.found.as_deref());
-        router.route_after(
+        router.route_from(
             so_far,
             limits,
             shown.unwrap_or_default(),

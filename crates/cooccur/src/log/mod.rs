@@ -1,4 +1,6 @@
-//! The bytes on disk: how they are framed, read and appended.
+//! The store's append-only log: how its bytes are framed, read and appended.
+//!
+//! It has nothing to do with diagnostics, nor with the agent logs that `toolcue-traces` reads.
 
 pub(crate) mod cursor;
 pub(crate) mod disk;

@@ -66,6 +66,7 @@ pub struct Call {
     /// Set by exports, so that a store knows the call again.
     pub id: Option<EventId>,
     /// About how many tokens the call and its result took, where a log tells. It is never stored.
+    #[doc(hidden)]
     pub tokens: Option<u32>,
     /// What the assistant wrote in the same message. It informs later routes, and is never stored.
     pub said: String,

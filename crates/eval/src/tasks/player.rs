@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use toolcue::internal::{per_step_limits, working_set_limits};
+use toolcue::internal::{KEPT_FINDS, per_step_limits, working_set_limits};
 use toolcue::{Delivery, Error, Limits, Prices, Router, Shortlist, Transcript};
 
 use super::bill::{Played, SEARCH_TOKENS, Script, ScriptStep};
@@ -10,8 +10,6 @@ use super::report::Policy;
 use super::search::{ToolNumber, ToolTable};
 use crate::evaluation::{before_its_calls, before_its_turns};
 
-/// As in a session, a turn keeps this many of the tools that its searches found.
-const KEPT_FINDS: usize = 20;
 /// The second search is for all of a step's tools, since the first may have displaced some. If a budget
 /// cannot hold them all, a third would not help.
 const MAX_SEARCHES_OF_STEP: usize = 2;
@@ -104,14 +102,14 @@ impl Player {
                     table.extend_distinct(&mut self.finds, earlier);
                 }
                 self.finds.truncate(KEPT_FINDS.max(found.len()));
-                numbers(self.router.route_after(
+                numbers(self.router.route_from(
                     so_far,
                     &self.limits,
                     &[] as &[&str],
                     &table.names(&self.finds),
                 )?)
             }
-            Policy::WorkingSetList | Policy::WorkingSetInline => numbers(self.router.route_after(
+            Policy::WorkingSetList | Policy::WorkingSetInline => numbers(self.router.route_from(
                 so_far,
                 &self.limits,
                 &table.names(shown),

@@ -173,7 +173,7 @@ impl Limits {
     /// it pays. This makes a whole task cheapest, and needs no `k`.
     ///
     /// Each list depends on the one before, so route in a [`Session`](crate::Session), or with
-    /// [`Router::route_after`](crate::Router::route_after). It uses the history whatever the router's weight.
+    /// [`Router::route_from`](crate::Router::route_from). It uses the history whatever the router's weight.
     #[must_use]
     pub fn working_set(mut self, delivery: Delivery) -> Self {
         self.working_set = Some(delivery);

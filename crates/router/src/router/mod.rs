@@ -69,14 +69,14 @@ impl Router {
     ///
     /// It fails only for limits that cannot be met or a [`Signal`](crate::Signal) that fails.
     pub fn route(&self, transcript: &Transcript, limits: &Limits) -> Result<Shortlist, Error> {
-        self.route_after(transcript, limits, &[] as &[&str], &[] as &[&str])
+        self.route_from(transcript, limits, &[] as &[&str], &[] as &[&str])
     }
 
     /// The same for a conversation that keeps its own state. `shown` is the list of its previous model
     /// call, which a [working set](Limits::working_set) or a [stable](Limits::stable) list goes on from.
     /// `found` is what a search has just turned up, the best first, which is listed as far as the limits
     /// allow. A name that is unknown or not allowed is dropped.
-    pub fn route_after(
+    pub fn route_from(
         &self,
         transcript: &Transcript,
         limits: &Limits,

@@ -12,7 +12,7 @@ use crate::{Hit, Shortlist};
 pub(super) const KEPT_TURNS: usize = 16;
 pub(super) const KEPT_CALLS: usize = 128;
 /// A turn keeps this many of the tools that its searches found.
-pub(super) const KEPT_FINDS: usize = 20;
+pub const KEPT_FINDS: usize = 20;
 
 /// What a conversation has asked, been shown, found and called.
 ///

@@ -20,7 +20,7 @@ pub use self::adapter::{
     Adapter, AdapterMode, AdapterNotice, AdapterOptions, AdapterSession, ChangeReason, OfferedTool, Scope,
     ScopeStore, Step, StepInput, StepReport, ToolList,
 };
-pub use self::conversation::Conversation;
+pub use self::conversation::{Conversation, KEPT_FINDS};
 pub use self::pool::SessionPool;
 pub use self::predict::{DEFAULT_CONFIDENCE, NextCall};
 use self::search::limits_of_search;

@@ -56,7 +56,7 @@ fn first(router: &Router, request: &str, limits: &Limits) -> Vec<String> {
 
 fn next(router: &Router, limits: &Limits, calls: &[&str], shown: &[String], found: &[&str]) -> Shortlist {
     router
-        .route_after(
+        .route_from(
             &Transcript::new([turn("export the invoice record", calls)]),
             limits,
             shown,
@@ -136,7 +136,7 @@ fn a_new_request_changes_the_list_when_that_pays_for_the_cache() {
     ];
     let changed = names(
         &router
-            .route_after(&Transcript::new(turns), &list(), &held, NONE)
+            .route_from(&Transcript::new(turns), &list(), &held, NONE)
             .unwrap(),
     );
     assert!(!has(&held, "canoe__create_plan") && has(&changed, "canoe__create_plan"));
@@ -356,7 +356,7 @@ fn pins_filters_and_budgets_hold_whatever_was_shown_and_found() {
                 .pin("piano__list_note")
                 .deny("*delete*");
             let so_far = Transcript::new([turn("export the invoice record", &[]).with_calls(calls)]);
-            let shortlist = router.route_after(&so_far, &limits, &shown, &found).unwrap();
+            let shortlist = router.route_from(&so_far, &limits, &shown, &found).unwrap();
             let held = names(&shortlist);
             assert!(
                 held[0] == "piano__list_note" && held.len() <= k + 1 && shortlist.tokens().unwrap() <= budget
