@@ -154,7 +154,7 @@ export class CoOccurrenceTracker {
       toJson(each, LogError),
       session,
     ]);
-    return result((background) => this.#inner.learn(background, items));
+    return learning((background) => this.#inner.learn(background, items));
   }
 
   /**
@@ -172,13 +172,7 @@ export class CoOccurrenceTracker {
   #learnLogs(paths: Path | Iterable<Path>, options: unknown): Native.Work<Learned> {
     const files = list(isPath(paths) ? [paths] : paths, "paths", path);
     const { strict = false } = readOptions(options, { strict: flag });
-    const work = result<[Learned, string[]]>((background) =>
-      this.#inner.learnLogs(background, files, strict),
-    );
-    return mapped(work, ([learned, skipped]) => {
-      warn(skipped);
-      return learned;
-    });
+    return learning((background) => this.#inner.learnLogs(background, files, strict));
   }
 
   /** The raw counts: `export().a.b` is how often b followed a. With a format, what `toolcue export` writes. */
@@ -293,6 +287,14 @@ function open(store: Path | undefined, options: TrackerOptions | undefined): Nat
 
 function result<T>(work: Native.Work<string>): Native.Work<T> {
   return mapped(work, parseResult<T>);
+}
+
+/** Warns of what was left out. */
+function learning(work: Native.Work<string>): Native.Work<Learned> {
+  return mapped(result<[Learned, string[]]>(work), ([learned, leftOut]) => {
+    warn(leftOut);
+    return learned;
+  });
 }
 
 function date(timestamp: number | null): Date | undefined {

@@ -36,6 +36,17 @@ test("a conversation that has grown adds only its new calls", async () => {
   assert.deepEqual([turn!.query, turn!.calls], ["rain? \ufffd \\ud83d", ["forecast", "send"]]);
 });
 
+test("a message that is left out for its role gives one warning", async () => {
+  const messages = [
+    { role: "user", content: "rain?" },
+    { role: "customer", content: "and snow?" },
+  ];
+  const warnings = await warningsOf(() => new CoOccurrenceTracker().learn([messages, messages]));
+  assert.deepEqual(warnings, [
+    'messages with the unknown role "customer" were left out; use user, assistant, tool or system',
+  ]);
+});
+
 test("an export is learned back whole, and mined for chains", () => {
   const [first, second] = [new CoOccurrenceTracker(), new CoOccurrenceTracker()];
   first.learn(readSessions(TRAIN));

@@ -75,14 +75,18 @@ class CoOccurrenceTracker:
         """
         if isinstance(sessions, (str, Path, Mapping)):
             raise TypeError("learn takes a list of sessions; for files use learn_logs")
-        return self._inner.learn([(to_json(session, LogError), None) for session in sessions])
+        learned, left_out = self._inner.learn([(to_json(session, LogError), None) for session in sessions])
+        warn_of(left_out)
+        return learned
 
     def learn_messages(self, messages: Sequence[Any], *, session: str | None = None) -> dict[str, int]:
         """Learn one conversation from its OpenAI, Anthropic or LangChain messages.
 
         Under the same `session` id, a conversation that has grown adds only its new calls.
         """
-        return self._inner.learn([(to_json(messages, LogError), session)])
+        learned, left_out = self._inner.learn([(to_json(messages, LogError), session)])
+        warn_of(left_out)
+        return learned
 
     def learn_logs(self, *paths: StrPath, strict: bool = False) -> dict[str, int]:
         """Learn from files and folders of agent logs, as `toolcue learn` does.

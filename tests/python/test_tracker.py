@@ -118,3 +118,9 @@ def test_chains_are_those_of_the_command_line(tmp_path):
 def test_min_count_is_refused_for_a_list_of_calls(format):
     with pytest.raises(toolcue.SettingError, match="min_count"):
         toolcue.CoOccurrenceTracker().export(format, min_count=2)
+
+
+def test_a_message_that_is_left_out_for_its_role_gives_a_warning():
+    messages = [{"role": "user", "content": "rain?"}, {"role": "customer", "content": "and snow?"}]
+    with pytest.warns(toolcue.ToolcueWarning, match='unknown role "customer"'):
+        toolcue.CoOccurrenceTracker().learn_messages(messages)

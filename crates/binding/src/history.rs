@@ -1,5 +1,6 @@
 //! Learning, inspecting and forgetting history, with results as JSON.
 
+use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
@@ -8,17 +9,24 @@ use toolcue::{CoOccurrenceTracker, Entry, Forget, Learned};
 use toolcue_traces::{LogItem, LogReader};
 
 use crate::Failure;
-use crate::routing::transcript;
+use crate::routing::transcript_and_warning;
 use crate::values::timestamp;
 
-/// Each item is JSON with the name to give it. Nothing is learned unless all can be read.
+/// Each item is JSON with the name to give it. Nothing is learned unless all can be read. Also returns
+/// what was left out.
 pub fn learn(
     tracker: &CoOccurrenceTracker,
     items: impl IntoIterator<Item = (String, Option<String>)>,
-) -> Result<Value, Failure> {
-    let entries = items.into_iter().map(|(json, name)| entry(&json, name));
-    Ok(learned_json(
-        tracker.learn(entries.collect::<Result<Vec<_>, _>>()?)?,
+) -> Result<(Value, Vec<String>), Failure> {
+    let (mut entries, mut warnings) = (Vec::new(), BTreeSet::new());
+    for (json, name) in items {
+        let (entry, warning) = entry(&json, name)?;
+        entries.push(entry);
+        warnings.extend(warning);
+    }
+    Ok((
+        learned_json(tracker.learn(entries)?),
+        warnings.into_iter().collect(),
     ))
 }
 
@@ -87,11 +95,11 @@ pub fn forget(tracker: &CoOccurrenceTracker, what: &Forget) -> Result<Value, Fai
 }
 
 /// A session, a list of messages, or the `{"pair": [...]}` of an export.
-fn entry(json: &str, name: Option<String>) -> Result<Entry, Failure> {
-    match (transcript(json), name) {
-        (Ok(session), Some(name)) => Ok(session.named(name).into()),
-        (Ok(session), None) => Ok(session.into()),
-        (Err(failure), _) => pair(json).ok_or(failure),
+fn entry(json: &str, name: Option<String>) -> Result<(Entry, Option<String>), Failure> {
+    match (transcript_and_warning(json), name) {
+        (Ok((session, warning)), Some(name)) => Ok((session.named(name).into(), warning)),
+        (Ok((session, warning)), None) => Ok((session.into(), warning)),
+        (Err(failure), _) => Ok((pair(json).ok_or(failure)?, None)),
     }
 }
 

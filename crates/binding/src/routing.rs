@@ -3,16 +3,21 @@
 use std::path::PathBuf;
 
 use toolcue::{Catalog, Router, Source, Tool, Transcript, Turn};
-use toolcue_traces::{parse_session, read_messages};
+use toolcue_traces::internal::read_messages_and_warning;
+use toolcue_traces::parse_session;
 
 use crate::{Failure, values};
 
 /// Reads a session so far: a JSON object is a session line, and an array is a list of messages.
 pub fn transcript(json: &str) -> Result<Transcript, Failure> {
+    Ok(transcript_and_warning(json)?.0)
+}
+
+pub(crate) fn transcript_and_warning(json: &str) -> Result<(Transcript, Option<String>), Failure> {
     if json.starts_with('[') {
-        Ok(read_messages(&values::json(json, "LogError")?)?)
+        Ok(read_messages_and_warning(&values::json(json, "LogError")?)?)
     } else {
-        Ok(parse_session(json)?)
+        Ok((parse_session(json)?, None))
     }
 }
 

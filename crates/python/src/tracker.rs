@@ -75,11 +75,16 @@ impl Tracker {
     }
 
     /// Each item is JSON with the name to give it. Nothing is learned unless all can be read.
-    fn learn<'py>(&self, py: Python<'py>, items: Vec<(Text, Option<Text>)>) -> PyResult<Bound<'py, PyAny>> {
+    fn learn<'py>(
+        &self,
+        py: Python<'py>,
+        items: Vec<(Text, Option<Text>)>,
+    ) -> PyResult<(Bound<'py, PyAny>, Vec<String>)> {
         let items = items
             .into_iter()
             .map(|(json, name)| (json.0, name.map(|name| name.0)));
-        plain(py, &inside(py, || Ok(history::learn(&self.0, items)?))?)
+        let (learned, left_out) = inside(py, || Ok(history::learn(&self.0, items)?))?;
+        Ok((plain(py, &learned)?, left_out))
     }
 
     /// Also returns what was skipped.

@@ -47,6 +47,7 @@ pub mod internal {
 
     pub use crate::chains::chain_text;
     pub use crate::line::json_line;
+    pub use crate::read::read_messages_and_warning;
     pub use crate::times::{format as format_time, parse as parse_time};
 
     /// A filter that leaves out the tools of exactly these names.

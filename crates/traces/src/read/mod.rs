@@ -30,7 +30,7 @@ use toolcue_cooccur::Entry;
 use walkdir::WalkDir;
 
 use self::hosts::claude_code::Originals;
-pub use self::messages::read_messages;
+pub use self::messages::{read_messages, read_messages_and_warning};
 use self::output::{Halt, Output};
 use crate::{LogError, Skipped, Warning};
 

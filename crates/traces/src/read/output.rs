@@ -4,6 +4,7 @@ use std::fmt::Display;
 
 use toolcue_cooccur::Entry;
 
+use super::messages::unknown_role_warning;
 use super::{LogItem, ReadSummary, Source, Visit};
 use crate::{LogError, Skipped, Warning};
 
@@ -125,9 +126,7 @@ impl<'a> Output<'a> {
         if self.unknown_roles.len() == MAX_ROLE_WARNINGS || self.unknown_roles.contains(&role) {
             return Ok(());
         }
-        let message = format!(
-            "messages with the unknown role {role:?} were left out; use user, assistant, tool or system"
-        );
+        let message = unknown_role_warning(&role);
         self.unknown_roles.push(role);
         self.warn(message)
     }

@@ -42,7 +42,7 @@ const FALLBACK_LIST_KEYS: [&str; 2] = ["contents", "steps"];
 ///
 /// Takes the messages of OpenAI, Anthropic, Gemini, Bedrock, LangChain, pydantic-ai or Vercel's AI SDK: as
 /// a list, or in a saved request or response. The session has as much of the system prompt, the assistant's
-/// text and the results as a route reads.
+/// text and the results as a route reads. A message whose role is not known is left out, unless it lists calls.
 ///
 /// ```
 /// let messages = serde_json::json!([
@@ -55,14 +55,24 @@ const FALLBACK_LIST_KEYS: [&str; 2] = ["contents", "steps"];
 /// # Ok::<(), toolcue_traces::LogError>(())
 /// ```
 pub fn read_messages(messages: &Value) -> Result<Transcript, LogError> {
+    Ok(read_messages_and_warning(messages)?.0)
+}
+
+/// [`read_messages`], with a warning if messages were left out.
+pub fn read_messages_and_warning(messages: &Value) -> Result<(Transcript, Option<String>), LogError> {
     if messages.as_array().is_some_and(Vec::is_empty) {
-        return Ok(Transcript::default());
+        return Ok(Default::default());
     }
     let expected = || Err("expected a list of messages, each with a role or type".to_owned());
-    conversation(messages, Draft::with_context())
+    let draft = conversation(messages, Draft::with_context())
         .unwrap_or_else(expected)
-        .map(Draft::finish)
-        .map_err(|reason| LogError::Invalid { reason })
+        .map_err(|reason| LogError::Invalid { reason })?;
+    let warning = draft.unknown_role.as_deref().map(unknown_role_warning);
+    Ok((draft.finish(), warning))
+}
+
+pub(super) fn unknown_role_warning(role: &str) -> String {
+    format!("messages with the unknown role {role:?} were left out; use user, assistant, tool or system")
 }
 
 pub(super) fn session_name(record: &Value) -> Option<String> {
