@@ -62,7 +62,12 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
         if args.json {
             let mut usage = json!(status.usage);
             usage["tokens_saved"] = json!(tokens_saved(&status.usage));
-            print_json(&json!({"store": store, "gateways": status.gateways, "usage": usage}))?;
+            let gateways: Vec<_> = status
+                .gateways
+                .iter()
+                .map(|one| json!({"config": one.config, "running": one.running, "servers": one.servers}))
+                .collect();
+            print_json(&json!({"store": store, "gateways": gateways, "usage": usage}))?;
         } else {
             let gateways: String = status
                 .gateways
