@@ -1,6 +1,6 @@
 """List all that toolcue keeps compatible, and compare it with docs/surface.txt. `--write` updates that file.
 
-It needs `cargo doc --no-deps --workspace`, and the Python environment that scripts/test makes.
+It needs `cargo doc --no-deps --workspace`, and the command and both packages as scripts/test builds them.
 """
 
 import difflib
@@ -19,11 +19,15 @@ from pathlib import Path
 from typing import Any
 
 import toolcue
+from toolcue._adapter_backend import AdapterOptions
+from toolcue._limits import StepOptions
 
 ROOT = Path(__file__).resolve().parent.parent
 LISTED = ROOT / "docs/surface.txt"
 TOOLCUE = os.environ.get("TOOLCUE", str(ROOT / "target/debug/toolcue"))
-LIBRARIES = ("catalog", "bm25", "cooccur", "traces", "eval", "report", "postgres")
+LIBRARIES = ("catalog", "bm25", "cooccur", "traces", "eval", "report", "postgres", "embed")
+# Users get these from the library, so their constructors are not public.
+NOT_CONSTRUCTED = ("toolcue.Conversation",)
 
 SESSION = {"turns": [{"query": "mail", "calls": ["a__x", "a__x", "b", "a__x", "c"], "failed": [2]}]}
 FAILING = {"turns": [{"query": "mail", "calls": ["b", "c"], "failed": [0], "steps": [0, 0], "ranks": [1, 0]}]}
@@ -32,6 +36,8 @@ REPLIES = {
     "learn": ["--store", "s", "--tools", "d/tools.json", "--json", "d/test.jsonl"],
     "route": ["--tools", "d/tools.json", "--store", "s", "--json", "--explain", "--after", "a__x"]
     + ["--definitions", "--pin", "b", "-k", "1", "--budget", "auto", "mail " * 4000],
+    "route WORKING-SET": ["--tools", "d/tools.json", "--working-set", "inline", "--json", "--definitions"]
+    + ["--provider", "anthropic", "mail"],
     "next": ["--store", "s", "--json", "a__x"],
     "eval": ["--tools", "d/tools.json", "--store", "s", "--json"],
     "eval DATASET": ["d", "--verdicts", "--json"],
@@ -41,6 +47,9 @@ REPLIES = {
     "store stats": ["--store", "s", "--json"],
     "store live": ["--store", "s", "--json"],
     "store verify": ["--store", "s", "--json"],
+    "store rename": ["--store", "s", "--json", "c", "d"],
+    "store forget": ["--store", "s", "--json", "--tool", "d"],
+    "status": ["--store", "s", "--json", "--config", "servers.json"],
 }
 
 
@@ -74,10 +83,14 @@ def python_names() -> Iterator[str]:
     for module in [toolcue, *(importlib.import_module(f"toolcue.{name}") for name in modules)]:
         for name in module.__all__:
             item, path = getattr(module, name), f"{module.__name__}.{name}"
-            yield path + signature(item)
+            yield path if path in NOT_CONSTRUCTED else path + signature(item)
             members = {**vars(item), **getattr(item, "__annotations__", {})} if inspect.isclass(item) else {}
             for member in (member for member in members if not member.startswith("_")):
                 yield f"{path}.{member}{signature(getattr(item, member, None))}"
+    # What `**options` and `**limits` take beside the `Limits`.
+    for taker, options in (("an adapter", AdapterOptions), ("toolcue.Router.route", StepOptions)):
+        own = options.__annotations__.keys() - toolcue.Limits.__annotations__.keys()
+        yield from (f"{taker} takes {key}=" for key in own)
 
 
 def signature(item: Any) -> str:
@@ -87,6 +100,35 @@ def signature(item: Any) -> str:
     whole = inspect.signature(item)
     parameters = [one.replace(annotation=one.empty) for one in whole.parameters.values()]
     return re.sub(r"<[^>]*>", "...", str(whole.replace(parameters=parameters, return_annotation=whole.empty)))
+
+
+def typescript_items() -> Iterator[str]:
+    """What each entry point of the npm package exports, with a line for each member of a class or interface."""
+    package = json.loads((ROOT / "node/package.json").read_text(encoding="utf-8"))
+    for entry, script in package["exports"].items():
+        module = package["name"] + entry.removeprefix(".")
+        for name, declaration in typescript_exports(ROOT / "node" / script):
+            head, _, body = declaration.partition("\n")
+            if re.match(r"class |interface ", head):
+                members = re.split(r"\n(?=    \w|    [\[#])", body.removesuffix("}"))
+                parts = [head.removesuffix("{"), *(member for member in members if "#private" not in member)]
+            else:
+                parts = [declaration]
+            yield from (f"{module} {name}: {' '.join(part.split())}" for part in parts if part.strip())
+
+
+def typescript_exports(script: Path) -> Iterator[tuple[str, str]]:
+    """Names and declarations. The compiler starts each statement at the margin, and indents the rest."""
+    text = script.with_suffix(".d.ts").read_text(encoding="utf-8")
+    text = re.sub(r" */\*\*.*?\*/\n", "", text, flags=re.DOTALL)
+    for statement in re.split(r"\n(?=\w)", text.strip()):
+        if passed_on := re.fullmatch(r'export (?:type )?(\*|\{.*\}) from "(.+)";', statement):
+            names, source = passed_on.groups()
+            for name, declaration in typescript_exports(script.parent / source):
+                if names == "*" or name in re.findall(r"\w+", names):
+                    yield name, declaration
+        elif declared := re.fullmatch(r"export (?:declare )?(\w+ (\w+).*)", statement, re.DOTALL):
+            yield declared[2], declared[1]
 
 
 def run(*arguments: str, cwd: Path = ROOT) -> subprocess.CompletedProcess[str]:
@@ -121,6 +163,7 @@ def json_fields_and_keys(scratch: Path) -> Iterator[str]:
     (scratch / "d").mkdir()
     (scratch / "d/tools.json").write_text(json.dumps(TOOLS))
     (scratch / "d/test.jsonl").write_text(sessions + '{"pair":["b","c"]}\n')
+    (scratch / "servers.json").write_text(json.dumps({"mcpServers": {"a": {"command": "./missing"}}}))
     for command, arguments in REPLIES.items():
         words = [word for word in command.split() if word.islower()]
         done = run(*words, *arguments, cwd=scratch)
@@ -139,6 +182,7 @@ def main() -> int:
     crates = ["toolcue", *(f"toolcue_{name}" for name in LIBRARIES)]
     lines = {f"rust {item}" for crate in crates for item in rust_items(crate)}
     lines |= {f"python {name}" for name in python_names()} | {f"flag {flag}" for flag in flags()}
+    lines |= {f"typescript {item}" for item in typescript_items()}
     with tempfile.TemporaryDirectory() as scratch:
         lines |= set(json_fields_and_keys(Path(scratch)))
     found = [f"{line}\n" for line in sorted(lines)]
