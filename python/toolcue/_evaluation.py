@@ -30,9 +30,9 @@ def evaluate_dataset(
 ) -> dict[str, Any]:
     """Learn a dataset's train.jsonl, then predict each step of its test.jsonl over its tools.json.
 
-    Returns the report of `toolcue eval --json`: its `rankers` are the `weights`, then a baseline of the
-    most recently used tools. With `verdicts`, it also measures how often "good" and "weak" mislead.
-    `signals` and `embeddings` are those of `Router`, and go to "auto".
+    Returns the report of `toolcue eval --json`, without `whole_tasks`. Its `rankers` are the `weights`, then
+    a baseline of the most recently used tools. With `verdicts`, it also measures how often "good" and "weak"
+    mislead. `signals` and `embeddings` are those of `Router`, and go to "auto".
     """
     return _evaluation(weights, settings, limits, signals, embeddings).on_dataset(folder, verdicts)
 

@@ -78,7 +78,7 @@ class _Run:
     instructions: dict[str, str | None] = dataclasses.field(default_factory=dict)
     # That of the run's config, which overrides each agent's.
     tool_choice: object = None
-    # Stands for the id of a run that belongs to no longer conversation.
+    # The conversation's id, if the run has no session or id of its own.
     key: str = dataclasses.field(default_factory=lambda: uuid.uuid4().hex)
     current: Conversation | None = None
     # Each run is a turn of its conversation.

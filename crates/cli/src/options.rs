@@ -145,8 +145,8 @@ pub(crate) fn filter_spec(allow: &[String], deny: &[String], read_only: bool) ->
 #[derive(clap::Args)]
 #[command(next_help_heading = "Limits")]
 pub(crate) struct LimitOptions {
-    /// List the tools for the rest of the conversation, and change them only when that pays. They are
-    /// delivered as the request's tools (list), or later ones by deferred loading (inline)
+    /// List the tools for the rest of the conversation, and change them only when that pays. With list,
+    /// all are in the request's tools. With inline, later ones are added by deferred loading
     #[arg(long, value_name = "DELIVERY", value_parser = ["list", "inline"])]
     working_set: Option<String>,
 

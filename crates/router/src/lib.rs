@@ -4,6 +4,9 @@
 //! [`Shortlist`] within some [`Limits`], blending what the tools say with what agents did before. A
 //! [`Session`] routes and records one conversation; [`Router::route`] needs only a [`Transcript`].
 //!
+//! For an agent, ask for a [working set](Limits::working_set): one list for the whole conversation, so
+//! that the provider's prompt cache holds. The example ranks a single step.
+//!
 //! ```
 //! use toolcue::{Catalog, Limits, Outcome, Router, Tool, Weight};
 //!

@@ -31,7 +31,7 @@ pub(crate) struct Args {
     #[arg(long)]
     dry_run: bool,
 
-    /// Do not ask first. Without a terminal it never does
+    /// Write without asking. It asks only on a terminal
     #[arg(short, long)]
     yes: bool,
 }

@@ -20,7 +20,7 @@ pub(crate) struct LoginArgs {
     #[command(flatten)]
     server: ServerChoice,
 
-    /// Ask for this scope too, beside those that the login has
+    /// Ask for this OAuth scope too, beside those that the login has
     #[arg(long, value_name = "SCOPE")]
     scope: Vec<String>,
 

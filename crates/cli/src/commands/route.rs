@@ -17,8 +17,9 @@ Examples:
   toolcue route --tools tools.json --working-set list \"triage the open bugs and mail me a summary\"
   toolcue route --tools tools.json \"send the report to Dana\"
   toolcue route --tools tools.json --store .toolcue --after search_emails --explain \"catch me up\"
-  toolcue route --tools git=git.json --tools api.yaml --budget 2000 --pin git__status --json \"ship it\"
-  echo '{\"turns\":[{\"query\":\"catch me up\",\"calls\":[\"search_emails\"]}]}' | toolcue route --tools tools.json --batch";
+  toolcue route --tools git=git.json --tools api.yaml --budget 2000 --pin git__status \"ship it\"
+  echo '{\"turns\":[{\"query\":\"catch me up\",\"calls\":[\"search_emails\"]}]}' |
+    toolcue route --tools tools.json --batch";
 
 const MAX_LINE_BYTES: u64 = 64 << 20;
 const DESCRIPTION_CHARS: usize = 70;

@@ -29,7 +29,7 @@ pub(crate) struct Args {
 enum Action {
     /// Count the sessions, calls and bytes in a store
     Stats(Common),
-    /// Tell how the lists that were shown have served: searches, misses and tokens
+    /// Measure the lists that models were really shown: searches, misses and tokens
     Live(Common),
     /// Check every byte against its checksum. Exits with 1 if any is damaged
     Verify(Common),

@@ -42,7 +42,7 @@ pub(crate) struct Args {
     #[command(flatten)]
     catalog: CatalogOptions,
 
-    /// Also show how well single calls are ranked. --weight, --need and --verdicts show only that
+    /// Also show how well single calls are ranked. With --weight, --need or --verdicts, only that is shown
     #[arg(long)]
     ranking: bool,
 
