@@ -24,6 +24,7 @@ import numpy
 import onnxruntime
 import ratel_ai
 from huggingface_hub import hf_hub_download
+from ratel_tools import ratel_tools
 from tokenizers import Tokenizer
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
@@ -101,16 +102,7 @@ def ratel_hybrid(tools: Path) -> Iterator[tuple[Search, float]]:
         hf_hub_download(MODEL, file)
     folder = Path(hf_hub_download(MODEL, "config.json")).parent
     catalog = ratel_ai.ToolCatalog(method="hybrid", embedding={"local": str(folder), "pooling": "mean"})
-    entries = [
-        ratel_ai.ExecutableTool(
-            id=tool["name"],
-            name=tool["name"],
-            description=tool.get("description") or "",
-            input_schema=tool.get("inputSchema") or {},
-            execute=lambda _: None,
-        )
-        for tool in read_tools(tools)
-    ]
+    entries = ratel_tools(read_tools(tools))
 
     async def register(some: list[Any]) -> None:
         await catalog.register(some)

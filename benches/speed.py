@@ -22,6 +22,7 @@ from typing import Any
 import bm25s
 import ratel_ai
 import Stemmer
+from ratel_tools import ratel_tools
 
 import toolcue
 
@@ -29,12 +30,16 @@ Workload = dict[str, Any]
 Search = Callable[[str, str], object]
 ROUNDS = 5
 BLOCK = 50
-# Ratel takes so long on a large catalog that a sample must do.
+# Ratel takes so long over a long request that a sample must do.
 RATEL_REQUESTS = 20
 
 
+def fixed_blend(workload: Workload) -> toolcue.Router:
+    return toolcue.Router(workload["tools"], store=workload["store"], co_occurrence_weight=0.5)
+
+
 def build_toolcue(workload: Workload) -> Search:
-    router = toolcue.Router(workload["tools"], store=workload["store"], co_occurrence_weight=0.5)
+    router = fixed_blend(workload)
     return lambda request, last: router.route(request, k=10, after=[last]).names
 
 
@@ -53,16 +58,7 @@ def build_bm25s(workload: Workload) -> Search:
 def ratel_catalog(tools: list[dict[str, Any]]) -> Any:
     async def register() -> Any:
         catalog = ratel_ai.ToolCatalog()
-        await catalog.register(
-            ratel_ai.ExecutableTool(
-                id=tool["name"],
-                name=tool["name"],
-                description=tool.get("description") or "",
-                input_schema=tool.get("inputSchema") or {},
-                execute=lambda _: None,
-            )
-            for tool in tools
-        )
+        await catalog.register(ratel_tools(tools))
         return catalog
 
     return asyncio.run(register())
@@ -96,9 +92,10 @@ def build_cost(name: str, file: Path) -> str:
     return f"{1000 * (time.perf_counter() - start):.0f} ms, {megabytes('VmHWM') - before:.0f} MB"
 
 
-def latencies(workload: Workload) -> list[tuple[float, float]]:
+def latencies(
+    searches: dict[str, Search], workload: Workload, ratel_requests: int
+) -> list[tuple[float, float]]:
     """Each one's p50 and p99 in microseconds, measured as benches/speed/timing.rs does."""
-    searches = {name: build(workload) for name, build in BUILDERS.items()}
     requests = list(enumerate(workload["requests"]))
     times: dict[str, dict[int, list[float]]] = {name: {} for name in searches}
     order = random.Random(0)
@@ -107,7 +104,7 @@ def latencies(workload: Workload) -> list[tuple[float, float]]:
         for first in range(0, len(requests), BLOCK):
             for name, search in searches.items():
                 for at, request in requests[first : first + BLOCK]:
-                    if name != "Ratel" or at < RATEL_REQUESTS:
+                    if name != "Ratel" or at < ratel_requests:
                         start = time.perf_counter()
                         search(*request)
                         times[name].setdefault(at, []).append(1e6 * (time.perf_counter() - start))
@@ -126,7 +123,8 @@ def python_peers(files: list[Path]) -> None:
     sizes = []
     for workload in map(load, files):
         sizes.append(len(workload["tools"]))
-        results = latencies(workload)
+        searches = {name: build(workload) for name, build in BUILDERS.items()}
+        results = latencies(searches, workload, RATEL_REQUESTS)
         ratios = [f"{p50 / results[0][0]:.1f}x" for p50, _ in results[1:]]
         print_row(sizes[-1], *(f"{p50:.0f} / {p99:.0f}" for p50, p99 in results), *ratios)
 
@@ -138,6 +136,26 @@ def python_peers(files: list[Path]) -> None:
             print_row(size, *(fresh_process.apply(build_cost, (name, file)) for name in BUILDERS))
 
 
+def short_requests(workload: Workload) -> None:
+    print("\nTop-10 route from Python for short requests, with each hit's name and score read\n")
+    print_row("Tools", "Requests", "toolcue", "Ratel", "Ratel / toolcue")
+    print_row(*["---"] * 5)
+    router, catalog, requests = (
+        fixed_blend(workload),
+        ratel_catalog(workload["tools"]),
+        len(workload["requests"]),
+    )
+    searches: dict[str, Search] = {
+        "toolcue": lambda request, last: [
+            (hit.name, hit.score) for hit in router.route(request, k=10, after=[last])
+        ],
+        "Ratel": lambda request, _last: [(hit.tool_id, hit.score) for hit in catalog.search(request, 10)],
+    }
+    ours, theirs = latencies(searches, workload, requests)
+    times = [f"{p50:.0f} / {p99:.0f}" for p50, p99 in (ours, theirs)]
+    print_row(len(workload["tools"]), requests, *times, f"{theirs[0] / ours[0]:.0f}x")
+
+
 def main() -> None:
     datasets = [str(Path(folder).resolve()) for folder in sys.argv[1:]]
     if not datasets:
@@ -145,7 +163,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         bench = ["cargo", "bench", "--quiet", "--package", "toolcue-benches", "--"]
         subprocess.run([*bench, f"--workloads={scratch}", *datasets], cwd=Path(__file__).parent, check=True)
-        python_peers(sorted(Path(scratch).glob("*.json")))
+        python_peers(sorted(Path(scratch).glob("long*.json")))
+        short_requests(load(Path(scratch) / "short.json"))
 
 
 if __name__ == "__main__":

@@ -68,13 +68,17 @@ impl Corpus {
     }
 
     pub(crate) fn catalog(&self, size: usize) -> Catalog {
+        self.first_tools([128, 1_000, self.tools.len(), COPIES * self.tools.len()][size])
+    }
+
+    /// Past the pool come its renamed copies.
+    pub(crate) fn first_tools(&self, count: usize) -> Catalog {
         let copy = |number| {
             self.tools
                 .iter()
                 .map(move |tool| tool.clone().on_server(&format!("copy{number}")))
         };
         let copies = (1..COPIES).flat_map(copy);
-        let count = [128, 1_000, self.tools.len(), COPIES * self.tools.len()][size];
         self.tools.iter().cloned().chain(copies).take(count).collect()
     }
 }

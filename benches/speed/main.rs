@@ -2,9 +2,11 @@
 
 mod corpus;
 mod peers;
+mod session;
 mod timing;
 mod working_set;
 
+use std::ops::RangeInclusive;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -14,8 +16,12 @@ use peers::Tantivy;
 use timing::{latencies, quantile, seconds};
 use toolcue::{Catalog, CoOccurrenceTracker, Limits, Outcome, Router, Tool, Transcript, Turn, Weight};
 
-/// A request of this many words or more is long.
-const LONG: usize = 30;
+// Requests by their number of words.
+const SHORT: RangeInclusive<usize> = 0..=10;
+const LONG: RangeInclusive<usize> = 30..=usize::MAX;
+const ANY: RangeInclusive<usize> = 0..=usize::MAX;
+/// The catalog that short requests are timed on from Python.
+const TOOLS_FOR_SHORT: usize = 14_000;
 const MAX_REQUESTS: usize = 400;
 
 fn main() {
@@ -41,6 +47,10 @@ fn main() {
     }
     if wanted("extremes") {
         extremes(&corpus, &pooled, &history, &store(1_000_000));
+    }
+    // The last two add to the history.
+    if wanted("session") {
+        session::steps(&corpus, &history);
     }
     if wanted("threads") {
         threads(&corpus, &pooled, &history);
@@ -77,9 +87,9 @@ fn text(request: &Transcript) -> &str {
     &request.turns[0].request
 }
 
-fn requests(corpus: &Corpus, catalog: &Catalog, fewest_words: usize) -> Vec<Transcript> {
+fn requests(corpus: &Corpus, catalog: &Catalog, words: RangeInclusive<usize>) -> Vec<Transcript> {
     let fits = |request: &&Transcript| {
-        text(request).split_whitespace().count() >= fewest_words
+        words.contains(&text(request).split_whitespace().count())
             && request.calls().all(|call| catalog.get(&call.tool).is_some())
     };
     corpus
@@ -101,12 +111,12 @@ fn latency(corpus: &Corpus, history: &CoOccurrenceTracker) {
         "| Tools | Requests | Fixed blend | `auto` | tantivy | `bm25` crate | tantivy / fixed | tantivy / `auto` |"
     );
     println!("|---|---|---|---|---|---|---|---|");
-    for (size, fewest_words) in (0..SIZES).map(|size| (size, LONG)).chain([(2, 0)]) {
+    for (size, kind, words) in (0..SIZES)
+        .map(|size| (size, "long", LONG))
+        .chain([(2, "any", ANY)])
+    {
         let (catalog, limits) = (corpus.catalog(size), Limits::tools(10));
-        let (documents, requests) = (
-            peers::documents(&catalog),
-            requests(corpus, &catalog, fewest_words),
-        );
+        let (documents, requests) = (peers::documents(&catalog), requests(corpus, &catalog, words));
         let [fixed, auto] = ["0.5", "auto"].map(|weight| router(&catalog, history, weight));
         let (tantivy, bm25) = (Tantivy::new(&documents), peers::bm25_crate(&documents));
         let [fixed, auto, tantivy] = latencies(
@@ -123,7 +133,6 @@ fn latency(corpus: &Corpus, history: &CoOccurrenceTracker) {
         let times = [fixed, auto, tantivy, bm25].map(|[p50, p99]| format!("{p50:.1} / {p99:.0}"));
         let ratios =
             [fixed, auto].map(|ours| format!("{:.1}x / {:.1}x", tantivy[0] / ours[0], tantivy[1] / ours[1]));
-        let kind = if fewest_words == 0 { "any" } else { "long" };
         println!(
             "| {} | {} {kind} | {} | {} |",
             catalog.len(),
@@ -254,25 +263,23 @@ fn rate(router: &Router, requests: &[Transcript], sessions: &[Transcript], threa
 
 /// The same catalogs and requests, for the Python peers.
 fn write_workloads(corpus: &Corpus, file: &str) {
-    let workload = |catalog: Catalog| {
+    let write = |name: &str, catalog: Catalog, words| {
         let tools: Vec<_> = catalog
             .tools()
             .iter()
             .map(|tool| tool.definition_for(toolcue::Provider::Mcp))
             .collect();
-        let requests = requests(corpus, &catalog, LONG);
+        let requests = requests(corpus, &catalog, words);
         let requests: Vec<_> = requests
             .iter()
             .map(|request| [text(request), &request.turns[0].calls[0].tool])
             .collect();
-        serde_json::json!({"tools": tools, "documents": peers::documents(&catalog), "requests": requests})
+        let workload = serde_json::json!({"tools": tools, "documents": peers::documents(&catalog), "requests": requests});
+        std::fs::write(format!("{file}/{name}.json"), workload.to_string()).unwrap();
     };
     for size in 0..SIZES {
-        std::fs::write(
-            format!("{file}/{size}.json"),
-            workload(corpus.catalog(size)).to_string(),
-        )
-        .unwrap();
+        write(&format!("long{size}"), corpus.catalog(size), LONG);
     }
+    write("short", corpus.first_tools(TOOLS_FOR_SHORT), SHORT);
     store_of(corpus, 100_000, &Path::new(file).join("store"));
 }
