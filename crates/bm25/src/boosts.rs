@@ -1,5 +1,6 @@
 //! What multiplies a tool's BM25 score: the things that a sum over words cannot see.
 
+use hashbrown::HashSet;
 use toolcue_catalog::Tool;
 use toolcue_catalog::internal::{first_sentence, is_deprecated, is_destructive, split_server};
 
@@ -36,7 +37,7 @@ pub(crate) struct Cautions([Caution; 2]);
 struct Caution {
     tools: Vec<u32>,
     /// The stems by which a request asks for them.
-    asked_by: Vec<u64>,
+    asked_by: HashSet<u64>,
     factor: f32,
 }
 

@@ -1,5 +1,6 @@
 //! The catalog's words. A word that a tool uses is looked up here instead of being stemmed again.
 
+use std::cell::RefCell;
 use std::sync::{LazyLock, OnceLock};
 
 use hashbrown::HashMap;
@@ -53,6 +54,39 @@ static ENGLISH: LazyLock<Lexicon> = LazyLock::new(|| {
     lexicon
 });
 
+/// A word's stem and that of its [`other_spelling`], under a hash of the word.
+#[derive(Clone, Copy, Default)]
+struct Stems {
+    word: u64,
+    own: u64,
+    other: Option<u64>,
+}
+
+const STEMS_KEPT: usize = 1_024;
+
+thread_local! {
+    /// A direct-mapped cache. Stemming is most of the cost of a word that no tool has, and such words come
+    /// again, in other requests and at each step of a turn.
+    static RECENT_STEMS: RefCell<Vec<Stems>> = RefCell::new(vec![Stems::default(); STEMS_KEPT]);
+}
+
+impl Stems {
+    fn of(word: &str) -> Self {
+        let key = hash(word);
+        RECENT_STEMS.with_borrow_mut(|recent| {
+            let kept = &mut recent[key as usize % STEMS_KEPT];
+            if kept.word != key {
+                *kept = Self {
+                    word: key,
+                    own: stem_of(word),
+                    other: other_spelling(word).map(|other| stem_of(&other)),
+                };
+            }
+            *kept
+        })
+    }
+}
+
 impl Lexicon {
     pub(crate) fn new() -> Self {
         ENGLISH.clone()
@@ -103,13 +137,11 @@ impl Lexicon {
 
     /// For a spelling that no tool has.
     fn by_stem(&self, word: &str) -> Entry {
-        let stem = stem_of(word);
+        let stems = Stems::of(word);
         Entry {
-            stem,
-            term: self
-                .term(stem)
-                .or_else(|| self.term(stem_of(&other_spelling(word)?))),
-            headword: THESAURUS.find(stem),
+            stem: stems.own,
+            term: self.term(stems.own).or_else(|| self.term(stems.other?)),
+            headword: THESAURUS.find(stems.own),
             light: is_lone_character(word),
         }
     }
@@ -144,9 +176,9 @@ fn other_spelling(word: &str) -> Option<String> {
     /// Leaves `four` and `wise` alone.
     const MIN_ROOT: usize = 3;
 
-    // The last letter alone rules out most endings, and is quicker to compare.
+    // The last two letters rule out most endings, and are quicker to compare.
     let root_before = |ending: &str| {
-        let is_likely = ending.as_bytes().last() == word.as_bytes().last();
+        let is_likely = ending.as_bytes().last_chunk::<2>() == word.as_bytes().last_chunk();
         is_likely
             .then(|| word.strip_suffix(ending))?
             .filter(|root| root.len() >= MIN_ROOT)
@@ -161,6 +193,7 @@ fn is_lone_character(word: &str) -> bool {
     word.chars().nth(1).is_none()
 }
 
+#[inline]
 fn hash(word: &str) -> u64 {
     xxh3_64(word.as_bytes())
 }

@@ -1,11 +1,12 @@
 //! Requests that name tools instead of describing them.
 
+use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
 
 use hashbrown::HashMap;
 use toolcue_catalog::Catalog;
 use toolcue_catalog::internal::{split_server, without_mcp};
-use xxhash_rust::xxh3::xxh3_64;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 /// A longer name must be spelt exactly, so that a long request costs little to try as one.
 const LONGEST_NAME: usize = 160;
@@ -17,21 +18,31 @@ pub(crate) struct Names {
     names: Vec<(u64, u32)>,
     /// Where each key stands in `names`.
     places: HashMap<u64, Range<u32>>,
+    /// Each tool by a hash of its very name. The seed is random, so that names which collide cannot be looked for.
+    exact: HashMap<u64, u32>,
+    seed: u64,
 }
 
 impl Names {
     pub(crate) fn new(catalog: &Catalog) -> Self {
-        Self::default().moved(0, catalog, &vec![None; catalog.len()])
+        let seed = RandomState::new().hash_one(());
+        Self {
+            seed,
+            ..Self::default()
+        }
+        .moved(0, catalog, &vec![None; catalog.len()])
     }
 
     /// The names of another catalog, given where each of its tools was among the `old_count` of this one.
     pub(crate) fn moved(&self, old_count: usize, catalog: &Catalog, old_places: &[Option<usize>]) -> Self {
         let (mut new_places, mut names) = (vec![None; old_count], Vec::with_capacity(catalog.len()));
+        let mut exact = HashMap::with_capacity(catalog.len());
         for ((at, tool), &old_place) in (0..).zip(catalog.tools()).zip(old_places) {
             if let Some(old_place) = old_place {
                 new_places[old_place] = Some(at);
                 continue;
             }
+            exact.insert(self.exact_hash(tool.name()), at);
             let bare = Some(split_server(tool.name()).1).filter(|bare| bare.len() < tool.name().len());
             let own = [tool.name()]
                 .into_iter()
@@ -44,6 +55,11 @@ impl Names {
                 .iter()
                 .filter_map(|&(key, at)| Some((key, new_places[at as usize]?))),
         );
+        exact.extend(
+            self.exact
+                .iter()
+                .filter_map(|(&hash, &at)| Some((hash, new_places[at as usize]?))),
+        );
         // The stable sort makes use of the kept names' being in order.
         names.sort();
         names.dedup();
@@ -53,7 +69,16 @@ impl Names {
             places.insert(same[0].0, start..end);
             start = end;
         }
-        Self { names, places }
+        Self {
+            names,
+            places,
+            exact,
+            seed: self.seed,
+        }
+    }
+
+    fn exact_hash(&self, name: &str) -> u64 {
+        xxh3_64_with_seed(name.as_bytes(), self.seed)
     }
 
     fn tools_called(&self, name: &str) -> impl Iterator<Item = u32> + use<'_> {
@@ -62,9 +87,8 @@ impl Names {
     }
 
     /// The tool of exactly this name. Quicker than the catalog's search, which follows a pointer at each step.
-    pub(crate) fn position(&self, name: &str, catalog: &Catalog) -> Option<u32> {
-        self.tools_called(name)
-            .find(|&at| catalog.tools()[at as usize].name() == name)
+    pub(crate) fn position(&self, name: &str) -> Option<u32> {
+        self.exact.get(&self.exact_hash(name)).copied()
     }
 
     /// The tools, if the request is one name or a list of names. Of tools whose names differ only in
@@ -121,7 +145,7 @@ impl Names {
         if self.tools_called(name).next().is_none() {
             return Vec::new();
         }
-        let exact = self.position(name, catalog);
+        let exact = self.position(name);
         let others = self.tools_called(name).filter(|&at| Some(at) != exact);
         let (bare, rest) =
             others.partition(|&at| split_server(catalog.tools()[at as usize].name()).1 == name);

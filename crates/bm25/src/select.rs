@@ -53,23 +53,28 @@ pub fn top(scores: &[f32], k: usize, mut admits: impl FnMut(u32) -> bool) -> Vec
 
 /// A score that at least `k` reach and few more, or zero.
 ///
-/// The scores are read as the rows of a table. The peaks of its columns are different tools' scores, so
+/// The scores are read as the rows of a few tables. The peaks of the columns are different tools' scores, so
 /// the `k`th highest of them will do.
 fn lower_bound(scores: &[f32], k: usize) -> f32 {
-    // As in `highest`, the compiler vectorises a maximum of integers.
-    let mut peaks = vec![0_i32; (2 * k).next_multiple_of(BLOCK)];
+    let (rows, tables) = (scores.as_chunks::<BLOCK>().0, (2 * k).div_ceil(BLOCK));
+    let mut peaks = Vec::with_capacity(tables * BLOCK);
     vectorized(
         #[inline(always)]
         || {
-            for row in scores.chunks(peaks.len()) {
-                for (peak, score) in peaks.iter_mut().zip(row) {
-                    *peak = (*peak).max(score.to_bits().cast_signed());
+            for table in rows.chunks(rows.len().div_ceil(tables).max(1)) {
+                let mut own = [0.0; BLOCK];
+                for row in table {
+                    for (peak, &score) in own.iter_mut().zip(row) {
+                        *peak = if score > *peak { score } else { *peak };
+                    }
                 }
+                peaks.extend(own.map(f32::to_bits));
             }
         },
     );
-    let kth_highest = peaks.len() - k;
-    f32::from_bits(peaks.select_nth_unstable(kth_highest).1.cast_unsigned())
+    // Floats above zero order as their bits do.
+    let kth_highest = peaks.len().checked_sub(k);
+    kth_highest.map_or(0.0, |at| f32::from_bits(*peaks.select_nth_unstable(at).1))
 }
 
 /// Where the first block from `from` on begins in which a score reaches `least`, and a bit for each that does.
@@ -88,9 +93,13 @@ fn next_block_reaching(scores: &[f32], from: usize, least: f32) -> Option<(usize
         #[inline(always)]
         move || {
             for (number, block) in blocks.iter().enumerate() {
-                let bits = reaching(block, least);
-                if bits != 0 {
-                    return Some((from + number * BLOCK, bits));
+                // Most blocks have none, which bytes show sooner than bits.
+                let mut flags = [0; BLOCK];
+                for at in 0..BLOCK {
+                    flags[at] = u8::from(block[at] >= least);
+                }
+                if flags != [0; BLOCK] {
+                    return Some((from + number * BLOCK, reaching(block, least)));
                 }
             }
             let bits = reaching(rest, least);

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 
 use hashbrown::HashMap;
+use toolcue_catalog::Tool;
+use toolcue_catalog::internal::split_server;
 
 use crate::lexicon::Term;
 use crate::query::{Query, Word};
@@ -23,8 +25,10 @@ pub(crate) struct Server {
 impl Servers {
     pub(crate) fn new(index: &IndexSnapshot) -> Self {
         let mut tools_of: BTreeMap<&str, Vec<u32>> = BTreeMap::new();
-        for (at, tool) in (0..).zip(index.catalog().tools()) {
-            if let Some(server) = tool.server() {
+        // The names are gathered first, so that the waits for memory overlap.
+        let names: Vec<&str> = index.catalog().tools().iter().map(Tool::name).collect();
+        for (at, name) in (0..).zip(names) {
+            if let (Some(server), _) = split_server(name) {
                 tools_of.entry(server).or_default().push(at);
             }
         }

@@ -109,7 +109,7 @@ impl IndexSnapshot {
     /// The tool that a logged name stands for.
     pub fn resolve(&self, name: &str) -> Option<u32> {
         self.names()
-            .position(name, &self.catalog)
+            .position(name)
             .or_else(|| resolve(&self.catalog, name).map(|at| at as u32))
     }
 

@@ -156,8 +156,9 @@ fn kind_of(c: char) -> Kind {
     }
 }
 
+#[inline]
 pub(crate) fn is_unspaced(c: char) -> bool {
-    kind_of(c) == Kind::Unspaced
+    !c.is_ascii() && kind_of(c) == Kind::Unspaced
 }
 
 fn is_ideograph(c: char) -> bool {
