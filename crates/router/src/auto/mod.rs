@@ -9,6 +9,7 @@ pub(crate) mod context;
 pub(crate) mod dialogue;
 pub(crate) mod features;
 pub(crate) mod model;
+pub(crate) mod parts;
 pub(crate) mod predict;
 pub(crate) mod stats;
 pub(crate) mod train;

@@ -3,10 +3,10 @@
 use toolcue_bm25::internal::{best_first, highest};
 
 use super::shared::FeatureContext;
-use super::text::best_part;
 use crate::auto::context::CURRENT_TURN;
 use crate::auto::model::layout::{Column, Describe, feature_group};
 use crate::auto::model::scale::{each, flag, reciprocal_ranks, relative, roots};
+use crate::auto::parts::best_part;
 use crate::embeddings::similarity::{Similarity, raise};
 use crate::snapshot::name_map::ToolId;
 
@@ -51,7 +51,7 @@ impl Meaning {
             .iter()
             .map(|all| shared.of_candidates(all))
             .collect();
-        let sentence = best_part(shared, sentences.iter().cloned());
+        let sentence = best_part(shared.tools().len(), sentences.iter().cloned());
         let parts = relative(whole.clone())
             .into_iter()
             .zip(&sentence)

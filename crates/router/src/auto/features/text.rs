@@ -1,16 +1,14 @@
 //! Do the tool's words match the request, or one part of it?
 
-use toolcue_bm25::internal::highest;
+use std::ops::Range;
 
 use super::shared::FeatureContext;
 use crate::auto::model::layout::{Column, Describe, feature_group};
 use crate::auto::model::scale::{FAIR_MATCH, each, flag, reciprocal_ranks, relative, saturated};
+use crate::auto::parts::{best_part, phrases};
 
 /// Going back from the request's end, each word counts for this much of the one after it.
 const ENDING_DECAY: f32 = 0.85;
-const PHRASE_WORDS: usize = 6;
-/// A part's scores are divided by its best to this power. Below 1, a poorly matched part counts for less.
-const PART_NORMALISATION: f32 = 0.7;
 
 feature_group! {
     Text as "text" {
@@ -41,13 +39,14 @@ impl Text {
                 0.0
             }
         };
+        let in_phrase = |phrase: Range<usize>| shared.described.sum(|at| flag(phrase.contains(&at)));
         let fair_match = FAIR_MATCH * shared.rare_word_score();
         Self {
             relative: relative(shared.text.clone()),
             absolute: each(&shared.text, |score| saturated(score, fair_match)),
             rank: reciprocal_ranks(&shared.text),
             sentence: best_sentence(shared),
-            phrase: best_phrase(shared),
+            phrase: best_part(shared.tools().len(), phrases(words).map(in_phrase)),
             best_words: best_words(shared),
             ending: relative(shared.described.sum(ending)),
         }
@@ -67,32 +66,9 @@ fn best_sentence(shared: &FeatureContext) -> Column {
         .map(|sentence| 1 << sentence)
         .filter(|bit| present & bit != 0);
     best_part(
-        shared,
+        shared.tools().len(),
         bits.map(|bit| shared.described.sum(|at| flag(words[at].sentences & bit != 0))),
     )
-}
-
-/// Phrases overlap by half.
-fn best_phrase(shared: &FeatureContext) -> Column {
-    let words = shared.context.current_words;
-    let starts = (0..words.saturating_sub(PHRASE_WORDS / 2).max(1)).step_by(PHRASE_WORDS / 2);
-    let phrases = starts.map(|start| start..words.min(start + PHRASE_WORDS));
-    best_part(
-        shared,
-        phrases.map(|phrase| shared.described.sum(|at| flag(phrase.contains(&at)))),
-    )
-}
-
-/// Each candidate's best result over several parts of the request.
-pub(super) fn best_part(shared: &FeatureContext, parts: impl Iterator<Item = Column>) -> Column {
-    let mut best = shared.zeros();
-    for scores in parts {
-        let scale = highest(&scores).max(1e-6).powf(-PART_NORMALISATION);
-        for (best, score) in best.iter_mut().zip(scores) {
-            *best = best.max(score * scale);
-        }
-    }
-    relative(best)
 }
 
 /// Squaring makes many faint matches add up to little.

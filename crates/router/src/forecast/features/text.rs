@@ -1,18 +1,16 @@
 //! Do the tool's words match the open requests, or any part of them?
 
-use toolcue_bm25::internal::{highest, top};
+use toolcue_bm25::internal::top;
 
 use super::ForecastInputs;
 use crate::auto::context::{CURRENT_TURN, ContextTerm, OPEN_WORD};
 use crate::auto::model::layout::{Column, Describe, feature_group};
 use crate::auto::model::scale::{FAIR_MATCH, each, relative, saturated};
+use crate::auto::parts::{best_part, phrases};
 use crate::snapshot::name_map::ToolId;
 
 /// Ranks from this one on count as none.
 const RANKED: usize = 200;
-const PHRASE_WORDS: usize = 6;
-/// A phrase's scores are divided by its best to this power. Below 1, a poorly matched one counts for less.
-const PHRASE_NORMALISATION: f32 = 0.7;
 /// How many of the best matches lend their words to the request.
 const FEEDBACK_TOOLS: usize = 4;
 
@@ -65,7 +63,12 @@ impl TextMatch {
             &mut answered,
         );
 
-        let (phrase, fair_match) = (best_phrase(inputs), FAIR_MATCH * index.idf(None));
+        let by_phrase = phrases(context.current_words).map(|phrase| {
+            let mut scores = inputs.zeros();
+            add_words(inputs, context.words[phrase].iter(), 1.0, &mut scores);
+            scores
+        });
+        let (phrase, fair_match) = (best_part(scores.len(), by_phrase), FAIR_MATCH * index.idf(None));
         let relative_scores = relative(scores.clone());
         Self {
             absolute: each(&scores, |score| saturated(score, fair_match)),
@@ -116,26 +119,6 @@ pub(super) fn log_ranks(scores: &[f32]) -> Column {
         ranks[at as usize] = 1.0 - (rank as f32).ln_1p() / (RANKED as f32).ln_1p();
     }
     ranks
-}
-
-/// A long request names several tasks, each in a few words. Phrases overlap by half.
-fn best_phrase(inputs: &ForecastInputs) -> Column {
-    let words = &inputs.context.words[..inputs.context.current_words];
-    let (mut best, mut scores) = (inputs.zeros(), inputs.zeros());
-    for start in (0..words.len().saturating_sub(PHRASE_WORDS / 2).max(1)).step_by(PHRASE_WORDS / 2) {
-        scores.fill(0.0);
-        add_words(
-            inputs,
-            words.iter().skip(start).take(PHRASE_WORDS),
-            1.0,
-            &mut scores,
-        );
-        let scale = highest(&scores).max(1e-6).powf(-PHRASE_NORMALISATION);
-        for (best, score) in best.iter_mut().zip(&scores) {
-            *best = best.max(score * scale);
-        }
-    }
-    relative(best)
 }
 
 /// Words count by their rarity.
