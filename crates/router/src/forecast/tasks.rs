@@ -9,6 +9,7 @@ use toolcue_cooccur::internal::{Episode, NameId};
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::auto::stats::episode::steps_of;
+use crate::auto::stats::postings::{Postings, length_norm, tie_break};
 use crate::auto::stats::{EpisodeKey, key_of};
 use crate::snapshot::name_map::NameMap;
 
@@ -16,7 +17,7 @@ const MAX_STEMS: usize = 128;
 const NEIGHBOURS: usize = 40;
 /// Keeps a task of one or two words or tools from being the nearest to everything.
 const LENGTH_PRIOR: f32 = 3.0;
-/// The most that a task's key raises its score by. Slots depend on the order of learning, so ties must not.
+/// The most that a task's key raises its score by.
 const TIE_BREAK: f32 = 0.001;
 /// Uses are summed as integers of this many to a task, so that the order of learning leaves no trace.
 const ONE_TASK: u64 = 1 << 16;
@@ -153,7 +154,7 @@ pub(crate) struct TaskIndex {
     slots: Vec<Task>,
     free: Vec<usize>,
     slot_of: HashMap<u64, usize>,
-    postings: HashMap<Key, HashSet<u32>>,
+    postings: Postings<Key, ()>,
     totals: Totals,
 }
 
@@ -190,17 +191,28 @@ impl TaskIndex {
             slot
         });
         let task = &mut self.slots[slot];
+        let keys_of = |task: &Task| {
+            // All runs of a task have the same stems.
+            let stems = run
+                .stems
+                .iter()
+                .filter(|_| task.runs > 0)
+                .map(|&stem| Key::Stem(stem));
+            let tools = run.tools.iter().map(|&name| Key::Tool(name));
+            stems
+                .chain(tools.filter(|&key| task.has(key)))
+                .collect::<HashSet<Key>>()
+        };
+        let before = keys_of(task);
         self.totals.count(task, u64::saturating_sub);
         change(task, run);
         self.totals.count(task, u64::saturating_add);
-        let stems = run.stems.iter().map(|&stem| Key::Stem(stem));
-        for key in stems.chain(run.tools.iter().map(|&name| Key::Tool(name))) {
-            let slots = self.postings.entry(key).or_default();
-            if task.has(key) {
-                slots.insert(slot as u32);
-            } else if slots.remove(&(slot as u32)) && slots.is_empty() {
-                self.postings.remove(&key);
-            }
+        let after = keys_of(task);
+        for &key in before.difference(&after) {
+            self.postings.remove(key, slot as u32);
+        }
+        for &key in after.difference(&before) {
+            self.postings.add(key, slot as u32, ());
         }
         if task.runs == 0 {
             self.slot_of.remove(&run.task);
@@ -305,9 +317,9 @@ impl TaskView<'_> {
         let mut own_score = 0.0;
         for &(key, weight) in keys {
             let weight = weight * ((self.len() + 1.0) / (self.tasks_with(key) + 0.5)).ln();
-            own_score += weight * length_norm(keys.len());
+            own_score += weight * length_norm(keys.len(), LENGTH_PRIOR);
             let before: Vec<f32> = self.replaced.iter().map(|&(slot, _)| scores[slot]).collect();
-            for &slot in self.index.postings.get(&key).into_iter().flatten() {
+            for &(slot, ()) in self.index.postings.get(key) {
                 scores[slot as usize] += weight;
             }
             for ((slot, task), before) in self.replaced.iter().zip(before) {
@@ -322,8 +334,7 @@ impl TaskView<'_> {
             } else {
                 task.stems.len()
             };
-            let key_as_fraction = (task.key >> 48) as f32 / (1 << 16) as f32;
-            *score *= length_norm(length) * (1.0 + TIE_BREAK * key_as_fraction) / own_score;
+            *score *= length_norm(length, LENGTH_PRIOR) * tie_break(task.key, TIE_BREAK) / own_score;
         }
         let nearest = top(&scores, NEIGHBOURS, |_| true).into_iter();
         nearest
@@ -336,7 +347,7 @@ impl TaskView<'_> {
             .replaced
             .iter()
             .filter(|(slot, task)| self.index.slots[*slot].has(key) && !task.has(key));
-        (self.index.postings.get(&key).map_or(0, HashSet::len) - lost.count()) as f32
+        (self.index.postings.get(key).len() - lost.count()) as f32
     }
 
     fn task(&self, slot: usize) -> &Task {
@@ -349,9 +360,4 @@ impl TaskView<'_> {
         self.totals.count(&task, u64::saturating_add);
         self.replaced.push((slot, task));
     }
-}
-
-/// The length normalisation of a cosine.
-fn length_norm(keys: usize) -> f32 {
-    (keys as f32 + LENGTH_PRIOR).sqrt().recip()
 }

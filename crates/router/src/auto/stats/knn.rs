@@ -6,6 +6,7 @@ use hashbrown::HashMap;
 use toolcue_bm25::internal::top;
 
 use super::episode::PastRequest;
+use super::postings::{Postings, length_norm, tie_break};
 
 const NEIGHBOURS: usize = 30;
 /// Keeps a request of one or two words from being the nearest to everything.
@@ -27,7 +28,7 @@ pub(crate) struct RequestIndex {
     free: Vec<u32>,
     slot_of: HashMap<u64, u32>,
     /// For each stem, the slots that have it, each with what that request's score is scaled by.
-    postings: HashMap<u64, Vec<(u32, f32)>>,
+    postings: Postings<u64, f32>,
 }
 
 impl RequestIndex {
@@ -36,7 +37,7 @@ impl RequestIndex {
     }
 
     pub(crate) fn requests_with(&self, stem: u64) -> usize {
-        self.postings.get(&stem).map_or(0, Vec::len)
+        self.postings.get(stem).len()
     }
 
     pub(crate) fn add(&mut self, request: &Arc<PastRequest>) {
@@ -44,13 +45,11 @@ impl RequestIndex {
             self.slots.push(None);
             self.slots.len() as u32 - 1
         });
-        // Slots depend on the order of learning, so ties must not be left to them.
-        let key_as_fraction = (request.key >> 48) as f32 / (1 << 16) as f32;
-        let norm = (1.0 + TIE_BREAK * key_as_fraction) * length_norm(request.stems.len());
+        let norm = tie_break(request.key, TIE_BREAK) * length_norm(request.stems.len(), LENGTH_PRIOR);
         self.slots[slot as usize] = Some(Arc::clone(request));
         self.slot_of.insert(request.key, slot);
         for &stem in &request.stems {
-            self.postings.entry(stem).or_default().push((slot, norm));
+            self.postings.add(stem, slot, norm);
         }
     }
 
@@ -58,16 +57,8 @@ impl RequestIndex {
         let Some(slot) = self.slot_of.remove(&request.key) else {
             return;
         };
-        for stem in &request.stems {
-            let Some(slots) = self.postings.get_mut(stem) else {
-                continue;
-            };
-            if let Some(at) = slots.iter().rposition(|&(other, _)| other == slot) {
-                slots.swap_remove(at);
-            }
-            if slots.is_empty() {
-                self.postings.remove(stem);
-            }
+        for &stem in &request.stems {
+            self.postings.remove(stem, slot);
         }
         self.slots[slot as usize] = None;
         self.free.push(slot);
@@ -76,15 +67,16 @@ impl RequestIndex {
     /// The requests nearest to these weighted stems, the nearest first.
     pub(crate) fn nearest(&self, stems: &[(u64, f32)], except: &[&PastRequest]) -> Vec<Neighbour<'_>> {
         let mut scores = vec![0.0; self.slots.len()];
-        for (stem, weight) in stems {
-            for &(slot, norm) in self.postings.get(stem).map_or(&[][..], Vec::as_slice) {
+        for &(stem, weight) in stems {
+            for &(slot, norm) in self.postings.get(stem) {
                 scores[slot as usize] += weight * norm;
             }
         }
         for &slot in except.iter().filter_map(|request| self.slot_of.get(&request.key)) {
             scores[slot as usize] = 0.0;
         }
-        let own_score = stems.iter().map(|(_, weight)| weight).sum::<f32>() * length_norm(stems.len());
+        let own_score =
+            stems.iter().map(|(_, weight)| weight).sum::<f32>() * length_norm(stems.len(), LENGTH_PRIOR);
         // Twice as many are taken, so that the keys and not the slots settle any ties that are left.
         let mut found = Vec::with_capacity(2 * NEIGHBOURS);
         for (slot, score) in top(&scores, 2 * NEIGHBOURS, |_| true) {
@@ -103,9 +95,4 @@ impl RequestIndex {
         found.truncate(NEIGHBOURS);
         found
     }
-}
-
-/// The length normalisation of a cosine.
-fn length_norm(words: usize) -> f32 {
-    (words as f32 + LENGTH_PRIOR).sqrt().recip()
 }

@@ -3,6 +3,7 @@
 pub(crate) mod counts;
 pub(crate) mod episode;
 pub(crate) mod knn;
+pub(crate) mod postings;
 pub(crate) mod row;
 
 use std::collections::BTreeMap;
