@@ -235,7 +235,7 @@ impl Candidates {
     /// `tool_of` gives the tool that a score is for.
     fn add_best_of<T>(
         &mut self,
-        scored: impl Iterator<Item = (T, f32)>,
+        mut scored: impl Iterator<Item = (T, f32)>,
         tool_of: impl Fn(T) -> Option<ToolId>,
         k: usize,
         inputs: &RankInputs,
@@ -243,10 +243,7 @@ impl Candidates {
         let mut best: Vec<Scored> = Vec::with_capacity(k + 1);
         // Most fall at this one comparison.
         let mut least = f32::MIN_POSITIVE;
-        for (key, score) in scored {
-            if score < least {
-                continue;
-            }
+        while let Some((key, score)) = scored.find(|&(_, score)| score >= least) {
             let Some(tool) = tool_of(key) else { continue };
             let beats = |other: &Scored| best_first(&(tool, score), other).is_lt();
             if (best.len() < k || beats(&best[k - 1])) && inputs.admits(tool) {

@@ -200,20 +200,27 @@ struct Field {
 fn overlaps(index: &IndexSnapshot, tools: &[ToolId], marks: &[u8]) -> Vec<Overlap> {
     let stats: Vec<DocStats> = tools.iter().map(|&tool| *index.doc_stats(tool)).collect();
     let rows: Vec<&[Occurrence]> = tools.iter().map(|&tool| index.terms(tool)).collect();
-    let mut all_terms = rows.concat();
-    let mut rest = &mut all_terms[..];
-    let mut overlaps = Vec::with_capacity(tools.len());
-    for ((&tool, stats), row) in tools.iter().zip(stats).zip(rows) {
-        let terms = rest.split_off_mut(..row.len()).unwrap_or_default();
-        // Moves the marked terms to the front, with no branch for the processor to guess.
-        let mut marked = 0;
-        for at in 0..terms.len() {
-            terms[marked] = terms[at];
-            marked += usize::from(marks[terms[at].term as usize] != 0);
+    rows.iter().for_each(|terms| prefetch(terms));
+    let (mut overlaps, mut marked) = (Vec::with_capacity(tools.len()), Vec::new());
+    for ((&tool, stats), terms) in tools.iter().zip(stats).zip(rows) {
+        // Keeps the marked terms, with no branch for the processor to guess.
+        terms.clone_into(&mut marked);
+        let mut kept = 0;
+        for &own in terms {
+            marked[kept] = own;
+            kept += usize::from(marks[own.term as usize] != 0);
         }
-        overlaps.push(Overlap::new(index, tool, stats, &terms[..marked], marks));
+        overlaps.push(Overlap::new(index, tool, stats, &marked[..kept], marks));
     }
     overlaps
+}
+
+/// Reading one term of each cache line has many lines on their way at once.
+fn prefetch(terms: &[Occurrence]) {
+    const CACHE_LINE: usize = 64;
+    for line in terms.chunks(CACHE_LINE / size_of::<Occurrence>()) {
+        std::hint::black_box(line[0]);
+    }
 }
 
 impl Overlap {

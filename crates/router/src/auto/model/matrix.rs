@@ -1,5 +1,7 @@
 //! The features' values for one step, a row for each candidate.
 
+use std::ops::Range;
+
 use super::layout::{Column, FeatureGroup, Layout};
 use crate::snapshot::name_map::ToolId;
 
@@ -54,14 +56,13 @@ impl<'a> MatrixBuilder<'a> {
 
     /// Sets a group whose values differ from tool to tool.
     pub(crate) fn set_columns(&mut self, group: &FeatureGroup, columns: &[Column]) {
-        for (at, column) in self.layout.range(group).zip(columns) {
-            self.set_column(at, column);
-        }
+        self.set_range(self.layout.range(group), columns);
     }
 
     /// Sets the extra column of this number.
     pub(crate) fn set_extra_column(&mut self, number: usize, column: &[f32]) {
-        self.set_column(self.layout.width() + number, column);
+        let at = self.layout.width() + number;
+        self.set_range(at..at + 1, &[column]);
     }
 
     /// Sets a group whose values are the same in every row, the extra ones too.
@@ -83,14 +84,13 @@ impl<'a> MatrixBuilder<'a> {
         self.matrix
     }
 
-    fn set_column(&mut self, at: usize, column: &[f32]) {
-        for (row, &slot) in self
-            .matrix
-            .values
-            .chunks_exact_mut(self.matrix.width)
-            .zip(&self.slots)
-        {
-            row[at] = column[slot];
+    /// Goes row by row, since a matrix of every tool is larger than the cache.
+    fn set_range(&mut self, range: Range<usize>, columns: &[impl AsRef<[f32]>]) {
+        let rows = self.matrix.values.chunks_exact_mut(self.matrix.width);
+        for (row, &slot) in rows.zip(&self.slots) {
+            for (value, column) in row[range.clone()].iter_mut().zip(columns) {
+                *value = column.as_ref()[slot];
+            }
         }
     }
 }
