@@ -213,3 +213,31 @@ fn loose_key(name: &str) -> Option<u64> {
     letters.retain(char::is_alphanumeric);
     (!letters.is_empty()).then(|| xxh3_64(letters.as_bytes()))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn identifiers_are_found_wherever_they_stand() {
+        for padding in 0..150 {
+            let text = format!(
+                "{} a_b, _x é.y-z end_ (aBc) plain. a.b",
+                "é".repeat(padding / 2) + &" ".repeat(padding % 2)
+            );
+            assert_eq!(Vec::from_iter(identifiers(&text)), ["a_b", "é.y-z", "aBc", "a.b"]);
+        }
+    }
+
+    #[test]
+    fn a_name_without_letters_or_of_any_length_is_found_after_an_edit() {
+        let long = "long_".repeat(50);
+        let catalog =
+            |names: &[&str]| Catalog::new(names.iter().map(|name| toolcue_catalog::Tool::new(name, "")));
+        let (old, new) = (catalog(&["+", "gone", &long]), catalog(&["*", "+", &long]));
+        let names = Names::new(&old).moved(old.len(), &new, &[None, Some(0), Some(2)]);
+        let places = ["*", "+", &long, "gone"].map(|name| names.position(name));
+        assert_eq!(places, [Some(0), Some(1), Some(2), None]);
+        assert_eq!(names.listed(&long, &new), [[2]]);
+    }
+}

@@ -128,3 +128,20 @@ fn halves(word: &str, index: &IndexSnapshot) -> Option<[Entry; 2]> {
         halves.iter().all(is_used).then_some(halves)
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use toolcue_catalog::{Catalog, Tool};
+
+    use crate::Index;
+
+    #[test]
+    fn a_typo_is_corrected_in_a_short_request_without_spaces() {
+        let index = Index::new(Catalog::new([Tool::new("invoice", ""), Tool::new("parcel", "")]));
+        let found = index.search("请帮我查询一下昨天的那个 invoce", 2);
+        assert_eq!(
+            Vec::from_iter(found.iter().map(|found| found.tool().name())),
+            ["invoice"]
+        );
+    }
+}
