@@ -63,8 +63,9 @@ impl Names {
         // The stable sort makes use of the kept names' being in order.
         names.sort();
         names.dedup();
-        let (mut places, mut start) = (HashMap::with_capacity(names.len()), 0);
-        for same in names.chunk_by(|a, b| a.0 == b.0) {
+        let by_key = || names.chunk_by(|a, b| a.0 == b.0);
+        let (mut places, mut start) = (HashMap::with_capacity(by_key().count()), 0);
+        for same in by_key() {
             let end = start + same.len() as u32;
             places.insert(same[0].0, start..end);
             start = end;
