@@ -83,6 +83,12 @@ def ask(params, send):
     }
 
 
+def ask_once_it_exists(file, send):
+    while not os.path.exists(file):
+        time.sleep(0.02)
+    send({"id": "late", **content.QUESTION})
+
+
 def call(params, send):
     arguments = params.get("arguments")
     match params["name"]:
@@ -113,6 +119,9 @@ def call(params, send):
             announce("notifications/tools/list_changed", send)
             announce("notifications/prompts/list_changed", send)
             return text("grown")
+        case "ask" if arguments and "after" in arguments:
+            threading.Thread(target=ask_once_it_exists, args=(arguments["after"], send), daemon=True).start()
+            return text("started")
         case "ask":
             return ask(params, send)
         case "flood":

@@ -164,15 +164,38 @@ def test_a_question_goes_to_its_caller_or_to_nobody(project: Project, http: bool
     assert not bo.notifications("elicitation/create")
 
 
-def test_a_question_about_a_cancelled_call_reaches_no_other_user(project: Project) -> None:
-    mock = project.mock()
+@pytest.mark.parametrize("era", ERAS)
+def test_a_question_about_an_answered_call_reaches_no_other_user(project: Project, era: str) -> None:
+    mock, gate = project.mock(), project.folder / "gate"
     gateway = HttpGateway(project, "--no-predict", users={"ann": {}, "bo": {}})
-    ann, bo = HttpClient(gateway, "ann"), HttpClient(gateway, "bo")
-    call = ann.start_call("mock__hang")
+    ann, bo = HttpClient(gateway, "ann", era), HttpClient(gateway, "bo", era)
+    assert text_of(ann.call("mock__ask", {"after": str(gate)})) == "started"
+    bo.start_call("mock__hang")
+    eventually(lambda: "hang" in mock.calls(), "the other user's call")
+    gate.touch()
+    eventually(lambda: mock.journal("error") or "colour" in json.dumps(bo.messages), "the question")
+    assert "colour" not in json.dumps(bo.messages)
+    assert "several users" in json.dumps(mock.journal("error"))
+
+
+def test_a_server_that_only_one_user_has_called_asks_each_of_their_clients(project: Project) -> None:
+    project.mock("notes")
+    project.mock("pay")
+    gateway = HttpGateway(project, "--no-predict", users={"ann": {}, "bo": {}})
+    HttpClient(gateway, "bo").call("pay__echo")
+    HttpClient(gateway, "ann").call("notes__echo")
+    assert "Which colour?" in json.dumps(HttpClient(gateway, "ann", "new").call("notes__ask"))
+
+
+def test_a_question_about_a_cancelled_call_reaches_no_other_client(project: Project) -> None:
+    mock = project.mock()
+    gateway = HttpGateway(project, "--no-predict")
+    first, second = HttpClient(gateway), HttpClient(gateway)
+    call = first.start_call("mock__hang")
     eventually(mock.calls, "the call")
-    ann.write({"method": "notifications/cancelled", "params": {"requestId": call}})
+    first.write({"method": "notifications/cancelled", "params": {"requestId": call}})
     eventually(lambda: mock.received("notifications/cancelled"), "the cancellation")
-    assert text_of(bo.call("mock__ask")) == "null" and not bo.notifications("elicitation/create")
+    assert text_of(second.call("mock__ask")) == "null" and not second.notifications("elicitation/create")
 
 
 def test_a_modern_clients_parked_call_is_its_own(project: Project) -> None:

@@ -50,7 +50,19 @@ impl Audience {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct ClientId(u64);
+pub(crate) struct UserId(u64);
+
+impl UserId {
+    pub(crate) fn next() -> Self {
+        Self(NEXT_ID.fetch_add(1, Ordering::Relaxed))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct ClientId {
+    pub(crate) user: UserId,
+    number: u64,
+}
 
 pub(crate) struct Client {
     pub(crate) id: ClientId,
@@ -70,19 +82,18 @@ struct Introduction {
     old_peer: Option<Peer<RoleServer>>,
 }
 
-impl Default for Client {
-    fn default() -> Self {
+impl Client {
+    pub(crate) fn new(user: UserId) -> Self {
+        let number = NEXT_ID.fetch_add(1, Ordering::Relaxed);
         Self {
-            id: ClientId(NEXT_ID.fetch_add(1, Ordering::Relaxed)),
+            id: ClientId { user, number },
             unread: Backlog::new(MAX_UNREAD_BYTES),
             questions: Backlog::new(1),
             introduction: Mutex::default(),
             gone: CancellationToken::new(),
         }
     }
-}
 
-impl Client {
     pub(crate) fn introduce(&self, capabilities: &ClientCapabilities, old_peer: Option<Peer<RoleServer>>) {
         *self.introduction.lock() = Introduction {
             capabilities: relayable(capabilities),

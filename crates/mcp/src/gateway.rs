@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures::future::join_all;
 use toolcue::{Catalog, CoOccurrenceTracker, Embedder, Limits, Settings, Weight};
 
-use crate::client::Audience;
+use crate::client::{Audience, Client, UserId};
 use crate::config::{Endpoint, LoginFile, MAX_TIMEOUT, Options, Profile, Remote, Servers, UserEntry};
 use crate::error::Error;
 use crate::oauth;
@@ -171,7 +171,7 @@ impl Gateway {
     fn try_servers(self) -> Result<(Catalog, GatewayStatus), Error> {
         let shared = self.into_state(CoOccurrenceTracker::new(), Weight::default())?;
         let tried = shutdown::run(&shared, Role::Command, async {
-            shared.start(Audience::One(Arc::default()));
+            shared.start(Audience::One(Arc::new(Client::new(UserId::next()))));
             join_all(shared.upstreams().iter().map(|upstream| upstream.settled())).await;
             shared.registry.check_rules();
             (shared.registry.users[0].view().allowed(), health_of(&shared))

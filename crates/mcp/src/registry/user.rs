@@ -10,6 +10,7 @@ use toolcue_catalog::internal::{Matching, Pattern};
 
 use super::resources::ResourceRoutes;
 use super::view::View;
+use crate::client::UserId;
 use crate::config::Profile;
 
 /// What a [`User`] is made from.
@@ -22,6 +23,7 @@ pub(crate) struct Account {
 }
 
 pub(crate) struct User {
+    pub(crate) id: UserId,
     pub(crate) name: Option<String>,
     pub(crate) profile: Profile,
     pub(crate) router: Router,
@@ -55,6 +57,7 @@ impl User {
             }
         }
         Ok(Self {
+            id: UserId::next(),
             name,
             profile,
             router,

@@ -21,7 +21,7 @@ pub(crate) struct ClientState {
 
 impl ClientState {
     pub(crate) fn new(shared: Arc<SharedState>, user: Arc<User>) -> Self {
-        let client = Arc::new(Client::default());
+        let client = Arc::new(Client::new(user.id));
         Self {
             conversations: Conversations::new(Arc::clone(&shared), Arc::clone(&user)),
             consents: Consents::new(),

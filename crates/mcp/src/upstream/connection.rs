@@ -67,6 +67,9 @@ impl UpstreamConnection {
         } else if !wait.is_zero() {
             tokio::time::sleep(wait).await;
         }
+        if let Some(client) = client {
+            self.traffic.note_user(client.user);
+        }
         let request = ClientRequest::CustomRequest(CustomRequest::new(method, Some(params)));
         let options = PeerRequestOptions::no_options().with_meta(meta);
         let handle = self.peer.send_cancellable_request(request, options).await?;

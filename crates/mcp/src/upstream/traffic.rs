@@ -13,7 +13,7 @@ use tokio::time::Instant;
 use super::event::Event;
 use super::refusal::RateLimit;
 use crate::backlog::Backlog;
-use crate::client::ClientId;
+use crate::client::{ClientId, UserId};
 
 /// After this many in a row a server is probed. One alone is a user who stops a long call.
 const SUSPICIOUS_CANCELLATIONS: usize = 2;
@@ -24,6 +24,8 @@ const ABANDONED_CALL_LIFETIME: Duration = Duration::from_secs(10 * 60);
 pub(crate) struct Traffic {
     /// The oldest first.
     pub(super) pending: Mutex<Vec<PendingEntry>>,
+    /// Everyone who has ever had a request sent on this connection.
+    users: Mutex<HashSet<UserId>>,
     /// When each client last gave up a call.
     abandoned: Mutex<HashMap<ClientId, Instant>>,
     pub(super) rate_limit: Arc<RateLimit>,
@@ -53,6 +55,7 @@ impl Traffic {
     pub(super) fn new(unread: Backlog, rate_limit: Arc<RateLimit>) -> Self {
         Self {
             pending: Mutex::default(),
+            users: Mutex::default(),
             abandoned: Mutex::default(),
             rate_limit,
             questions: AtomicUsize::new(0),
@@ -94,8 +97,9 @@ impl Traffic {
 
     /// The call that an old server's question belongs to. `Err` says why that is not known.
     ///
-    /// Over HTTP a question comes on its call's stream, which is `origin`. On stdio nothing tells. The latest
-    /// call is the likeliest, and is taken only if no other client's call could be meant.
+    /// Over HTTP a question comes on its call's stream, which is `origin`. On stdio nothing tells, and a
+    /// server may ask about a call that it answered long ago. So once a second user has called it, nobody is
+    /// asked. Of one user's calls the latest is the likeliest, and is taken unless another client has one too.
     pub(super) fn call_asked_about(
         &self,
         origin: Option<&RequestId>,
@@ -110,6 +114,9 @@ impl Traffic {
         clients.extend(recent.map(|(client, _)| *client));
         let call = match origin {
             Some(id) => relayed.find(|entry| entry.id == *id),
+            None if self.users.lock().len() > 1 => {
+                return Err("several users have called this server, and it does not say whom it asks");
+            }
             None if clients.len() > 1 => {
                 return Err(
                     "several clients have calls on this server, and it does not say whom it asks; try again",
@@ -128,6 +135,11 @@ impl Traffic {
             .filter(|entry| entry.client.is_some())
             .map(|entry| entry.token.clone())
             .collect()
+    }
+
+    /// To be called before the request is sent, since the server may ask about it at once.
+    pub(super) fn note_user(&self, user: UserId) {
+        self.users.lock().insert(user);
     }
 
     pub(super) fn note_sign_of_life(&self) {
