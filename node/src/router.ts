@@ -243,7 +243,7 @@ export class Router {
     return this.#limited(work, (inner) => new Shortlist(inner));
   }
 
-  /** For work under limits, whose filters may match no tool. */
+  /** For work under limits, whose filters may match no tool, and whose embedding model may fail. */
   #limited<T, U>(work: Native.Work<T>, convert: (value: T) => U): Native.Work<U> {
     return mapped(work, (value) => {
       this.#inner.takeWarnings()?.forEach(warnOnce);

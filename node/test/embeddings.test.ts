@@ -1,6 +1,9 @@
 import assert from "node:assert/strict";
+import { mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { test } from "node:test";
 import { Adapter, Router, SettingError } from "toolcue";
+import { newFolder, warningsOf } from "./support.js";
 
 const tools = [
   { name: "book_desk", description: "Reserves a desk in the office" },
@@ -27,4 +30,38 @@ test("a name that is no model is refused", async () => {
     opening,
     (error) => error instanceof SettingError && /"no such model"/.test(error.message),
   );
+});
+
+/** A model with no layers. It loads, and fails on "umbrella", whose token has no row in its table. */
+function faultyModel(): string {
+  const folder = newFolder();
+  const write = (file: string, json: object) => writeFileSync(join(folder, file), JSON.stringify(json));
+  const sizes = { hidden_size: 2, intermediate_size: 2, num_attention_heads: 1, num_hidden_layers: 0 };
+  const rows = { vocab_size: 1, max_position_embeddings: 1, type_vocab_size: 1 };
+  write("config.json", { ...sizes, ...rows, layer_norm_eps: 1e-12 });
+  mkdirSync(join(folder, "1_Pooling"));
+  write("1_Pooling/config.json", { pooling_mode: "mean" });
+  write("tokenizer.json", { model: { type: "WordLevel", unk_token: "?", vocab: { "?": 0, umbrella: 1 } } });
+
+  const tables = ["word", "position", "token_type"].map((name) => [`${name}_embeddings.weight`, [1, 2]]);
+  const tensors = [...tables, ["LayerNorm.weight", [2]], ["LayerNorm.bias", [2]]].map(([name, shape], at) => [
+    `embeddings.${name}`,
+    { dtype: "F32", shape, data_offsets: [8 * at, 8 * at + 8] },
+  ]);
+  const header = Buffer.from(JSON.stringify(Object.fromEntries(tensors)));
+  const values = Float32Array.from(tensors.flatMap(() => [1, 2]));
+  const parts = [BigUint64Array.of(BigInt(header.length)).buffer, values.buffer].map((part) => Buffer.from(part));
+  writeFileSync(join(folder, "model.safetensors"), Buffer.concat([parts[0]!, header, parts[1]!]));
+  return folder;
+}
+
+test("a model that fails gives one warning, and routing goes on with words", async () => {
+  const router = await Router.open(tools, { coOccurrenceWeight: "auto", embeddings: faultyModel() });
+  const warnings = await warningsOf(async () => {
+    assert.equal(router.route("umbrella").verdict, "none");
+    await router.routeAsync("umbrella");
+  });
+  assert.equal(warnings.length, 1);
+  assert.match(warnings[0]!, /words alone.*the tokenizer does not fit the model/);
+  assert.deepEqual(router.route("the weather", { k: 1 }).names, ["get_forecast"]);
 });

@@ -6,7 +6,7 @@ use napi::Result;
 use napi::bindgen_prelude::ToNapiValue;
 use napi_derive::napi;
 use parking_lot::Mutex;
-use toolcue::internal::{filter_warnings, has_filters};
+use toolcue::internal::{filter_warnings, has_filters, take_embeddings_warning};
 use toolcue::{Embedder, Limits, Settings};
 use toolcue_binding::{Failure, routing};
 
@@ -148,7 +148,9 @@ impl Router {
 
     #[napi]
     pub fn take_warnings(&self) -> Option<Vec<String>> {
-        Some(std::mem::take(&mut *self.shared.warnings.lock())).filter(|warnings| !warnings.is_empty())
+        let mut warnings = std::mem::take(&mut *self.shared.warnings.lock());
+        warnings.extend(take_embeddings_warning(&self.shared.router));
+        Some(warnings).filter(|warnings| !warnings.is_empty())
     }
 
     #[napi]
