@@ -106,7 +106,7 @@ class ToolcueRunner:
         self._backend = AdapterBackend(options, narrow=narrow, search_tool=search_tool)
         if self._backend.native.is_inline:
             raise SettingError(
-                "working_set: the OpenAI Agents SDK runs only the tools in a request's list; use list"
+                "working_set: in the OpenAI Agents SDK only OpenAI's own search reveals a tool; use list"
             )
         self._search_tool = self._backend.search_tool
         self._classes: dict[type, type] = {}
