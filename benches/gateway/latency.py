@@ -3,16 +3,18 @@
 The gateway runs with its defaults, so it checks, records and predicts on every call."""
 
 import argparse
+import itertools
 import json
 import statistics
 import sys
 import tempfile
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
 from pathlib import Path
 
 import anyio
-from client import BareClient, Json, serve
+from client import TOOLCUE, BareClient, Json, serve
 from mcp import Client, StdioServerParameters
 
 TIME_SERVER = [sys.executable, "-m", "mcp_server_time"]
@@ -23,62 +25,79 @@ CALLS: list[tuple[str, Json]] = [
 ]
 
 Caller = Callable[[str, Json], Awaitable[None]]
+Connect = Callable[[list[str], AsyncExitStack], Awaitable[Caller]]
 
 
-async def compare(label: str, direct: Caller, relayed: Caller, calls: int) -> None:
-    await relayed("search_tools", {"query": "what time is it in Tokyo"})
-    times: tuple[list[float], list[float]] = ([], [])
-    for number in range(WARM_UP + calls):
-        name, arguments = CALLS[number % len(CALLS)]
-        order = {"name": f"time__{name}", "arguments": arguments}
-        sides = [(times[0], direct, name, arguments), (times[1], relayed, "call_tool", order)]
-        for seconds, call, tool, given in sides if number // len(CALLS) % 2 else reversed(sides):
-            start = time.perf_counter()
-            await call(tool, given)
-            seconds.append(time.perf_counter() - start)
-    alone, through = (1e3 * statistics.median(seconds[WARM_UP:]) for seconds in times)
-    print(f"| {label} | {alone:.3f} | {through:.3f} | {through - alone:.3f} | {through / alone - 1:.1%} |")
+async def official_client(command: list[str], stack: AsyncExitStack) -> Caller:
+    server = StdioServerParameters(command=command[0], args=command[1:])
+    client = await stack.enter_async_context(Client(server))
+
+    async def call(name: str, arguments: Json) -> None:
+        if (result := await client.call_tool(name, arguments)).is_error:
+            sys.exit(f"a call failed: {result}")
+
+    return call
 
 
-async def with_official_client(gateway: list[str], calls: int) -> None:
-    def connect(command: list[str]) -> Client:
-        return Client(StdioServerParameters(command=command[0], args=command[1:]))
+async def bare_client(command: list[str], stack: AsyncExitStack) -> Caller:
+    client = BareClient(command)
+    stack.callback(client.close)
 
-    def caller(client: Client) -> Caller:
-        async def call(name: str, arguments: Json) -> None:
-            if (result := await client.call_tool(name, arguments)).is_error:
-                sys.exit(f"a call failed: {result}")
+    async def call(name: str, arguments: Json) -> None:
+        client.tool(name, arguments)
 
-        return call
-
-    async with connect(TIME_SERVER) as direct, connect(gateway) as relayed:
-        await compare("official Python client", caller(direct), caller(relayed), calls)
+    return call
 
 
-async def with_bare_client(gateway: list[str], calls: int) -> None:
-    def caller(client: BareClient) -> Caller:
-        async def call(name: str, arguments: Json) -> None:
-            client.tool(name, arguments)
+async def relayed(gateway: Caller) -> Caller:
+    await gateway("search_tools", {"query": "what time is it in Tokyo"})
+    return lambda name, arguments: gateway("call_tool", {"name": f"time__{name}", "arguments": arguments})
 
-        return call
 
-    direct, relayed = BareClient(TIME_SERVER), BareClient(gateway)
-    await compare("bare JSON lines", caller(direct), caller(relayed), calls)
-    direct.close()
-    relayed.close()
+async def median_times(connect: Connect, gateways: list[list[str]], calls: int) -> list[float]:
+    """In milliseconds: of a direct call, then of a call through each gateway."""
+    async with AsyncExitStack() as stack:
+        callers = [await connect(TIME_SERVER, stack)]
+        callers += [await relayed(await connect(gateway, stack)) for gateway in gateways]
+        times: list[list[float]] = [[] for _ in callers]
+        # Every order comes equally often with each call, so that no side gains by its place.
+        orders = itertools.permutations(zip(callers, times, strict=True))
+        rounds = itertools.cycle(itertools.product(orders, CALLS))
+        for sides, (name, arguments) in itertools.islice(rounds, WARM_UP + calls):
+            for call, seconds in sides:
+                start = time.perf_counter()
+                await call(name, arguments)
+                seconds.append(time.perf_counter() - start)
+    return [1e3 * statistics.median(seconds[WARM_UP:]) for seconds in times]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--calls", type=int, default=2000)
-    calls = parser.parse_args().calls
-    print("| Client | Direct, ms | Through the gateway, ms | Added, ms | Added |\n|---|---|---|---|---|")
-    for measure in (with_official_client, with_bare_client):
+    parser.add_argument("--against", help="another build of toolcue, which takes turns too")
+    options = parser.parse_args()
+    programs = [TOOLCUE, *filter(None, [options.against])]
+    columns = ["Client", "Direct", "Through the gateway", "Added"]
+    if options.against:
+        columns += ["Through the other", "Ratio to it"]
+    print(f"| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
+    for label, connect in {
+        "The official Python client": official_client,
+        "Bare JSON lines": bare_client,
+    }.items():
         with tempfile.TemporaryDirectory() as folder:
             config = Path(folder, "servers.json")
             entry = {"command": TIME_SERVER[0], "args": TIME_SERVER[1:]}
             config.write_text(json.dumps({"mcpServers": {"time": entry}}))
-            anyio.run(measure, serve(config, Path(folder, "store")), calls)
+            gateways = [
+                [program, *serve(config, Path(folder, f"store-{place}"))[1:]]
+                for place, program in enumerate(programs)
+            ]
+            direct, own, *others = anyio.run(median_times, connect, gateways, options.calls)
+        cells = [label, f"{direct:.3f} ms", f"{own:.3f} ms", f"{own / direct - 1:.0%}"]
+        for other in others:
+            cells += [f"{other:.3f} ms", f"{own / other:.3f}"]
+        print(f"| {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":
