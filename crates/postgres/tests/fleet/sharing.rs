@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use toolcue_cooccur::internal::{LiveFigures, ShownList, record_list};
 use toolcue_cooccur::{Call, CoOccurrenceTracker, Forget, Link, Outcome, Transcript, Turn};
 use toolcue_postgres::{Fleet, SyncError};
 
@@ -133,6 +134,29 @@ fn a_fleet_wide_forget_reaches_the_database_and_every_host() {
         "0"
     );
     assert_eq!(hosts[3].learn(session("private", ["a", "b"])).unwrap().calls, 0);
+}
+
+#[test]
+fn the_lists_of_a_session_are_shared_and_forgotten_with_it() {
+    let (server, fleet, hosts) = setup::<2>();
+    let mut recorder = hosts[0].session_named("private");
+    recorder.ask("request");
+    for tool in ["a", "b"] {
+        let list = ShownList {
+            tokens: 300,
+            ..ShownList::default()
+        };
+        record_list(&recorder, list).unwrap();
+        recorder.record(tool.into()).unwrap();
+    }
+    let tokens_shown = || hosts.each_ref().map(|host| LiveFigures::of(host).unwrap().tokens);
+    let rows = || server.sql("SELECT count(payload) FROM toolcue.events WHERE kind = 'list'");
+    assert_eq!(converge(&server, &fleet, &hosts), "a>b:1");
+    assert_eq!((tokens_shown(), rows()), ([600; 2], "2".to_owned()));
+
+    hosts[1].forget(&Forget::session("private").fleet(true)).unwrap();
+    assert_eq!(converge(&server, &fleet, &hosts), "");
+    assert_eq!((tokens_shown(), rows()), ([0; 2], "0".to_owned()));
 }
 
 #[test]
