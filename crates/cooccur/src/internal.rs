@@ -14,7 +14,7 @@ pub use crate::model::revisions::{Revision, Revisions};
 pub use crate::tracker::live::{LiveFigures, ShownList, misses, record_list};
 use crate::tracker::options::Options;
 pub use crate::tracker::sync::{Event, Exchange, Outgoing, PeerPosition, Received};
-use crate::{CoOccurrenceTracker, Recorder, StoreError};
+use crate::{Call, CoOccurrenceTracker, Recorder, StoreError};
 
 /// Picks up all that has been written, by this process or another. Costs one `stat` when nothing
 /// has, and never fails. Do not call it while holding [`history`].
@@ -47,6 +47,12 @@ pub fn check_pairs_can_be_listed(tracker: &CoOccurrenceTracker) -> Result<(), St
 /// Starts a session whose key is a number and not left to chance, so that a replay can be repeated.
 pub fn numbered_session(tracker: &CoOccurrenceTracker, number: u64) -> Recorder {
     tracker.session_keyed(number.to_be_bytes())
+}
+
+/// [`Recorder::record`], unless that would wait for another writer or for `fsync`. Then it changes nothing, and
+/// returns `None`.
+pub fn try_record(recorder: &mut Recorder, call: &Call) -> Option<Result<(), StoreError>> {
+    recorder.try_record(call)
 }
 
 /// The same for a tracker and its clones, and for no other while one of them lives.

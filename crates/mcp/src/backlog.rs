@@ -35,6 +35,10 @@ impl Backlog {
         }
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        *self.size.borrow() == 0
+    }
+
     pub(crate) fn is_full(&self) -> bool {
         *self.size.borrow() >= self.limit
     }

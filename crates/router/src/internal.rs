@@ -1,6 +1,6 @@
 //! Shared with the other toolcue crates. Not part of the stable interface.
 
-pub use toolcue_cooccur::internal::LiveFigures;
+pub use toolcue_cooccur::internal::{LiveFigures, try_record};
 
 use crate::config::limits::Budget;
 pub use crate::config::{BudgetSpec, LimitSpec};

@@ -74,8 +74,20 @@ impl Log {
 
     /// Takes the lock and finds the end of the log, creating it if need be.
     pub(crate) fn writer(&self) -> Result<Writer<'_>, StoreError> {
+        self.writer_within(self.lock_timeout)
+    }
+
+    /// A writer whose append waits neither for another writer nor for the disk.
+    pub(crate) fn immediate_writer(&self) -> Option<Writer<'_>> {
+        if self.fsync {
+            return None;
+        }
+        self.writer_within(Duration::ZERO).ok()
+    }
+
+    fn writer_within(&self, timeout: Duration) -> Result<Writer<'_>, StoreError> {
         loop {
-            let mut lock = self.lock()?;
+            let mut lock = self.lock_within(timeout)?;
             if lock.handles.is_undisturbed() {
                 return Ok(Writer { lock });
             }

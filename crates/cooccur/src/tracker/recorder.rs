@@ -80,6 +80,22 @@ impl Recorder {
     /// If the store cannot be written. The session can go on: a lost call leaves a gap in the chain,
     /// so its neighbours do not become a pair.
     pub fn record(&mut self, call: Call) -> Result<(), StoreError> {
+        let turns_len = self.encode(&call);
+        let writer = self.tracker.shared.log.writer().map_err(FailedAppend::from);
+        let appended = writer.and_then(|writer| writer.append(&self.frames));
+        self.drop_written(turns_len, appended)
+    }
+
+    pub(crate) fn try_record(&mut self, call: &Call) -> Option<Result<(), StoreError>> {
+        let tracker = self.tracker.clone();
+        let writer = tracker.shared.log.immediate_writer()?;
+        let turns_len = self.encode(call);
+        let appended = writer.append(&self.frames);
+        Some(self.drop_written(turns_len, appended))
+    }
+
+    /// Adds the frames of the waiting turns and of the call. Returns where the call's begins.
+    fn encode(&mut self, call: &Call) -> usize {
         let at = micros(call.at.unwrap_or_else(|| self.tracker.now()));
         if self.waiting.is_empty() && !self.numbering.has_turn() {
             self.waiting.push_back((at, String::new()));
@@ -109,14 +125,19 @@ impl Recorder {
             placement: encode_placement(call.placement),
         })
         .encode(&mut self.frames);
+        turns_len
+    }
 
-        let writer = self.tracker.shared.log.writer().map_err(FailedAppend::from);
-        let result = writer.and_then(|writer| writer.append(&self.frames));
-        match &result {
+    fn drop_written(
+        &mut self,
+        turns_len: usize,
+        appended: Result<(), FailedAppend>,
+    ) -> Result<(), StoreError> {
+        match &appended {
             Ok(()) => self.frames.clear(),
             Err(failed) => self.keep_unwritten_turns(turns_len, failed.written),
         }
-        Ok(result?)
+        Ok(appended?)
     }
 
     fn keep_unwritten_turns(&mut self, turns_len: usize, written: usize) {

@@ -157,17 +157,27 @@ pub(super) async fn run(
     }
 
     let mut guard = state.conversations.begin_call(&open, &name);
-    // The prediction is made while the server works, so it adds nothing to the call's time.
+    let forwarding = state.relay.forward(&connection, upstream.timeouts.call, request);
+    let mut forwarding = pin!(forwarding);
+    // The request goes out first. The prediction is made while the server works, so it adds nothing to the
+    // call's time.
+    let early_answer = tokio::select! {
+        biased;
+        answer = &mut forwarding => Some(answer),
+        () = tokio::task::yield_now() => None,
+    };
     let mut next = pin!(maybe_done(prediction::after(
         state,
         open.snapshot(),
         name.clone()
     )));
-    let forwarding = state.relay.forward(&connection, upstream.timeouts.call, request);
-    let answer = tokio::select! {
-        biased;
-        answer = forwarding => answer,
-        never = next.as_mut().then(|()| std::future::pending()) => never,
+    let answer = match early_answer {
+        Some(answer) => answer,
+        None => tokio::select! {
+            biased;
+            answer = forwarding => answer,
+            never = next.as_mut().then(|()| std::future::pending()) => never,
+        },
     };
     let mut result = match answer {
         Ok(result) => result,

@@ -1,4 +1,5 @@
-//! Writes records on a thread of its own, so that the relay never waits for the store.
+//! Writes records so that the relay never waits for the store: at once if it is free, and otherwise on a thread
+//! of its own.
 
 use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -8,7 +9,8 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 use tokio::time::timeout;
-use toolcue::{Call, Recorder};
+use toolcue::internal::try_record;
+use toolcue::{Call, Recorder, StoreError};
 
 use crate::backlog::{Backlog, BacklogEntry};
 use crate::config::Secrets;
@@ -31,9 +33,27 @@ pub(super) enum Record {
 pub(crate) struct RecordQueue {
     jobs: mpsc::Sender<Job>,
     backlog: Backlog,
+    health: Arc<Health>,
+}
+
+/// How the latest writes went.
+struct Health {
     /// A result has given up waiting, and nothing was written since.
-    stalled: Arc<AtomicBool>,
+    is_stalled: AtomicBool,
+    is_failing: AtomicBool,
     secrets: Arc<Secrets>,
+}
+
+impl Health {
+    /// Logs the first of a run of failures.
+    fn note(&self, written: Result<(), StoreError>) {
+        let was_failing = self.is_failing.swap(written.is_err(), Ordering::Relaxed);
+        if !was_failing && let Err(error) = written {
+            self.secrets
+                .log(format_args!("calls are not being recorded: {error}"));
+        }
+        self.is_stalled.store(false, Ordering::Relaxed);
+    }
 }
 
 enum Job {
@@ -46,15 +66,18 @@ impl RecordQueue {
     /// The thread ends with the queue.
     pub(super) fn start(secrets: Arc<Secrets>) -> io::Result<Self> {
         let (jobs, receiver) = mpsc::channel();
+        let health = Arc::new(Health {
+            is_stalled: AtomicBool::new(false),
+            is_failing: AtomicBool::new(false),
+            secrets,
+        });
         let queue = Self {
             jobs,
             backlog: Backlog::new(MAX_QUEUED_BYTES),
-            stalled: Arc::default(),
-            secrets,
+            health: Arc::clone(&health),
         };
-        let (stalled, secrets) = (Arc::clone(&queue.stalled), Arc::clone(&queue.secrets));
         let thread = std::thread::Builder::new().name("toolcue-record".to_owned());
-        thread.spawn(move || write_all(receiver, &stalled, &secrets))?;
+        thread.spawn(move || write_all(receiver, &health))?;
         Ok(queue)
     }
 
@@ -63,8 +86,15 @@ impl RecordQueue {
         self.backlog.room().await;
     }
 
-    /// Only the queue's thread ever locks a recorder.
     pub(super) fn push(&self, recorder: &Arc<Mutex<Recorder>>, record: Record) {
+        // A result waits for its record, and waking the thread takes longer than the write. The thread holds a
+        // recorder only while the backlog has its job.
+        if let Record::Call(call) = &record
+            && self.backlog.is_empty()
+            && let Some(written) = try_record(&mut recorder.lock(), call)
+        {
+            return self.health.note(written);
+        }
         let text = match &record {
             Record::Request(request) => request,
             Record::Call(call) => &call.tool,
@@ -76,8 +106,11 @@ impl RecordQueue {
     /// Waits until all that was pushed is in the store, so that the next search knows of it. While another
     /// writer holds the store, only the first caller waits, and briefly.
     pub(super) async fn written(&self) {
-        if !self.stalled.load(Ordering::Relaxed) && !self.flush(WRITE_WAIT).await {
-            self.stalled.store(true, Ordering::Relaxed);
+        if self.backlog.is_empty() || self.health.is_stalled.load(Ordering::Relaxed) {
+            return;
+        }
+        if !self.flush(WRITE_WAIT).await {
+            self.health.is_stalled.store(true, Ordering::Relaxed);
         }
     }
 
@@ -85,10 +118,10 @@ impl RecordQueue {
         if self.flush(WRITE_WAIT).await {
             return;
         }
-        self.secrets
-            .log("waiting for another writer to release the store, to record the last calls");
+        let secrets = &self.health.secrets;
+        secrets.log("waiting for another writer to release the store, to record the last calls");
         if !self.flush(CLOSING_WAIT).await {
-            self.secrets.log(format_args!(
+            secrets.log(format_args!(
                 "the last calls are not recorded: the store was held for {CLOSING_WAIT:?}"
             ));
         }
@@ -102,19 +135,11 @@ impl RecordQueue {
     }
 }
 
-fn write_all(jobs: mpsc::Receiver<Job>, stalled: &AtomicBool, secrets: &Secrets) {
-    let mut is_failing = false;
+fn write_all(jobs: mpsc::Receiver<Job>, health: &Health) {
     for job in jobs {
         match job {
             Job::Write(recorder, Record::Request(request), _entry) => recorder.lock().ask(&request),
-            Job::Write(recorder, Record::Call(call), _entry) => {
-                let written = recorder.lock().record(call);
-                if !is_failing && let Err(error) = &written {
-                    secrets.log(format_args!("calls are not being recorded: {error}"));
-                }
-                is_failing = written.is_err();
-                stalled.store(false, Ordering::Relaxed);
-            }
+            Job::Write(recorder, Record::Call(call), _entry) => health.note(recorder.lock().record(call)),
             Job::Flush(done) => _ = done.send(()),
         }
     }
