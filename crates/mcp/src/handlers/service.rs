@@ -173,11 +173,12 @@ impl ServerHandler for Handler {
             .params
             .filter(Value::is_object)
             .unwrap_or_else(|| json!({}));
-        let answer = self.answer(Request {
+        // Boxed, because it is large and rmcp moves a request's future several times.
+        let answer = Box::pin(self.answer(Request {
             method,
             params,
             context: &context,
-        });
+        }));
         // Dropping the answer cancels whatever it has sent upstream.
         match context.ct.run_until_cancelled(answer).await {
             Some(Ok(mut result)) => {

@@ -1,5 +1,7 @@
 //! The state of one conversation.
 
+use std::sync::Arc;
+
 use toolcue_catalog::Tool;
 use toolcue_cooccur::internal::{CONTEXT_BYTES, SYSTEM_PROMPT_BYTES, head, tail};
 use toolcue_cooccur::{Call, Link, Placement, Recorder, Transcript, Turn};
@@ -22,7 +24,8 @@ pub const KEPT_FINDS: usize = 20;
 pub struct Conversation {
     /// The session's key in the history, so that ranking can leave the session's own calls out.
     key: Option<u64>,
-    transcript: Transcript,
+    /// Shared with clones until one changes it, since the gateway clones for every call.
+    transcript: Arc<Transcript>,
     /// The latest list, in order.
     shown: Option<Vec<Tool>>,
     /// The token budget of that list.
@@ -63,7 +66,7 @@ impl Conversation {
     pub fn rebuild(recorder: Option<&Recorder>, transcript: &Transcript, shown: Vec<Tool>) -> Self {
         let mut conversation = Self::new(recorder);
         head(&transcript.system_prompt, SYSTEM_PROMPT_BYTES)
-            .clone_into(&mut conversation.transcript.system_prompt);
+            .clone_into(&mut conversation.transcript_mut().system_prompt);
         for turn in &transcript.turns {
             conversation.ask_after(&turn.before, &turn.request);
             for call in &turn.calls {
@@ -79,7 +82,7 @@ impl Conversation {
     pub fn ask(&mut self, request: &str) {
         self.finds.clear();
         self.predicted = None;
-        let turns = &mut self.transcript.turns;
+        let turns = &mut self.transcript_mut().turns;
         turns.push(Turn::new(request));
         if turns.len() > KEPT_TURNS {
             // The oldest request goes. Its calls may still be the latest, so they stay.
@@ -93,7 +96,7 @@ impl Conversation {
     /// Starts a turn that follows this reply of the assistant's.
     pub(super) fn ask_after(&mut self, reply: &str, request: &str) {
         self.ask(request);
-        if let Some(turn) = self.transcript.turns.last_mut() {
+        if let Some(turn) = self.transcript_mut().turns.last_mut() {
             turn.before = tail(reply, CONTEXT_BYTES).to_owned();
         }
     }
@@ -101,15 +104,18 @@ impl Conversation {
     /// Takes from a framework's messages the system prompt, and the text around the calls that were made since
     /// the latest model call.
     pub(super) fn add_text_from(&mut self, messages: &Transcript) {
-        head(&messages.system_prompt, SYSTEM_PROMPT_BYTES).clone_into(&mut self.transcript.system_prompt);
+        head(&messages.system_prompt, SYSTEM_PROMPT_BYTES)
+            .clone_into(&mut self.transcript_mut().system_prompt);
         let theirs = messages
             .turns
             .iter()
             .rev()
             .find_map(|turn| turn.steps().next_back());
-        let (true, Some(theirs), Some(turn)) =
-            (self.step_has_calls(), theirs, self.transcript.turns.last_mut())
-        else {
+        let (true, Some(theirs), Some(turn)) = (
+            self.step_has_calls(),
+            theirs,
+            self.transcript_mut().turns.last_mut(),
+        ) else {
             return;
         };
         let mut theirs: Vec<&Call> = theirs.iter().collect();
@@ -152,6 +158,10 @@ impl Conversation {
     /// The latest turns and calls.
     pub fn transcript(&self) -> &Transcript {
         &self.transcript
+    }
+
+    fn transcript_mut(&mut self) -> &mut Transcript {
+        Arc::make_mut(&mut self.transcript)
     }
 
     pub(super) fn key(&self) -> Option<u64> {
@@ -260,10 +270,11 @@ impl Conversation {
             self.steps += 1;
         }
         self.predicted = None;
-        if self.transcript.turns.is_empty() {
-            self.transcript.turns.push(Turn::default());
+        let turns = &mut self.transcript_mut().turns;
+        if turns.is_empty() {
+            turns.push(Turn::default());
         }
-        if let Some(turn) = self.transcript.turns.last_mut() {
+        if let Some(turn) = turns.last_mut() {
             turn.calls.push(call);
             if turn.calls.len() > 2 * KEPT_CALLS {
                 turn.calls.drain(..KEPT_CALLS);

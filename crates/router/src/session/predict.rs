@@ -58,7 +58,7 @@ impl Conversation {
 
 /// `None` for a tool that never followed. Words alone make a tool likely too, but a search answers those.
 fn score_by_history(hit: &Hit) -> Option<NextCall> {
-    let follows = hit.explanation().follows.pop()?;
+    let follows = hit.follows().pop()?;
     // Additive smoothing: one unseen run went another way.
     let share = follows.count / (follows.total + 1.0);
     let score = if share >= MAJORITY {

@@ -111,7 +111,7 @@ impl Part {
 }
 
 /// A tool that the filters deny is not named. Under filters, nor is one that the catalog lacks.
-fn follow_counts(evidence: &Evidence, tool: ToolId) -> Vec<FollowCount> {
+pub(super) fn follow_counts(evidence: &Evidence, tool: ToolId) -> Vec<FollowCount> {
     let mut counts = Vec::new();
     for row in evidence.follows.0.iter().filter(|row| row.count_of(tool) > 0.0) {
         let after = match row.tool {

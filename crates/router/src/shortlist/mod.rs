@@ -282,6 +282,11 @@ impl Hit {
     pub fn explanation(&self) -> Explanation {
         Explanation::new(&self.evidence, self.id, self.score, self.failing)
     }
+
+    /// The `follows` of its explanation, without the cost of the rest.
+    pub(crate) fn follows(&self) -> Vec<FollowCount> {
+        explanation::follow_counts(&self.evidence, self.id)
+    }
 }
 
 impl<'a> IntoIterator for &'a Shortlist {
