@@ -167,9 +167,10 @@ impl PendingRequest {
                     self.answer = Some(answer.unwrap_or(Err(ServiceError::TransportClosed)));
                 }
             }
-            // rmcp hands over each notice in a task of its own, which the result can overtake.
+            // rmcp hands over each notice in a task of its own, which the result can overtake. A bare yield
+            // would not do: it ends at the next poll, whatever causes that.
             if self.awaits_progress {
-                tokio::task::yield_now().await;
+                _ = tokio::spawn(tokio::task::yield_now()).await;
             }
         }
         // Progress that was sent before the result is relayed before it.
