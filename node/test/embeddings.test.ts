@@ -50,7 +50,9 @@ function faultyModel(): string {
   ]);
   const header = Buffer.from(JSON.stringify(Object.fromEntries(tensors)));
   const values = Float32Array.from(tensors.flatMap(() => [1, 2]));
-  const parts = [BigUint64Array.of(BigInt(header.length)).buffer, values.buffer].map((part) => Buffer.from(part));
+  const parts = [BigUint64Array.of(BigInt(header.length)).buffer, values.buffer].map((part) =>
+    Buffer.from(part),
+  );
   writeFileSync(join(folder, "model.safetensors"), Buffer.concat([parts[0]!, header, parts[1]!]));
   return folder;
 }
