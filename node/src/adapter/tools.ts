@@ -31,6 +31,7 @@ export class OfferedTools {
   readonly #byObject = new WeakMap<object, { description: unknown; schema: unknown; offered: Offered }>();
   readonly #byDefinition = new Lru<Offered>(KEPT_DEFINITIONS);
   readonly #lists = new Lru<Native.ToolList>(KEPT_LISTS);
+  readonly #listsByArray = new WeakMap<readonly Offered[], Native.ToolList>();
   #nextId = 0;
 
   constructor(adapter: Native.Adapter) {
@@ -74,10 +75,16 @@ export class OfferedTools {
     }));
   }
 
+  /** `tools` must not be changed afterwards. */
   list(tools: readonly Offered[]): Native.ToolList {
-    const key = Buffer.from(new Uint32Array(tools.map((tool) => tool.id)).buffer).toString("latin1");
-    return this.#lists.getOrAdd(key, () =>
-      now(() => this.#adapter.toolList(tools.map((tool) => tool.inner))),
-    );
+    let list = this.#listsByArray.get(tools);
+    if (list === undefined) {
+      const key = Buffer.from(new Uint32Array(tools.map((tool) => tool.id)).buffer).toString("latin1");
+      list = this.#lists.getOrAdd(key, () =>
+        now(() => this.#adapter.toolList(tools.map((tool) => tool.inner))),
+      );
+      this.#listsByArray.set(tools, list);
+    }
+    return list;
   }
 }

@@ -29,12 +29,20 @@ export interface Settings {
   experimental_repairToolCall?: Repair;
 }
 
+/** The active tools, by what toolcue does with them. The filters hold for all that are `offered` or `passed`. */
+interface SortedTools {
+  offered: Offered[];
+  passed: string[];
+  others: string[];
+}
+
 const SDK_SEARCH = Symbol.for("vercel.ai.toolSearch");
 
 export class Hooks {
   readonly #backend: AdapterBackend;
   readonly #settings: Settings;
   readonly #tools: ToolSet;
+  readonly #entries: [name: string, tool: Tool][];
   readonly #scope: CheckedScope;
   readonly #name: string | undefined;
   /**
@@ -42,18 +50,21 @@ export class Hooks {
    * version 7 the items of the one that it returned.
    */
   readonly #steps = new WeakMap<object, BackendConversation>();
+  /** For steps on which every tool is active. The SDK has copies of the tools, so they cannot change. */
+  #allSorted: SortedTools | undefined;
 
   constructor(backend: AdapterBackend, settings: Settings, scope: CheckedScope, name: string | undefined) {
     this.#backend = backend;
     this.#settings = settings;
     this.#tools = settings.tools ?? {};
+    this.#entries = Object.entries(this.#tools);
     this.#scope = scope;
     this.#name = name;
   }
 
   /** The settings that take the place of the user's. */
   overrides(): Settings {
-    const tools = Object.entries(this.#tools).map(([name, tool]) => [name, this.#recorded(name, tool)]);
+    const tools = this.#entries.map(([name, tool]) => [name, this.#recorded(name, tool)]);
     const { searchTool } = this.#backend;
     if (searchTool !== undefined) {
       if (Object.hasOwn(this.#tools, searchTool)) {
@@ -78,7 +89,7 @@ export class Hooks {
     const own = await (settings.prepareStep ?? settings.experimental_prepareStep)?.(options);
     const [model, messages] = [own?.model ?? options.model, own?.messages ?? options.messages];
     const active = own?.activeTools ?? settings.activeTools ?? settings.experimental_activeTools;
-    const { routed, passed, others } = this.#sorted(active as readonly string[] | undefined);
+    const { offered, passed, others } = await this.#sorted(active as readonly string[] | undefined, options);
     const choice = own?.toolChoice ?? settings.toolChoice;
     const instructions = [own, options, settings].flatMap((each) => {
       return [(each as Settings | undefined)?.instructions, (each as Settings | undefined)?.system];
@@ -90,7 +101,7 @@ export class Hooks {
       .map((part) => noteIn((part as { providerMetadata?: unknown }).providerMetadata))
       .find(Boolean);
     const conversation = this.#conversation(note ?? latestNote(options.messages, noteOn));
-    const step = await conversation.step(await this.#offered(routed, options), {
+    const step = await conversation.step(offered, {
       messages: plainMessages(instructions.find(Boolean), options.messages),
       passed,
       required: typeof choice === "object" ? [choice.toolName] : [],
@@ -107,27 +118,23 @@ export class Hooks {
     return { ...own, model: stepModel(model, step, others), messages: marked, activeTools };
   }
 
-  /** The active tools, by what toolcue does with them. The filters hold for all that are `routed` or `passed`. */
-  #sorted(active: readonly string[] | undefined) {
-    const { searchTool } = this.#backend;
-    const [routed, passed, others]: [string[], string[], string[]] = [[], [], searchTool ? [searchTool] : []];
+  async #sorted(active: readonly string[] | undefined, step?: object): Promise<SortedTools> {
+    if (!active && this.#allSorted) return this.#allSorted;
+    const { searchTool, tools } = this.#backend;
+    const sorted: SortedTools = { offered: [], passed: [], others: searchTool ? [searchTool] : [] };
     const isActive = active && new Set(active);
-    for (const [name, tool] of Object.entries(this.#tools)) {
+    let holdsForEveryStep = !active;
+    for (const [name, tool] of this.#entries) {
       if (isActive && !isActive.has(name)) continue;
-      (isRouted(tool) ? routed : others).push(name);
-      if (isRouted(tool) && isLoadedElsewhere(tool)) passed.push(name);
-    }
-    return { routed, passed, others };
-  }
-
-  async #offered(names: string[], step?: object): Promise<Offered[]> {
-    const { tools } = this.#backend;
-    const offered: Offered[] = [];
-    for (const name of names) {
-      const tool = this.#tools[name]!;
+      if (!isRouted(tool)) {
+        sorted.others.push(name);
+        continue;
+      }
+      if (isLoadedElsewhere(tool)) sorted.passed.push(name);
+      if (typeof tool.description === "function") holdsForEveryStep = false;
       const description = descriptionOf(tool, name, step);
       const { inputSchema: schema, metadata } = tool;
-      offered.push(
+      sorted.offered.push(
         tools.known(tool, name, description, schema) ??
           tools.keep(tool, schema, {
             name,
@@ -137,7 +144,8 @@ export class Hooks {
           }),
       );
     }
-    return offered;
+    if (holdsForEveryStep) this.#allSorted = sorted;
+    return sorted;
   }
 
   #conversation(note: Note | undefined): BackendConversation {
@@ -154,8 +162,8 @@ export class Hooks {
 
   /** For a call that was approved, which runs before any step, and perhaps in another process. */
   async #resumed(conversation: BackendConversation, messages: ModelMessage[]): Promise<BackendConversation> {
-    const tools = await this.#offered(this.#sorted(undefined).routed);
-    await conversation.resume(tools, { messages: plainMessages(undefined, messages) });
+    const { offered } = await this.#sorted(undefined);
+    await conversation.resume(offered, { messages: plainMessages(undefined, messages) });
     return conversation;
   }
 
