@@ -90,6 +90,20 @@ fn with_no_history_it_holds_what_the_request_points_to_with_or_without_server_na
 }
 
 #[test]
+fn with_no_history_the_clear_match_of_a_few_words_is_likely() {
+    let router = router(large_catalog("__"), "0");
+    for (request, tool) in [
+        ("export invoice record", "invoice__export_record"),
+        ("archive a kiln plan", "kiln__archive_plan"),
+        ("list ferry owners", "ferry__list_owner"),
+    ] {
+        let held = route_within(&router, request, &[], &list());
+        let hit = held.hits().iter().find(|hit| hit.name() == tool).unwrap();
+        assert!(hit.score() > 0.3, "{request}: {}", hit.score());
+    }
+}
+
+#[test]
 fn a_small_catalog_is_sent_whole_and_in_one_order() {
     let router = router(office(), "auto");
     let shortlist = route_within(&router, "commit", &[], &list());
