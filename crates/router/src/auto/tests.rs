@@ -1,6 +1,8 @@
 //! Single features' values, worked out by hand, and that fitting sees what routing saw.
 
-use toolcue_cooccur::internal::history;
+use std::sync::Arc;
+
+use toolcue_cooccur::internal::{Episode, history};
 
 use super::features::LAYOUTS;
 use super::model::matrix::FeatureMatrix;
@@ -210,4 +212,44 @@ fn a_replayed_step_has_the_features_that_it_had_live() {
             }
         }
     }
+}
+
+#[test]
+fn a_task_is_mostly_predicted_without_its_other_runs_whatever_they_called() {
+    let router = router();
+    let endings = ["refund_order", "send_mail", "print_label", "weigh_parcel"];
+    for ending in endings.repeat(5) {
+        run(&router, 1, "unhappy buyer", &["find_order", "find_order", ending]);
+    }
+    run(&router, 1, "ship the parcel", &["print_label"]);
+    drop(router.state(crate::router::state::Needs::Stats));
+    let (snapshot, history) = (router.snapshot(), history(router.tracker()));
+    let names: Vec<_> = names_from(&history, 0).map(str::to_owned).collect();
+    // Sessions get random keys, and a key decides which way its session is predicted.
+    let numbered = |(session, episode): (u64, Arc<Episode>)| {
+        Arc::new(Episode {
+            session,
+            ..Episode::clone(&episode)
+        })
+    };
+    let episodes: Vec<_> = (0..).zip(history.episodes()).map(numbered).collect();
+    let runs: Vec<_> = episodes
+        .iter()
+        .filter(|episode| episode.turns[0].calls.len() == 3)
+        .cloned()
+        .collect();
+    let examples = Replay::new(&snapshot, &names, &episodes).sample(&runs, usize::MAX);
+
+    let weights: Vec<_> = examples.iter().map(|example| example.weight).collect();
+    assert_eq!(weights, [1.0, 0.5, 1.0].repeat(20), "a repeat weighs half");
+    let nearest = LAYOUTS
+        .get(false)
+        .names()
+        .position(|name| name == "setting.best_likeness")
+        .unwrap();
+    let as_new = examples
+        .iter()
+        .step_by(3)
+        .filter(|example| example.features.values[nearest] == 0.0);
+    assert!((11..20).contains(&as_new.count()));
 }

@@ -5,7 +5,7 @@ use super::features::LAYOUTS;
 use super::tasks::TaskIndex;
 use crate::auto::model::mlp::{Mlp, sigmoid};
 use crate::auto::model::weights_file::Shipped;
-use crate::auto::train::adam::fine_tune;
+use crate::auto::train::adam::{FineTuning, fine_tune};
 use crate::auto::train::job::Job;
 use crate::auto::train::refit::Learner;
 
@@ -13,8 +13,11 @@ use crate::auto::train::refit::Learner;
 const MAX_STARTS: usize = 200;
 /// Their probabilities are kept as the means of this many equal parts, from the lowest up.
 const QUANTILES: usize = 25;
-/// How firmly a fit holds on to the shipped weights. Chosen on the training folds.
-const PRIOR_STRENGTH: f32 = 150.0;
+/// Chosen on the training folds.
+const FINE_TUNING: FineTuning = FineTuning {
+    learning_rate: 0.012,
+    prior_strength: 150.0,
+};
 
 static SHIPPED: Shipped = Shipped::new(
     LAYOUTS,
@@ -72,7 +75,7 @@ impl Learner for ForecastModel {
             Ok(episodes) => {
                 let examples =
                     TaskReplay::new(&job.snapshot, &job.names, &job.episodes).training_set(episodes);
-                (fine_tune(prior, &examples, PRIOR_STRENGTH), None)
+                (fine_tune(prior, &examples, FINE_TUNING), None)
             }
             Err(error) => (
                 prior.clone(),

@@ -254,16 +254,24 @@ impl TaskIndex {
 
     /// The tasks as they would be if an episode's own had never been run, in these words or in others.
     pub(crate) fn without_task(&self, episode: EpisodeKey) -> TaskView<'_> {
+        let mut view = self.all();
+        for key in self.wordings_of(episode) {
+            view.replace(self.slot_of[&key], Task::default());
+        }
+        view
+    }
+
+    /// The keys of an episode's task and of its rewordings.
+    pub(crate) fn wordings_of(&self, episode: EpisodeKey) -> HashSet<u64> {
         /// Requests this similar are one task.
         const SAME_REQUEST: f32 = 0.75;
         /// So are tasks that used just the same tools, if those are at least this many.
         const MIN_SAME_TOOLS: usize = 3;
-
-        let mut view = self.all();
         let Some(run) = self.runs.get(&episode) else {
-            return view;
+            return HashSet::new();
         };
-        let mut keys: HashSet<u64> = HashSet::from([run.task]);
+        let view = self.all();
+        let mut keys = HashSet::from([run.task]);
         let stems: Vec<_> = run.stems.iter().map(|&stem| (Key::Stem(stem), 1.0)).collect();
         for (task, similarity) in view.nearest(&stems) {
             if similarity >= SAME_REQUEST {
@@ -276,10 +284,7 @@ impl TaskIndex {
                 keys.insert(task.key);
             }
         }
-        for key in keys {
-            view.replace(self.slot_of[&key], Task::default());
-        }
-        view
+        keys
     }
 }
 

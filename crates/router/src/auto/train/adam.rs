@@ -82,25 +82,39 @@ fn add_gradient(model: &Mlp, example: &impl Example, gradient: &mut Mlp) {
     );
 }
 
-/// Fits `prior` to one history. The examples share the pull of a Gaussian prior of this strength, so the
-/// fewer they are, the closer it stays.
-pub(crate) fn fine_tune(prior: &Mlp, examples: &[impl Example], prior_strength: f32) -> Mlp {
+/// How far a fit to one history may stray from the shipped weights.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct FineTuning {
+    pub(crate) learning_rate: f32,
+    /// The examples share the pull of a Gaussian prior of this strength, so the fewer they are, the closer the
+    /// weights stay.
+    pub(crate) prior_strength: f32,
+}
+
+/// Fits `prior` to one history.
+pub(crate) fn fine_tune(prior: &Mlp, examples: &[impl Example], tuning: FineTuning) -> Mlp {
     // Chosen on the training folds.
     const PASSES: usize = 5;
     const BATCH: usize = 16;
-    const LEARNING_RATE: f32 = 0.012;
     /// Keeps the decay moderate where there are very few examples.
     const PRIOR_OFFSET: usize = 10;
 
     let schedule = Schedule {
         updates: (PASSES * examples.len()).div_ceil(BATCH),
         batch: BATCH,
-        learning_rate: LEARNING_RATE,
-        weight_decay: prior_strength / (examples.len() + PRIOR_OFFSET) as f32,
+        learning_rate: tuning.learning_rate,
+        weight_decay: tuning.prior_strength / (examples.len() + PRIOR_OFFSET) as f32,
     };
+    // Each pass sees every example once. Drawn with replacement, some would count double by chance.
     let mut random = fastrand::Rng::with_seed(0);
+    let (mut order, mut drawn) = (Vec::from_iter(examples), 0);
     train(prior.clone(), prior, schedule, || {
-        &examples[random.usize(..examples.len())]
+        let at = drawn % order.len();
+        if at == 0 {
+            random.shuffle(&mut order);
+        }
+        drawn += 1;
+        order[at]
     })
 }
 
@@ -173,10 +187,11 @@ mod tests {
                 &Choice {
                     features,
                     called: vec![0, 2],
+                    weight: 0.8,
                 },
                 |logits| {
                     let probabilities = softmax(logits);
-                    -(probabilities[0].ln() + probabilities[2].ln()) / 2.0
+                    -0.8 * (probabilities[0].ln() + probabilities[2].ln()) / 2.0
                 },
             );
         }
@@ -203,9 +218,14 @@ mod tests {
         let example = Choice {
             features,
             called: vec![1],
+            weight: 1.0,
+        };
+        let tuning = FineTuning {
+            learning_rate: 0.012,
+            prior_strength: 150.0,
         };
         let [none, few, many] = [0, 20, 1_000].map(|count| {
-            softmax(fine_tune(&prior, &vec![example.clone(); count], 150.0).logits(&example.features))[1]
+            softmax(fine_tune(&prior, &vec![example.clone(); count], tuning).logits(&example.features))[1]
         });
         assert_eq!(none, softmax(prior.logits(&example.features))[1]);
         assert!(none < few && few < many && many > 0.9, "{none} {few} {many}");

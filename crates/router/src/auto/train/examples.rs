@@ -17,6 +17,7 @@ use crate::auto::stats::counts::Condition;
 use crate::auto::stats::episode::steps_of;
 use crate::auto::stats::{EpisodeKey, HistoryStats, LeaveOutView, key_of};
 use crate::embeddings::past::PastRequests;
+use crate::forecast::tasks::TaskIndex;
 use crate::rank::inputs::{RankInputs, Step};
 use crate::rank::transitions::{FollowCounts, Transitions};
 use crate::snapshot::CatalogSnapshot;
@@ -28,13 +29,15 @@ pub(crate) type CustomScores<'a> = &'a dyn Fn(&Transcript) -> Option<Vec<Vec<Sco
 /// Sessions as they were before they were stored, by their keys. Only datasets have the text around the calls.
 pub(crate) type Originals = HashMap<u64, Transcript>;
 
-/// Episodes with the same tools count as runs of one task. One with more runs than this, or with fewer
-/// tools, is routine and will come again, so its other runs are never left out.
+/// A task with more runs than this is routine and will come again, so its other runs are never left out.
 const MAX_RUNS_LEFT_OUT: usize = 24;
-const MIN_TOOLS_LEFT_OUT: usize = 3;
 /// One episode in this many is predicted with its task's other runs in the history.
 const AS_REPEAT_ONE_IN: u64 = 4;
 
+/// What a step that only repeats the session's tools weighs, beside one with a tool's first use. Repeats are two
+/// thirds of a long run and easy to foresee, so they would drown the steps that need a router. On the training
+/// folds, a lower weight finds more first uses but fewer calls in all.
+const REPEAT_WEIGHT: f32 = 0.5;
 /// Bounds the cost of a fit, however long the history.
 const MAX_STEPS: usize = 1_350;
 const MIN_STEPS: usize = 120;
@@ -54,8 +57,9 @@ pub(crate) struct Replay<'a> {
     ids: HashMap<&'a str, NameId>,
     pub(super) name_map: NameMap,
     pub(super) stats: HistoryStats,
-    /// The episodes that used each set of tools.
-    runs: HashMap<Vec<NameId>, Vec<EpisodeKey>>,
+    tasks: TaskIndex,
+    /// The episodes of each task.
+    runs: HashMap<u64, Vec<EpisodeKey>>,
 }
 
 impl<'a> Replay<'a> {
@@ -67,13 +71,13 @@ impl<'a> Replay<'a> {
         let index = &snapshot.index;
         let name_map = NameMap::new(index.catalog(), names.iter().map(String::as_str));
         let stats = HistoryStats::new(history, index, &name_map);
+        let tasks = TaskIndex::new(history, index, &name_map);
         let mut runs: HashMap<_, Vec<_>> = HashMap::new();
-        for episode in history {
-            runs.entry(tool_set(episode)).or_default().push(key_of(episode));
+        for key in history.iter().map(|episode| key_of(episode)) {
+            if let Some(task) = tasks.task_of(key) {
+                runs.entry(task).or_default().push(key);
+            }
         }
-        runs.retain(|tools, episodes| {
-            tools.len() >= MIN_TOOLS_LEFT_OUT && episodes.len() <= MAX_RUNS_LEFT_OUT
-        });
         let ids = names.iter().map(String::as_str).zip(0..).collect();
         Self {
             snapshot,
@@ -85,6 +89,7 @@ impl<'a> Replay<'a> {
             ids,
             name_map,
             stats,
+            tasks,
             runs,
         }
     }
@@ -152,30 +157,29 @@ impl<'a> Replay<'a> {
             Some(Choice {
                 called: vec![features.position(wanted)?],
                 features,
+                weight: 1.0,
             })
         };
         searches.into_iter().filter_map(example).collect()
     }
 
-    /// About `wanted` examples, drawn evenly from those steps of these episodes that called a tool of the
-    /// catalog successfully.
+    /// At most about `wanted` examples, from those steps of these episodes that called a tool of the catalog
+    /// successfully. This is importance sampling: a step's weight goes into its chance of being drawn as far
+    /// as the steps are too many, and for the rest into its loss.
     pub(crate) fn sample(&self, episodes: &[Arc<Episode>], wanted: usize) -> Vec<Choice> {
-        let calls = episodes
-            .iter()
-            .flat_map(|episode| &episode.turns)
-            .flat_map(|turn| &turn.calls);
-        let steps = calls
-            .filter(|call| call.link == Link::Next && !call.failed)
-            .count();
+        let total_weight: f32 = episodes.iter().flat_map(|episode| step_weights(episode)).sum();
+        let rate = wanted as f32 / total_weight;
         let (mut random, mut examples) = (fastrand::Rng::with_seed(0), Vec::new());
         for episode in episodes {
             let stats = LazyCell::new(|| self.stats.without(&self.left_out(episode)));
+            let mut weights = step_weights(episode);
             for_each_step(episode, self.names, self.originals, |so_far, step| {
                 let worked = step.iter().filter(|call| !call.failed);
                 let called: Vec<_> = worked.filter_map(|call| self.name_map.tool(call.tool)).collect();
-                let is_usable = !called.is_empty() && step[0].link != Link::AfterGap;
-                if is_usable && random.usize(..steps.max(1)) < wanted {
-                    examples.extend(self.example(so_far, &stats, &called));
+                let weight = weights.next().unwrap_or_default();
+                if !called.is_empty() && random.f32() < rate * weight {
+                    let loss_weight = weight.max(rate.recip()).min(1.0);
+                    examples.extend(self.example(so_far, &stats, &called, loss_weight));
                 }
             });
         }
@@ -186,21 +190,44 @@ impl<'a> Replay<'a> {
     /// are predicted without the other runs of their task.
     pub(super) fn left_out(&self, episode: &Episode) -> Vec<EpisodeKey> {
         let key = key_of(episode);
-        let as_repeat = xxh3_64(&episode.session.to_le_bytes()) % AS_REPEAT_ONE_IN == AS_REPEAT_ONE_IN - 1;
-        match self.runs.get(&tool_set(episode)) {
-            Some(runs) if !as_repeat && runs.contains(&key) => runs.clone(),
-            _ => vec![key],
+        if xxh3_64(&episode.session.to_le_bytes()) % AS_REPEAT_ONE_IN == AS_REPEAT_ONE_IN - 1 {
+            return vec![key];
+        }
+        let wordings = self.tasks.wordings_of(key);
+        let runs = wordings.iter().flat_map(|task| &self.runs[task]).copied();
+        let runs: Vec<_> = runs.take(MAX_RUNS_LEFT_OUT + 1).collect();
+        if (1..=MAX_RUNS_LEFT_OUT).contains(&runs.len()) {
+            runs
+        } else {
+            vec![key]
         }
     }
 
-    fn example(&self, so_far: &Transcript, stats: &LeaveOutView, called: &[ToolId]) -> Option<Choice> {
+    /// The same for the runs of one task, and for most of its rewordings.
+    #[cfg(feature = "pretrain")]
+    pub(super) fn task_of(&self, episode: &Episode) -> u64 {
+        let wordings = self.tasks.wordings_of(key_of(episode));
+        wordings.into_iter().min().unwrap_or(episode.session)
+    }
+
+    fn example(
+        &self,
+        so_far: &Transcript,
+        stats: &LeaveOutView,
+        called: &[ToolId],
+        weight: f32,
+    ) -> Option<Choice> {
         let features = self.features(so_far, stats, &[])?;
         let row_of_all_others = features.tools.len();
         let called = called
             .iter()
             .map(|&tool| features.position(tool).unwrap_or(row_of_all_others))
             .collect();
-        Some(Choice { features, called })
+        Some(Choice {
+            features,
+            called,
+            weight,
+        })
     }
 
     /// As if the catalog lacked the `removed` tools.
@@ -290,15 +317,19 @@ pub(crate) fn for_each_step(
     }
 }
 
-/// The distinct names that an episode called, sorted.
-pub(crate) fn tool_set(episode: &Episode) -> Vec<NameId> {
-    let mut tools: Vec<_> = episode
-        .turns
-        .iter()
-        .flat_map(|turn| &turn.calls)
-        .map(|call| call.tool)
-        .collect();
-    tools.sort_unstable();
-    tools.dedup();
-    tools
+/// What each step weighs in a fit. One that failed, or that follows a gap, weighs nothing.
+fn step_weights(episode: &Episode) -> impl Iterator<Item = f32> {
+    let mut used = HashSet::new();
+    episode.turns.iter().flat_map(steps_of).map(move |step| {
+        let worked = || step.iter().filter(|call| !call.failed).map(|call| call.tool);
+        let has_first_use = worked().any(|tool| !used.contains(&tool));
+        used.extend(worked());
+        if step[0].link == Link::AfterGap || worked().next().is_none() {
+            0.0
+        } else if has_first_use {
+            1.0
+        } else {
+            REPEAT_WEIGHT
+        }
+    })
 }

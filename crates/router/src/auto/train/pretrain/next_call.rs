@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use toolcue_cooccur::internal::Episode;
-use xxhash_rust::xxh3::xxh3_64;
 
 use super::variants::{in_parallel, routine, with_one_opening, without_requests};
 use super::{Mix, Situation, TrainingData, has_embeddings, pretrain, rounded_text, update};
@@ -12,9 +11,9 @@ use crate::auto::features::LAYOUTS;
 use crate::auto::model::layout::Layout;
 use crate::auto::model::mlp::Mlp;
 use crate::auto::train::adam::{Schedule, fine_tune};
-use crate::auto::train::examples::{Replay, tool_set};
+use crate::auto::train::examples::Replay;
 use crate::auto::train::loss::Choice;
-use crate::auto::train::next_call::{NextCallModel, PRIOR_STRENGTH};
+use crate::auto::train::next_call::{FINE_TUNING, NextCallModel};
 use crate::auto::train::refit::Learner;
 use crate::embeddings::past::PastRequests;
 
@@ -181,16 +180,17 @@ impl Corpus {
             .into_par_iter()
             .map(|group| fit(&self.layout, others(group)))
             .collect();
-        let validate = |(at, dataset): (usize, &DatasetExamples)| {
-            let prior = &priors[at % DATASET_GROUPS];
-            let folds = || dataset.folds.iter();
-            Validation {
-                pretrained: hit_rates(folds().flat_map(|fold| ranks(prior, &fold.held_out))),
-                fitted: hit_rates(folds().flat_map(|fold| {
-                    ranks(&fine_tune(prior, &fold.training, PRIOR_STRENGTH), &fold.held_out)
-                })),
-            }
-        };
+        let validate =
+            |(at, dataset): (usize, &DatasetExamples)| {
+                let prior = &priors[at % DATASET_GROUPS];
+                let folds = || dataset.folds.iter();
+                Validation {
+                    pretrained: hit_rates(folds().flat_map(|fold| ranks(prior, &fold.held_out))),
+                    fitted: hit_rates(folds().flat_map(|fold| {
+                        ranks(&fine_tune(prior, &fold.training, FINE_TUNING), &fold.held_out)
+                    })),
+                }
+            };
         self.datasets.par_iter().enumerate().map(validate).collect()
     }
 }
@@ -199,6 +199,9 @@ impl DatasetExamples {
     fn new(data: &TrainingData) -> Self {
         let all = &data.episodes;
         let (mut folds, mut short_history, mut no_requests) = (Vec::new(), Vec::new(), Vec::new());
+        // A task's runs stay together, so that a held-out task is a new one.
+        let whole = Replay::new(&data.snapshot, &data.names, all);
+        let fold_of = |episode: &Episode| (whole.task_of(episode) % FOLDS as u64) as usize;
         for fold in 0..FOLDS {
             let (held_out, others): (Vec<_>, Vec<_>) =
                 all.iter().cloned().partition(|episode| fold_of(episode) == fold);
@@ -310,15 +313,4 @@ fn hit_rates(ranks: impl Iterator<Item = Option<usize>>) -> HitRates {
         at_1: within(1),
         at_5: within(5),
     }
-}
-
-/// Sessions that use the same few tools stay together, so that a held-out task is a new one.
-fn fold_of(episode: &Episode) -> usize {
-    let tools = tool_set(episode);
-    let key = if tools.len() > 1 {
-        tools.iter().flat_map(|tool| tool.to_le_bytes()).collect()
-    } else {
-        episode.session.to_le_bytes().to_vec()
-    };
-    (xxh3_64(&key) % FOLDS as u64) as usize
 }
