@@ -13,8 +13,9 @@ use toolcue::{Outcome, Provider, Tool};
 use super::definitions::{CALL, HANDLE, SEARCH, handle_in};
 use super::{arguments, consent, prediction};
 use crate::config::{Endpoint, Server};
-use crate::state::{ClientState, Consent, ConversationKey};
-use crate::upstream::{Failure, Request, Upstream};
+use crate::registry::AllowedTool;
+use crate::state::{CallDigest, ClientState, Consent, ConversationKey};
+use crate::upstream::{Failure, Request, Upstream, UpstreamConnection};
 use crate::wire::content::{append_text, error_result, items};
 use crate::wire::lines::MAX_MESSAGE_BYTES;
 use crate::wire::version::needs_input;
@@ -92,14 +93,18 @@ impl ToolCall {
     }
 }
 
-pub(super) async fn run(
-    state: &ClientState,
-    call: ToolCall,
-    mut request: Request<'_>,
-) -> Result<Value, ErrorData> {
-    let shared = &*state.shared;
-    shared.records.room().await;
-    let open = state.conversations.find(call.conversation_key());
+/// A call that has passed every check.
+struct CheckedCall {
+    name: String,
+    allowed: Arc<AllowedTool>,
+    upstream: Arc<Upstream>,
+    connection: Arc<UpstreamConnection>,
+    /// Set if the user had to agree.
+    confirmed: Option<CallDigest>,
+}
+
+/// Fills in the request for the tool's server. An error is the result that the model gets instead.
+async fn check(state: &ClientState, call: ToolCall, request: &mut Request<'_>) -> Result<CheckedCall, Value> {
     let name = state.user.view().pinned_as(&call.name).unwrap_or(call.name);
     // A look at the files would add to the time of a local call. Any other may have been cured a moment ago.
     let is_local = |upstream: &Upstream| matches!(upstream.server.endpoint, Endpoint::Program(_));
@@ -111,7 +116,7 @@ pub(super) async fn run(
     }
     let Some((upstream, own_name)) = state.owner(&name) else {
         state.searchable().await;
-        return Ok(unknown(state, &name).await);
+        return Err(unknown(state, &name).await);
     };
     let down = |reason| {
         error_result(format!(
@@ -119,24 +124,21 @@ pub(super) async fn run(
             upstream.name()
         ))
     };
-    let mut connection = match upstream.ready().await {
-        Ok(connection) => connection,
-        Err(reason) => return Ok(down(reason)),
-    };
+    let mut connection = upstream.ready().await.map_err(down)?;
     // A denied tool gets the same answer as one that does not exist.
     let Some(allowed) = state.user.view().tool(&name) else {
-        return Ok(unknown(state, &name).await);
+        return Err(unknown(state, &name).await);
     };
     let tool = &allowed.tool;
     if call.read_only && !tool.is_read_only() {
-        return Ok(error_result(format!(
+        return Err(error_result(format!(
             "{name} was not run: it is not marked read-only. Use {CALL}."
         )));
     }
     match call.arguments.and_then(|given| allowed.schema().check(given)) {
         Ok(given) => request.params["arguments"] = given,
         Err(fault) => {
-            return Ok(error_result(format!(
+            return Err(error_result(format!(
                 "{name} was not run: {fault}. {}",
                 schema_note(tool)
             )));
@@ -145,16 +147,38 @@ pub(super) async fn run(
     request.params["name"] = json!(own_name);
     let mut confirmed = None;
     if allowed.needs_consent(&upstream.server) {
-        match consent::confirm(state, &name, &mut request).await {
-            Ok(call) => confirmed = Some(call),
-            Err(result) => return Ok(result),
-        }
+        confirmed = Some(consent::confirm(state, &name, request).await?);
         // The server may have been restarted while the user thought.
-        connection = match upstream.ready().await {
-            Ok(connection) => connection,
-            Err(reason) => return Ok(down(reason)),
-        };
+        connection = upstream.ready().await.map_err(down)?;
     }
+
+    Ok(CheckedCall {
+        name,
+        allowed,
+        upstream,
+        connection,
+        confirmed,
+    })
+}
+
+pub(super) async fn run(
+    state: &ClientState,
+    call: ToolCall,
+    mut request: Request<'_>,
+) -> Result<Value, ErrorData> {
+    state.shared.records.room().await;
+    let (open, is_pinned) = (state.conversations.find(call.conversation_key()), call.pinned);
+    let CheckedCall {
+        name,
+        allowed,
+        upstream,
+        connection,
+        confirmed,
+    } = match check(state, call, &mut request).await {
+        Ok(checked) => checked,
+        Err(result) => return Ok(result),
+    };
+    let tool = &allowed.tool;
 
     let mut guard = state.conversations.begin_call(&open, &name);
     let forwarding = state.relay.forward(&connection, upstream.timeouts.call, request);
@@ -213,7 +237,7 @@ pub(super) async fn run(
         guard.finish(Outcome::Ok).await;
         _ = tokio::time::timeout(PREDICTION_WAIT, next.as_mut()).await;
         if let Some(next) = next.take_output().flatten() {
-            let is_typed = call.pinned && tool.definition().get("outputSchema").is_some();
+            let is_typed = is_pinned && tool.definition().get("outputSchema").is_some();
             prediction::attach(state, &next, &mut result, &open, is_typed);
         }
     }

@@ -16,4 +16,5 @@ pub(crate) use self::changes::{Change, ListChanges};
 pub(crate) use self::resources::ResourceRoutes;
 pub(crate) use self::tools::{LastStart, ToolRegistry};
 pub(crate) use self::user::{Account, Activity, User};
+pub(crate) use self::view::AllowedTool;
 pub(crate) use self::worker::Worker;

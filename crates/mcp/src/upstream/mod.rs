@@ -11,6 +11,7 @@ mod stdio;
 mod supervisor;
 mod traffic;
 
+pub(crate) use self::connection::UpstreamConnection;
 pub(crate) use self::event::Failure;
 pub(crate) use self::relay::{Relay, Request};
 pub(crate) use self::status::{LIST_WAIT, Upstream};
