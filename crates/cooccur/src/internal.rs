@@ -70,10 +70,15 @@ pub fn read_cache(tracker: &CoOccurrenceTracker, name: &str) -> Option<Vec<u8>> 
     tracker.shared.log.read_side(&cache_file(tracker, name)?)
 }
 
-/// Saves a small disposable file in the store's folder, where that is possible. Do not call it while
-/// holding [`history`].
-pub fn write_cache(tracker: &CoOccurrenceTracker, name: &str, content: &[u8]) {
+/// Saves a small disposable file in the store's folder, where that is possible. `epoch` is that of the history
+/// which it was derived from, since a `forget` after that must not be undone. Do not call it while holding
+/// [`history`].
+pub fn write_cache(tracker: &CoOccurrenceTracker, epoch: u64, name: &str, content: &[u8]) {
+    // In this order, a `forget` either changes the epoch or outdates the mark.
     let mark = tracker.shared.tailer.lock().mark();
+    if history(tracker).epoch() != epoch {
+        return;
+    }
     if let (Some(file), Some(mark)) = (cache_file(tracker, name), mark) {
         // Whoever misses it works it out again.
         let _ = tracker.shared.log.write_cache(&file, content, &mark);

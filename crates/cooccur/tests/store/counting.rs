@@ -7,7 +7,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use toolcue_cooccur::internal::{self, EPISODE_STEPS, Tally};
 use toolcue_cooccur::{CoOccurrenceTracker, Link, Recorder, StoreError, TrackerBuilder};
 
-use crate::support::{calls, counts, session, sessions};
+use crate::support::{calls, counts, save_weights, session, sessions};
 
 const DAY: Duration = Duration::from_secs(86_400);
 
@@ -73,13 +73,13 @@ fn a_folder_is_created_by_the_first_write_and_shared_from_then_on() {
     let scratch = tempfile::tempdir().unwrap();
     let folder = scratch.path().join("deep/store");
     let [reader, writer] = [(); 2].map(|()| CoOccurrenceTracker::open(&folder).unwrap());
-    internal::write_cache(&reader, "weights", b"1");
+    save_weights(&reader, b"1");
     assert_eq!((counts(&reader).as_str(), folder.exists()), ("", false));
     writer.record("a", "b").unwrap();
     reader.record("a", "c").unwrap();
     assert_eq!(counts(&reader), "a>b:1 a>c:1");
     assert_eq!(counts(&writer), "a>b:1 a>c:1");
-    internal::write_cache(&reader, "weights", b"2");
+    save_weights(&reader, b"2");
     assert_eq!(internal::read_cache(&writer, "weights").unwrap(), b"2");
 }
 

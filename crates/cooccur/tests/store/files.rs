@@ -6,9 +6,9 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::process::CommandExt;
 use std::time::Duration;
 
-use toolcue_cooccur::{CoOccurrenceTracker, Forget, StoreError, internal};
+use toolcue_cooccur::{CoOccurrenceTracker, Forget, StoreError};
 
-use crate::support::{child_store, counts, rerun, session};
+use crate::support::{child_store, counts, rerun, save_weights, session};
 
 #[test]
 fn a_store_is_readable_by_its_owner_alone() {
@@ -52,7 +52,7 @@ fn forgetting_keeps_the_permissions_that_the_log_was_given() {
 fn a_read_only_store_can_be_routed_from() {
     if let Some(store) = child_store() {
         let tracker = CoOccurrenceTracker::open(store).unwrap();
-        internal::write_cache(&tracker, "weights", b"1");
+        save_weights(&tracker, b"1");
         let error = tracker.record("a", "c").unwrap_err();
         assert!(
             matches!(&error, StoreError::Io { cause, .. } if cause.kind() == ErrorKind::PermissionDenied),

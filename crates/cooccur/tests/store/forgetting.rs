@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use toolcue_cooccur::{CoOccurrenceTracker, Forget, Forgotten, StoreError, Transcript, Turn, internal};
 
 use crate::format::sample_log;
-use crate::support::{counts, is_on_disk, session, sessions};
+use crate::support::{counts, is_on_disk, save_weights, session, sessions};
 
 const DAY: Duration = Duration::from_secs(86_400);
 
@@ -42,7 +42,7 @@ fn what_is_forgotten_leaves_every_file_and_is_not_learned_again() {
                     .chain([private()]),
             )
             .unwrap();
-        internal::write_cache(&tracker, "weights", all.concat().as_bytes());
+        save_weights(&tracker, all.concat().as_bytes());
         assert!(folder.path().join("snapshot.cache").exists());
         assert_eq!(counts(&other), "a>b:5000 open_chart>lab_results:1");
         let epoch = internal::history(&other).epoch();
@@ -54,7 +54,7 @@ fn what_is_forgotten_leaves_every_file_and_is_not_learned_again() {
         );
         assert_eq!(tracker.forget(&what).unwrap(), preview);
         // This tracker has not heard yet, and must not put back what it remembers.
-        internal::write_cache(&other, "weights", all.concat().as_bytes());
+        save_weights(&other, all.concat().as_bytes());
         assert_eq!(tracker.learn([private()]).unwrap().calls, 0);
 
         assert!(!texts.iter().any(|text| is_on_disk(&folder, text)), "{what:?}");

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use toolcue_cooccur::{Call, CoOccurrenceTracker, Entry, Link, Outcome, Transcript, Turn};
+use toolcue_cooccur::{Call, CoOccurrenceTracker, Entry, Link, Outcome, Transcript, Turn, internal};
 
 /// Calls such as `a +b !c ~d`: `+` joins the step before, `!` fails, and `~` comes after a gap.
 pub(crate) fn calls(text: &str) -> Vec<Call> {
@@ -77,4 +77,10 @@ pub(crate) fn rerun(program: impl AsRef<Path>, test: &str, store: &Path) -> Comm
 
 pub(crate) fn child_store() -> Option<PathBuf> {
     std::env::var_os("TOOLCUE_TEST_STORE").map(PathBuf::from)
+}
+
+/// Saves a file as if it were derived from the history that the tracker has now.
+pub(crate) fn save_weights(tracker: &CoOccurrenceTracker, content: &[u8]) {
+    let epoch = internal::history(tracker).epoch();
+    internal::write_cache(tracker, epoch, "weights", content);
 }

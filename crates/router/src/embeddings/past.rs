@@ -62,6 +62,7 @@ impl PastRequests {
         names: &[String],
         embeddings: &Embeddings,
         tracker: &CoOccurrenceTracker,
+        epoch: u64,
     ) -> Result<Self, Error> {
         let Some(model) = embeddings.cache_key().filter(|_| !episodes.is_empty()) else {
             return Self::new(episodes, names, embeddings);
@@ -75,7 +76,7 @@ impl PastRequests {
         let past = Self::new(episodes, names, embeddings)?;
         let bytes = past.to_bytes();
         if bytes != saved {
-            write_cache(tracker, &file, &bytes);
+            write_cache(tracker, epoch, &file, &bytes);
         }
         Ok(past)
     }

@@ -1,11 +1,12 @@
 //! Embeddings, with the real English model.
 
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock, Mutex};
 
 use toolcue::{
-    Catalog, Delivery, EmbedResult, Embedder, Error, Forget, Limits, Outcome, Router, RouterBuilder, Tool,
-    Transcript, Turn, Verdict,
+    Catalog, CoOccurrenceTracker, Delivery, EmbedResult, Embedder, Error, Forget, Limits, Outcome, Router,
+    RouterBuilder, Tool, Transcript, Turn, Verdict,
 };
 use toolcue_embed::Model;
 
@@ -157,13 +158,47 @@ fn past_requests_are_found_by_meaning_and_their_vectors_go_with_a_forget() {
     with(&after_restart, home()).store(folder.path()).build().unwrap();
     assert_eq!(after_restart.take_texts(), [""; 0]);
 
-    let has_vectors = || {
-        let mut files = std::fs::read_dir(folder.path()).unwrap();
-        files.any(|file| file.unwrap().file_name().to_string_lossy().contains("vectors"))
-    };
-    assert!(has_vectors());
+    assert!(has_vectors(folder.path()));
     learner.tracker().forget(&Forget::session("3")).unwrap();
-    assert!(!has_vectors());
+    assert!(!has_vectors(folder.path()));
+}
+
+fn has_vectors(store: &Path) -> bool {
+    let mut files = std::fs::read_dir(store).unwrap();
+    files.any(|file| file.unwrap().file_name().to_string_lossy().contains("vectors"))
+}
+
+#[test]
+fn a_request_that_is_forgotten_during_a_fit_leaves_no_vector() {
+    const PRIVATE: &str = "I am going to bed";
+    struct ForgetsMeanwhile(CoOccurrenceTracker);
+
+    impl Embedder for ForgetsMeanwhile {
+        fn embed(&self, texts: &[&str]) -> EmbedResult {
+            if texts.contains(&PRIVATE) {
+                self.0.forget(&Forget::session("private"))?;
+                assert_eq!(self.0.stats()?.calls, 0);
+            }
+            ENGLISH.embed(texts)
+        }
+
+        fn cache_key(&self) -> Option<&str> {
+            Some("forgets meanwhile")
+        }
+    }
+
+    let folder = tempfile::tempdir().unwrap();
+    let tracker = CoOccurrenceTracker::open(&folder).unwrap();
+    let session = Transcript::new([turn(PRIVATE, &["routine_seven"])]).named("private");
+    tracker.learn([session]).unwrap();
+    let model = Arc::new(ForgetsMeanwhile(tracker.clone()));
+    builder(home(), "auto")
+        .embeddings(model)
+        .tracker(tracker.clone())
+        .build()
+        .unwrap();
+    assert_eq!(tracker.stats().unwrap().calls, 0);
+    assert!(!has_vectors(folder.path()));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use toolcue::{Catalog, CoOccurrenceTracker, Limits, Router};
-use toolcue_cooccur::internal::{read_cache, write_cache};
+use toolcue_cooccur::internal::{history, read_cache, write_cache};
 
 use crate::support::*;
 
@@ -33,7 +33,13 @@ fn store_with_saved_weights(change: impl Fn(&str) -> String) -> (tempfile::TempD
         .unwrap();
     let saved = String::from_utf8(saved).unwrap();
     let (start, output) = saved.split_at(saved.rfind("output").unwrap());
-    write_cache(&tracker, &file, (start.to_owned() + &change(output)).as_bytes());
+    let epoch = history(&tracker).epoch();
+    write_cache(
+        &tracker,
+        epoch,
+        &file,
+        (start.to_owned() + &change(output)).as_bytes(),
+    );
     (store, fitted)
 }
 

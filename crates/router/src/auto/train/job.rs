@@ -9,6 +9,7 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::window::training_window;
 use crate::Error;
+use crate::embeddings::past::PastRequests;
 use crate::rank::signal::Signals;
 use crate::snapshot::CatalogSnapshot;
 use crate::snapshot::name_map::names_from;
@@ -25,6 +26,8 @@ pub(crate) struct Job {
     pub(crate) signals: Signals,
     /// Where fitted weights are saved.
     pub(crate) tracker: CoOccurrenceTracker,
+    /// That of the history which this was copied from.
+    pub(crate) epoch: u64,
 }
 
 impl Job {
@@ -36,6 +39,7 @@ impl Job {
         let history = history(tracker);
         let names = names_from(&history, 0).map(str::to_owned).collect();
         let recent: Vec<_> = history.episodes().collect();
+        let epoch = history.epoch();
         drop(history);
         Self {
             snapshot,
@@ -43,11 +47,24 @@ impl Job {
             episodes: training_window(&recent).to_vec(),
             signals,
             tracker: tracker.clone(),
+            epoch,
         }
     }
 
     pub(crate) fn has_embeddings(&self) -> bool {
         self.snapshot.embeddings().is_some()
+    }
+
+    /// The window's requests with their vectors, if there is an embedding model.
+    pub(crate) fn past_requests(&self) -> Option<Result<PastRequests, Error>> {
+        let embeddings = self.snapshot.embeddings()?;
+        Some(PastRequests::cached(
+            &self.episodes,
+            &self.names,
+            embeddings,
+            &self.tracker,
+            self.epoch,
+        ))
     }
 
     /// The episodes to draw examples from. With embeddings those are the latest, and they are embedded here,

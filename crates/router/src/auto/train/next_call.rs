@@ -83,10 +83,8 @@ impl Learner for NextCallModel {
     }
 
     fn new(weights: Mlp, job: &Job) -> Self {
-        let past = job.snapshot.embeddings().map(|embeddings| {
-            let past = PastRequests::cached(&job.episodes, &job.names, embeddings, &job.tracker);
-            embeddings.or_warn(past).unwrap_or_default()
-        });
+        let past = job.snapshot.embeddings().zip(job.past_requests());
+        let past = past.map(|(embeddings, past)| embeddings.or_warn(past).unwrap_or_default());
         Self { weights, past }
     }
 }
@@ -110,12 +108,9 @@ fn training_set(job: &Job) -> Result<(Vec<Choice>, Option<String>), Error> {
                 None
             }
         };
-    let embeddings = job.snapshot.embeddings();
-    let past = embeddings
-        .map(|embeddings| PastRequests::cached(&job.episodes, &job.names, embeddings, &job.tracker));
     let examples = Replay::new(&job.snapshot, &job.names, &job.episodes)
         .with_signals(&custom)
-        .with_past_requests(past.transpose()?)
+        .with_past_requests(job.past_requests().transpose()?)
         .training_set(job.episodes_to_predict()?);
     let (count, last_error) = failures.into_inner();
     let warning =

@@ -177,6 +177,7 @@ fn load_or_fit<M: Learner>(job: &Job, fingerprint: Fingerprint) -> (Mlp, Option<
     if warning.is_none() {
         write_cache(
             &job.tracker,
+            job.epoch,
             &file,
             (header + &weights_file::to_text(&weights, &layout)).as_bytes(),
         );

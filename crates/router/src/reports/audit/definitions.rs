@@ -51,6 +51,7 @@ pub(crate) fn save(tracker: &CoOccurrenceTracker, index: &IndexSnapshot) {
         return;
     }
     refresh(tracker);
+    let epoch = history(tracker).epoch();
     let (mut definitions, mut has_changed) = (saved(tracker), false);
     let names: Vec<String> = names_from(&history(tracker), 0).map(str::to_owned).collect();
     for name in names {
@@ -69,6 +70,6 @@ pub(crate) fn save(tracker: &CoOccurrenceTracker, index: &IndexSnapshot) {
         }
     }
     if has_changed && let Ok(bytes) = serde_json::to_vec(&definitions) {
-        write_cache(tracker, CACHE, &bytes);
+        write_cache(tracker, epoch, CACHE, &bytes);
     }
 }
