@@ -219,7 +219,12 @@ fn a_task_is_mostly_predicted_without_its_other_runs_whatever_they_called() {
     let router = router();
     let endings = ["refund_order", "send_mail", "print_label", "weigh_parcel"];
     for ending in endings.repeat(5) {
-        run(&router, 1, "unhappy buyer", &["find_order", "find_order", ending]);
+        run(
+            &router,
+            1,
+            "unhappy buyer",
+            &["find_order", "find_order", ending, "find_order"],
+        );
     }
     run(&router, 1, "ship the parcel", &["print_label"]);
     drop(router.state(crate::router::state::Needs::Stats));
@@ -235,13 +240,17 @@ fn a_task_is_mostly_predicted_without_its_other_runs_whatever_they_called() {
     let episodes: Vec<_> = (0..).zip(history.episodes()).map(numbered).collect();
     let runs: Vec<_> = episodes
         .iter()
-        .filter(|episode| episode.turns[0].calls.len() == 3)
+        .filter(|episode| episode.turns[0].calls.len() == 4)
         .cloned()
         .collect();
     let examples = Replay::new(&snapshot, &names, &episodes).sample(&runs, usize::MAX);
 
     let weights: Vec<_> = examples.iter().map(|example| example.weight).collect();
-    assert_eq!(weights, [1.0, 0.5, 1.0].repeat(20), "a repeat weighs half");
+    assert_eq!(
+        weights,
+        [1.0, 0.7, 1.0, 0.2].repeat(20),
+        "a repeat weighs less, and a return least"
+    );
     let nearest = LAYOUTS
         .get(false)
         .names()
@@ -249,7 +258,7 @@ fn a_task_is_mostly_predicted_without_its_other_runs_whatever_they_called() {
         .unwrap();
     let as_new = examples
         .iter()
-        .step_by(3)
+        .step_by(4)
         .filter(|example| example.features.values[nearest] == 0.0);
     assert!((11..20).contains(&as_new.count()));
 }

@@ -10,10 +10,10 @@ use toolcue_cooccur::{Transcript, Turn};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::features::{self, ForecastInputs};
-use super::tasks::{TaskIndex, TaskView};
 use crate::auto::model::matrix::FeatureMatrix;
 use crate::auto::stats::key_of;
-use crate::auto::train::examples::{Originals, for_each_step};
+use crate::auto::stats::tasks::{TaskIndex, TaskView};
+use crate::auto::train::examples::{AS_REPEAT_ONE_IN, Originals, for_each_step};
 use crate::auto::train::loss::Outcomes;
 use crate::rank::inputs::Step;
 use crate::snapshot::CatalogSnapshot;
@@ -25,8 +25,6 @@ const MAX_EXAMPLES: usize = 1_000;
 const MAX_EXAMPLES_OF_TASK: f32 = 12.0;
 /// An episode gives an example for its start, and about this many for later steps.
 const LATER_STEPS: f32 = 1.5;
-/// One episode in this many is forecast with its task's other runs in the history, and the rest as new tasks.
-const AS_REPEAT_ONE_IN: u64 = 4;
 /// Of the tools that were not used, an example keeps this many with the most evidence, and this many others.
 const HARD_NEGATIVES: usize = 60;
 const SAMPLED_NEGATIVES: usize = 50;

@@ -7,7 +7,6 @@
 pub(crate) mod examples;
 pub(crate) mod features;
 pub(crate) mod model;
-pub(crate) mod tasks;
 
 use std::sync::Arc;
 

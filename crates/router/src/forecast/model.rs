@@ -2,9 +2,9 @@
 
 use super::examples::TaskReplay;
 use super::features::LAYOUTS;
-use super::tasks::TaskIndex;
 use crate::auto::model::mlp::{Mlp, sigmoid};
 use crate::auto::model::weights_file::Shipped;
+use crate::auto::stats::tasks::TaskIndex;
 use crate::auto::train::adam::{FineTuning, fine_tune};
 use crate::auto::train::job::Job;
 use crate::auto::train::refit::Learner;

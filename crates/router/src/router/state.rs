@@ -9,7 +9,7 @@ use toolcue_cooccur::internal::{History, history};
 use super::models::Models;
 use crate::auto::stats::HistoryStats;
 use crate::auto::stats::episode::EpisodeStats;
-use crate::forecast::tasks::{Run, TaskIndex};
+use crate::auto::stats::tasks::{Run, TaskIndex};
 use crate::snapshot::CatalogSnapshot;
 use crate::snapshot::name_map::{NameMap, names_from};
 

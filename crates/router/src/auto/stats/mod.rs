@@ -5,6 +5,7 @@ pub(crate) mod episode;
 pub(crate) mod knn;
 pub(crate) mod postings;
 pub(crate) mod row;
+pub(crate) mod tasks;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

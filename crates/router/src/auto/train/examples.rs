@@ -15,9 +15,9 @@ use crate::auto::features;
 use crate::auto::model::matrix::FeatureMatrix;
 use crate::auto::stats::counts::Condition;
 use crate::auto::stats::episode::steps_of;
+use crate::auto::stats::tasks::TaskIndex;
 use crate::auto::stats::{EpisodeKey, HistoryStats, LeaveOutView, key_of};
 use crate::embeddings::past::PastRequests;
-use crate::forecast::tasks::TaskIndex;
 use crate::rank::inputs::{RankInputs, Step};
 use crate::rank::transitions::{FollowCounts, Transitions};
 use crate::snapshot::CatalogSnapshot;
@@ -31,13 +31,14 @@ pub(crate) type Originals = HashMap<u64, Transcript>;
 
 /// A task with more runs than this is routine and will come again, so its other runs are never left out.
 const MAX_RUNS_LEFT_OUT: usize = 24;
-/// One episode in this many is predicted with its task's other runs in the history.
-const AS_REPEAT_ONE_IN: u64 = 4;
+/// One episode in this many is predicted with its task's other runs in the history, and the rest as new tasks.
+pub(crate) const AS_REPEAT_ONE_IN: u64 = 4;
 
-/// What a step that only repeats the session's tools weighs, beside one with a tool's first use. Repeats are two
-/// thirds of a long run and easy to foresee, so they would drown the steps that need a router. On the training
-/// folds, a lower weight finds more first uses but fewer calls in all.
-const REPEAT_WEIGHT: f32 = 0.5;
+/// What a step weighs that only calls the last step's tools again, or goes back to earlier ones, beside a step with
+/// a tool's first use. Such steps are two thirds of a long run, so they would drown those that need a router.
+/// Chosen on the training folds: lower weights find more first uses, but fewer calls in all.
+const REPEAT_WEIGHT: f32 = 0.7;
+const RETURN_WEIGHT: f32 = 0.2;
 /// Bounds the cost of a fit, however long the history.
 const MAX_STEPS: usize = 1_350;
 const MIN_STEPS: usize = 120;
@@ -319,17 +320,24 @@ pub(crate) fn for_each_step(
 
 /// What each step weighs in a fit. One that failed, or that follows a gap, weighs nothing.
 fn step_weights(episode: &Episode) -> impl Iterator<Item = f32> {
-    let mut used = HashSet::new();
+    let (mut used, mut last) = (HashSet::new(), Vec::new());
     episode.turns.iter().flat_map(steps_of).map(move |step| {
-        let worked = || step.iter().filter(|call| !call.failed).map(|call| call.tool);
-        let has_first_use = worked().any(|tool| !used.contains(&tool));
-        used.extend(worked());
-        if step[0].link == Link::AfterGap || worked().next().is_none() {
-            0.0
-        } else if has_first_use {
-            1.0
-        } else {
-            REPEAT_WEIGHT
+        let worked = step.iter().filter(|call| !call.failed);
+        let worked: Vec<_> = worked.map(|call| call.tool).collect();
+        if worked.is_empty() {
+            return 0.0;
         }
+        let weight = if step[0].link == Link::AfterGap {
+            0.0
+        } else if worked.iter().any(|tool| !used.contains(tool)) {
+            1.0
+        } else if worked.iter().any(|tool| last.contains(tool)) {
+            REPEAT_WEIGHT
+        } else {
+            RETURN_WEIGHT
+        };
+        used.extend(worked.iter().copied());
+        last = worked;
+        weight
     })
 }

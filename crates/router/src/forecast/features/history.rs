@@ -6,7 +6,7 @@ use super::ForecastInputs;
 use super::text::TextMatch;
 use crate::auto::model::layout::{Column, Describe, feature_group};
 use crate::auto::model::scale::{each, roots, saturated};
-use crate::forecast::tasks::{Key, Task};
+use crate::auto::stats::tasks::{Key, Task};
 use crate::snapshot::name_map::ToolId;
 
 /// A share of one in this many is at the bottom of the logarithmic scale.

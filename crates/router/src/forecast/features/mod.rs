@@ -15,11 +15,11 @@ use self::server::ServerMatch;
 use self::session::SessionUse;
 use self::setting::{Setting, ToolKind};
 use self::text::TextMatch;
-use super::tasks::TaskView;
 use crate::auto::context::SessionContext;
 use crate::auto::dialogue::Dialogue;
 use crate::auto::model::layout::{Column, Layouts};
 use crate::auto::model::matrix::{FeatureMatrix, MatrixBuilder};
+use crate::auto::stats::tasks::TaskView;
 use crate::rank::inputs::Step;
 use crate::snapshot::name_map::ToolId;
 

@@ -8,9 +8,9 @@ use toolcue_bm25::internal::{IndexSnapshot, Query, top};
 use toolcue_cooccur::internal::{Episode, NameId};
 use xxhash_rust::xxh3::Xxh3;
 
-use crate::auto::stats::episode::steps_of;
-use crate::auto::stats::postings::{Postings, length_norm, tie_break};
-use crate::auto::stats::{EpisodeKey, key_of};
+use super::episode::steps_of;
+use super::postings::{Postings, length_norm, tie_break};
+use super::{EpisodeKey, key_of};
 use crate::snapshot::name_map::NameMap;
 
 const MAX_STEMS: usize = 128;
