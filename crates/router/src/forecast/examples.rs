@@ -97,25 +97,6 @@ impl<'a> TaskReplay<'a> {
         examples
     }
 
-    /// Up to `count` conversations that ask for one tool in a few words.
-    #[cfg(feature = "pretrain")]
-    pub(crate) fn short_requests(&self, count: usize) -> Vec<Outcomes> {
-        let mut searches = crate::auto::train::synthetic::SyntheticSearches {
-            index: &self.snapshot.index,
-            name_map: &self.name_map,
-            names: self.names,
-            history: self.history,
-            random: fastrand::Rng::with_seed(0),
-        };
-        let (tasks, mut random) = (self.tasks.all(), fastrand::Rng::with_seed(1));
-        let example = |_| {
-            let (so_far, wanted) = searches.make()?;
-            let all = self.features(&so_far, &tasks)?;
-            Some(subsample(&all, &HashSet::from([wanted]), &mut random))
-        };
-        (0..count).filter_map(example).collect()
-    }
-
     /// The features at the first model call of up to `most` tasks, with a row for every tool.
     pub(crate) fn starts(&self, most: usize) -> impl Iterator<Item = FeatureMatrix> {
         let mut seen = HashSet::new();

@@ -104,6 +104,14 @@ fn with_no_history_the_clear_match_of_a_few_words_is_likely() {
 }
 
 #[test]
+fn a_score_is_the_forecast_probability_however_well_the_words_match() {
+    let request = "export the invoice record, and then call kiln__archive_plan";
+    let held = route_within(&large(), request, &[], &list());
+    let named = held.hits().iter().find(|hit| hit.name() == "kiln__archive_plan");
+    assert!(named.unwrap().score() >= 0.5, "{named:?}");
+}
+
+#[test]
 fn a_small_catalog_is_sent_whole_and_in_one_order() {
     let router = router(office(), "auto");
     let shortlist = route_within(&router, "commit", &[], &list());

@@ -8,5 +8,5 @@ pub(crate) mod next_call;
 #[cfg(feature = "pretrain")]
 pub(crate) mod pretrain;
 pub(crate) mod refit;
-pub(crate) mod synthetic;
+mod synthetic;
 pub(crate) mod window;

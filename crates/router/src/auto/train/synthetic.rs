@@ -37,17 +37,17 @@ const SIMILAR_TOOLS: usize = 4;
 /// From this share of the best text score, words alone cannot tell a tool from the best.
 const NEAR_TIE: f32 = 0.8;
 
-pub(crate) struct SyntheticSearches<'a> {
-    pub(crate) index: &'a IndexSnapshot,
-    pub(crate) name_map: &'a NameMap,
-    pub(crate) names: &'a [String],
-    pub(crate) history: &'a [Arc<Episode>],
-    pub(crate) random: Rng,
+pub(super) struct SyntheticSearches<'a> {
+    pub(super) index: &'a IndexSnapshot,
+    pub(super) name_map: &'a NameMap,
+    pub(super) names: &'a [String],
+    pub(super) history: &'a [Arc<Episode>],
+    pub(super) random: Rng,
 }
 
 impl SyntheticSearches<'_> {
     /// A session so far that ends in a search, and the tool that it is for.
-    pub(crate) fn make(&mut self) -> Option<(Transcript, ToolId)> {
+    pub(super) fn make(&mut self) -> Option<(Transcript, ToolId)> {
         let reworded = if self.happens(REWORDED) {
             self.reworded()
         } else {

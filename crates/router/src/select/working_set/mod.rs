@@ -13,7 +13,7 @@ use self::costs::ExpectedCosts;
 use self::plan::{Problem, Room};
 use super::Selection;
 use crate::forecast::Forecast;
-use crate::rank::Ranking;
+use crate::rank::{Ranking, Scale};
 use crate::shortlist::Change;
 use crate::snapshot::name_map::ToolId;
 use crate::{Call, Delivery, Error, Limits, Part, Provider, Router, Shortlist, Transcript, Weight};
@@ -102,6 +102,8 @@ impl Router {
         let change = Change::between(&shown, &list);
         let selection = selection(&list, &ranking, &reasons);
         ranking.evidence.working_set = Some(Box::new(reasons));
+        // The selection's scores are probabilities, so the scale of the text scores does not apply.
+        ranking.scale = Scale::NONE;
         let mut shortlist = ranking.into_shortlist(selection);
         shortlist.change = Some(change);
         Ok(shortlist)

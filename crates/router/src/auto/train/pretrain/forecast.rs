@@ -33,11 +33,6 @@ const ROUTINES: Mix = Mix {
     weight: 1,
     examples: 40,
 };
-/// The datasets' tasks are written out at length, but people also type three words.
-const SHORT_REQUESTS: Mix = Mix {
-    weight: 2,
-    examples: 200,
-};
 
 /// The numbers of episodes in the short histories.
 const SHORT_SIZES: [usize; 3] = [4, 15, 50];
@@ -87,11 +82,7 @@ fn situations(data: &TrainingData) -> Vec<Situation<Outcomes>> {
         routines.extend(forecast(&runs, &runs, ROUTINES));
         routines.extend(forecast(all, &runs, ROUTINES));
     }
-    let short_requests = [&all[..], &[]].into_iter().flat_map(|history| {
-        TaskReplay::new(&data.snapshot, &data.names, history).short_requests(SHORT_REQUESTS.examples)
-    });
     let situations = [
-        (SHORT_REQUESTS, short_requests.collect()),
         (WHOLE_HISTORY, forecast(all, all, WHOLE_HISTORY)),
         (SHORT_HISTORY, short_history),
         (NO_HISTORY, forecast(all, &[], NO_HISTORY)),
