@@ -177,7 +177,7 @@ fn a_request_that_is_forgotten_during_a_fit_leaves_no_vector() {
         fn embed(&self, texts: &[&str]) -> EmbedResult {
             if texts.contains(&PRIVATE) {
                 self.0.forget(&Forget::session("private"))?;
-                assert_eq!(self.0.stats()?.calls, 0);
+                assert_eq!(self.0.stats()?.calls, 30);
             }
             ENGLISH.embed(texts)
         }
@@ -189,15 +189,17 @@ fn a_request_that_is_forgotten_during_a_fit_leaves_no_vector() {
 
     let folder = tempfile::tempdir().unwrap();
     let tracker = CoOccurrenceTracker::open(&folder).unwrap();
-    let session = Transcript::new([turn(PRIVATE, &["routine_seven"])]).named("private");
-    tracker.learn([session]).unwrap();
+    let private = Transcript::new([turn(PRIVATE, &["routine_seven"])]).named("private");
+    let others =
+        (0..30).map(|run| Transcript::new([turn("some jazz", &["play_music"])]).named(run.to_string()));
+    tracker.learn([private].into_iter().chain(others)).unwrap();
     let model = Arc::new(ForgetsMeanwhile(tracker.clone()));
     builder(home(), "auto")
         .embeddings(model)
         .tracker(tracker.clone())
         .build()
         .unwrap();
-    assert_eq!(tracker.stats().unwrap().calls, 0);
+    assert_eq!(tracker.stats().unwrap().calls, 30);
     assert!(!has_vectors(folder.path()));
 }
 

@@ -31,6 +31,8 @@ pub(crate) type Originals = HashMap<u64, Transcript>;
 
 /// A task with more runs than this is routine and will come again, so its other runs are never left out.
 const MAX_RUNS_LEFT_OUT: usize = 24;
+/// So is a task that makes up more than one episode in this many, however short the history.
+const ROUTINE_ONE_IN: usize = 10;
 /// One episode in this many is predicted with its task's other runs in the history, and the rest as new tasks.
 pub(crate) const AS_REPEAT_ONE_IN: u64 = 4;
 
@@ -196,8 +198,9 @@ impl<'a> Replay<'a> {
         }
         let wordings = self.tasks.wordings_of(key);
         let runs = wordings.iter().flat_map(|task| &self.runs[task]).copied();
-        let runs: Vec<_> = runs.take(MAX_RUNS_LEFT_OUT + 1).collect();
-        if (1..=MAX_RUNS_LEFT_OUT).contains(&runs.len()) {
+        let most = MAX_RUNS_LEFT_OUT.min(self.history.len() / ROUTINE_ONE_IN);
+        let runs: Vec<_> = runs.take(most + 1).collect();
+        if (1..=most).contains(&runs.len()) {
             runs
         } else {
             vec![key]
