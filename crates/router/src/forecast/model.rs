@@ -5,7 +5,7 @@ use super::features::LAYOUTS;
 use crate::auto::model::mlp::{Mlp, sigmoid};
 use crate::auto::model::weights_file::Shipped;
 use crate::auto::stats::tasks::TaskIndex;
-use crate::auto::train::adam::{FineTuning, fine_tune};
+use crate::auto::train::adam::fine_tune;
 use crate::auto::train::job::Job;
 use crate::auto::train::refit::Learner;
 
@@ -13,11 +13,6 @@ use crate::auto::train::refit::Learner;
 const MAX_STARTS: usize = 200;
 /// Their probabilities are kept as the means of this many equal parts, from the lowest up.
 const QUANTILES: usize = 25;
-/// Chosen on the training folds.
-const FINE_TUNING: FineTuning = FineTuning {
-    learning_rate: 0.012,
-    prior_strength: 150.0,
-};
 
 static SHIPPED: Shipped = Shipped::new(
     LAYOUTS,
@@ -75,7 +70,7 @@ impl Learner for ForecastModel {
             Ok(episodes) => {
                 let examples =
                     TaskReplay::new(&job.snapshot, &job.names, &job.episodes).training_set(episodes);
-                (fine_tune(prior, &examples, FINE_TUNING), None)
+                (fine_tune(prior, &examples), None)
             }
             Err(error) => (
                 prior.clone(),

@@ -82,28 +82,22 @@ fn add_gradient(model: &Mlp, example: &impl Example, gradient: &mut Mlp) {
     );
 }
 
-/// How far a fit to one history may stray from the shipped weights.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct FineTuning {
-    pub(crate) learning_rate: f32,
-    /// The examples share the pull of a Gaussian prior of this strength, so the fewer they are, the closer the
-    /// weights stay.
-    pub(crate) prior_strength: f32,
-}
-
-/// Fits `prior` to one history.
-pub(crate) fn fine_tune(prior: &Mlp, examples: &[impl Example], tuning: FineTuning) -> Mlp {
+/// Fits `prior` to one history. The examples share the pull of a Gaussian prior, so the fewer they are, the
+/// closer the weights stay.
+pub(crate) fn fine_tune(prior: &Mlp, examples: &[impl Example]) -> Mlp {
     // Chosen on the training folds.
     const PASSES: usize = 5;
     const BATCH: usize = 16;
+    const LEARNING_RATE: f32 = 0.012;
+    const PRIOR_STRENGTH: f32 = 150.0;
     /// Keeps the decay moderate where there are very few examples.
     const PRIOR_OFFSET: usize = 10;
 
     let schedule = Schedule {
         updates: (PASSES * examples.len()).div_ceil(BATCH),
         batch: BATCH,
-        learning_rate: tuning.learning_rate,
-        weight_decay: tuning.prior_strength / (examples.len() + PRIOR_OFFSET) as f32,
+        learning_rate: LEARNING_RATE,
+        weight_decay: PRIOR_STRENGTH / (examples.len() + PRIOR_OFFSET) as f32,
     };
     // Each pass sees every example once. Drawn with replacement, some would count double by chance.
     let mut random = fastrand::Rng::with_seed(0);
@@ -220,12 +214,8 @@ mod tests {
             called: vec![1],
             weight: 1.0,
         };
-        let tuning = FineTuning {
-            learning_rate: 0.012,
-            prior_strength: 150.0,
-        };
         let [none, few, many] = [0, 20, 1_000].map(|count| {
-            softmax(fine_tune(&prior, &vec![example.clone(); count], tuning).logits(&example.features))[1]
+            softmax(fine_tune(&prior, &vec![example.clone(); count]).logits(&example.features))[1]
         });
         assert_eq!(none, softmax(prior.logits(&example.features))[1]);
         assert!(none < few && few < many && many > 0.9, "{none} {few} {many}");

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use toolcue_cooccur::Transcript;
 
-use super::adam::{FineTuning, fine_tune};
+use super::adam::fine_tune;
 use super::examples::Replay;
 use super::job::Job;
 use super::loss::Choice;
@@ -20,11 +20,6 @@ use crate::rank::signal;
 
 /// What a user's signal counts for, in log-odds, until there is history to fit it to.
 const CUSTOM_WEIGHT: f32 = 3.0;
-/// Chosen on the training folds. At three times this rate, a fit to a few dozen tasks learns their accidents.
-pub(super) const FINE_TUNING: FineTuning = FineTuning {
-    learning_rate: 0.004,
-    prior_strength: 150.0,
-};
 
 static SHIPPED: Shipped = Shipped::new(
     LAYOUTS,
@@ -74,7 +69,7 @@ impl Learner for NextCallModel {
     fn fit(job: &Job) -> (Mlp, Option<String>) {
         let prior = prior(job.has_embeddings(), job.signals.len());
         match training_set(job) {
-            Ok((examples, warning)) => (fine_tune(&prior, &examples, FINE_TUNING), warning),
+            Ok((examples, warning)) => (fine_tune(&prior, &examples), warning),
             Err(error) => (
                 prior,
                 Some(format!("the weights were not fitted, because {error}")),

@@ -13,7 +13,7 @@ use crate::auto::model::mlp::Mlp;
 use crate::auto::train::adam::{Schedule, fine_tune};
 use crate::auto::train::examples::Replay;
 use crate::auto::train::loss::Choice;
-use crate::auto::train::next_call::{FINE_TUNING, NextCallModel};
+use crate::auto::train::next_call::NextCallModel;
 use crate::auto::train::refit::Learner;
 use crate::embeddings::past::PastRequests;
 
@@ -180,17 +180,16 @@ impl Corpus {
             .into_par_iter()
             .map(|group| fit(&self.layout, others(group)))
             .collect();
-        let validate =
-            |(at, dataset): (usize, &DatasetExamples)| {
-                let prior = &priors[at % DATASET_GROUPS];
-                let folds = || dataset.folds.iter();
-                Validation {
-                    pretrained: hit_rates(folds().flat_map(|fold| ranks(prior, &fold.held_out))),
-                    fitted: hit_rates(folds().flat_map(|fold| {
-                        ranks(&fine_tune(prior, &fold.training, FINE_TUNING), &fold.held_out)
-                    })),
-                }
-            };
+        let validate = |(at, dataset): (usize, &DatasetExamples)| {
+            let prior = &priors[at % DATASET_GROUPS];
+            let folds = || dataset.folds.iter();
+            Validation {
+                pretrained: hit_rates(folds().flat_map(|fold| ranks(prior, &fold.held_out))),
+                fitted: hit_rates(
+                    folds().flat_map(|fold| ranks(&fine_tune(prior, &fold.training), &fold.held_out)),
+                ),
+            }
+        };
         self.datasets.par_iter().enumerate().map(validate).collect()
     }
 }
