@@ -7,6 +7,7 @@ use toolcue_cooccur::internal::{Episode, history};
 use super::features::LAYOUTS;
 use super::model::matrix::FeatureMatrix;
 use super::train::examples::Replay;
+use super::train::loss::Choice;
 use crate::snapshot::name_map::names_from;
 use crate::{Call, Catalog, Limits, Outcome, Router, Shortlist, Tool, Transcript, Turn, Weight};
 
@@ -214,8 +215,8 @@ fn a_replayed_step_has_the_features_that_it_had_live() {
     }
 }
 
-#[test]
-fn a_task_is_mostly_predicted_without_its_other_runs_whatever_they_called() {
+/// The examples from 20 runs of one task, in a history that also has this many other sessions.
+fn examples_of_one_task(other_sessions: usize) -> Vec<Choice> {
     let router = router();
     let endings = ["refund_order", "send_mail", "print_label", "weigh_parcel"];
     for ending in endings.repeat(5) {
@@ -226,7 +227,7 @@ fn a_task_is_mostly_predicted_without_its_other_runs_whatever_they_called() {
             &["find_order", "find_order", ending, "find_order"],
         );
     }
-    run(&router, 1, "ship the parcel", &["print_label"]);
+    run(&router, other_sessions, "ship the parcel", &["print_label"]);
     drop(router.state(crate::router::state::Needs::Stats));
     let (snapshot, history) = (router.snapshot(), history(router.tracker()));
     let names: Vec<_> = names_from(&history, 0).map(str::to_owned).collect();
@@ -243,22 +244,35 @@ fn a_task_is_mostly_predicted_without_its_other_runs_whatever_they_called() {
         .filter(|episode| episode.turns[0].calls.len() == 4)
         .cloned()
         .collect();
-    let examples = Replay::new(&snapshot, &names, &episodes).sample(&runs, usize::MAX);
+    Replay::new(&snapshot, &names, &episodes).sample(&runs, usize::MAX)
+}
 
-    let weights: Vec<_> = examples.iter().map(|example| example.weight).collect();
-    assert_eq!(
-        weights,
-        [1.0, 0.7, 1.0, 0.2].repeat(20),
-        "a repeat weighs less, and a return least"
-    );
+/// How many of those runs found no similar past request at their first step.
+fn runs_predicted_as_new(examples: &[Choice]) -> usize {
     let nearest = LAYOUTS
         .get(false)
         .names()
         .position(|name| name == "setting.best_likeness")
         .unwrap();
-    let as_new = examples
-        .iter()
-        .step_by(4)
-        .filter(|example| example.features.values[nearest] == 0.0);
-    assert!((11..20).contains(&as_new.count()));
+    let first_steps = examples.iter().step_by(4);
+    first_steps
+        .filter(|example| example.features.values[nearest] == 0.0)
+        .count()
+}
+
+#[test]
+fn a_repeat_weighs_less_than_a_first_use_and_a_return_least() {
+    let examples = examples_of_one_task(1);
+    let weights: Vec<_> = examples.iter().map(|example| example.weight).collect();
+    assert_eq!(weights, [1.0, 0.7, 1.0, 0.2].repeat(20));
+}
+
+#[test]
+fn a_task_is_mostly_predicted_without_its_other_runs_whatever_they_called() {
+    assert!((11..20).contains(&runs_predicted_as_new(&examples_of_one_task(200))));
+}
+
+#[test]
+fn a_task_that_is_a_large_part_of_the_history_is_predicted_with_its_other_runs() {
+    assert_eq!(runs_predicted_as_new(&examples_of_one_task(100)), 0);
 }
