@@ -155,6 +155,10 @@ fn past_requests_are_found_by_meaning_and_their_vectors_go_with_a_forget() {
             .contains("of like meaning")
     );
 
+    // The fit has seen only routines, and must still go by what descriptions mean.
+    assert_eq!(first(&router, "I need a cab").unwrap(), "call_taxi");
+    assert_eq!(first(&router, "I need to sleep now").unwrap(), "routine_seven");
+
     with(&after_restart, home()).store(folder.path()).build().unwrap();
     assert_eq!(after_restart.take_texts(), [""; 0]);
 

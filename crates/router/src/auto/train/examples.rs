@@ -10,7 +10,6 @@ use toolcue_cooccur::{Call, Link, Outcome, Transcript, Turn};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::loss::Choice;
-use super::synthetic::SyntheticSearches;
 use crate::auto::features;
 use crate::auto::model::matrix::FeatureMatrix;
 use crate::auto::stats::counts::Condition;
@@ -51,9 +50,9 @@ const STEPS_PER_SEARCH: usize = 9;
 const MIN_SEARCHES: usize = 40;
 
 pub(crate) struct Replay<'a> {
-    snapshot: &'a CatalogSnapshot,
-    names: &'a [String],
-    history: &'a [Arc<Episode>],
+    pub(super) snapshot: &'a CatalogSnapshot,
+    pub(super) names: &'a [String],
+    pub(super) history: &'a [Arc<Episode>],
     custom: CustomScores<'a>,
     past: Option<PastRequests>,
     originals: Option<&'a Originals>,
@@ -125,45 +124,10 @@ impl<'a> Replay<'a> {
         );
         let searches = (examples.len() / STEPS_PER_SEARCH).max(MIN_SEARCHES.min(examples.len() / 2));
         examples.extend(self.searches(searches, 0));
-        examples
-    }
-
-    /// Up to `count` synthetic searches.
-    pub(crate) fn searches(&self, count: usize, seed: u64) -> Vec<Choice> {
-        let index = &self.snapshot.index;
-        let Self {
-            name_map,
-            names,
-            history,
-            ..
-        } = self;
-        let mut searches = SyntheticSearches {
-            index,
-            name_map,
-            names,
-            history,
-            random: fastrand::Rng::with_seed(seed),
-        };
-        let stats = self.stats.without(&[]);
-        let searches: Vec<_> = (0..count).filter_map(|_| searches.make()).collect();
-        if let Some(embeddings) = self.snapshot.embeddings() {
-            let turns = searches.iter().flat_map(|(so_far, _)| &so_far.turns);
-            if embeddings
-                .or_warn(embeddings.prepare(turns.map(|turn| &*turn.request)))
-                .is_none()
-            {
-                return Vec::new();
-            }
+        if self.snapshot.embeddings().is_some() {
+            examples.extend(self.paraphrases(searches));
         }
-        let example = |(so_far, wanted)| {
-            let features = self.features(&so_far, &stats, &[])?;
-            Some(Choice {
-                called: vec![features.position(wanted)?],
-                features,
-                weight: 1.0,
-            })
-        };
-        searches.into_iter().filter_map(example).collect()
+        examples
     }
 
     /// At most about `wanted` examples, from those steps of these episodes that called a tool of the catalog
@@ -241,11 +205,22 @@ impl<'a> Replay<'a> {
         stats: &LeaveOutView,
         removed: &[ToolId],
     ) -> Option<FeatureMatrix> {
+        self.features_with_meaning(so_far, so_far, stats, removed)
+    }
+
+    /// Embeddings and the user's signals go by `meant`, and all else by `so_far`.
+    pub(super) fn features_with_meaning(
+        &self,
+        so_far: &Transcript,
+        meant: &Transcript,
+        stats: &LeaveOutView,
+        removed: &[ToolId],
+    ) -> Option<FeatureMatrix> {
         let (index, name_map) = (&self.snapshot.index, &self.name_map);
         let query = Query::new(&so_far.turns.last()?.request, index);
         let similarity = self
             .snapshot
-            .embed(so_far)
+            .embed(meant)
             .and_then(|requests| self.snapshot.similarity(&requests, &query));
         if similarity.is_none() && self.snapshot.embeddings().is_some() {
             return None;
@@ -262,7 +237,7 @@ impl<'a> Replay<'a> {
             transcript: so_far,
             query: &query,
             text: &text,
-            custom: &(self.custom)(so_far)?,
+            custom: &(self.custom)(meant)?,
             admits: &|tool| !removed.contains(&tool),
         };
         let transitions = Transitions::new(so_far, index, name_map, self);

@@ -9,4 +9,5 @@ pub(crate) mod next_call;
 pub(crate) mod pretrain;
 pub(crate) mod refit;
 mod synthetic;
+mod synthetic_examples;
 pub(crate) mod window;

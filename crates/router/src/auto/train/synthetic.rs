@@ -29,6 +29,7 @@ const FROM_NOWHERE: Range<usize> = 0..3;
 const FROM_PAST_REQUEST: Range<usize> = 0..3;
 const FROM_USUAL_NAME: Range<usize> = 1..4;
 const FROM_SIMILAR_NAME: Range<usize> = 4..5;
+const IN_A_PARAPHRASE: usize = 2;
 /// Words are drawn from this many at the start of a text, where its subject stands.
 const LEADING_WORDS: usize = 12;
 
@@ -47,7 +48,7 @@ pub(super) struct SyntheticSearches<'a> {
 
 impl SyntheticSearches<'_> {
     /// A session so far that ends in a search, and the tool that it is for.
-    pub(super) fn make(&mut self) -> Option<(Transcript, ToolId)> {
+    pub(super) fn search(&mut self) -> Option<(Transcript, ToolId)> {
         let reworded = if self.happens(REWORDED) {
             self.reworded()
         } else {
@@ -66,6 +67,17 @@ impl SyntheticSearches<'_> {
         Some((Transcript::new(turns), wanted))
     }
 
+    /// About half the words of a past request, which mean much the same, and the tool that it called first.
+    pub(super) fn past_request(&mut self) -> Option<(Transcript, ToolId)> {
+        let episode = self.random.choice(self.history)?;
+        let turn = self.random.choice(&episode.turns)?;
+        let first = turn.calls.iter().find(|call| !call.failed)?;
+        let wanted = self.name_map.tool(first.tool)?;
+        let words = turn.request.split_whitespace();
+        let kept: Vec<_> = words.filter(|_| self.random.bool()).collect();
+        (!kept.is_empty()).then(|| (Transcript::new([Turn::new(kept.join(" "))]), wanted))
+    }
+
     fn for_any_tool(&mut self) -> Option<(ToolId, Vec<String>)> {
         let (wanted, tool) = self
             .random
@@ -78,7 +90,7 @@ impl SyntheticSearches<'_> {
         };
         words.extend(self.draw_words(tool.description(), at_least..FROM_DESCRIPTION.end));
         // People also use words that no tool has.
-        words.extend((0..self.random.usize(FROM_NOWHERE)).map(|number| format!("zz{number}")));
+        words.extend(unknown_words(self.random.usize(FROM_NOWHERE)));
         Some((wanted as ToolId, words))
     }
 
@@ -124,4 +136,17 @@ impl SyntheticSearches<'_> {
             .map(|word| query.spelling(word).to_owned())
             .collect()
     }
+}
+
+/// The same session, with its last request in words that no tool and no past request has.
+pub(super) fn in_unknown_words(session: &Transcript) -> Transcript {
+    let mut session = session.clone();
+    if let Some(turn) = session.turns.last_mut() {
+        turn.request = Vec::from_iter(unknown_words(IN_A_PARAPHRASE)).join(" ");
+    }
+    session
+}
+
+fn unknown_words(count: usize) -> impl Iterator<Item = String> {
+    (0..count).map(|number| format!("zz{number}"))
 }
