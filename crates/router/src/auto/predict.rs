@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use toolcue_bm25::internal::{Query, best_first, highest};
 
+use super::context::SessionContext;
 use super::features;
 use super::features::confidence::confidence;
 use super::model::matrix::FeatureMatrix;
@@ -26,6 +27,10 @@ const RESERVED_FOR_FOLLOW_UP: f32 = 0.1;
 const RESERVED_FOR_MENTIONS: f32 = 0.5;
 /// What the system prompt multiplies a tool's odds by when it names it. No dataset has prompts to fit this to.
 const ODDS_IN_PROMPT: f32 = 4.0;
+/// What a tool keeps of its probability if this turn has used it, unless it is the likeliest. A long run goes back to
+/// many tools, which would push those that the model has not seen out of the list. Less finds more first uses, and
+/// fewer calls in all.
+const KEPT_BY_USED: f32 = 0.2;
 /// The odds that are left to all other tools when the request is a tool's name.
 const LEFT_TO_UNNAMED: f32 = 0.05;
 /// Keeps the tools that were not weighed strictly below those that were.
@@ -55,6 +60,10 @@ impl Prediction {
         }
         prediction.raise_odds(&inputs.dialogue.in_prompt, ODDS_IN_PROMPT);
         let (step, context) = (&inputs.step, &inputs.context);
+        // Without history, the tools that would move up are mostly guesses.
+        if inputs.stats.requests() > 0 {
+            prediction.discount_used(context);
+        }
         if step.query.is_short() {
             let best = highest(step.text).max(f32::MIN_POSITIVE);
             prediction.reserve(RESERVED_FOR_TEXT, |tool| {
@@ -89,6 +98,19 @@ impl Prediction {
         falling.sort_unstable_by(|a, b| b.total_cmp(a));
         for (row, probability) in rows.into_iter().zip(falling) {
             self.probabilities[row] = probability;
+        }
+    }
+
+    /// What the used tools lose goes to the last row, so that every other candidate keeps its probability.
+    fn discount_used(&mut self, context: &SessionContext) {
+        let tools = &self.features.tools;
+        let (candidates, others) = self.probabilities.split_at_mut(tools.len());
+        let likeliest = highest(candidates);
+        for (probability, &tool) in candidates.iter_mut().zip(tools) {
+            if *probability < likeliest && context.called_in_turn(tool) {
+                others[0] += (1.0 - KEPT_BY_USED) * *probability;
+                *probability *= KEPT_BY_USED;
+            }
         }
     }
 

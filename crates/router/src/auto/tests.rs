@@ -261,13 +261,6 @@ fn runs_predicted_as_new(examples: &[Choice]) -> usize {
 }
 
 #[test]
-fn a_repeat_weighs_less_than_a_first_use_and_a_return_least() {
-    let examples = examples_of_one_task(1);
-    let weights: Vec<_> = examples.iter().map(|example| example.weight).collect();
-    assert_eq!(weights, [1.0, 0.7, 1.0, 0.2].repeat(20));
-}
-
-#[test]
 fn a_task_is_mostly_predicted_without_its_other_runs_whatever_they_called() {
     assert!((11..20).contains(&runs_predicted_as_new(&examples_of_one_task(200))));
 }

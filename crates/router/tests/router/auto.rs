@@ -33,6 +33,27 @@ fn a_recorded_call_counts_on_the_very_next_route() {
 }
 
 #[test]
+fn below_the_likeliest_tool_an_unused_one_comes_before_a_used_one() {
+    let names = ["open", "read", "edit", "close"];
+    let tools = || catalog(&names.map(|name| (name, "Works on a file")));
+    let learner = router(tools(), "0");
+    let endings = [["open"; 5].as_slice(), &["read"; 3], &["close"; 2]].concat();
+    let runs = endings.repeat(20).into_iter().enumerate().map(|(run, ending)| {
+        Transcript::new([turn("tidy up", &["open", "read", "edit", ending])]).named(run.to_string())
+    });
+    learner.tracker().learn(runs).unwrap();
+    let router = builder(tools(), "auto")
+        .tracker(learner.tracker().clone())
+        .build()
+        .unwrap();
+
+    let shortlist = route(&router, "tidy up", &["open", "read", "edit"]);
+    assert_eq!(shortlist.names()[..3], ["open", "close", "read"]);
+    assert!((0.35..0.65).contains(&score_of(&shortlist, "open")));
+    assert!((0.1..0.3).contains(&score_of(&shortlist, "close")));
+}
+
+#[test]
 fn routing_teaches_it_nothing() {
     let router = router(office(), "auto");
     let before = scores(&route(&router, "inbox", &[]));

@@ -181,11 +181,10 @@ mod tests {
                 &Choice {
                     features,
                     called: vec![0, 2],
-                    weight: 0.8,
                 },
                 |logits| {
                     let probabilities = softmax(logits);
-                    -0.8 * (probabilities[0].ln() + probabilities[2].ln()) / 2.0
+                    -(probabilities[0].ln() + probabilities[2].ln()) / 2.0
                 },
             );
         }
@@ -212,7 +211,6 @@ mod tests {
         let example = Choice {
             features,
             called: vec![1],
-            weight: 1.0,
         };
         let [none, few, many] = [0, 20, 1_000].map(|count| {
             softmax(fine_tune(&prior, &vec![example.clone(); count]).logits(&example.features))[1]

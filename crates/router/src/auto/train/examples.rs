@@ -35,11 +35,6 @@ const ROUTINE_ONE_IN: usize = 10;
 /// One episode in this many is predicted with its task's other runs in the history, and the rest as new tasks.
 pub(crate) const AS_REPEAT_ONE_IN: u64 = 4;
 
-/// What a step weighs that only calls the last step's tools again, or goes back to earlier ones, beside a step with
-/// a tool's first use. Such steps are two thirds of a long run, so they would drown those that need a router.
-/// Chosen on the training folds: lower weights find more first uses, but fewer calls in all.
-const REPEAT_WEIGHT: f32 = 0.7;
-const RETURN_WEIGHT: f32 = 0.2;
 /// Bounds the cost of a fit, however long the history.
 const MAX_STEPS: usize = 1_350;
 const MIN_STEPS: usize = 120;
@@ -130,23 +125,20 @@ impl<'a> Replay<'a> {
         examples
     }
 
-    /// At most about `wanted` examples, from those steps of these episodes that called a tool of the catalog
-    /// successfully. This is importance sampling: a step's weight goes into its chance of being drawn as far
-    /// as the steps are too many, and for the rest into its loss.
+    /// About `wanted` examples, drawn evenly from those steps of these episodes that called a tool of the
+    /// catalog successfully.
     pub(crate) fn sample(&self, episodes: &[Arc<Episode>], wanted: usize) -> Vec<Choice> {
-        let total_weight: f32 = episodes.iter().flat_map(|episode| step_weights(episode)).sum();
-        let rate = wanted as f32 / total_weight;
+        let turns = episodes.iter().flat_map(|episode| &episode.turns);
+        let steps = turns.flat_map(steps_of).filter(|step| is_predictable(step));
+        let rate = wanted as f32 / steps.count() as f32;
         let (mut random, mut examples) = (fastrand::Rng::with_seed(0), Vec::new());
         for episode in episodes {
             let stats = LazyCell::new(|| self.stats.without(&self.left_out(episode)));
-            let mut weights = step_weights(episode);
             for_each_step(episode, self.names, self.originals, |so_far, step| {
                 let worked = step.iter().filter(|call| !call.failed);
                 let called: Vec<_> = worked.filter_map(|call| self.name_map.tool(call.tool)).collect();
-                let weight = weights.next().unwrap_or_default();
-                if !called.is_empty() && random.f32() < rate * weight {
-                    let loss_weight = weight.max(rate.recip()).min(1.0);
-                    examples.extend(self.example(so_far, &stats, &called, loss_weight));
+                if !called.is_empty() && random.f32() < rate && is_predictable(step) {
+                    examples.extend(self.example(so_far, &stats, &called));
                 }
             });
         }
@@ -178,24 +170,14 @@ impl<'a> Replay<'a> {
         wordings.into_iter().min().unwrap_or(episode.session)
     }
 
-    fn example(
-        &self,
-        so_far: &Transcript,
-        stats: &LeaveOutView,
-        called: &[ToolId],
-        weight: f32,
-    ) -> Option<Choice> {
+    fn example(&self, so_far: &Transcript, stats: &LeaveOutView, called: &[ToolId]) -> Option<Choice> {
         let features = self.features(so_far, stats, &[])?;
         let row_of_all_others = features.tools.len();
         let called = called
             .iter()
             .map(|&tool| features.position(tool).unwrap_or(row_of_all_others))
             .collect();
-        Some(Choice {
-            features,
-            called,
-            weight,
-        })
+        Some(Choice { features, called })
     }
 
     /// As if the catalog lacked the `removed` tools.
@@ -296,26 +278,7 @@ pub(crate) fn for_each_step(
     }
 }
 
-/// What each step weighs in a fit. One that failed, or that follows a gap, weighs nothing.
-fn step_weights(episode: &Episode) -> impl Iterator<Item = f32> {
-    let (mut used, mut last) = (HashSet::new(), Vec::new());
-    episode.turns.iter().flat_map(steps_of).map(move |step| {
-        let worked = step.iter().filter(|call| !call.failed);
-        let worked: Vec<_> = worked.map(|call| call.tool).collect();
-        if worked.is_empty() {
-            return 0.0;
-        }
-        let weight = if step[0].link == Link::AfterGap {
-            0.0
-        } else if worked.iter().any(|tool| !used.contains(tool)) {
-            1.0
-        } else if worked.iter().any(|tool| last.contains(tool)) {
-            REPEAT_WEIGHT
-        } else {
-            RETURN_WEIGHT
-        };
-        used.extend(worked.iter().copied());
-        last = worked;
-        weight
-    })
+/// A step that failed is no target, and one after a gap has lost what led to it.
+fn is_predictable(step: &[PastCall]) -> bool {
+    step[0].link != Link::AfterGap && step.iter().any(|call| !call.failed)
 }

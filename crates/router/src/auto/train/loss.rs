@@ -17,8 +17,6 @@ pub(crate) struct Choice {
     pub(crate) features: FeatureMatrix,
     /// The rows of the tools that were called, which share the target equally.
     pub(crate) called: Vec<usize>,
-    /// What its loss is multiplied by.
-    pub(crate) weight: f32,
 }
 
 impl Example for Choice {
@@ -30,9 +28,6 @@ impl Example for Choice {
         let mut derivatives = softmax(logits);
         for &row in &self.called {
             derivatives[row] -= 1.0 / self.called.len() as f32;
-        }
-        for derivative in &mut derivatives {
-            *derivative *= self.weight;
         }
         derivatives
     }

@@ -63,7 +63,6 @@ impl Replay<'_> {
             Some(Choice {
                 called: vec![features.position(*wanted)?],
                 features,
-                weight: 1.0,
             })
         };
         sessions.iter().filter_map(example).collect()
