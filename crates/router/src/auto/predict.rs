@@ -60,8 +60,8 @@ impl Prediction {
         }
         prediction.raise_odds(&inputs.dialogue.in_prompt, ODDS_IN_PROMPT);
         let (step, context) = (&inputs.step, &inputs.context);
-        // Without history, the tools that would move up are mostly guesses.
-        if inputs.stats.requests() > 0 {
+        // Without similar past requests, the tools that would move up are mostly guesses.
+        if !inputs.neighbours.is_empty() {
             prediction.discount_used(context);
         }
         if step.query.is_short() {

@@ -215,6 +215,17 @@ fn a_replayed_step_has_the_features_that_it_had_live() {
     }
 }
 
+/// Sessions get random keys, and a key decides which way its session is predicted.
+fn numbered(episodes: impl Iterator<Item = Arc<Episode>>) -> Vec<Arc<Episode>> {
+    let with_key = |(session, episode): (u64, Arc<Episode>)| {
+        Arc::new(Episode {
+            session,
+            ..Episode::clone(&episode)
+        })
+    };
+    (0..).zip(episodes).map(with_key).collect()
+}
+
 /// The examples from 20 runs of one task, in a history that also has this many other sessions.
 fn examples_of_one_task(other_sessions: usize) -> Vec<Choice> {
     let router = router();
@@ -231,14 +242,7 @@ fn examples_of_one_task(other_sessions: usize) -> Vec<Choice> {
     drop(router.state(crate::router::state::Needs::Stats));
     let (snapshot, history) = (router.snapshot(), history(router.tracker()));
     let names: Vec<_> = names_from(&history, 0).map(str::to_owned).collect();
-    // Sessions get random keys, and a key decides which way its session is predicted.
-    let numbered = |(session, episode): (u64, Arc<Episode>)| {
-        Arc::new(Episode {
-            session,
-            ..Episode::clone(&episode)
-        })
-    };
-    let episodes: Vec<_> = (0..).zip(history.episodes()).map(numbered).collect();
+    let episodes = numbered(history.episodes());
     let runs: Vec<_> = episodes
         .iter()
         .filter(|episode| episode.turns[0].calls.len() == 4)
@@ -268,4 +272,24 @@ fn a_task_is_mostly_predicted_without_its_other_runs_whatever_they_called() {
 #[test]
 fn a_task_that_is_a_large_part_of_the_history_is_predicted_with_its_other_runs() {
     assert_eq!(runs_predicted_as_new(&examples_of_one_task(100)), 0);
+}
+
+#[test]
+fn runs_with_no_words_are_one_task_only_if_they_share_several_tools() {
+    let router = router();
+    run(&router, 8, "", &["find_order", "refund_order"]);
+    run(&router, 8, "", &["weigh_parcel", "print_label", "send_mail"]);
+    run(&router, 100, "ship the parcel", &["print_label"]);
+    drop(router.state(crate::router::state::Needs::Stats));
+    let (snapshot, history) = (router.snapshot(), history(router.tracker()));
+    let names: Vec<_> = names_from(&history, 0).map(str::to_owned).collect();
+    let episodes = numbered(history.episodes());
+    let replay = Replay::new(&snapshot, &names, &episodes);
+    let most_left_out = |calls: usize| {
+        let runs = episodes
+            .iter()
+            .filter(|episode| episode.turns[0].calls.len() == calls);
+        runs.map(|episode| replay.left_out(episode).len()).max()
+    };
+    assert_eq!([most_left_out(2), most_left_out(3)], [Some(1), Some(8)]);
 }

@@ -17,6 +17,8 @@ const MAX_STEMS: usize = 128;
 const NEIGHBOURS: usize = 40;
 /// Keeps a task of one or two words or tools from being the nearest to everything.
 const LENGTH_PRIOR: f32 = 3.0;
+/// Runs that used just the same tools are of one task, whatever their words, if those are at least this many.
+const MIN_SAME_TOOLS: usize = 3;
 /// The most that a task's key raises its score by.
 const TIE_BREAK: f32 = 0.001;
 /// Uses are summed as integers of this many to a task, so that the order of learning leaves no trace.
@@ -225,6 +227,12 @@ impl TaskIndex {
         Some(self.runs.get(&episode)?.task)
     }
 
+    /// Whether a run has words, or enough tools, to tell its task from others by.
+    pub(crate) fn is_distinctive(&self, episode: EpisodeKey) -> bool {
+        let run = self.runs.get(&episode);
+        run.is_some_and(|run| !run.stems.is_empty() || run.tools.len() >= MIN_SAME_TOOLS)
+    }
+
     pub(crate) fn all(&self) -> TaskView<'_> {
         TaskView {
             index: self,
@@ -265,8 +273,6 @@ impl TaskIndex {
     pub(crate) fn wordings_of(&self, episode: EpisodeKey) -> HashSet<u64> {
         /// Requests this similar are one task.
         const SAME_REQUEST: f32 = 0.75;
-        /// So are tasks that used just the same tools, if those are at least this many.
-        const MIN_SAME_TOOLS: usize = 3;
         let Some(run) = self.runs.get(&episode) else {
             return HashSet::new();
         };

@@ -147,9 +147,10 @@ impl<'a> Replay<'a> {
 
     /// Weights fitted only on tasks that history holds a copy of would fail on new ones, so most episodes
     /// are predicted without the other runs of their task.
-    pub(super) fn left_out(&self, episode: &Episode) -> Vec<EpisodeKey> {
+    pub(crate) fn left_out(&self, episode: &Episode) -> Vec<EpisodeKey> {
         let key = key_of(episode);
-        if xxh3_64(&episode.session.to_le_bytes()) % AS_REPEAT_ONE_IN == AS_REPEAT_ONE_IN - 1 {
+        let as_repeat = xxh3_64(&episode.session.to_le_bytes()) % AS_REPEAT_ONE_IN == AS_REPEAT_ONE_IN - 1;
+        if as_repeat || !self.tasks.is_distinctive(key) {
             return vec![key];
         }
         let wordings = self.tasks.wordings_of(key);
