@@ -244,7 +244,8 @@ impl Hit {
         self.tool().name()
     }
 
-    /// From 0 to 1. Under [`Weight::Auto`] it is the probability that this tool is called next.
+    /// From 0 to 1. Under [`Weight::Auto`] it is the probability that this tool is called next, or less
+    /// if the turn has used the tool already.
     ///
     /// In a working set it is the probability that the rest of the conversation uses the tool, or 0 on a
     /// step that keeps the list without weighing it again.
