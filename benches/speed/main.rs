@@ -244,7 +244,7 @@ fn rate(router: &Router, requests: &[Transcript], sessions: &[Transcript], threa
         let routers: Vec<_> = (0..threads).map(|_| scope.spawn(route)).collect();
         let mut recorded = 0;
         for turn in sessions.iter().flat_map(|session| &session.turns).cycle() {
-            let mut session = router.session();
+            let session = router.session();
             session.ask(&turn.request);
             for call in &turn.calls {
                 recorded += 1;

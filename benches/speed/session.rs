@@ -34,7 +34,7 @@ pub(crate) fn steps(corpus: &Corpus, history: &CoOccurrenceTracker) {
 
 /// The seconds of each. The later one includes whatever the router does to take the recorded call in.
 fn two_steps(router: &Router, request: &Transcript, limits: &Limits) -> [f64; 2] {
-    let mut session = router.session();
+    let session = router.session();
     session.ask(text(request));
     let first = seconds(|| session.route(limits).unwrap().hits().len()).0;
     for call in request.calls() {

@@ -14,7 +14,7 @@
  * @module
  */
 
-export { Adapter, Conversation, type ConversationOptions } from "./adapter.js";
+export { Adapter, type ConversationOptions } from "./adapter.js";
 export type { AdapterOptions, Scope, StepReport } from "./adapter/options.js";
 export { Catalog, type Sources, type Tools } from "./catalog.js";
 export type { Names, Path } from "./checks.js";
@@ -31,7 +31,7 @@ export type * from "./history.js";
 export type { JsonObject } from "./json.js";
 export type { Limits, Prices, Provider, TaskBudget } from "./limits.js";
 export { type RouteOptions, Router, type RouterOptions, type Weight } from "./router.js";
-export { type CallOptions, Session } from "./session.js";
+export { type CallOptions, Session, type StepOptions } from "./session.js";
 export { type Hit, type NearMiss, Shortlist } from "./shortlist.js";
 export { CoOccurrenceTracker } from "./tracker.js";
 export type { Filter, ForgetOptions, Format, Store, TrackerOptions } from "./tracker.js";

@@ -75,8 +75,6 @@ export interface Limits {
   distinct?: boolean;
   /** Leave out tools that score below this share of the best score. */
   floor?: number;
-  /** In a session, keep the tools shown so far in place. An addition still voids the prompt cache. */
-  stable?: boolean;
   /** Start from this profile of the router's `settings`. `pins`, `deny` and `shares` add to it. */
   profile?: string;
 }
@@ -118,7 +116,6 @@ export const LIMITS: ChecksOf<Limits> = {
   brief: flag,
   distinct: flag,
   floor: finite,
-  stable: flag,
   profile: text,
 };
 

@@ -42,17 +42,19 @@ export interface Tracker {
 
 export interface Session {
   ask(background: boolean, request: string): Reply<void>;
-  resume(background: boolean, soFar: Json, shown: string[]): Reply<void>;
   route(background: boolean, limits: Json): Reply<Shortlist>;
-  search(background: boolean, query: string, limits: Json): Reply<Shortlist>;
-  record(
-    background: boolean,
-    tool: string,
-    failed: boolean,
-    together: boolean,
-    said: Maybe<string>,
-    result: Maybe<string>,
-  ): Reply<void>;
+  step(background: boolean, input: Json, tools?: ToolList, limits?: Json): Reply<Json>;
+  search(background: boolean, query: string, limits?: Json): Reply<string>;
+  refusal(background: boolean, name: string, limits?: Json): Reply<string | null>;
+  answerUnlisted(background: boolean, name: string): Reply<string>;
+  record(background: boolean, tool: string, failed: boolean, together?: boolean, said?: string, result?: string): Reply<void>;
+  resume(background: boolean, soFar: Json, shown: string[]): Reply<void>;
+  resumeCalls(background: boolean, input: Json, tools?: ToolList): Reply<void>;
+  isAt(background: boolean, state: Maybe<string>): Reply<boolean>;
+  state(): string | null;
+  offer(background: boolean, tools: ToolList): Reply<string[]>;
+  passesFilters(background: boolean, name: string, tool: Maybe<OfferedTool>): Reply<boolean>;
+  rank(background: boolean, tools: ToolList, query: string): Reply<string[]>;
   transcript(): Json;
 }
 
@@ -84,32 +86,19 @@ export interface Router {
 export type OfferedTool = { readonly kind: "OfferedTool" };
 export type ToolList = { readonly kind: "ToolList" };
 
-export interface Conversation {
-  step(background: boolean, tools: ToolList, input: Json): Reply<Json>;
-  offer(background: boolean, tools: ToolList): Reply<void>;
-  isAt(background: boolean, state: Maybe<string>): Reply<boolean>;
-  resume(background: boolean, tools: ToolList, input: Json): Reply<void>;
-  allows(background: boolean, name: string, tool: Maybe<OfferedTool>): Reply<boolean>;
-  refusal(background: boolean, name: string): Reply<string>;
-  answerSearch(background: boolean, query: string): Reply<string>;
-  answerUnlisted(background: boolean, name: string): Reply<string | null>;
-  record(background: boolean, name: string, failed: boolean): Reply<void>;
-  rank(background: boolean, tools: ToolList, query: string): Reply<string[]>;
-}
-
 export interface Adapter {
   searchTool(): string | null;
   isInline(): boolean;
   tool(definition: Json, server: Maybe<string>): OfferedTool;
-  tools(catalog: Catalog): OfferedTool[];
+  setCatalog(catalog: Catalog): void;
   toolList(tools: OfferedTool[]): ToolList;
-  conversation(
+  session(
     key: Maybe<string>,
     name: Maybe<string>,
     folder: Maybe<string>,
     tracker: Maybe<Tracker>,
     filters: Json,
-  ): Conversation;
+  ): Session;
   takeNotices(): [message: string, isWarning: boolean][];
 }
 

@@ -2,7 +2,7 @@ import { Catalog, type Tools } from "./catalog.js";
 import { anything, count, list, names, path, readOptions, text, wrongType } from "./checks.js";
 import type { Checks, Names, Path } from "./checks.js";
 import { plainTool } from "./definitions.js";
-import { CatalogError, LogError, warnOnce } from "./errors.js";
+import { CatalogError, LogError, warnOnce, warn } from "./errors.js";
 import type { Audit, Transcript } from "./history.js";
 import { type JsonObject, parseResult, toJson } from "./json.js";
 import { LIMITS, type Limits, limitsAmong, readLimits } from "./limits.js";
@@ -63,7 +63,7 @@ export class Router {
     const catalog = now(Catalog.read(tools));
     const { store } = checked;
     this.#tracker = store instanceof CoOccurrenceTracker ? store : new CoOccurrenceTracker(store);
-    this.#weight = checked.coOccurrenceWeight ?? 0;
+    this.#weight = weightOf(checked);
     this.#inner = now(open(catalog, this.#tracker, checked));
   }
 
@@ -74,7 +74,7 @@ export class Router {
     const { store } = checked;
     const router = new Router();
     router.#tracker = store instanceof CoOccurrenceTracker ? store : await CoOccurrenceTracker.open(store);
-    router.#weight = checked.coOccurrenceWeight ?? 0;
+    router.#weight = weightOf(checked);
     router.#inner = await later(open(catalog, router.#tracker, checked));
     return router;
   }
@@ -146,7 +146,7 @@ export class Router {
    */
   session(name?: string): Session {
     const inner = now(() => this.#inner.session(name == null ? undefined : text(name, "name")));
-    return new Session(inner, (work) => this.#listing(work));
+    return new Session(inner, { listing: (work) => this.#listing(work), notify: () => warn(this.inner.takeWarnings() ?? []) });
   }
 
   /** Replaces the catalog. Only the tools that differ are analysed, and routing goes on meanwhile. */
@@ -252,6 +252,10 @@ export class Router {
   }
 }
 
+function weightOf(options: RouterOptions): Weight {
+  return options.coOccurrenceWeight ?? (options.embeddings === undefined ? 0 : "auto");
+}
+
 function weight(value: unknown, key: string): unknown {
   if (typeof value !== "number" && typeof value !== "string")
     throw wrongType(key, 'a number or "auto"', value);
@@ -270,7 +274,7 @@ function open(
   tracker: CoOccurrenceTracker,
   options: RouterOptions,
 ): Native.Work<Native.Router> {
-  const blend = String(options.coOccurrenceWeight ?? 0);
+  const blend = String(weightOf(options));
   const { settings, embeddings } = options as Record<string, string | undefined>;
   return (background) => native.openRouter(background, catalog, tracker.inner, blend, settings, embeddings);
 }

@@ -1,10 +1,12 @@
+import { annotateSpan, reported } from "./adapter/observe.js";
+import type { AdapterOptions } from "./adapter/options.js";
 import { flag, names, readOptions, text } from "./checks.js";
 import type { Names } from "./checks.js";
 import { LogError } from "./errors.js";
 import type { SessionLine, Transcript } from "./history.js";
-import { toJson } from "./json.js";
-import { type Limits, readLimits } from "./limits.js";
-import { now, Queue } from "./native.js";
+import { stringify, toJson, toPlain } from "./json.js";
+import { LIMITS, type Limits, limitsAmong, readLimits } from "./limits.js";
+import { mapped, now, Queue } from "./native.js";
 import type * as Native from "./native.js";
 import type { Shortlist } from "./shortlist.js";
 
@@ -19,25 +21,79 @@ export interface CallOptions {
   result?: string;
 }
 
-type Listing = (work: Native.Work<Native.Shortlist>) => Native.Work<Shortlist>;
+export interface StepOptions extends Limits {
+  /** Tools that this model call must have, as for a tool choice. */
+  required?: Names;
+  /** Record the calls that the messages end with, so that `Session.record` is not needed. */
+  record?: boolean;
+}
+
+/** What a session needs of the router or adapter that made it. */
+interface Owner {
+  listing(work: Native.Work<Native.Shortlist>): Native.Work<Shortlist>;
+  /** Passes on the warnings that the latest work left. */
+  notify(): void;
+  onStep?: AdapterOptions["onStep"];
+  state?: string;
+}
 
 const CALL = { failed: flag, together: flag, said: text, result: text };
 
 /**
- * Routes each step of one conversation, and records its calls. Made by `Router.session`.
+ * One conversation: it lists the tools for each model call, answers searches, and records calls.
+ *
+ * `Router.session` and `Adapter.conversation` make one. Drive it with `step`, which reads the messages, or with `ask`
+ * and `route`. In an adapter's session, the limits of a call are laid over the adapter's, whose filters always hold.
  *
  * Each method that ends in `Async` does the same as its namesake, off the event loop. Those of one session run
  * in the order that they were called in.
  */
 export class Session {
   readonly #inner: Native.Session;
-  readonly #listing: Listing;
+  readonly #owner: Owner;
+  #state: string | undefined;
   readonly #queue = new Queue();
 
   /** @internal */
-  constructor(inner: Native.Session, listing: Listing) {
+  constructor(inner: Native.Session, owner: Owner) {
     this.#inner = inner;
-    this.#listing = listing;
+    this.#owner = owner;
+    this.#state = owner.state;
+  }
+
+  /** Text to save with the messages, so that another process goes on with the same list. */
+  get state(): string | undefined {
+    return this.#state;
+  }
+
+  /** Call before each model call. Gives the names of the tools to send, in order, after the search tool. */
+  async step(messages: readonly unknown[], options?: StepOptions): Promise<string[]> {
+    const { required, record, ...limits } = readOptions(options, { ...LIMITS, required: names, record: flag });
+    const input = this.#input(messages, { required, recordsCalls: record, otherTools: 1 });
+    const work = this.#saving((background) => this.#inner.step(background, input, undefined, limitsAmong(limits)));
+    const step = reported(await this.#queue.later(work), this.#owner.onStep);
+    annotateSpan(step.report?.attributes);
+    return step.send;
+  }
+
+  /** `undefined` if the tool of this name may run. Otherwise the text to answer the model with. */
+  async refusal(name: string, limits?: Limits): Promise<string | undefined> {
+    const json = readLimits(limits);
+    return (await this.#queue.later((background) => this.#inner.refusal(background, text(name, "name"), json))) ?? undefined;
+  }
+
+  #input(messages: unknown, others?: object): string {
+    const states = this.#state === undefined ? [] : [this.#state];
+    return stringify({ ...others, states, messages: toPlain(messages, LogError) });
+  }
+
+  /** The same work, which then takes the new state and passes on its warnings. */
+  #saving<T>(work: Native.Work<T>): Native.Work<T> {
+    return mapped(work, (result) => {
+      this.#state = this.#inner.state() ?? this.#state;
+      this.#owner.notify();
+      return result;
+    });
   }
 
   /** Starts a turn with what the user asked. */
@@ -50,10 +106,11 @@ export class Session {
   }
 
   /**
-   * Takes up a conversation that began elsewhere, as before a restart, in place of what this one held. The calls
-   * in it are taken to be in the store already, with the requests before them.
+   * Takes up a conversation that began elsewhere, as before a restart. Its calls are taken to be in the store
+   * already. With a saved `state`, `step` does this by itself. Call it then only if the messages end with calls that
+   * are about to run, as after an approval.
    *
-   * @param options.shown The names on the list of its last model call, in order.
+   * @param options.shown If there is no state, the names on the list of the last model call, in order.
    */
   resume(conversation: Transcript, options?: { shown?: Names }): void {
     now(this.#resume(conversation, options));
@@ -64,9 +121,13 @@ export class Session {
   }
 
   #resume(conversation: Transcript, options: unknown): Native.Work<void> {
-    const { shown = [] } = readOptions(options, { shown: names });
+    const { shown } = readOptions(options, { shown: names });
+    if (!shown && this.#state !== undefined) {
+      const input = this.#input(conversation);
+      return (background) => this.#inner.resumeCalls(background, input);
+    }
     const json = toJson(conversation, LogError);
-    return (background) => this.#inner.resume(background, json, shown);
+    return (background) => this.#inner.resume(background, json, shown ?? []);
   }
 
   /** The shortlist for the next step. */
@@ -80,32 +141,27 @@ export class Session {
 
   #route(limits: Limits | undefined): Native.Work<Shortlist> {
     const json = readLimits(limits);
-    return this.#listing((background) => this.#inner.route(background, json));
+    return this.#owner.listing((background) => this.#inner.route(background, json));
   }
 
-  /**
-   * Searches for a model that lacks the tool it needs, with its own words in place of the request.
-   *
-   * What it finds is on every shortlist for the rest of the turn, and a call to such a tool is recorded as a miss
-   * of the shortlist. Under a working set it finds up to five tools, which the next route takes in.
-   */
-  search(query: string, limits?: Limits): Shortlist {
+  /** Runs the search tool, and gives the text for the model. The next list has what it finds. */
+  search(query: string, limits?: Limits): string {
     return now(this.#search(query, limits));
   }
 
-  async searchAsync(query: string, limits?: Limits): Promise<Shortlist> {
+  async searchAsync(query: string, limits?: Limits): Promise<string> {
     return this.#queue.later(this.#search(query, limits));
   }
 
-  #search(query: string, limits: Limits | undefined): Native.Work<Shortlist> {
+  #search(query: string, limits: Limits | undefined): Native.Work<string> {
     const json = readLimits(limits);
-    return this.#listing((background) => this.#inner.search(background, text(query, "query"), json));
+    return this.#saving((background) => this.#inner.search(background, text(query, "query"), json));
   }
 
   /**
-   * Records a call. The next route knows of it.
+   * Records a call. The next list knows of it. The calls after one `step` count as made together.
    *
-   * @throws {StoreError} The call was not stored. This session still goes by it.
+   * @throws {StoreError} The call was not stored. This session still goes by it. An adapter's session only warns.
    */
   record(tool: string, options?: CallOptions): void {
     now(this.#record(tool, options));
@@ -117,7 +173,7 @@ export class Session {
 
   #record(tool: string, options: unknown): Native.Work<void> {
     const { failed = false, together = false, said, result } = readOptions(options, CALL);
-    return (background) => this.#inner.record(background, text(tool, "tool"), failed, together, said, result);
+    return this.#saving((background) => this.#inner.record(background, text(tool, "tool"), failed, together, said, result));
   }
 
   /** The latest turns and calls. */

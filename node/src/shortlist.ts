@@ -102,7 +102,7 @@ class LazyHit implements Hit {
 }
 
 /**
- * The tools for one step: pins first and then the best first. A working set or a stable list is in the order to
+ * The tools for one step: pins first and then the best first. A working set is in the order to
  * send it in. Iterating gives its `hits`.
  */
 export class Shortlist implements Iterable<Hit> {
@@ -180,13 +180,13 @@ export class Shortlist implements Iterable<Hit> {
     return this.#source.details.nearMisses;
   }
 
-  /** The hits that the previous working set or stable list lacked. For any other list, all of them. */
+  /** The hits that the previous working set lacked. For any other list, all of them. */
   get added(): Hit[] {
     const added = new Set(this.#source.details.added);
     return this.hits.filter((hit) => added.has(hit.name));
   }
 
-  /** Whether a tool of the previous working set or stable list has gone or moved. */
+  /** Whether a tool of the previous working set has gone or moved. */
   get evicted(): boolean {
     return this.#source.details.evicted;
   }

@@ -11,7 +11,7 @@
 """
 
 from . import _native, _process
-from ._adapter import Adapter, Conversation
+from ._adapter import Adapter
 from ._catalog import Catalog
 from ._errors import (
     CatalogError,
@@ -30,7 +30,7 @@ from ._fleet import Fleet, SyncTask
 from ._limits import Limits, Prices, TaskBudget
 from ._native import Hit, Shortlist, StepReport
 from ._router import Router
-from ._session import Session
+from ._session import SearchResult, Session
 from ._tracker import CoOccurrenceTracker
 
 __version__: str = _native.VERSION
@@ -40,13 +40,13 @@ __all__ = [
     "Catalog",
     "CatalogError",
     "CoOccurrenceTracker",
-    "Conversation",
     "Fleet",
     "Hit",
     "Limits",
     "LogError",
     "Prices",
     "Router",
+    "SearchResult",
     "Session",
     "SettingError",
     "Shortlist",

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import inspect
 import json
-import logging
 import reprlib
-import sys
-import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, cast
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, TypedDict, cast
 
 from . import _native
-from ._errors import CatalogError, StoreError, ToolcueWarning
+from ._errors import CatalogError
 from ._evidence import Embeddings, Signal
 from ._limits import Limits, UnfilteredLimits
-from ._native import Conversation, OfferedTool, StepReport, ToolList
+from ._native import OfferedTool, StepReport, ToolList
 from ._router import Router
+from ._session import report
 from ._tracker import CoOccurrenceTracker, Store
 from ._values import StrPath, Weight, to_json
 
@@ -40,7 +41,9 @@ _LOCK_TIMEOUT_SECONDS = 2
 # Ranking reads only the start of a result, so the rest need not cross into the library.
 _RESULT_CHARS = 1_000
 
-_logger = logging.getLogger("toolcue")
+# While a tool runs, a name for any agent that it starts.
+_subagent: ContextVar[str | None] = ContextVar("toolcue_subagent", default=None)
+
 _brief = reprlib.Repr()
 _brief.maxlevel, _brief.maxdict, _brief.maxstring, _brief.maxother = 3, 12, 200, 200
 
@@ -66,16 +69,36 @@ class AdapterOptions(Options, total=False):
     on_step: Callable[[StepReport], object] | None
 
 
-class History(NamedTuple):
-    """A conversation's messages as JSON, the id of their latest request, and their latest state."""
+class Facts(TypedDict, total=False):
+    """What a framework knows before a model call. The keys are the fields of the library's `StepInput`."""
 
-    messages: str
+    messages: list[Message]
     turn: str | None
-    state: str | None
+    states: list[str]
+    passed: list[str]
+    required: list[str]
+    otherTools: int
+    canReveal: bool
 
 
-def history(messages: Sequence[Message], turn: str | None, state: object) -> History:
-    return History(json.dumps(messages), turn, state if isinstance(state, str) else None)
+def states_in(marks: Iterable[object], agent: str | None) -> list[str]:
+    """Agents that share their messages each have a list, and so states, of their own."""
+    own = (mark for mark in marks if isinstance(mark, Mapping) and mark.get("agent") == agent)
+    return [mark["state"] for mark in own if isinstance(mark.get("state"), str)]
+
+
+@contextmanager
+def running(tool: str) -> Iterator[None]:
+    """Around a tool's call. An agent that it starts then reports under a name of its own."""
+    token = _subagent.set(f"{tool}:{uuid.uuid4().hex[:8]}")
+    try:
+        yield
+    finally:
+        _subagent.reset(token)
+
+
+def resume_calls(session: _native.Session, facts: Facts, tools: ToolList | None = None) -> None:
+    session.resume_calls(json.dumps(facts), tools)
 
 
 def reply(text: str, calls: Iterable[tuple[str | None, str]]) -> Message:
@@ -106,10 +129,11 @@ class AdapterBackend:
             _function(key, limits.pop(key)) if callable(limits.get(key)) else None
             for key in ("store", "allow", "deny")
         )
-        self._on_step = _function("on_step", limits.pop("on_step", None))
+        self.on_step = _function("on_step", limits.pop("on_step", None))
         shadow, max_stores = bool(limits.pop("shadow", False)), limits.pop("max_stores", None)
+        store = limits.pop("store", None)
         self.router = Router(
-            store=_open(limits.pop("store", None)),
+            store=store if isinstance(store, CoOccurrenceTracker) else CoOccurrenceTracker(store, lock_timeout=_LOCK_TIMEOUT_SECONDS),
             co_occurrence_weight=limits.pop("co_occurrence_weight", "auto"),
             **{key: limits.pop(key, None) for key in _ROUTER_OPTIONS},
         )
@@ -126,10 +150,10 @@ class AdapterBackend:
             raise TypeError(f"unexpected keyword argument {unused.pop()!r}; give it to the adapter instead")
         return cls(options)
 
-    def conversation(self, key: str | None, name: str | None, context: object) -> Conversation:
+    def session(self, key: str | None, name: str | None, context: object) -> _native.Session:
         """The conversation of this key, recorded under `name`. Without a key, a new one for the caller."""
         store = self._store and self._store(context)
-        return self.native.conversation(
+        return self.native.session(
             (key, name),
             store._inner if isinstance(store, CoOccurrenceTracker) else store,
             self._allow and self._allow(context),
@@ -152,47 +176,14 @@ class AdapterBackend:
         """`tools`, and the other tools of `base`."""
         return self.native.tool_list(list(map(self.tool, tools)), base)
 
-    def step(
-        self,
-        conversation: Conversation,
-        tools: ToolList,
-        so_far: History,
-        *,
-        passed: Iterable[str] = (),
-        required: Iterable[str] = (),
-        other_tools: int = 0,
-        can_reveal: bool = False,
-    ) -> tuple[list[str], list[str]]:
+    def step(self, session: _native.Session, tools: ToolList, facts: Facts) -> tuple[list[str], list[str]]:
         """The names to send, and those among them to reveal inside the conversation."""
-        send, reveal, step = conversation.step(tools, so_far, (passed, required), other_tools, can_reveal)
-        if step is not None:
-            self._report(step)
+        send, reveal, step = session.step(json.dumps({**facts, "subagent": _subagent.get()}), tools)
+        report(step, self.on_step)
         return send, reveal
-
-    def _report(self, step: StepReport) -> None:
-        _logger.info("%s", step)
-        # Where nothing has imported OpenTelemetry, there is no span.
-        trace = sys.modules.get("opentelemetry.trace")
-        if trace is not None and (span := trace.get_current_span()).is_recording():
-            span.set_attributes(step._attributes())
-        if self._on_step is not None:
-            try:
-                self._on_step(step)
-            except Exception:
-                _logger.exception("on_step failed, and the run goes on")
 
 
 def _function(key: str, function: object) -> Callable[[Any], Any] | None:
     if function is not None and (not callable(function) or inspect.iscoroutinefunction(function)):
         raise TypeError(f"{key} must be a plain function, not {function!r}")
     return function
-
-
-def _open(store: Store | None) -> CoOccurrenceTracker:
-    if isinstance(store, CoOccurrenceTracker):
-        return store
-    try:
-        return CoOccurrenceTracker(store, lock_timeout=_LOCK_TIMEOUT_SECONDS)
-    except StoreError as error:
-        warnings.warn(f"toolcue goes on with history in memory: {error}", ToolcueWarning, stacklevel=2)
-        return CoOccurrenceTracker()

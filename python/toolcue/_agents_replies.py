@@ -11,7 +11,7 @@ from typing import Any
 
 from agents import Agent, AgentHooks, ModelResponse, RunContextWrapper
 
-from ._adapter_backend import MARK, History, Message, history, result_start
+from ._adapter_backend import MARK, Facts, Message, result_start, states_in
 
 _OnReply = Callable[[RunContextWrapper[Any], Agent[Any], ModelResponse], None]
 
@@ -41,9 +41,9 @@ def plain(item: Any) -> dict[str, Any]:
     return item if isinstance(item, dict) else item.model_dump(exclude_unset=True)
 
 
-def read(instructions: str | None, items: Sequence[Any], agent: str, turn: str) -> History:
+def read(instructions: str | None, items: Sequence[Any], agent: str, turn: str) -> Facts:
     messages: list[Message] = [{"role": "system", "content": instructions or ""}]
-    state = None
+    marks = []
     for item in items:
         if not isinstance(item, Mapping):
             continue
@@ -55,10 +55,8 @@ def read(instructions: str | None, items: Sequence[Any], agent: str, turn: str) 
             messages.append({"type": kind, "call_id": call_id, "output": result_start(item.get("output"))})
         elif item.get("role") in ("user", "assistant", "system", "developer"):
             messages.append({"role": item["role"], "content": _text(item.get("content"))})
-        found = (item.get("provider_data") or {}).get(MARK)
-        if isinstance(found, Mapping) and found.get("agent") == agent:
-            state = found.get("state")
-    return history(messages, turn, state)
+        marks.append((item.get("provider_data") or {}).get(MARK))
+    return {"messages": messages, "turn": turn, "states": states_in(marks, agent)}
 
 
 def _text(content: Any) -> str:

@@ -1,6 +1,6 @@
 """LangChain's messages: what the library reads of them, and what toolcue keeps in and adds to them.
 
-Each reply of the model is marked, in its `response_metadata`, with the state of its step. So the state is wherever
+Each reply of the model, and each answer of the search tool, is marked, in its `response_metadata`, with the state of its step. So the state is wherever
 the messages are, be that a checkpointer or a table of the user's.
 """
 
@@ -13,7 +13,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
-from ._adapter_backend import MARK, History, Message, history, reply, result
+from ._adapter_backend import MARK, Facts, Message, reply, result, states_in
 from ._langchain_tools import AnyTool
 
 # Makes the content blocks that add some tools in the middle of a conversation.
@@ -22,11 +22,11 @@ Revealer = Callable[[list[AnyTool]], list[Any]]
 
 def marks(messages: Sequence[BaseMessage]) -> Iterable[Mapping[str, Any]]:
     """The latest first."""
-    found = (message.response_metadata.get(MARK) for message in reversed(messages) if message.type == "ai")
+    found = (message.response_metadata.get(MARK) for message in reversed(messages))
     return (mark for mark in found if isinstance(mark, Mapping))
 
 
-def read(messages: Iterable[BaseMessage], state: object) -> History:
+def read(messages: Sequence[BaseMessage], agent: str | None) -> Facts:
     plain: list[Message] = []
     turn = None
     for message in messages:
@@ -43,7 +43,8 @@ def read(messages: Iterable[BaseMessage], state: object) -> History:
         ):
             plain.append({"role": "user", "content": _text(message)})
             turn = message.id
-    return history(plain, turn, state)
+    states = states_in((message.response_metadata.get(MARK) for message in messages), agent)
+    return {"messages": plain, "turn": turn, "states": states}
 
 
 def revealer(model: object) -> Revealer | None:
@@ -68,7 +69,7 @@ def for_model(
             sent.append(SystemMessage(reveal(tools)))
 
     for message in messages:
-        if message.type == "ai" and MARK in message.response_metadata:
+        if MARK in message.response_metadata:
             metadata = dict(message.response_metadata)
             mark = metadata.pop(MARK)
             add_tools(mark.get("revealed", ()) if isinstance(mark, Mapping) else ())

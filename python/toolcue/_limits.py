@@ -58,7 +58,6 @@ class UnfilteredLimits(TypedDict, total=False):
     brief: bool | None
     distinct: bool | None
     floor: float | None
-    stable: bool | None
     profile: str | None
 
 
@@ -83,7 +82,6 @@ class Limits(UnfilteredLimits, total=False):
         brief: Count and give only each tool's name and first sentence.
         distinct: Leave out a tool whose words are nearly those of a better one.
         floor: Leave out tools that score below this share of the best score.
-        stable: In a session, keep the tools shown so far in place. An addition still voids the prompt cache.
         profile: Start from this profile of the router's `settings`. `pins`, `deny` and `shares` add to it.
     """
 

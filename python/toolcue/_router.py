@@ -26,7 +26,8 @@ class Router:
         tools: A `Catalog`, or anything that one can be made from: a path, or a list of definitions.
         store: The folder that history is kept in, or a `CoOccurrenceTracker`. By default, memory.
         co_occurrence_weight: From 0 (text alone) to 1 (only what followed the last tool), or "auto"
-            for a blend of many signals that is fitted to the history.
+            for a blend of many signals that is fitted to the history. By default 0, or "auto" if there are
+            `signals` or `embeddings`.
         settings: The path of a toolcue.toml with profiles, aliases and tags.
         signals: Evidence of your own for "auto", by name. Each function takes the session so far and
             the catalog, and returns scores from 0 to 1 by tool name. Fitting calls it for up to 1,500
@@ -41,7 +42,7 @@ class Router:
         tools: Tools = (),
         *,
         store: Store | None = None,
-        co_occurrence_weight: Weight = 0,
+        co_occurrence_weight: Weight | None = None,
         settings: StrPath | None = None,
         signals: Mapping[str, Signal] | None = None,
         token_counter: Callable[[str], int] | None = None,
@@ -51,12 +52,13 @@ class Router:
             raise TypeError(f"token_counter must be a function, not {token_counter!r}")
         catalog = read_catalog(tools)
         self._tracker = open_store(store)
-        self._weight = co_occurrence_weight
+        default: Weight = "auto" if signals or embeddings is not None else 0
+        self._weight = default if co_occurrence_weight is None else co_occurrence_weight
         self._has_model = embeddings is not None
         self._inner = _native.Router(
             catalog,
             self._tracker._inner,
-            str(co_occurrence_weight),
+            str(self._weight),
             _native.Settings(settings),
             evidence(signals, embeddings),
             token_counter,
@@ -99,9 +101,7 @@ class Router:
 
         `name` is for finding it in exports, or forgetting it. It is a new session even if the name is not.
         """
-        session = Session(self._inner.session(name), name)
-        session._router = self._inner if self._has_model else None
-        return session
+        return Session(self._inner.session(name), name)
 
     @property
     def tracker(self) -> CoOccurrenceTracker:

@@ -2,64 +2,82 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import json
+import logging
+import sys
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 from . import _native
 from ._errors import LogError
-from ._evidence import warn_if_model_failed
 from ._limits import Limits
-from ._native import Shortlist
+from ._native import Shortlist, StepReport
 from ._values import Transcript, to_json
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+_logger = logging.getLogger("toolcue")
+
+OnStep = Callable[[StepReport], object]
+
+
+class SearchResult(str):
+    """The search tool's answer for the model. `names` are the tools that it found."""
+
+    names: list[str]
+
 
 class Session:
-    """Routes each step of one conversation, and records its calls. Made by `Router.session`.
+    """One conversation: it lists the tools for each model call, answers searches, and records calls.
 
-    Threads may share one. A forked child goes on with it, and records it as a new session.
+    `Router.session` and `Adapter.conversation` make one. Drive it with `step`, which reads the messages, or with
+    `ask` and `route`. In an adapter's session, the `**limits` of a call are laid over the adapter's, whose filters
+    always hold. Threads may share one. A forked child goes on with it, and records it as a new session.
     """
 
-    def __init__(self, inner: _native.Session, name: str | None, /) -> None:
+    def __init__(self, inner: _native.Session, name: str | None, state: str | None = None, on_step: OnStep | None = None, /) -> None:
         self._inner = inner
         self._name = name
-        # Set if it has an embedding model, whose failures are passed on as warnings.
-        self._router: _native.Router | None = None
+        self._state = state
+        self._on_step = on_step
+
+    def step(self, messages: Transcript, *, required: Iterable[str] = (), record: bool = False, **limits: Unpack[Limits]) -> list[str]:
+        """Call before each model call. Returns the names of the tools to send, in order, after the search tool.
+
+        Args:
+            messages: The conversation so far, as for `Router.route`.
+            required: Tools that this model call must have, as for a `tool_choice`.
+            record: Record the calls that the messages end with, so that `Session.record` is not needed.
+        """
+        facts = self._facts(messages, required=[required] if isinstance(required, str) else list(required), recordsCalls=bool(record), otherTools=1)
+        names, _, step = self._inner.step(facts, None, limits)
+        self._state = self._inner.state
+        report(step, self._on_step)
+        return names
 
     def ask(self, request: str) -> None:
         """Start a turn with what the user asked."""
         self._inner.ask(request)
 
-    def resume(self, conversation: Transcript, *, shown: Iterable[str] = ()) -> None:
-        """Take up a conversation that began elsewhere, as before a restart, in place of what this one held.
-
-        Args:
-            conversation: Its messages, or a session, as for `Router.route`. The calls in it are taken to
-                be in the store already, with the requests before them.
-            shown: The names on the list of its last model call, in order.
-        """
-        self._inner.resume(to_json(conversation, LogError), shown)
-
     def route(self, **limits: Unpack[Limits]) -> Shortlist:
-        """The shortlist for the next step, by `working_set`, `k`, `budget` and the other `Limits`."""
-        shortlist = self._inner.route(limits)
-        if self._router is not None:
-            warn_if_model_failed(self._router)
-        return shortlist
+        """The shortlist for the next model call, by `working_set`, `k`, `budget` and the other `Limits`."""
+        return self._inner.route(limits)
 
-    def search(self, query: str, **limits: Unpack[Limits]) -> Shortlist:
-        """Search for a model that lacks the tool it needs, with its own words in place of the request.
+    def search(self, query: str, **limits: Unpack[Limits]) -> SearchResult:
+        """Run the search tool, and return the text for the model. The next list has what it finds."""
+        text, names = self._inner.search(query, limits)
+        self._state = self._inner.state
+        result = SearchResult(text)
+        result.names = names
+        return result
 
-        What it finds is on every shortlist for the rest of the turn, and the first call to such a tool is
-        recorded as a miss of the shortlist. Under a working set it finds up to five tools, which the next
-        route takes in.
-        """
-        return self._inner.search(query, limits)
+    def refusal(self, name: str, **limits: Unpack[Limits]) -> str | None:
+        """`None` if the tool of this name may run. Otherwise the text to answer the model with."""
+        return self._inner.refusal(name, limits)
 
     def record(self, tool: str, *, failed: bool = False, together: bool = False) -> None:
-        """Record a call. The next route knows of it.
+        """Record a call. The next list knows of it. The calls after one `step` count as made together.
 
         Args:
             tool: The tool's name.
@@ -67,9 +85,29 @@ class Session:
             together: The model made it in the same step as the call before.
 
         Raises:
-            StoreError: The call was not stored. This session still goes by it.
+            StoreError: The call was not stored. This session still goes by it. An adapter's session only warns.
         """
-        self._inner.record(tool, failed, together)
+        self._inner.record(tool, failed, None, together)
+
+    def resume(self, messages: Transcript, *, shown: Iterable[str] | None = None) -> None:
+        """Take up a conversation that began elsewhere, as before a restart.
+
+        With a saved `state`, `step` does this by itself. Call it then only if the messages end with calls that are
+        about to run, as after an approval.
+
+        Args:
+            messages: The conversation so far. Its calls are taken to be in the store already.
+            shown: If there is no state, the names on the list of the last model call, in order.
+        """
+        if shown is None and self._state is not None:
+            self._inner.resume_calls(self._facts(messages))
+        else:
+            self._inner.resume(to_json(messages, LogError), shown or ())
+
+    @property
+    def state(self) -> str | None:
+        """Text to save with the messages, so that another process goes on with the same list."""
+        return self._state
 
     @property
     def transcript(self) -> dict[str, Any]:
@@ -80,3 +118,23 @@ class Session:
         turns = self.transcript["turns"]
         name = "" if self._name is None else f" {self._name!r}"
         return f"<Session{name}: {len(turns)} turns, {sum(len(turn['calls']) for turn in turns)} calls>"
+
+    def _facts(self, messages: Transcript, **others: object) -> str:
+        facts = json.dumps({"states": [] if self._state is None else [self._state], **others})
+        return f'{facts[:-1]}, "messages": {to_json(messages, LogError)}}}'
+
+
+def report(step: StepReport | None, on_step: OnStep | None) -> None:
+    """Tell the log, the current OpenTelemetry span and the user's function of a step."""
+    if step is None:
+        return
+    _logger.info("%s", step)
+    # Where nothing has imported OpenTelemetry, there is no span.
+    trace = sys.modules.get("opentelemetry.trace")
+    if trace is not None and (span := trace.get_current_span()).is_recording():
+        span.set_attributes(step._attributes())
+    if on_step is not None:
+        try:
+            on_step(step)
+        except Exception:
+            _logger.exception("on_step failed, and the run goes on")

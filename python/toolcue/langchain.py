@@ -29,9 +29,9 @@ from langgraph.types import Command
 from typing_extensions import NotRequired, Unpack
 
 from . import _langchain_messages as _messages
-from ._adapter_backend import MARK, SEARCH_DESCRIPTION, SEARCH_TOOL, AdapterBackend, AdapterOptions, Options
+from ._adapter_backend import resume_calls, running, MARK, SEARCH_DESCRIPTION, SEARCH_TOOL, AdapterBackend, AdapterOptions, Options
 from ._langchain_tools import LANGCHAIN_SEARCH, OWN_SEARCH, AnyTool, ToolReader, is_routed
-from ._native import Conversation
+from ._native import Session
 from ._router import Router
 
 __all__ = ["ToolcueMiddleware", "ToolcueRetriever"]
@@ -42,7 +42,7 @@ _Result = ToolMessage | Command[Any]
 _UNKNOWN_TOOL = " is not a valid tool, try one of ["
 
 # While a tool runs, the conversation that called it.
-_calling: ContextVar[Conversation] = ContextVar("toolcue_calling")
+_calling: ContextVar[Session] = ContextVar("toolcue_calling")
 
 
 class _State(AgentState[Any]):
@@ -85,7 +85,7 @@ class ToolcueMiddleware(AgentMiddleware[_State, Any, Any]):
         self._reader = ToolReader(self._backend)
 
         def search(query: Annotated[str, "What the tool should do, or its name"]) -> str:
-            return _calling.get().answer_search(query)
+            return _calling.get().search(query)[0]
 
         tool = StructuredTool.from_function(
             search, name=search_tool, description=SEARCH_DESCRIPTION, metadata={OWN_SEARCH: True}
@@ -177,9 +177,9 @@ class ToolcueMiddleware(AgentMiddleware[_State, Any, Any]):
         """Refuse a denied tool, and record any other call, off the event loop."""
         return await self._acall(request, handler, "messages")
 
-    def _conversation(self, key: str, context: object) -> Conversation:
+    def _session(self, key: str, agent: str | None, context: object) -> Session:
         thread = get_config().get("configurable", {}).get("thread_id")
-        return self._backend.conversation(key, None if thread is None else str(thread), context)
+        return self._backend.session(repr((key, agent)), None if thread is None else str(thread), context)
 
     def _prepare_request(self, request: ModelRequest[Any]) -> _ModelCall:
         agent = get_config().get("metadata", {}).get("lc_agent_name")
@@ -213,74 +213,68 @@ class ToolcueMiddleware(AgentMiddleware[_State, Any, Any]):
         # Agents that share their messages each have a list of their own.
         last: Mapping[str, Any] = next((m for m in _messages.marks(messages) if m.get("agent") == agent), {})
         key = key or last.get("conversation") or uuid.uuid4().hex
-        conversation, offer = self._conversation(key, context), self._reader.offer(tools)
+        session, offer = self._session(key, agent, context), self._reader.offer(tools)
         reveal = _messages.revealer(model) if self._backend.native.is_inline else None
-        names, new = self._backend.step(
-            conversation,
-            offer.tool_list,
-            _messages.read([system_message, *messages] if system_message else messages, last.get("state")),
-            passed=offer.deferred,
-            required=_forced(tool_choice),
-            other_tools=len(offer.others) + output_tools,
-            can_reveal=reveal is not None,
-        )
+        facts = _messages.read([system_message, *messages] if system_message else messages, agent)
+        facts |= {"passed": offer.deferred, "required": _forced(tool_choice), "otherTools": len(offer.others) + output_tools, "canReveal": reveal is not None}
+        names, new = self._backend.step(session, offer.tool_list, facts)
         listed = {name: offer.routed[name] for name in names}
         sent = _messages.for_model(messages, listed, new, reveal)
-        mark = {"conversation": key, "agent": agent, "state": conversation.state, "revealed": new}
+        mark = {"conversation": key, "agent": agent, "state": session.state, "revealed": new}
         return _ModelCall([*offer.others, *listed.values()], sent, mark)
 
     def _call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Result], key: str
     ) -> _Result:
-        conversation, refused = self._admit(request, key)
+        session, refused = self._admit(request, _messages_of(request, key))
         if refused:
             return refused
-        token = _calling.set(conversation)
+        token = _calling.set(session)
         try:
-            result = handler(request)
+            with running(request.tool_call["name"]):
+                result = handler(request)
         except Exception as error:
-            _record(conversation, request, error)
+            _record(session, request, error)
             raise
         finally:
             _calling.reset(token)
-        return _finished(conversation, request, result)
+        return _finished(session, request, result, key)
 
     async def _acall(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[_Result]], key: str
     ) -> _Result:
-        conversation, refused = await asyncio.to_thread(self._admit, request, key)
+        session, refused = await asyncio.to_thread(self._admit, request, _messages_of(request, key))
         if refused:
             return refused
-        token = _calling.set(conversation)
+        token = _calling.set(session)
         try:
-            result = await handler(request)
+            with running(request.tool_call["name"]):
+                result = await handler(request)
         except Exception as error:
-            await asyncio.to_thread(_record, conversation, request, error)
+            await asyncio.to_thread(_record, session, request, error)
             raise
         finally:
             _calling.reset(token)
-        return await asyncio.to_thread(_finished, conversation, request, result)
+        return await asyncio.to_thread(_finished, session, request, result, key)
 
-    def _admit(self, request: ToolCallRequest, messages_key: str) -> tuple[Conversation, ToolMessage | None]:
+    def _admit(self, request: ToolCallRequest, messages: list[BaseMessage]) -> tuple[Session, ToolMessage | None]:
         """The call's conversation, and the answer if the call may not run."""
         state, name, tool = request.state, request.tool_call["name"], request.tool
-        messages = state if isinstance(state, list) else _field(state, messages_key) or []
-        messages = [message for message in messages if isinstance(message, BaseMessage)]
         last: Mapping[str, Any] = next(iter(_messages.marks(messages)), {})
         key = _field(state, "toolcue_conversation") or last.get("conversation") or uuid.uuid4().hex
-        conversation = self._conversation(key, request.runtime.context)
-        if not conversation.is_at(last.get("state")):
+        session = self._session(key, last.get("agent"), request.runtime.context)
+        if not session.is_at(last.get("state")):
             # The run was paused, and this process has not seen its model call.
             offer = self._reader.offer(request.runtime.tools)
-            conversation.resume(offer.tool_list, _messages.read(messages, last.get("state")))
+            resume_calls(session, _messages.read(messages, last.get("agent")), offer.tool_list)
         if tool is not None and not is_routed(tool):
-            return conversation, None
+            return session, None
         # Other middleware may have hidden the tool, or will supply it. The filters hold all the same.
-        definition = None if tool is None or name in conversation.tools else self._reader.read(tool)[1]
-        if conversation.allows(name, definition):
-            return conversation, None
-        text, call_id = conversation.refusal(name), request.tool_call["id"]
-        return conversation, ToolMessage(text, tool_call_id=call_id, name=name, status="error")
+        definition = None if tool is None or name in session.tools else self._reader.read(tool)[1]
+        if session.passes_filters(name, definition):
+            return session, None
+        text, call_id = session.refusal(name), request.tool_call["id"]
+        return session, ToolMessage(text or "", tool_call_id=call_id, name=name, status="error")
 
 
 class ToolcueRetriever:
@@ -309,8 +303,8 @@ class ToolcueRetriever:
         results = [each for each in messages if isinstance(each, ToolMessage) and each.status != "error"]
         searched_with = {tool.name for tool in runtime.tools if (tool.metadata or {}).get(LANGCHAIN_SEARCH)}
         calls = [result.name for result in results if result.name and result.name not in searched_with]
-        conversation = self._backend.conversation(None, None, runtime.context)
-        hits = conversation.rank(self._reader.offer(tools).tool_list, query, calls)
+        session = self._backend.session(None, None, runtime.context)
+        hits = session.rank(self._reader.offer(tools).tool_list, query, calls)
         return [SearchHit(by_name[hit.name], hit.score) for hit in hits]
 
     async def aretrieve(self, query: str, tools: Sequence[BaseTool], runtime: ToolRuntime) -> list[SearchHit]:
@@ -323,21 +317,29 @@ def _field(state: object, key: str) -> Any:
     return state.get(key) if isinstance(state, Mapping) else getattr(state, key, None)
 
 
-def _finished(conversation: Conversation, request: ToolCallRequest, result: _Result) -> _Result:
-    _record(conversation, request, result)
+def _messages_of(request: ToolCallRequest, key: str) -> list[BaseMessage]:
+    messages = request.state if isinstance(request.state, list) else _field(request.state, key) or []
+    return [message for message in messages if isinstance(message, BaseMessage)]
+
+
+def _finished(session: Session, request: ToolCallRequest, result: _Result, key: str) -> _Result:
+    _record(session, request, result)
+    if request.tool is not None and OWN_SEARCH in (request.tool.metadata or {}) and isinstance(result, ToolMessage):
+        # Another process may make the next model call, and must list what this search has promised.
+        result.response_metadata[MARK] = {**next(iter(_messages.marks(_messages_of(request, key))), {}), "state": session.state, "revealed": []}
     if request.tool is None and isinstance(result, ToolMessage) and _UNKNOWN_TOOL in result.text:
-        return result.model_copy(update={"content": conversation.refusal(request.tool_call["name"])})
+        return result.model_copy(update={"content": session.refusal(request.tool_call["name"])})
     return result
 
 
-def _record(conversation: Conversation, request: ToolCallRequest, outcome: _Result | Exception) -> None:
+def _record(session: Session, request: ToolCallRequest, outcome: _Result | Exception) -> None:
     # An interrupt pauses the call, which is made again on resuming.
     if isinstance(outcome, GraphBubbleUp) and not isinstance(outcome, ParentCommand):
         return
     name, failed = request.tool_call["name"], _has_failed(outcome, request.tool_call["id"])
-    is_made_up = request.tool is None and failed and name not in conversation.tools
+    is_made_up = request.tool is None and failed and name not in session.tools
     if not is_made_up and (request.tool is None or is_routed(request.tool)):
-        conversation.record(name, failed)
+        session.record(name, failed)
 
 
 def _has_failed(outcome: object, call_id: str | None) -> bool:

@@ -53,10 +53,11 @@ from ._adapter_backend import (
     AdapterOptions,
     Definition,
     result_start,
+    resume_calls,
 )
 from ._agents_outcomes import is_inside_call, watch_server, watched
 from ._errors import SettingError
-from ._native import Conversation
+from ._native import Session
 from ._router import Router
 
 __all__ = ["ToolcueRunner"]
@@ -80,7 +81,7 @@ class _Run:
     tool_choice: object = None
     # The conversation's id, if the run has no session or id of its own.
     key: str = dataclasses.field(default_factory=lambda: uuid.uuid4().hex)
-    current: Conversation | None = None
+    current: Session | None = None
     # Each run is a turn of its conversation.
     turn: str = dataclasses.field(default_factory=lambda: uuid.uuid4().hex)
 
@@ -211,13 +212,13 @@ class ToolcueRunner:
         tools = {_name(tool): tool for tool in all_tools if isinstance(tool, FunctionTool)}
         shown: list[Tool] = [tool for tool in all_tools if not isinstance(tool, FunctionTool)]
         key = repr((run.conversation_id or run.key, agent.name))
-        conversation = run.current = self._backend.conversation(key, run.conversation_id, context.context)
+        session = run.current = self._backend.session(key, run.conversation_id, context.context)
         offered = self._backend.tool_list([_definition(name, tool) for name, tool in tools.items()])
         if self._search_tool is not None:
-            shown.append(_search_tool(self._search_tool, conversation))
+            shown.append(_search_tool(self._search_tool, session, agent.name))
         # Without input there is no model call to come: a saved state is looking its tools up.
         if not context.turn_input:
-            denied = set(conversation.offer(offered))
+            denied = set(session.offer(offered))
             names = [name for name in tools if name not in denied]
         else:
             instructions = (
@@ -225,25 +226,20 @@ class ToolcueRunner:
             )
             so_far = _replies.read(instructions, [*context.turn_input, *run.items], agent.name, run.turn)
             if run.pending:
-                conversation.resume(offered, so_far)
+                resume_calls(session, so_far, offered)
             choice = run.tool_choice or agent.model_settings.tool_choice
             required = [name for name, tool in tools.items() if tool.name in (choice, *run.pending)]
             if choice == "programmatic_tool_calling":
                 # The program that the model has to write needs a tool to call.
-                denied = set(conversation.offer(offered))
+                denied = set(session.offer(offered))
                 eligible = [
                     name for name, tool in tools.items() if "programmatic" in (tool.allowed_callers or ())
                 ]
                 required += [name for name in eligible if name not in denied][:1]
-            names, _ = self._backend.step(
-                conversation,
-                offered,
-                so_far,
-                passed=[name for name, tool in tools.items() if tool.defer_loading],
-                required=required,
-                other_tools=len(shown) + len(agent.handoffs),
-            )
-        shown += [_recorded(tools[name], conversation) for name in names]
+            passed = [name for name, tool in tools.items() if tool.defer_loading]
+            so_far |= {"passed": passed, "required": required, "otherTools": len(shown) + len(agent.handoffs)}
+            names, _ = self._backend.step(session, offered, so_far)
+        shown += [_recorded(tools[name], session) for name in names]
         # A stored prompt may bring tools of its own.
         return shown if agent.prompt else _without_idle_hosted_tools(shown, all_tools)
 
@@ -275,14 +271,9 @@ def _forgiving(config: RunConfig | dict[str, Any] | None, run: _Run) -> RunConfi
     own_formatter = config.tool_error_formatter
 
     async def explain(error: ToolErrorFormatterArgs[Any]) -> str | None:
-        conversation, name = run.current, error.tool_name.replace(".", "__")
-        is_hidden = error.kind == "tool_not_found"
-        if (
-            is_hidden
-            and conversation
-            and (answer := await asyncio.to_thread(conversation.answer_unlisted, name))
-        ):
-            return answer
+        session, name = run.current, error.tool_name.replace(".", "__")
+        if error.kind == "tool_not_found" and session and await asyncio.to_thread(session.refusal, name) is None:
+            return await asyncio.to_thread(session.answer_unlisted, name)
         message = own_formatter(error) if own_formatter else None
         return await message if inspect.isawaitable(message) else message
 
@@ -305,20 +296,23 @@ def _past_searches(behavior: Any, search_tool: str) -> ToolsToFinalOutputFunctio
     return decide
 
 
-def _search_tool(name: str, conversation: Conversation) -> FunctionTool:
-    async def search(_: object, arguments: str) -> str:
+def _search_tool(name: str, session: Session, agent: str) -> FunctionTool:
+    async def search(context: Any, arguments: str) -> str:
         try:
             query = str(json.loads(arguments)["query"])
         except (ValueError, KeyError, TypeError):
             query = arguments
-        return await asyncio.to_thread(conversation.answer_search, query)
+        text, _ = await asyncio.to_thread(session.search, query)
+        # Another process may make the next model call, and must list what this search has promised.
+        _replies.mark(filter(None, [context.tool_call]), agent, session.state)
+        return text
 
     return FunctionTool(name, SEARCH_DESCRIPTION, SEARCH_SCHEMA, search)
 
 
-def _recorded(tool: FunctionTool, conversation: Conversation) -> FunctionTool:
+def _recorded(tool: FunctionTool, session: Session) -> FunctionTool:
     async def record(failed: bool, output: object) -> None:
-        await asyncio.to_thread(conversation.record, _name(tool), failed, result_start(output))
+        await asyncio.to_thread(session.record, _name(tool), failed, result_start(output))
 
     return watched(tool, record)
 

@@ -20,6 +20,7 @@ from pydantic_ai.messages import (
     SystemPromptPart,
     ToolAvailabilityDeltaPart,
     ToolCallPart,
+    ToolReturn,
     ToolReturnPart,
     UserPromptPart,
 )
@@ -35,14 +36,16 @@ from ._adapter_backend import (
     AdapterBackend,
     AdapterOptions,
     Definition,
-    History,
+    Facts,
     Message,
     Options,
-    history,
+    resume_calls,
+    running,
+    states_in,
     reply,
     result,
 )
-from ._native import Conversation
+from ._native import Session
 from ._router import Router
 
 __all__ = ["Toolcue", "ToolcueSearch"]
@@ -82,8 +85,11 @@ class Toolcue(AbstractCapability[Any]):
         if self._search_tool is None:
             return None
 
-        def search(ctx: RunContext[Any], query: object = "", **_: object) -> str:
-            return self._calling(ctx).answer_search(str(query))
+        def search(ctx: RunContext[Any], query: object = "", **_: object) -> ToolReturn:
+            session = self._calling(ctx)
+            text, _names = session.search(str(query))
+            # Another process may make the next model call, and must list what this search has promised.
+            return ToolReturn(text, metadata={MARK: {"agent": _agent_name(ctx), "state": session.state}})
 
         tool = Tool[Any].from_schema(
             search, self._search_tool, SEARCH_DESCRIPTION, SEARCH_SCHEMA, takes_ctx=True
@@ -111,14 +117,14 @@ class Toolcue(AbstractCapability[Any]):
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
     ) -> ModelResponse:
         """Keep the step's state in the response, and stand in for each denied tool that the model named."""
-        conversation, known = self._conversation(ctx), ctx.tool_manager.tools if ctx.tool_manager else None
-        mark = {"agent": _agent_name(ctx), "state": conversation.state}
+        session, known = self._session(ctx), ctx.tool_manager.tools if ctx.tool_manager else None
+        mark = {"agent": _agent_name(ctx), "state": session.state}
         response.metadata = {**(response.metadata or {}), MARK: mark}
         # An unknown name would use up the retries.
         if known is not None and (named := {call.tool_name for call in response.tool_calls} - known.keys()):
-            denied = [name for name in named if name in conversation.tools and not conversation.allows(name)]
+            denied = [name for name in named if name in session.tools and not session.passes_filters(name)]
             stand_ins = [
-                Tool[Any](lambda: None, name=name, metadata={_DENIED: conversation.refusal(name)})
+                Tool[Any](lambda: None, name=name, metadata={_DENIED: session.refusal(name)})
                 for name in denied
             ]
             known.update(await FunctionToolset(stand_ins).get_tools(ctx))
@@ -161,7 +167,8 @@ class Toolcue(AbstractCapability[Any]):
     ) -> Any:
         """Record the call with its outcome."""
         try:
-            output = await handler(args)
+            with running(tool_def.name):
+                output = await handler(args)
         except (ApprovalRequired, CallDeferred):
             raise  # It has not happened yet.
         except Exception:
@@ -170,44 +177,44 @@ class Toolcue(AbstractCapability[Any]):
         await self._record(ctx, tool_def, failed=False)
         return output
 
-    def _conversation(self, ctx: RunContext[Any]) -> Conversation:
+    def _session(self, ctx: RunContext[Any]) -> Session:
         # Agents that delegate to each other may share a conversation id.
         key = (ctx.conversation_id or ctx.run_id, _agent_name(ctx))
-        return self._backend.conversation(repr(key), ctx.conversation_id, ctx.deps)
+        return self._backend.session(repr(key), ctx.conversation_id, ctx.deps)
 
     def _deny(self, ctx: RunContext[Any], tools: Iterable[ToolDefinition]) -> set[str]:
         offered = self._backend.tool_list(_definitions(filter(self._is_routed, tools)))
-        return set(self._conversation(ctx).offer(offered))
+        return set(self._session(ctx).offer(offered))
 
     def _narrow(
         self, ctx: RunContext[Any], request: ModelRequestContext
     ) -> tuple[list[ToolDefinition], list[str]]:
         """The tools to send, and the names of those that are new under inline delivery."""
-        parameters, conversation = request.model_request_parameters, self._conversation(ctx)
+        parameters, session = request.model_request_parameters, self._session(ctx)
         tools = {tool.name: tool for tool in parameters.function_tools if self._is_routed(tool)}
         others = [tool for tool in parameters.function_tools if tool.name not in tools]
         choice = (request.model_settings or {}).get("tool_choice")
         instructions = [part.content for part in parameters.instruction_parts or ()]
         names, new = self._backend.step(
-            conversation,
+            session,
             # Other capabilities may have changed the tools. The denied ones stay on offer, to be refused by name.
-            self._backend.tool_list(_definitions(tools.values()), conversation.tools),
-            _history(ctx, instructions),
-            passed=[name for name, tool in tools.items() if tool.defer_loading],
-            required=choice if isinstance(choice, list) else getattr(choice, "function_tools", ()),
-            other_tools=len(others) + len(parameters.output_tools) + len(parameters.native_tools),
-            can_reveal=self._backend.native.is_inline and request.model.tool_addition_mode is not None,
+            self._backend.tool_list(_definitions(tools.values()), session.tools),
+            _history(ctx, instructions) | {
+            "passed": [name for name, tool in tools.items() if tool.defer_loading],
+            "required": list(choice if isinstance(choice, list) else getattr(choice, "function_tools", ())),
+            "otherTools": len(others) + len(parameters.output_tools) + len(parameters.native_tools),
+            "canReveal": self._backend.native.is_inline and request.model.tool_addition_mode is not None},
         )
         return [*others, *(tools[name] for name in names if name in tools)], [
             name for name in new if name in tools
         ]
 
-    def _calling(self, ctx: RunContext[Any]) -> Conversation:
+    def _calling(self, ctx: RunContext[Any]) -> Session:
         """The conversation of a tool call, which may have waited for approval while another process had it."""
-        conversation = self._conversation(ctx)
-        if not conversation.is_at(_state(ctx)):
-            conversation.resume(conversation.tools, _history(ctx, []))
-        return conversation
+        session = self._session(ctx)
+        if not session.is_at(next(reversed(_states(ctx)), None)):
+            resume_calls(session, _history(ctx, []))
+        return session
 
     def _is_routed(self, tool: ToolDefinition) -> bool:
         """Not the search tool, one of the framework's own, or the stand-in for a provider's built-in."""
@@ -249,9 +256,9 @@ class ToolcueSearch:
         ]
 
         def rank() -> list[str]:
-            conversation = self._backend.conversation(None, None, ctx.deps)
+            session = self._backend.session(None, None, ctx.deps)
             # As separate sentences, each query gets its own best matches.
-            return conversation.rank(
+            return session.rank(
                 self._backend.tool_list(_definitions(tools)), ". ".join(queries), calls
             ).names
 
@@ -275,16 +282,14 @@ def _agent_name(ctx: RunContext[Any]) -> str | None:
     return ctx.agent.name if ctx.agent else None
 
 
-def _state(ctx: RunContext[Any]) -> str | None:
-    """That of this agent's latest response. Agents that share their messages each have a list of their own."""
-    for message in reversed(ctx.messages):
-        mark = (message.metadata or {}).get(MARK)
-        if isinstance(mark, dict) and mark.get("agent") == _agent_name(ctx):
-            return mark.get("state")
-    return None
+def _states(ctx: RunContext[Any]) -> list[str]:
+    """Those of this agent's responses and searches."""
+    holders = (holder for message in ctx.messages for holder in (message, *message.parts))
+    metadata = (getattr(holder, "metadata", None) for holder in holders)
+    return states_in((each.get(MARK) for each in metadata if isinstance(each, dict)), _agent_name(ctx))
 
 
-def _history(ctx: RunContext[Any], instructions: list[str]) -> History:
+def _history(ctx: RunContext[Any], instructions: list[str]) -> Facts:
     messages: list[Message] = [{"role": "system", "content": text} for text in instructions]
     turn = None
     for message in ctx.messages:
@@ -304,7 +309,7 @@ def _history(ctx: RunContext[Any], instructions: list[str]) -> History:
             elif isinstance(part, UserPromptPart) and (not has_results or part.content == ctx.prompt):
                 messages.append({"role": "user", "content": _text(part)})
                 turn = str(part.timestamp)
-    return history(messages, turn, _state(ctx))
+    return {"messages": messages, "turn": turn, "states": _states(ctx)}
 
 
 def _text(prompt: UserPromptPart) -> str:

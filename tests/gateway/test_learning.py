@@ -126,9 +126,18 @@ def test_a_schema_is_carried_once_and_never_after_a_failure(project):
     client = project.serve()
     results = [client.call(name, DANA) for name in ["mock__echo", "mock__greet"] * 6]
     hints = [text_of(result) for result in results[::2] if "_meta" in result]
-    assert len(hints) > 1 and all("mock__greet" in hint for hint in hints)
-    assert ["inputSchema" in hint for hint in hints] == [True] + [False] * (len(hints) - 1)
+    assert len(hints) == 1 and "mock__greet" in hints[0] and "inputSchema" in hints[0]
     assert "_meta" not in client.call("mock__fail")
+
+
+def test_a_new_chat_on_an_old_connection_gets_the_schema_itself(project):
+    project.mock()
+    client = project.serve()
+    for name in ["mock__echo", "mock__greet"] * 4:
+        client.call(name, DANA)
+    assert "earlier" not in text_of(client.call("mock__echo"))
+    sent = json.dumps(client.search("mock__echo")) + text_of(client.call("mock__echo"))
+    assert "mock__greet" in sent and sent.count("inputSchema") > 1 and "sentBefore" not in sent
 
 
 def test_a_prediction_is_in_structured_content_unless_the_client_checks_its_shape(project):

@@ -8,7 +8,6 @@ import shutil
 import threading
 import tracemalloc
 import warnings
-from itertools import pairwise
 
 import pytest
 from pydantic_ai import UserError
@@ -144,27 +143,18 @@ def test_it_follows_a_tool_list_that_changes(make):
     assert run.shown[0][1] == "tune_piano" and "search_emails" not in run.shown[0]
 
 
-def test_a_stable_list_only_grows(make):
-    search = [("search_tools", {"query": "inspect a forklift"})]
-    run = make(stable=True).run(MAIL, ["search_emails"], search, ["inspect_forklift"])
-    assert all(after[: len(before)] == before for before, after in pairwise(run.shown))
-    assert "inspect_forklift" in run.shown[2]
+def test_a_store_that_cannot_be_opened_is_an_error_at_the_start(make, tmp_path):
+    (tmp_path / "file").write_text("")
+    with pytest.raises(toolcue.StoreError, match="file"):
+        make(store=tmp_path / "file")
 
 
-@pytest.mark.parametrize("breaks_before_opening", [True, False])
-def test_a_store_that_cannot_be_written_costs_one_warning(make, tmp_path, breaks_before_opening):
-    store = tmp_path / "folder" / "store"
-
-    def put_a_file_in_the_way():
-        shutil.rmtree(store.parent, ignore_errors=True)
-        store.parent.write_text("")
-
+def test_a_store_that_cannot_be_written_costs_one_warning(make, tmp_path):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        if breaks_before_opening:
-            put_a_file_in_the_way()
-        rig = make(store=store)
-        put_a_file_in_the_way()
+        rig = make(store=tmp_path / "folder" / "store")
+        shutil.rmtree(tmp_path / "folder", ignore_errors=True)
+        (tmp_path / "folder").write_text("")
         rig.run(MAIL, ["search_emails"], ["search_emails"], ["search_emails"])
     assert rig.ran == ["search_emails"] * 3
     assert [warning.category for warning in caught].count(toolcue.ToolcueWarning) == 1
@@ -262,7 +252,7 @@ def test_a_search_says_that_a_tool_is_too_large_for_the_budget(make, pins):
 
 @pytest.mark.parametrize(
     "limits",
-    [{"budget": 100}, {"budget": 150, "pins": ["move_gate"], "stable": True}, {"budget": "auto"}, {}],
+    [{"budget": 100}, {"budget": 150, "pins": ["move_gate"]}, {"budget": "auto"}, {}],
 )
 def test_all_that_the_searches_of_one_step_promise_is_shown(make, limits):
     rig = make(**limits)

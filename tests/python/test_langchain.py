@@ -17,6 +17,7 @@ from langgraph.prebuilt import tools_condition
 from langgraph.types import Command, interrupt
 from pydantic import BaseModel
 
+import rigs
 from rigs import LangChain, Run, chat_model
 from support import stored_turns
 from toolcue.langchain import ToolcueMiddleware, ToolcueRetriever
@@ -259,3 +260,27 @@ def test_a_summary_is_not_stored_as_a_request():
     assert [(turn["query"], len(turn["calls"])) for turn in stored_turns(rig.tracker)] == [
         ("weigh the pallet", 3)
     ]
+
+
+def test_a_subagent_reports_a_conversation_and_step_numbers_of_its_own():
+    steps = []
+    rig = rigs.LangChain(on_step=steps.append)
+
+    def delegate() -> str:
+        """Ask a helper."""
+        inner = rig.agent(rigs.Run([["search_emails"]]), None)
+        return inner.invoke({"messages": [("user", "read my mail")]})["messages"][-1].text
+
+    rig.more_tools.append(delegate)
+    rig.run("ask a helper", ["delegate"], conversation="ann")
+    seen = [(step.conversation.partition(":")[0], step.number) for step in steps]
+    assert seen == [("ann", 1), ("ann/delegate", 1), ("ann/delegate", 2), ("ann", 2)]
+
+
+def test_another_worker_lists_all_that_a_search_promised():
+    rig, config = rigs.LangChain(k=1), {"configurable": {"thread_id": "ann"}}
+    rig.tools |= {f"invoice_{number}": "查找一张发票并返回它的全部内容。" * 20 for number in range(5)}
+    first, second = rigs.Run([[("search_tools", {"query": "invoice"})]]), rigs.Run([])
+    rig.agent(first, rig.saver).invoke({"messages": [("user", "hello")]}, config, interrupt_after=["tools"])
+    rig.another_worker(k=1).agent(second, rig.saver).invoke(None, config)
+    assert {f"invoice_{number}" for number in range(5)} <= set(second.shown[0])

@@ -158,14 +158,13 @@ def test_a_session_records_steps_failures_and_misses(tools):
     router = toolcue.Router(tools)
     session = router.session("monday")
     session.ask("search my emails")
-    first = session.route(k=2, stable=True)
+    first = session.route(k=2)
     session.record("search_emails")
     session.record("read_email", failed=True, together=True)
     session.search("create_event", k=1)
-    second = session.route(k=2, stable=True)
+    second = session.route(k=2)
     session.record("create_event")
-    assert second.names == [*first.names, "create_event"] and not second.evicted
-    assert [hit.name for hit in second.added] == ["create_event"]
+    assert "create_event" not in first and second.names[0] == "create_event"
     [turn] = stored_turns(router.tracker)
     assert (turn["steps"], turn["failed"], turn["ranks"][::2]) == ([0, 0, 1], [1], [1, 0])
     assert repr(session) == "<Session 'monday': 1 turns, 3 calls>"
@@ -233,7 +232,7 @@ def test_a_shortlist_crosses_processes_as_a_dict(tools):
 
 
 def test_a_resumed_session_goes_on_with_its_list_and_stores_only_what_is_new(tools):
-    router, limits = toolcue.Router(tools), {"k": 2, "stable": True}
+    router, limits = toolcue.Router(tools), {"working_set": "inline"}
     messages = [
         {"role": "user", "content": "search my emails"},
         {"role": "assistant", "tool_calls": [{"id": "1", "function": {"name": "search_emails"}}]},
@@ -266,3 +265,11 @@ def test_a_deny_rule_that_matches_nothing_gets_a_warning(tools, call, recwarn):
     assert not recwarn.list
     with pytest.warns(toolcue.ToolcueWarning, match='"snd_email" matches no tool; did you mean "send_email"'):
         call(toolcue.Router(tools), deny=["snd_email"])
+
+
+def test_signals_or_embeddings_with_no_weight_mean_auto(tools):
+    signals = {"urgency": lambda session, catalog: {"send_email": 1.0}}
+    assert toolcue.Router(tools, signals=signals).co_occurrence_weight == "auto"
+    assert toolcue.Router(tools, embeddings=lambda texts: [[1.0, len(text)] for text in texts]).route("mail").names
+    with pytest.raises(toolcue.SettingError, match="leave the weight out"):
+        toolcue.Router(tools, signals=signals, co_occurrence_weight=0.5)

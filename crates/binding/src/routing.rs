@@ -1,12 +1,60 @@
 //! Conversations and tools on their way to a router.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use toolcue::{Catalog, Router, Source, Tool, Transcript, Turn};
+use serde::Deserialize;
+use serde_json::Value;
+use toolcue::{Catalog, Router, Source, StepInput, Tool, ToolList, Transcript, Turn};
 use toolcue_traces::internal::read_messages_and_warning;
-use toolcue_traces::parse_session;
+use toolcue_traces::{parse_session, read_messages};
 
 use crate::{Failure, values};
+
+/// A [`StepInput`], as it crosses.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Input {
+    messages: Value,
+    #[serde(skip)]
+    transcript: Transcript,
+    turn: Option<String>,
+    states: Vec<String>,
+    subagent: Option<String>,
+    passed: Vec<String>,
+    required: Vec<String>,
+    other_tools: usize,
+    can_reveal: bool,
+    records_calls: bool,
+}
+
+impl Input {
+    /// Its `messages` are a list of messages, or a session line.
+    pub fn read(json: &str) -> Result<Self, Failure> {
+        let mut input: Self = serde_json::from_str(json).map_err(|error| Failure::new("LogError", error))?;
+        input.transcript = match &input.messages {
+            Value::Array(_) => read_messages(&input.messages)?,
+            session => parse_session(&session.to_string())?,
+        };
+        Ok(input)
+    }
+
+    /// For the library, with the tools that the run brings.
+    pub fn with<'a>(&'a self, tools: Option<&'a Arc<ToolList>>) -> StepInput<'a> {
+        StepInput {
+            messages: &self.transcript,
+            turn: self.turn.as_deref(),
+            states: &self.states,
+            tools,
+            subagent: self.subagent.as_deref(),
+            passed: &self.passed,
+            required: &self.required,
+            other_tools: self.other_tools,
+            can_reveal: self.can_reveal,
+            records_calls: self.records_calls,
+        }
+    }
+}
 
 /// Reads a session so far: a JSON object is a session line, and an array is a list of messages.
 pub fn transcript(json: &str) -> Result<Transcript, Failure> {

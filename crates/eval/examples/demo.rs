@@ -101,7 +101,7 @@ fn print_working_set(dataset: &Dataset) -> Result<(), Box<dyn Error>> {
     let history = CoOccurrenceTracker::new();
     history.learn(dataset.train.iter().cloned())?;
     let builder = Router::builder(dataset.catalog.clone()).tracker(history);
-    let mut session = builder.co_occurrence_weight(Weight::Auto).build()?.session();
+    let session = builder.co_occurrence_weight(Weight::Auto).build()?.session();
     session.ask(REQUEST);
     let list = session.route(&Limits::new().working_set(Delivery::List))?;
     let mut hits = list.hits().to_vec();

@@ -37,7 +37,6 @@ pub(crate) struct Answer {
     /// Set where scores are probabilities.
     pub(crate) probabilities: Vec<f32>,
     pub(crate) shown: List,
-    pub(crate) stable: Option<List>,
 }
 
 #[derive(Debug, Default)]
@@ -85,7 +84,6 @@ pub(crate) fn scores(ranker: String, questions: &[Question], answers: &[Answer],
         calls: at * part + calls.len(),
         hit_at_5: mean(calls.iter().map(|call| call.within(5))),
     };
-    let stable: Option<Vec<&List>> = answers.iter().map(|answer| answer.stable.as_ref()).collect();
     Scores {
         ranker,
         hit_at_1,
@@ -106,9 +104,6 @@ pub(crate) fn scores(ranker: String, questions: &[Question], answers: &[Answer],
             questions,
             &answers.iter().map(|answer| &answer.shown).collect::<Vec<_>>(),
         ),
-        shown_stable: stable
-            .filter(|lists| !lists.is_empty())
-            .map(|lists| shown(questions, &lists)),
         curve: calls
             .chunks(part)
             .enumerate()

@@ -28,8 +28,8 @@ pub(crate) struct Ranker<'a> {
     pub(crate) router: Option<Router>,
     catalog: &'a Catalog,
     limits: Limits,
-    /// Each open session's latest list, plain and stable.
-    lists: HashMap<(usize, bool), Vec<Tool>>,
+    /// Each open session's latest list.
+    lists: HashMap<usize, Vec<Tool>>,
     tokens: HashMap<String, usize>,
     pub(crate) answers: Vec<Answer>,
 }
@@ -71,19 +71,13 @@ impl<'a> Ranker<'a> {
     }
 
     pub(crate) fn end_session(&mut self, session: usize) {
-        self.lists.remove(&(session, false));
-        self.lists.remove(&(session, true));
+        self.lists.remove(&session);
     }
 
     fn route(&mut self, router: &Router, step: &Step) -> Result<Answer, Error> {
-        let route = |limits, shown| route_as_session(router, step.so_far, limits, step.recorder, shown);
+        let route = |limits| route_as_session(router, step.so_far, limits, step.recorder);
         let first_ten = filters_only(&self.limits, DEPTH);
-        let (ranked, shown) = (route(&first_ten, None)?, route(&self.limits, None)?);
-        let before = self
-            .lists
-            .get(&(step.question.session, true))
-            .map_or(&[][..], Vec::as_slice);
-        let stable = route(&self.limits, Some(before))?;
+        let (ranked, shown) = (route(&first_ten)?, route(&self.limits)?);
         let is_auto = router.co_occurrence_weight() == Weight::Auto;
         Ok(Answer {
             ranks: ranks(step.question, &ranked.names()),
@@ -93,8 +87,7 @@ impl<'a> Ranker<'a> {
                 .map(|hit| hit.score())
                 .filter(|_| is_auto)
                 .collect(),
-            shown: self.measure(step.question, &shown, false),
-            stable: Some(self.measure(step.question, &stable, true)),
+            shown: self.measure(step.question, &shown),
         })
     }
 
@@ -120,13 +113,13 @@ impl<'a> Ranker<'a> {
             ranks,
             shown: List {
                 tokens,
-                ..self.compare(step.question, tools, false)
+                ..self.compare(step.question, tools)
             },
             ..Answer::default()
         }
     }
 
-    fn measure(&mut self, question: &Question, shortlist: &Shortlist, stable: bool) -> List {
+    fn measure(&mut self, question: &Question, shortlist: &Shortlist) -> List {
         let hits = shortlist.hits().iter();
         let counted = || {
             hits.clone()
@@ -137,12 +130,12 @@ impl<'a> Ranker<'a> {
         List {
             tokens,
             budget: shortlist.budget(),
-            ..self.compare(question, hits.map(|hit| hit.tool().clone()).collect(), stable)
+            ..self.compare(question, hits.map(|hit| hit.tool().clone()).collect())
         }
     }
 
-    fn compare(&mut self, question: &Question, tools: Vec<Tool>, stable: bool) -> List {
-        let key = (question.session, stable);
+    fn compare(&mut self, question: &Question, tools: Vec<Tool>) -> List {
+        let key = question.session;
         let list = List {
             hits: question
                 .tools

@@ -59,8 +59,6 @@ pub struct Scores {
     pub new_tasks: Slice,
     /// The shortlists within the evaluation's limits.
     pub shown: Shown,
-    /// The same as stable lists. The baseline has none.
-    pub shown_stable: Option<Shown>,
     /// The replay in up to ten consecutive parts. Empty for a dataset.
     pub curve: Vec<CurvePoint>,
     /// For `auto`: whether its probabilities come true.

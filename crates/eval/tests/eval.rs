@@ -120,16 +120,12 @@ fn a_history_is_predicted_before_it_is_learned_in_the_order_of_its_times() {
 }
 
 #[test]
-fn a_stable_list_changes_less_but_an_addition_is_a_change() {
+fn a_list_that_differs_from_the_last_is_a_change() {
     let turns = ["blue", "black", "blue"].map(|request| Turn::new(request).with_calls(["a1"]));
     let report = with_weight(0.0)
         .on_dataset(&Dataset::new("", catalog(), vec![], vec![Transcript::new(turns)]))
         .unwrap();
-    let (plain, stable) = (report.rankers[0].shown, report.rankers[0].shown_stable.unwrap());
-    assert_eq!(
-        (plain.prefix_changes, stable.prefix_changes, stable.hit_rate),
-        (1.0, 0.5, 1.0)
-    );
+    assert_eq!(report.rankers[0].shown.prefix_changes, 1.0);
 }
 
 #[test]

@@ -3,12 +3,12 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
-use toolcue::internal::{BudgetSpec, LimitSpec};
+use toolcue::internal::{BudgetSpec, LimitSpec, prices_of};
 use toolcue::{Limits, Settings};
 use toolcue_binding::Failure;
 
-/// `file` is the `toolcue.toml`, if one was named.
-pub(crate) fn read_limits(json: &str, file: Option<&Settings>) -> Result<Limits, Failure> {
+/// `file` is the `toolcue.toml`, if one was named. The keys are laid over `base`, unless they name a profile.
+pub(crate) fn read_limits(json: &str, base: Option<Limits>, file: Option<&Settings>) -> Result<Limits, Failure> {
     let mut keys: Map<String, Value> = serde_json::from_str(json).map_err(Failure::setting)?;
     let profile = keys.remove("profile");
     if profile.is_some() && file.is_none() {
@@ -18,10 +18,10 @@ pub(crate) fn read_limits(json: &str, file: Option<&Settings>) -> Result<Limits,
     }
     let no_settings = Settings::default();
     let settings = file.unwrap_or(&no_settings);
-    let prices = match keys.remove("prices") {
-        Some(figures) => overlay("prices", settings.prices(), figures)?,
-        None => settings.prices(),
-    };
+    let mut prices = base.as_ref().map_or(settings.prices(), prices_of);
+    if let Some(figures) = keys.remove("prices") {
+        prices = overlay("prices", prices, figures)?;
+    }
     let task_budget = if keys.get("budget").is_some_and(Value::is_object) {
         keys.remove("budget")
     } else {
@@ -35,7 +35,10 @@ pub(crate) fn read_limits(json: &str, file: Option<&Settings>) -> Result<Limits,
             figures,
         )?));
     }
-    let limits = spec.resolve(settings, profile.as_ref().and_then(Value::as_str))?;
+    let limits = match base.filter(|_| profile.is_none()) {
+        Some(base) => spec.apply(base, settings)?,
+        None => spec.resolve(settings, profile.as_ref().and_then(Value::as_str))?,
+    };
     Ok(limits.prices(prices))
 }
 

@@ -33,7 +33,11 @@ pub(crate) struct Shared {
 impl Shared {
     /// The limits for one call. A filter that matches none of the router's tools gets a warning.
     pub(crate) fn limits(&self, json: &str) -> Fallible<Limits> {
-        let limits = read_limits(json, self.settings.as_ref())?;
+        self.limits_over(None, json)
+    }
+
+    pub(crate) fn limits_over(&self, base: Option<Limits>, json: &str) -> Fallible<Limits> {
+        let limits = read_limits(json, base, self.settings.as_ref())?;
         if has_filters(&limits) {
             let warnings = filter_warnings(&self.router, &limits);
             self.warnings.lock().extend(warnings);
@@ -81,8 +85,7 @@ pub fn open_router(
     run(background, move || {
         let settings = settings.map(Settings::from_path).transpose()?;
         let mut builder = toolcue::Router::builder(annotate(settings.as_ref(), catalog))
-            .tracker(tracker)
-            .co_occurrence_weight(weight.parse()?);
+            .tracker(tracker).co_occurrence_weight(weight.parse()?);
         if let Some(name) = embeddings {
             builder = builder.embeddings(load_model(&name)?);
         }
@@ -160,7 +163,7 @@ impl Router {
                 Some(name) => self.shared.router.session_named(&name),
                 None => self.shared.router.session(),
             };
-            Ok(Session::new(session, Arc::clone(&self.shared)))
+            Ok(Session::new(|| session, Arc::clone(&self.shared), false))
         })
     }
 

@@ -1,40 +1,45 @@
 //! One conversation.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use napi::Result;
 use napi::bindgen_prelude::ToNapiValue;
 use napi_derive::napi;
-use parking_lot::Mutex;
-use toolcue::{Call, Entry, Outcome};
-use toolcue_binding::routing::transcript;
+use serde_json::{Map, json};
+use toolcue::{Call, Entry, Limits, Outcome};
+use toolcue_binding::routing::{Input, transcript};
 use toolcue_traces::session_line;
 
+use crate::adapter::{OfferedTool, ToolList};
 use crate::router::Shared;
 use crate::shortlist::Shortlist;
-use crate::work::{Fallible, Reply, now, run};
+use crate::work::{Fallible, Reply, now, run, to_json};
 
 #[napi]
 pub struct Session {
-    inner: Arc<Mutex<toolcue::Session>>,
+    /// Opening a run's store can wait, so that is left to the first work in the background.
+    inner: Arc<LazyLock<toolcue::Session, Box<dyn FnOnce() -> toolcue::Session + Send>>>,
     shared: Arc<Shared>,
+    is_of_adapter: bool,
 }
 
 impl Session {
-    pub(crate) fn new(session: toolcue::Session, shared: Arc<Shared>) -> Self {
-        Self {
-            inner: Arc::new(Mutex::new(session)),
-            shared,
-        }
+    pub(crate) fn new(open: impl FnOnce() -> toolcue::Session + Send + 'static, shared: Arc<Shared>, is_of_adapter: bool) -> Self {
+        Self { inner: Arc::new(LazyLock::new(Box::new(open))), shared, is_of_adapter }
     }
 
+    /// `limits` is JSON, which is laid over the session's own.
     fn with<T: ToNapiValue + Send + 'static>(
         &self,
         background: bool,
-        work: impl FnOnce(&mut toolcue::Session, &Shared) -> Fallible<T> + Send + 'static,
+        limits: Option<String>,
+        work: impl FnOnce(&toolcue::Session, &Limits) -> Fallible<T> + Send + 'static,
     ) -> Result<Reply<T>> {
-        let (session, shared) = (Arc::clone(&self.inner), Arc::clone(&self.shared));
-        run(background, move || work(&mut session.lock(), &shared))
+        let (session, shared, is_of_adapter) = (Arc::clone(&self.inner), Arc::clone(&self.shared), self.is_of_adapter);
+        run(background, move || {
+            let own = is_of_adapter.then(|| session.limits());
+            work(&session, &shared.limits_over(own, limits.as_deref().unwrap_or("{}"))?)
+        })
     }
 }
 
@@ -42,58 +47,102 @@ impl Session {
 impl Session {
     #[napi]
     pub fn ask(&self, background: bool, request: String) -> Result<Reply<()>> {
-        self.with(background, move |session, _| {
+        self.with(background, None, move |session, _| {
             session.ask(&request);
             Ok(())
         })
     }
 
     #[napi]
+    pub fn route(&self, background: bool, limits: String) -> Result<Reply<Shortlist>> {
+        self.with(background, Some(limits), |session, limits| Ok(session.route(limits)?.into()))
+    }
+
+    #[napi]
+    pub fn step(&self, background: bool, input: String, tools: Option<&ToolList>, limits: Option<String>) -> Result<Reply<String>> {
+        let tools = tools.map(|tools| Arc::clone(&tools.inner));
+        self.with(background, limits, move |session, limits| {
+            let step = session.step(Input::read(&input)?.with(tools.as_ref()), limits)?;
+            let report = step.report.map(|report| {
+                let attributes = report.attributes().into_iter();
+                let attributes: Map<_, _> = attributes.map(|(key, value)| (key.to_owned(), value)).collect();
+                json!({"line": report.to_string(), "attributes": attributes, "fields": report})
+            });
+            to_json(&json!({"send": step.send, "reveal": step.reveal, "state": session.state(), "report": report}))
+        })
+    }
+
+    #[napi]
+    pub fn search(&self, background: bool, query: String, limits: Option<String>) -> Result<Reply<String>> {
+        self.with(background, limits, move |session, limits| Ok(session.answer_search(&query, limits)?))
+    }
+
+    #[napi]
+    pub fn refusal(&self, background: bool, name: String, limits: Option<String>) -> Result<Reply<Option<String>>> {
+        self.with(background, limits, move |session, limits| Ok(session.refusal(&name, limits)?))
+    }
+
+    #[napi]
+    pub fn answer_unlisted(&self, background: bool, name: String) -> Result<Reply<String>> {
+        self.with(background, None, move |session, limits| Ok(session.answer_unlisted(&name, limits)?))
+    }
+
+    #[napi]
+    pub fn record(&self, background: bool, tool: String, failed: bool, together: Option<bool>, said: Option<String>, result: Option<String>) -> Result<Reply<()>> {
+        let mut call = Call::new(tool, if failed { Outcome::Failed } else { Outcome::Ok });
+        call.said = said.unwrap_or_default();
+        call.result = result.unwrap_or_default();
+        let call = if together == Some(true) { call.together() } else { call };
+        self.with(background, None, |session, _| Ok(session.record_call(call)?))
+    }
+
+    #[napi]
     pub fn resume(&self, background: bool, so_far: String, shown: Vec<String>) -> Result<Reply<()>> {
-        self.with(background, move |session, _| {
+        self.with(background, None, move |session, _| {
             session.resume(&transcript(&so_far)?, &shown);
             Ok(())
         })
     }
 
     #[napi]
-    pub fn route(&self, background: bool, limits: String) -> Result<Reply<Shortlist>> {
-        self.with(background, move |session, shared| {
-            Ok(session.route(&shared.limits(&limits)?)?.into())
-        })
+    pub fn resume_calls(&self, background: bool, input: String, tools: Option<&ToolList>) -> Result<Reply<()>> {
+        let tools = tools.map(|tools| Arc::clone(&tools.inner));
+        self.with(background, None, move |session, limits| Ok(session.resume_calls(Input::read(&input)?.with(tools.as_ref()), limits)?))
     }
 
     #[napi]
-    pub fn search(&self, background: bool, query: String, limits: String) -> Result<Reply<Shortlist>> {
-        self.with(background, move |session, shared| {
-            Ok(session.search(&query, &shared.limits(&limits)?)?.into())
-        })
+    pub fn is_at(&self, background: bool, state: Option<String>) -> Result<Reply<bool>> {
+        self.with(background, None, move |session, _| Ok(session.is_at(state.as_deref())))
     }
 
     #[napi]
-    pub fn record(
-        &self,
-        background: bool,
-        tool: String,
-        failed: bool,
-        together: bool,
-        said: Option<String>,
-        result: Option<String>,
-    ) -> Result<Reply<()>> {
-        let mut call = Call::new(tool, if failed { Outcome::Failed } else { Outcome::Ok });
-        call.said = said.unwrap_or_default();
-        call.result = result.unwrap_or_default();
-        self.with(background, move |session, _| {
-            Ok(session.record_call(if together { call.together() } else { call })?)
+    pub fn state(&self) -> Option<String> {
+        self.inner.state()
+    }
+
+    #[napi]
+    pub fn offer(&self, background: bool, tools: &ToolList) -> Result<Reply<Vec<String>>> {
+        let tools = Arc::clone(&tools.inner);
+        self.with(background, None, move |session, _| Ok(session.offer(&tools)?))
+    }
+
+    #[napi]
+    pub fn passes_filters(&self, background: bool, name: String, tool: Option<&OfferedTool>) -> Result<Reply<bool>> {
+        let tool = tool.map(|tool| tool.inner.clone());
+        self.with(background, None, move |session, _| Ok(session.passes_filters(&name, tool.as_ref())?))
+    }
+
+    #[napi]
+    pub fn rank(&self, background: bool, tools: &ToolList, query: String) -> Result<Reply<Vec<String>>> {
+        let tools = Arc::clone(&tools.inner);
+        self.with(background, None, move |session, limits| {
+            session.offer(&tools)?;
+            Ok(session.rank(&query, Vec::new(), limits)?.names().into_iter().map(str::to_owned).collect())
         })
     }
 
     #[napi]
     pub fn transcript(&self) -> Result<String> {
-        now(|| {
-            Ok(session_line(&Entry::Session(
-                self.inner.lock().transcript().clone(),
-            )))
-        })
+        now(|| Ok(session_line(&Entry::Session(self.inner.transcript()))))
     }
 }

@@ -27,7 +27,7 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
-        adapter::{Adapter, Conversation, OfferedTool, ToolList, search_tool},
+        adapter::{Adapter, OfferedTool, ToolList, search_tool},
         callbacks::Embeddings,
         catalog::Catalog,
         evaluation::Evaluation,
@@ -38,7 +38,7 @@ mod _native {
         router::Router,
         session::Session,
         shortlist::{Hit, Shortlist},
-        step::Step,
+        step::StepReport,
         tracker::Tracker,
     };
 

@@ -6,14 +6,14 @@ use std::path::PathBuf;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
-use toolcue::internal::{BudgetSpec, LimitSpec, filter_warnings, has_filters};
+use toolcue::internal::{BudgetSpec, LimitSpec, filter_warnings, has_filters, prices_of};
 use toolcue::{Limits, Prices, TaskBudget};
 
 use crate::failure::{Failure, warn};
 use crate::gate::inside;
 use crate::values::{Names, count};
 
-const KEYS: [&str; 15] = [
+const KEYS: [&str; 14] = [
     "working_set",
     "prices",
     "k",
@@ -27,7 +27,6 @@ const KEYS: [&str; 15] = [
     "brief",
     "distinct",
     "floor",
-    "stable",
     "profile",
 ];
 
@@ -61,9 +60,10 @@ impl Settings {
     pub(crate) fn limits_for(
         &self,
         router: &toolcue::Router,
+        base: Option<Limits>,
         keywords: &Bound<'_, PyDict>,
     ) -> PyResult<Limits> {
-        let (py, limits) = (keywords.py(), self.limits(keywords)?);
+        let (py, limits) = (keywords.py(), self.limits_over(base, keywords)?);
         if has_filters(&limits) {
             warn(py, inside(py, || Ok(filter_warnings(router, &limits)))?)?;
         }
@@ -72,9 +72,13 @@ impl Settings {
 
     /// Starts from the profile, if one is named. A value of `None` is the same as leaving the key out.
     pub(crate) fn limits(&self, keywords: &Bound<'_, PyDict>) -> PyResult<Limits> {
+        self.limits_over(None, keywords)
+    }
+
+    fn limits_over(&self, base: Option<Limits>, keywords: &Bound<'_, PyDict>) -> PyResult<Limits> {
         let mut spec = LimitSpec::default();
         let mut profile: Option<String> = None;
-        let mut prices = self.file.prices();
+        let mut prices = base.as_ref().map_or(self.file.prices(), prices_of);
         for (key, value) in keywords {
             let key = key.cast::<PyString>()?.to_str()?;
             let flag = || typed(key, "True or False", &value).map(Some);
@@ -98,7 +102,6 @@ impl Settings {
                 "brief" => spec.brief = flag()?,
                 "distinct" => spec.distinct = flag()?,
                 "floor" => spec.floor = Some(typed(key, "a number", &value)?),
-                "stable" => spec.stable = flag()?,
                 "profile" => profile = name()?,
                 _ => {
                     let message = format!(
@@ -114,10 +117,11 @@ impl Settings {
                 Failure::setting("profile: no settings were read; pass settings=\"toolcue.toml\"").into(),
             );
         }
-        Ok(spec
-            .resolve(&self.file, profile.as_deref())
-            .map_err(Failure::from)?
-            .prices(prices))
+        let limits = match base.filter(|_| profile.is_none()) {
+            Some(base) => spec.apply(base, &self.file),
+            None => spec.resolve(&self.file, profile.as_deref()),
+        };
+        Ok(limits.map_err(Failure::from)?.prices(prices))
     }
 
     fn budget(&self, value: &Bound<'_, PyAny>) -> PyResult<BudgetSpec> {

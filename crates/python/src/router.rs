@@ -57,8 +57,7 @@ impl Router {
         let embedder = embeddings.map(|embeddings| Arc::clone(&embeddings.get().0));
         inside(py, || {
             let mut builder = toolcue::Router::builder(settings.annotate(catalog.0.clone()))
-                .tracker(tracker.0.clone())
-                .co_occurrence_weight(parsed(weight)?);
+                .tracker(tracker.0.clone()).co_occurrence_weight(parsed(weight)?);
             for (name, function) in signals {
                 builder = builder.signal(PythonSignal { name, function });
             }
@@ -86,7 +85,7 @@ impl Router {
     ) -> PyResult<Shortlist> {
         let shown = take_names(limits, intern!(py, "shown"))?;
         let found = take_names(limits, intern!(py, "found"))?;
-        let limits = self.settings.limits_for(&self.inner, limits)?;
+        let limits = self.settings.limits_for(&self.inner, None, limits)?;
         inside(py, || {
             let so_far = routing::so_far(request.0, is_json, after.0)?;
             Ok(self.inner.route_from(&so_far, &limits, &shown, &found)?.into())
@@ -99,7 +98,7 @@ impl Router {
         requests: Vec<(Text, bool)>,
         limits: &Keywords<'_>,
     ) -> PyResult<Vec<Shortlist>> {
-        let limits = self.settings.limits_for(&self.inner, limits)?;
+        let limits = self.settings.limits_for(&self.inner, None, limits)?;
         let read = |(request, is_json): (Text, bool)| routing::so_far(request.0, is_json, Vec::new());
         inside_on_all_cores(py, || {
             let transcripts = requests.into_iter().map(read).collect::<Result<Vec<_>, _>>()?;
@@ -113,15 +112,11 @@ impl Router {
 
     fn session(&self, py: Python<'_>, name: Option<Text>) -> PyResult<Session> {
         inside(py, || {
-            let session = match name {
+            let inner = match name {
                 Some(name) => self.inner.session_named(&name.0),
                 None => self.inner.session(),
             };
-            Ok(Session::new(
-                session,
-                self.inner.clone(),
-                Arc::clone(&self.settings),
-            ))
+            Ok(Session { inner, adapter: None, router: self.inner.clone(), settings: Arc::clone(&self.settings) })
         })
     }
 
@@ -146,12 +141,12 @@ impl Router {
     }
 
     fn allows(&self, py: Python<'_>, name: Text, limits: &Keywords<'_>) -> PyResult<bool> {
-        let limits = self.settings.limits_for(&self.inner, limits)?;
+        let limits = self.settings.limits_for(&self.inner, None, limits)?;
         inside(py, || Ok(self.inner.allows(&name.0, &limits)?))
     }
 
     fn suggest(&self, py: Python<'_>, name: Text, limits: &Keywords<'_>) -> PyResult<Vec<String>> {
-        let limits = self.settings.limits_for(&self.inner, limits)?;
+        let limits = self.settings.limits_for(&self.inner, None, limits)?;
         inside(py, || Ok(self.inner.suggest(&name.0, &limits)?))
     }
 
@@ -178,24 +173,24 @@ impl Router {
     ) -> PyResult<String> {
         let (max_chars, limits) = (
             count("max_chars", max_chars)?,
-            self.settings.limits_for(&self.inner, limits)?,
+            self.settings.limits_for(&self.inner, None, limits)?,
         );
         inside(py, || Ok(self.inner.digest(max_chars, &limits)?))
     }
 
     fn audit<'py>(&self, py: Python<'py>, limits: &Keywords<'_>) -> PyResult<Bound<'py, PyAny>> {
-        let limits = self.settings.limits_for(&self.inner, limits)?;
+        let limits = self.settings.limits_for(&self.inner, None, limits)?;
         plain(py, &inside(py, || Ok(self.inner.audit(&limits)?))?)
     }
 
     fn deferred_tools<'py>(&self, py: Python<'py>, limits: &Keywords<'_>) -> PyResult<Bound<'py, PyAny>> {
-        let limits = self.settings.limits_for(&self.inner, limits)?;
+        let limits = self.settings.limits_for(&self.inner, None, limits)?;
         plain(py, &inside(py, || Ok(self.inner.deferred_tools(&limits)?))?)
     }
 
     /// The mean seconds of a route in Rust alone, which `benches/binding.py` takes from those in Python.
     fn seconds_per_route(&self, py: Python<'_>, requests: Names, limits: &Keywords<'_>) -> PyResult<f64> {
-        let limits = self.settings.limits_for(&self.inner, limits)?;
+        let limits = self.settings.limits_for(&self.inner, None, limits)?;
         inside(py, || {
             Ok(routing::seconds_per_route(&self.inner, &requests.0, &limits)?)
         })

@@ -2,41 +2,56 @@
 
 use std::sync::Arc;
 
-use parking_lot::Mutex;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use toolcue::{Call, Entry, Outcome, Router};
+use toolcue::{Adapter, AdapterNotice, Call, Entry, Limits, Outcome, Router};
+use toolcue_binding::routing::Input;
 use toolcue_traces::session_line;
 
-use crate::failure::Failure;
+use crate::adapter::{OfferedTool, ToolList};
+use crate::failure::{Failure, warn};
 use crate::gate::inside;
 use crate::limits::Settings;
 use crate::router::transcript;
 use crate::shortlist::Shortlist;
+use crate::step::StepReport;
 use crate::values::{Names, Text, loads};
+
+type Keywords<'a, 'py> = Option<&'a Bound<'py, PyDict>>;
 
 #[pyclass(frozen, module = "toolcue._native")]
 pub(crate) struct Session {
-    inner: Mutex<toolcue::Session>,
-    router: Router,
-    settings: Arc<Settings>,
+    pub(crate) inner: toolcue::Session,
+    pub(crate) adapter: Option<Adapter>,
+    pub(crate) router: Router,
+    pub(crate) settings: Arc<Settings>,
 }
 
 impl Session {
-    pub(crate) fn new(session: toolcue::Session, router: Router, settings: Arc<Settings>) -> Self {
-        Self {
-            inner: Mutex::new(session),
-            router,
-            settings,
+    /// Runs `work` in the library, and passes on the notices that it left.
+    fn with<T: Send>(&self, py: Python<'_>, work: impl FnOnce(&toolcue::Session) -> Result<T, Failure> + Send) -> PyResult<T> {
+        let notices = || match &self.adapter {
+            Some(adapter) => adapter.take_notices(),
+            None => Vec::from_iter(toolcue::internal::take_embeddings_warning(&self.router).map(AdapterNotice::Warning)),
+        };
+        let (result, notices) = inside(py, || Ok((work(&self.inner)?, notices())))?;
+        for notice in notices {
+            match notice {
+                AdapterNotice::Warning(message) => warn(py, vec![message])?,
+                AdapterNotice::Advice(message) => {
+                    let logger = py.import("logging")?.call_method1("getLogger", ("toolcue",))?;
+                    logger.call_method1("warning", (message,))?;
+                }
+            }
         }
+        Ok(result)
     }
 
-    fn with<T: Send>(
-        &self,
-        py: Python<'_>,
-        work: impl FnOnce(&mut toolcue::Session) -> Result<T, Failure> + Send,
-    ) -> PyResult<T> {
-        inside(py, || work(&mut self.inner.lock()))
+    /// The session's own limits, with these keywords laid over them.
+    fn limits(&self, py: Python<'_>, keywords: Keywords) -> PyResult<Limits> {
+        let keywords = keywords.cloned().unwrap_or_else(|| PyDict::new(py));
+        let own = self.adapter.as_ref().map(|_| self.inner.limits());
+        self.settings.limits_for(&self.router, own, &keywords)
     }
 }
 
@@ -44,9 +59,51 @@ impl Session {
 impl Session {
     fn ask(&self, py: Python<'_>, request: Text) -> PyResult<()> {
         self.with(py, |session| {
-            session.ask(&request.0);
+            session.ask(&request);
             Ok(())
         })
+    }
+
+    fn route(&self, py: Python<'_>, limits: Keywords) -> PyResult<Shortlist> {
+        let limits = self.limits(py, limits)?;
+        self.with(py, |session| Ok(session.route(&limits)?.into()))
+    }
+
+    /// The names to send, those to reveal, and the report.
+    #[pyo3(signature = (input, tools=None, limits=None))]
+    fn step(&self, py: Python<'_>, input: Text, tools: Option<&ToolList>, limits: Keywords) -> PyResult<(Vec<String>, Vec<String>, Option<StepReport>)> {
+        let limits = self.limits(py, limits)?;
+        self.with(py, |session| {
+            let step = session.step(Input::read(&input)?.with(tools.map(|tools| &tools.0)), &limits)?;
+            Ok((step.send, step.reveal, step.report.map(StepReport)))
+        })
+    }
+
+    /// The answer for the model, and the names that it found.
+    #[pyo3(signature = (query, limits=None))]
+    fn search(&self, py: Python<'_>, query: Text, limits: Keywords) -> PyResult<(String, Vec<String>)> {
+        let limits = self.limits(py, limits)?;
+        self.with(py, |session| {
+            let found = session.search(&query, &limits)?;
+            Ok((found.to_string(), found.names().into_iter().map(str::to_owned).collect()))
+        })
+    }
+
+    #[pyo3(signature = (name, limits=None))]
+    fn refusal(&self, py: Python<'_>, name: Text, limits: Keywords) -> PyResult<Option<String>> {
+        let limits = self.limits(py, limits)?;
+        self.with(py, |session| Ok(session.refusal(&name, &limits)?))
+    }
+
+    fn answer_unlisted(&self, py: Python<'_>, name: Text) -> PyResult<String> {
+        self.with(py, |session| Ok(session.answer_unlisted(&name, &session.limits())?))
+    }
+
+    #[pyo3(signature = (tool, failed, result=None, together=false))]
+    fn record(&self, py: Python<'_>, tool: Text, failed: bool, result: Option<Text>, together: bool) -> PyResult<()> {
+        let mut call = Call::new(tool.0, if failed { Outcome::Failed } else { Outcome::Ok });
+        call.result = result.map(|result| result.0).unwrap_or_default();
+        self.with(py, |session| Ok(session.record_call(if together { call.together() } else { call })?))
     }
 
     fn resume(&self, py: Python<'_>, so_far: Text, shown: Names) -> PyResult<()> {
@@ -56,29 +113,42 @@ impl Session {
         })
     }
 
-    fn route(&self, py: Python<'_>, limits: &Bound<'_, PyDict>) -> PyResult<Shortlist> {
-        let limits = self.settings.limits_for(&self.router, limits)?;
-        self.with(py, |session| Ok(session.route(&limits)?.into()))
+    #[pyo3(signature = (input, tools=None))]
+    fn resume_calls(&self, py: Python<'_>, input: Text, tools: Option<&ToolList>) -> PyResult<()> {
+        self.with(py, |session| Ok(session.resume_calls(Input::read(&input)?.with(tools.map(|tools| &tools.0)), &session.limits())?))
     }
 
-    fn search(&self, py: Python<'_>, query: Text, limits: &Bound<'_, PyDict>) -> PyResult<Shortlist> {
-        let limits = self.settings.limits_for(&self.router, limits)?;
-        self.with(py, |session| Ok(session.search(&query.0, &limits)?.into()))
+    fn is_at(&self, py: Python<'_>, state: Option<Text>) -> PyResult<bool> {
+        self.with(py, |session| Ok(session.is_at(state.as_deref())))
     }
 
-    fn record(&self, py: Python<'_>, tool: Text, failed: bool, together: bool) -> PyResult<()> {
-        let call = Call::new(tool.0, if failed { Outcome::Failed } else { Outcome::Ok });
+    #[getter]
+    fn state(&self, py: Python<'_>) -> PyResult<Option<String>> {
+        self.with(py, |session| Ok(session.state()))
+    }
+
+    #[getter]
+    fn tools(&self, py: Python<'_>) -> PyResult<ToolList> {
+        self.with(py, |session| Ok(ToolList(session.offered())))
+    }
+
+    fn offer(&self, py: Python<'_>, tools: &ToolList) -> PyResult<Vec<String>> {
+        self.with(py, |session| Ok(session.offer(&tools.0)?))
+    }
+
+    #[pyo3(signature = (name, definition=None))]
+    fn passes_filters(&self, py: Python<'_>, name: Text, definition: Option<&OfferedTool>) -> PyResult<bool> {
+        self.with(py, |session| Ok(session.passes_filters(&name, definition.map(|tool| &tool.0))?))
+    }
+
+    fn rank(&self, py: Python<'_>, tools: &ToolList, query: Text, calls: Names) -> PyResult<Shortlist> {
         self.with(py, |session| {
-            Ok(session.record_call(if together { call.together() } else { call })?)
+            session.offer(&tools.0)?;
+            Ok(session.rank(&query, calls.0, &session.limits())?.into())
         })
     }
 
     fn transcript<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        loads(
-            py,
-            &self.with(py, |session| {
-                Ok(session_line(&Entry::Session(session.transcript().clone())))
-            })?,
-        )
+        loads(py, &self.with(py, |session| Ok(session_line(&Entry::Session(session.transcript()))))?)
     }
 }

@@ -12,7 +12,7 @@ use crate::values::plain;
 
 /// The tools for one step: `Hit`s to index or iterate over, pins first and then the best first.
 ///
-/// A working set or a stable list is in the order to send it in. `"name" in shortlist` looks for a tool.
+/// A working set is in the order to send it in. `"name" in shortlist` looks for a tool.
 #[pyclass(frozen, sequence, module = "toolcue")]
 pub(crate) struct Shortlist(Arc<toolcue::Shortlist>);
 
@@ -138,7 +138,7 @@ impl Shortlist {
         Ok(reasons)
     }
 
-    /// The hits that the previous working set or stable list lacked. For any other list, all of them.
+    /// The hits that the previous working set lacked. For any other list, all of them.
     #[getter]
     fn added(&self) -> Vec<Hit> {
         let added: HashSet<_> = self.0.added().iter().map(toolcue::Hit::name).collect();
@@ -148,7 +148,7 @@ impl Shortlist {
             .collect()
     }
 
-    /// Whether a tool of the previous working set or stable list has gone or moved.
+    /// Whether a tool of the previous working set has gone or moved.
     #[getter]
     fn evicted(&self) -> bool {
         self.0.evicted()
@@ -171,7 +171,7 @@ impl Shortlist {
     /// The item that reveals the added tools after `deferred_tools` hid them.
     ///
     /// `call_id` is that of the model's call to your search tool. Without one, OpenAI Responses gets
-    /// an `additional_tools` item, and Anthropic, under a working set only, a `system` message.
+    /// an `additional_tools` item, and Anthropic a `system` message.
     #[pyo3(signature = (call_id = None))]
     fn reveal<'py>(&self, py: Python<'py>, call_id: Option<&str>) -> PyResult<Bound<'py, PyAny>> {
         plain(py, &inside(py, || Ok(self.0.reveal(call_id)?))?)

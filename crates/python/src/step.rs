@@ -2,16 +2,15 @@
 
 use pyo3::prelude::*;
 use serde_json::{Map, Value};
-use toolcue::internal::StepReport;
 
 use crate::values::plain;
 
 /// What an adapter chose for one model call, as `on_step` gets it. As text, it is the line that is logged.
-#[pyclass(frozen, module = "toolcue", name = "StepReport")]
-pub(crate) struct Step(pub(crate) StepReport);
+#[pyclass(frozen, module = "toolcue")]
+pub(crate) struct StepReport(pub(crate) toolcue::StepReport);
 
 #[pymethods]
-impl Step {
+impl StepReport {
     /// The name that the conversation is recorded under, such as its thread id.
     #[getter]
     fn conversation(&self) -> Option<&str> {

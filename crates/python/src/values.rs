@@ -24,6 +24,14 @@ impl<'a, 'py> FromPyObject<'a, 'py> for Text {
     }
 }
 
+impl std::ops::Deref for Text {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
 impl Text {
     /// `class` is the exception for JSON that Python wrote and that cannot be read, such as too deep a tree.
     pub(crate) fn json(&self, class: &'static str) -> Result<Value, Failure> {

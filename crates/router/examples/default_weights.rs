@@ -48,12 +48,12 @@ fn main() -> Result<(), Box<dyn Error>> {
             let weights = corpus.default_weights();
             if embedder.is_some() {
                 std::fs::write(
-                    format!("{SOURCES}/auto/confidence.tsv"),
+                    format!("{SOURCES}/rank/next_call/confidence.tsv"),
                     confidence_weights(&datasets, &weights),
                 )?;
             }
-            std::fs::write(format!("{SOURCES}/auto/{file}"), weights)?;
-            std::fs::write(format!("{SOURCES}/forecast/{file}"), forecast_weights(&datasets))?;
+            std::fs::write(format!("{SOURCES}/rank/next_call/{file}"), weights)?;
+            std::fs::write(format!("{SOURCES}/working_set/forecast/{file}"), forecast_weights(&datasets))?;
             println!(
                 "Fitted to {}. Build again to use the new weights.",
                 names.join(", ")

@@ -1,24 +1,21 @@
 //! Shared with the other toolcue crates. Not part of the stable interface.
 
-pub use toolcue_cooccur::internal::{LiveFigures, try_record};
+pub use toolcue_cooccur::internal::LiveFigures;
 
-use crate::config::limits::Budget;
-pub use crate::config::{BudgetSpec, LimitSpec};
+use crate::limits::{Budget, Size};
+pub use crate::limits::{BudgetSpec, LimitSpec};
 use crate::session::session_number;
-pub use crate::session::{
-    Adapter, AdapterMode, AdapterNotice, AdapterOptions, AdapterSession, ChangeReason, Conversation,
-    DEFAULT_CONFIDENCE, KEPT_FINDS, LeftOut, NextCall, OfferedTool, PendingCall, Scope, ScopeStore,
-    SearchResult, SessionPool, Step, StepInput, StepReport, ToolList,
-};
-use crate::{Delivery, Error, Limits, Prices, Recorder, Router, Shortlist, Tool, Transcript};
+pub use crate::session::{DEFAULT_CONFIDENCE, LikelyTool, PendingCall, RelayedSearch, SessionPool, UnwrittenCall};
+use crate::engine::Route;
+use crate::{Delivery, Error, Limits, Prices, Recorder, Router, Shortlist, Transcript};
 
 /// Makes the shipped weights.
 #[cfg(feature = "pretrain")]
 pub mod pretrain {
-    pub use crate::auto::train::pretrain::TrainingData;
-    pub use crate::auto::train::pretrain::confidence::confidence_weights;
-    pub use crate::auto::train::pretrain::forecast::forecast_weights;
-    pub use crate::auto::train::pretrain::next_call::{Corpus, HitRates, Validation};
+    pub use crate::pretrain::TrainingData;
+    pub use crate::pretrain::confidence::confidence_weights;
+    pub use crate::pretrain::forecast::forecast_weights;
+    pub use crate::pretrain::next_call::{Corpus, HitRates, Validation};
 }
 
 /// Leaves all further fits to [`Router::refit`], so that a replay does not depend on timing.
@@ -26,19 +23,14 @@ pub fn pause_refits(router: &Router) {
     router.0.models.pause();
 }
 
-/// Routes as a session would that records through `recorder`. With `shown`, the list is a stable one.
+/// Routes as a session would that records through `recorder`.
 pub fn route_as_session(
     router: &Router,
     transcript: &Transcript,
     limits: &Limits,
     recorder: Option<&Recorder>,
-    shown: Option<&[Tool]>,
 ) -> Result<Shortlist, Error> {
-    let ranking = router.rank(transcript, limits, recorder.and_then(session_number))?;
-    match shown {
-        Some(shown) => ranking.step_shortlist(&limits.clone().stable(true), shown, std::iter::empty()),
-        None => ranking.shortlist(limits, &[]),
-    }
+    router.0.route(Route::new(transcript, limits, recorder.map(session_number)))
 }
 
 /// The same limits for a fresh list at each step.
@@ -51,20 +43,18 @@ pub fn per_step_limits(limits: &Limits) -> Limits {
 
 /// The same filters, pins, budget and prices for a working set. `k` stays only if it was meant for one.
 pub fn working_set_limits(limits: &Limits, delivery: Delivery) -> Limits {
-    let k = limits.k.filter(|_| limits.working_set.is_some());
-    let mut own = Limits {
-        k,
-        budget: limits.budget.clone(),
-        prices: limits.prices,
-        ..limits.filters_only()
-    };
-    own.rules.pins.clone_from(&limits.rules.pins);
+    let mut own = limits.filters_only();
+    own.size.k = limits.size.k.filter(|_| limits.working_set.is_some());
+    own.size.budget.clone_from(&limits.size.budget);
+    own.size.pins.clone_from(&limits.size.pins);
     own.working_set(delivery)
 }
 
-pub fn is_working_set(limits: &Limits) -> bool {
-    limits.working_set.is_some()
+/// How the limits deliver a working set, if they ask for one.
+pub fn delivery_of(limits: &Limits) -> Option<Delivery> {
+    limits.working_set
 }
+
 
 pub fn prices_of(limits: &Limits) -> Prices {
     limits.prices
@@ -72,8 +62,8 @@ pub fn prices_of(limits: &Limits) -> Prices {
 
 /// Every allowed tool's name and tokens.
 pub fn priced_tools(router: &Router, limits: &Limits) -> Result<Vec<(String, usize)>, Error> {
-    let snapshot = router.snapshot();
-    let filter = snapshot.filter(&limits.rules)?;
+    let snapshot = router.0.snapshot();
+    let filter = snapshot.filter(limits)?;
     let tokens = &snapshot.costs(&filter).each;
     Ok(filter
         .allowed(snapshot.catalog())
@@ -88,7 +78,7 @@ pub fn filters_only(limits: &Limits, k: usize) -> Limits {
 
 /// The deny rules as they were written.
 pub fn deny_rules(limits: &mut Limits) -> &mut Vec<String> {
-    &mut limits.rules.deny
+    &mut limits.filters.deny
 }
 
 /// What these limits set apart from their filters.
@@ -105,19 +95,17 @@ pub struct Selection {
 
 impl From<&Limits> for Selection {
     fn from(limits: &Limits) -> Self {
-        let (budget, fits_the_task) = match limits.budget {
+        let (budget, fits_the_task) = match limits.size.budget {
             Some(Budget::Tokens(tokens)) => (Some(tokens), false),
             ref other => (None, other.is_some()),
         };
-        let &Limits {
-            k, floor, distinct, ..
-        } = limits;
+        let Size { k, floor, distinct, .. } = limits.size;
         Self {
             k,
             budget,
             fits_the_task,
-            pins: limits.rules.pins.clone(),
-            allow: limits.rules.allow.clone(),
+            pins: limits.size.pins.clone(),
+            allow: limits.filters.allow.clone(),
             floor,
             distinct,
         }
@@ -126,14 +114,14 @@ impl From<&Limits> for Selection {
 
 /// Whether [`filter_warnings`] could have anything to say.
 pub fn has_filters(limits: &Limits) -> bool {
-    limits.rules.has_filters()
+    limits.filters.are_set()
 }
 
 /// [`Limits::warnings`] for the router's catalog, cheap enough to ask at every route. Limits that cannot be
 /// used have none.
 pub fn filter_warnings(router: &Router, limits: &Limits) -> Vec<String> {
-    let snapshot = router.snapshot();
-    let Ok(filter) = snapshot.filter(&limits.rules) else {
+    let snapshot = router.0.snapshot();
+    let Ok(filter) = snapshot.filter(limits) else {
         return Vec::new();
     };
     filter.warnings(snapshot.catalog()).to_vec()
@@ -141,5 +129,5 @@ pub fn filter_warnings(router: &Router, limits: &Limits) -> Vec<String> {
 
 /// Why the embedding model has begun to fail, once.
 pub fn take_embeddings_warning(router: &Router) -> Option<String> {
-    router.snapshot().embeddings()?.take_warning()
+    router.0.snapshot().embeddings()?.take_warning()
 }

@@ -17,12 +17,12 @@
 //! ]);
 //! let router = Router::builder(catalog).co_occurrence_weight(Weight::Auto).build()?;
 //!
-//! let mut monday = router.session();
+//! let monday = router.session();
 //! monday.ask("catch me up on my inbox");
 //! monday.record("search_emails", Outcome::Ok)?;
 //! monday.record("summarize_text", Outcome::Ok)?;
 //!
-//! let mut tuesday = router.session();
+//! let tuesday = router.session();
 //! tuesday.ask("catch me up on my inbox");
 //! tuesday.record("search_emails", Outcome::Ok)?;
 //! let shortlist = tuesday.route(&Limits::tools(1))?;
@@ -30,29 +30,40 @@
 //! # Ok::<(), toolcue::Error>(())
 //! ```
 
-mod auto;
-mod config;
+mod adapter;
 mod embeddings;
+mod engine;
 mod error;
-mod forecast;
+mod limits;
+mod model;
+#[cfg(feature = "pretrain")]
+mod pretrain;
 mod rank;
 mod reports;
 mod router;
-mod select;
 mod session;
 mod shortlist;
 mod snapshot;
+mod stats;
+mod tenants;
+#[cfg(test)]
+mod tests;
+mod working_set;
 
-pub use config::{Delivery, Limits, Prices, Settings, TaskBudget, Weight};
+pub use adapter::Adapter;
+pub use limits::{Delivery, Limits, Prices, Settings, TaskBudget};
+pub use rank::Weight;
+pub use model::layout::Part;
+pub use tenants::{AdapterMode, AdapterNotice, AdapterOptions, OfferedTool, Scope, ScopeStore, ToolList};
 pub use embeddings::{EmbedResult, Embedder};
 pub use error::Error;
-pub use rank::signal::{Signal, SignalResult};
+pub use model::signal::{Signal, SignalResult};
 pub use reports::audit::{Audit, AuditRow, Tier};
 pub use router::{Router, RouterBuilder};
 /// Tool definitions and replies are values of this crate.
 pub use serde_json;
-pub use session::Session;
-pub use shortlist::{Explanation, FollowCount, Hit, NearMiss, Part, Shortlist, Verdict};
+pub use session::{ChangeReason, LeftOut, SearchResult, Session, Step, StepInput, StepReport};
+pub use shortlist::{Explanation, FollowCount, Hit, NearMiss, Shortlist, Verdict};
 pub use toolcue_bm25::MAX_QUERY_BYTES;
 pub use toolcue_catalog::{Catalog, CatalogError, Notice, O200k, Provider, Source, TokenCounter, Tool};
 pub use toolcue_cooccur::{
@@ -60,6 +71,9 @@ pub use toolcue_cooccur::{
     Pair, Placement, Recorder, RequestStorage, SessionKey, Stats, StoreError, TrackerBuilder, Transcript,
     Turn, Verification,
 };
+
+/// A tool's position in the catalog.
+type ToolId = u32;
 
 /// Shared with the other toolcue crates. Not part of the stable interface.
 #[doc(hidden)]

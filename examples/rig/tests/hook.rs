@@ -74,7 +74,7 @@ impl Office {
             .build()
             .unwrap();
         Self {
-            toolcue: Toolcue::new(&server, router.clone(), limits),
+            toolcue: Toolcue::new(&server, router.clone(), limits).unwrap(),
             server,
             router,
             ran,
@@ -234,14 +234,6 @@ async fn a_working_set_changes_only_after_a_search() {
 }
 
 #[tokio::test]
-async fn a_stable_list_only_grows() {
-    let shown = Office::new(Limits::new().stable(true))
-        .run(MAIL, &["?inspect a bay", "inspect_bay"])
-        .await;
-    assert!(shown.windows(2).all(|pair| pair[1].starts_with(&pair[0])) && has(&shown[1], "inspect_bay"));
-}
-
-#[tokio::test]
 async fn the_agent_goes_on_when_the_store_cannot_be_written() {
     let folder = tempfile::tempdir().unwrap();
     let store = folder.path().join("store");
@@ -260,7 +252,7 @@ async fn two_tenants_on_one_server_stay_apart() {
             &ann.server,
             router.clone(),
             Limits::new().deny("*email*").pin("move_gate"),
-        ),
+        ).unwrap(),
         server: ann.server.clone(),
         ran: ann.ran.clone(),
         router,
@@ -281,7 +273,7 @@ async fn two_tenants_on_one_server_stay_apart() {
 #[tokio::test]
 async fn a_restart_keeps_the_list_and_stores_no_request_twice() {
     let (limits, tracker) = (
-        Limits::tools(12).stable(true),
+        Limits::tools(12).working_set(toolcue::Delivery::List),
         toolcue::CoOccurrenceTracker::new(),
     );
     let (before, after) = (
@@ -293,7 +285,7 @@ async fn a_restart_keeps_the_list_and_stores_no_request_twice() {
     let earlier = before
         .go_on(conversation.clone(), &mut history, MAIL, &script)
         .await;
-    let resumed = after.toolcue.resume(&history, conversation.shown());
+    let resumed = after.toolcue.resume(toolcue::Scope::default(), conversation.state());
     let later = after
         .go_on(resumed, &mut history, "thanks", &["inspect_bay"])
         .await;

@@ -2,16 +2,16 @@
 
 import { randomUUID } from "node:crypto";
 import { count, flag, names, path, readOptions, text, wrongType } from "../checks.js";
-import { StoreError, warn, warnOnce } from "../errors.js";
-import { camelKeys, type JsonObject, stringify } from "../json.js";
+import { warn } from "../errors.js";
+import { type JsonObject, stringify } from "../json.js";
 import { LIMITS, limitsAmong } from "../limits.js";
 import { later, native, now } from "../native.js";
 import type * as Native from "../native.js";
 import { ROUTER, Router } from "../router.js";
 import { CoOccurrenceTracker, type Store } from "../tracker.js";
 import type { Note } from "./messages.js";
-import { log } from "./observe.js";
-import type { AdapterOptions, StepReport } from "./options.js";
+import { log, reported } from "./observe.js";
+import type { AdapterOptions } from "./options.js";
 import { type Offered, OfferedTools } from "./tools.js";
 
 /** An agent should not stand still for long behind a stuck writer. */
@@ -54,6 +54,8 @@ export interface StepInput {
   messages: unknown;
   /** An id of the latest request. */
   turn?: string;
+  /** For an agent that runs inside another's tool call, a name that tells its reports from its parent's. */
+  subagent?: string;
   /** Tools that are sent whatever the router says, as those that are loaded on demand. */
   passed?: string[];
   /** Tools that this model call must have. */
@@ -75,14 +77,6 @@ export interface Step {
   attributes: object | undefined;
 }
 
-interface NativeStep {
-  send: string[];
-  reveal: string[];
-  state: string;
-  denied: string[] | null;
-  report: { line: string; attributes: object; fields: object } | null;
-}
-
 /** A router behind an agent. */
 export class AdapterBackend {
   readonly router: Router;
@@ -90,7 +84,7 @@ export class AdapterBackend {
   /** The name of the search tool, if there is one. */
   readonly searchTool: string | undefined;
   readonly adapter: Native.Adapter;
-  readonly #onStep: AdapterOptions["onStep"];
+  readonly onStep: AdapterOptions["onStep"];
 
   constructor(options: unknown) {
     const { workingSet, narrow, shadow, searchTool, maxStores, onStep, ...others } = readOptions(
@@ -98,30 +92,35 @@ export class AdapterBackend {
       OPTIONS,
     );
     const forRouter = Object.fromEntries(Object.entries(others).filter(([key]) => key in ROUTER));
-    const store = openStore(forRouter.store as Store | undefined);
+    const given = forRouter.store as Store | undefined;
+    const store = given instanceof CoOccurrenceTracker ? given : new CoOccurrenceTracker(given, { lockTimeoutMs: LOCK_TIMEOUT_MS });
     this.router = new Router([], { coOccurrenceWeight: "auto", ...forRouter, store });
     const limits = limitsAmong(workingSet ? { ...others, workingSet } : others);
     const own = { narrow, shadow, searchTool, maxStores, workingSet: workingSet !== false };
     this.adapter = now(() => native.openAdapter(this.router.inner, limits, own));
     this.tools = new OfferedTools(this.adapter);
     this.searchTool = this.adapter.searchTool() ?? undefined;
-    this.#onStep = onStep;
+    this.onStep = onStep;
   }
 
   /** Does the work on libuv's thread pool, and passes on the notices that it left. */
   async later<T>(work: Native.Work<T>): Promise<T> {
     const result = await later(work);
+    this.notify();
+    return result;
+  }
+
+  notify(): void {
     for (const [message, isWarning] of this.adapter.takeNotices()) {
       if (isWarning) warn([message]);
       else log("%s", message);
     }
-    return result;
   }
 
-  /** Tells the user's callback, and does not wait for it. */
-  report(fields: object): void {
-    const tell = async () => this.#onStep?.(camelKeys(fields) as StepReport);
-    tell().catch((error: unknown) => warnOnce(`toolcue goes on although onStep failed: ${String(error)}`));
+  /** The conversation of this key, recorded under `name`. Without a key, a new one for the caller. */
+  session(key: string | undefined, name: string | undefined, { store, allow, deny }: CheckedScope): Native.Session {
+    const [folder, tracker] = typeof store === "string" ? [store, undefined] : [undefined, store?.inner];
+    return this.adapter.session(key, name, folder, tracker, stringify({ allow, deny }));
   }
 }
 
@@ -130,48 +129,38 @@ export class BackendConversation {
   /** Its key among the adapter's conversations. */
   readonly id: string;
   readonly #backend: AdapterBackend;
-  readonly #filters: string;
-  #state: string | undefined;
-  readonly #inner: Native.Conversation;
+  readonly #scope: CheckedScope;
+  #states: string[];
+  readonly #inner: Native.Session;
 
   /**
    * @param latest.note The note on the latest reply. Without that or an `id`, it is a new conversation.
+   * @param latest.searches The states that the searches since that reply left.
    * @param latest.name What it is recorded under.
    */
   constructor(
     backend: AdapterBackend,
     scope: CheckedScope,
-    latest: { note?: Partial<Note>; id?: string; name?: string },
+    latest: { note?: Partial<Note>; searches?: string[]; id?: string; name?: string },
   ) {
     this.#backend = backend;
-    this.#state = latest.note?.state;
+    this.#states = latest.note?.state === undefined ? [] : [latest.note.state, ...(latest.searches ?? [])];
     this.id = latest.id ?? latest.note?.id ?? randomUUID();
-    const { store, allow, deny } = scope;
-    this.#filters = stringify({ allow, deny });
-    const [folder, tracker] = typeof store === "string" ? [store, undefined] : [undefined, store?.inner];
+    this.#scope = scope;
     // A note cannot name a conversation that the application names itself.
     const key = `${latest.id === undefined ? "note" : "own"} ${this.id}`;
-    this.#inner = backend.adapter.conversation(key, latest.name, folder, tracker, this.#filters);
+    this.#inner = backend.session(key, latest.name, scope);
   }
 
   /** Call before each model call, with the tools on offer. */
   async step(tools: readonly Offered[], input: StepInput): Promise<Step> {
     const backend = this.#backend;
     const list = backend.tools.list(tools);
-    const json = stringify({
-      ...input,
-      state: this.#state,
-      canReveal: backend.adapter.isInline() && !!input.canReveal,
-    });
-    const step: NativeStep = JSON.parse(
-      await backend.later((background) => this.#inner.step(background, list, json)),
-    );
-    this.#state = step.state;
-    if (step.report) {
-      log("%s", step.report.line);
-      backend.report(step.report.fields);
-    }
-    const denied = step.denied && new Set(step.denied);
+    const canReveal = backend.adapter.isInline() && !!input.canReveal;
+    const json = stringify({ ...input, states: this.#states, canReveal });
+    const step = reported(await backend.later((background) => this.#inner.step(background, json, list)), backend.onStep);
+    this.#states = [step.state];
+    const denied = canReveal && new Set(await later((background) => this.#inner.offer(background, list)));
     return {
       send: step.send,
       allowed: denied ? tools.map((tool) => tool.name).filter((name) => !denied.has(name)) : undefined,
@@ -180,58 +169,46 @@ export class BackendConversation {
     };
   }
 
-  /** The state that the latest model call left. */
+  /** The state that the latest model call or search left. */
   get state(): string | undefined {
-    return this.#state;
-  }
-
-  /** Sets the tools on offer, before any step. */
-  offer(tools: readonly Offered[]): Promise<void> {
-    const list = this.#backend.tools.list(tools);
-    return this.#backend.later((background) => this.#inner.offer(background, list));
+    return this.#inner.state() ?? undefined;
   }
 
   /** Whether this process made the latest model call. */
   isCurrent(): Promise<boolean> {
-    return later((background) => this.#inner.isAt(background, this.#state));
+    return later((background) => this.#inner.isAt(background, this.#states.at(-1)));
   }
 
   /** Takes the conversation up between a model call and its tools, as after an approval. */
   resume(tools: readonly Offered[], input: StepInput): Promise<void> {
-    const [list, json] = [this.#backend.tools.list(tools), stringify({ ...input, state: this.#state })];
-    return this.#backend.later((background) => this.#inner.resume(background, list, json));
+    const [list, json] = [this.#backend.tools.list(tools), stringify({ ...input, states: this.#states })];
+    return this.#backend.later((background) => this.#inner.resumeCalls(background, json, list));
   }
 
   /** Whether a tool may run. One that was not on offer is judged by `tool`, or else by its name. */
   allows(name: string, tool: Offered | undefined): Promise<boolean> {
-    return later((background) => this.#inner.allows(background, name, tool?.inner));
+    return later((background) => this.#inner.passesFilters(background, name, tool?.inner));
   }
 
   /** The same by the filters alone, whatever was on offer. It opens no store, so it need not wait. */
   filtersAllow(name: string, tool: Offered | undefined): boolean {
-    const alone = this.#backend.adapter.conversation(
-      undefined,
-      undefined,
-      undefined,
-      undefined,
-      this.#filters,
-    );
-    return now((background) => alone.allows(background, name, tool?.inner));
+    const alone = this.#backend.session(undefined, undefined, { ...this.#scope, store: undefined });
+    return now((background) => alone.passesFilters(background, name, tool?.inner));
   }
 
   /** The text for a model that called a tool that is denied or unknown. */
-  refusal(name: string): Promise<string> {
-    return later((background) => this.#inner.refusal(background, name));
+  async refusal(name: string): Promise<string> {
+    // The tools that were last on offer may stand in for the agent's, and so seem to be allowed.
+    return (await later((background) => this.#inner.refusal(background, name))) ?? `The tool '${name}' is not available, and was not run.`;
   }
 
   answerSearch(query: string): Promise<string> {
-    return this.#backend.later((background) => this.#inner.answerSearch(background, query));
+    return this.#backend.later((background) => this.#inner.search(background, query));
   }
 
   /** Loads an allowed tool that the model named unseen, and tells the model what became of it. */
-  async answerUnlisted(name: string): Promise<string> {
-    const answer = await this.#backend.later((background) => this.#inner.answerUnlisted(background, name));
-    return answer ?? this.refusal(name);
+  answerUnlisted(name: string): Promise<string> {
+    return this.#backend.later((background) => this.#inner.answerUnlisted(background, name));
   }
 
   /** Records a call. A store that cannot be written gives a warning. */
@@ -243,16 +220,5 @@ export class BackendConversation {
   rank(tools: readonly Offered[], query: string): Promise<string[]> {
     const list = this.#backend.tools.list(tools);
     return this.#backend.later((background) => this.#inner.rank(background, list, query));
-  }
-}
-
-function openStore(store: Store | undefined): CoOccurrenceTracker {
-  if (store instanceof CoOccurrenceTracker) return store;
-  try {
-    return new CoOccurrenceTracker(store, { lockTimeoutMs: LOCK_TIMEOUT_MS });
-  } catch (error) {
-    if (!(error instanceof StoreError)) throw error;
-    warn([`toolcue goes on with history in memory: ${error.message}`]);
-    return new CoOccurrenceTracker();
   }
 }

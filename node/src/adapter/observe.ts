@@ -1,7 +1,10 @@
-// Where a step is told of, beside the user's callback: Node's debug log, and the current OpenTelemetry span.
+// Where a step is told of: the user's callback, Node's debug log, and the current OpenTelemetry span.
 
 import { createRequire } from "node:module";
 import { debuglog } from "node:util";
+import { warnOnce } from "../errors.js";
+import { camelKeys } from "../json.js";
+import type { AdapterOptions, StepReport } from "./options.js";
 
 /** Prints under `NODE_DEBUG=toolcue`. */
 export const log: (format: string, line: string) => void = debuglog("toolcue");
@@ -23,4 +26,24 @@ const telemetry = loadTelemetry();
 
 export function annotateSpan(attributes: object | undefined): void {
   if (attributes) telemetry?.trace.getActiveSpan()?.setAttributes(attributes);
+}
+
+/** A step, as the compiled module gives it. */
+export interface NativeStep {
+  send: string[];
+  reveal: string[];
+  state: string;
+  report: { line: string; attributes: object; fields: object } | null;
+}
+
+/** Reads a step, and tells the log and the user's callback of it. It does not wait for the callback. */
+export function reported(json: string, onStep: AdapterOptions["onStep"]): NativeStep {
+  const step: NativeStep = JSON.parse(json);
+  if (step.report) {
+    const { line, fields } = step.report;
+    log("%s", line);
+    const tell = async () => onStep?.(camelKeys(fields) as StepReport);
+    tell().catch((error: unknown) => warnOnce(`toolcue goes on although onStep failed: ${String(error)}`));
+  }
+  return step;
 }

@@ -66,15 +66,6 @@ export class OfferedTools {
     }));
   }
 
-  ofCatalog(catalog: Native.Catalog): Offered[] {
-    const names = catalog.names();
-    return now(() => this.#adapter.tools(catalog)).map((inner, place) => ({
-      name: names[place]!,
-      id: this.#nextId++,
-      inner,
-    }));
-  }
-
   /** `tools` must not be changed afterwards. */
   list(tools: readonly Offered[]): Native.ToolList {
     let list = this.#listsByArray.get(tools);

@@ -5,13 +5,13 @@ import { DynamicStructuredTool, type StructuredToolInterface } from "@langchain/
 import { type CheckedScope, BackendConversation, AdapterBackend, SCOPE, SEARCH } from "../adapter/backend.js";
 import { inlineRequest } from "../adapter/inline.js";
 import { Lru } from "../adapter/lru.js";
-import { latestNote, type Note } from "../adapter/messages.js";
+import type { Note } from "../adapter/messages.js";
 import { annotateSpan } from "../adapter/observe.js";
 import type { Offered } from "../adapter/tools.js";
 import { isObject } from "../checks.js";
 import type { JsonObject } from "../json.js";
 import type { Router } from "../router.js";
-import { noteOn, readMessages } from "./messages.js";
+import { leaveNote, noteOn, readMessages } from "./messages.js";
 import { forcedNames, isLoadedElsewhere, offer, revealer, routedName } from "./tools.js";
 
 /** What an agent's runtime and a node's config have in common. */
@@ -38,6 +38,8 @@ export interface ToolCall {
 
 /** Far more than are between a model call and its tools at one time. */
 const MAX_RESUMED = 10_000;
+/** The namespace of a graph that a tool has invoked. */
+const IN_A_TOOL = /(^|\|)tools:.*\|/;
 
 export class Hooks {
   /** Absent when every tool is shown. */
@@ -90,6 +92,7 @@ export class Hooks {
       passed: [...routed.keys()].filter((name) => isLoadedElsewhere(routed.get(name)!)),
       required: forcedNames(call.toolChoice),
       otherTools: others.length + (call.outputTools ?? 0),
+      subagent: IN_A_TOOL.test(String(run.configurable?.checkpoint_ns)) ? conversation.id.slice(0, 8) : undefined,
       canReveal: inline !== undefined,
     });
     annotateSpan(attributes);
@@ -133,7 +136,10 @@ export class Hooks {
       const { query } = toolCall.args;
       if (typeof query !== "string") return answer("query must be a string.", "error");
       if (lacksTools) return answer("The search was interrupted. Search again.", "error");
-      return answer(await conversation.answerSearch(query), "success");
+      const message = answer(await conversation.answerSearch(query), "success");
+      // Another process may make the next model call, and must list what this search has promised.
+      leaveNote(message, { id: conversation.id, state: conversation.state ?? "" });
+      return message;
     }
     const offered = tool && offer(this.#backend.tools, tool);
     const isAllowed = lacksTools
@@ -194,10 +200,12 @@ export class Hooks {
       // A look-up that finds no user gives `undefined`, which must not open every tool, or the shared store.
       if (value !== null) Object.assign(scope, { [key]: SCOPE[key](value, `the result of ${key}`) });
     }
+    const reply = messages.findLastIndex((message) => message.type === "ai" && noteOn(message));
     const thread = run.configurable?.thread_id;
     // The thread would not do as a key: a run may have none, and a subagent shares its parent's.
     return new BackendConversation(this.#backend, scope, {
-      note: latestNote(messages, noteOn),
+      note: noteOn(messages[reply]),
+      searches: messages.slice(reply + 1).flatMap((message) => noteOn(message)?.state ?? []),
       name: thread == null ? undefined : String(thread),
     });
   }

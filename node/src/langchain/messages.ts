@@ -12,8 +12,8 @@ import {
   wordsOf,
 } from "../adapter/messages.js";
 
-export function noteOn(message: BaseMessage): Note | undefined {
-  return noteIn(message.response_metadata);
+export function noteOn(message: BaseMessage | undefined): Note | undefined {
+  return noteIn(message?.response_metadata);
 }
 
 /** A checkpointer keeps a reply's metadata, and no provider is sent it. */

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use anyhow::{Context, anyhow};
 use rayon::prelude::*;
 use serde_json::Value;
-use toolcue::internal::is_working_set;
+use toolcue::internal::delivery_of;
 use toolcue::{Hit, Limits, Router, Shortlist, Transcript, Turn, Verdict, Weight};
 use toolcue_catalog::internal::{first_sentence, printable, without_bom};
 use toolcue_traces::internal::json_line;
@@ -130,7 +130,7 @@ fn reply(shortlist: &Shortlist, args: &Args) -> Value {
 fn batch(router: &Router, limits: &Limits, args: &Args) -> anyhow::Result<()> {
     let (mut input, mut out) = (BufReader::with_capacity(1 << 20, io::stdin().lock()), stdout());
     let (mut waiting, mut line) = (Vec::new(), Vec::new());
-    let has_lists = is_working_set(limits);
+    let has_lists = delivery_of(limits).is_some();
     for number in 1.. {
         line.clear();
         let ended = input

@@ -84,9 +84,8 @@ impl Simulation {
         let router = evaluation.router(Weight::Auto, catalog, tracker)?;
         let limits = &evaluation.limits;
         let tools = ToolTable::new(catalog.clone(), priced_tools(&router, &per_step_limits(limits))?);
-        let players = Policy::ALL
-            .map(|policy| (Player::new(policy, router.clone(), limits), Vec::new()))
-            .into();
+        let player = |policy| Ok((Player::new(policy, &router, limits)?, Vec::new()));
+        let players = Policy::ALL.into_iter().map(player).collect::<Result<_, EvalError>>()?;
         Ok(Self {
             router,
             tools,

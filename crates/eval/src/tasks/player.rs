@@ -2,121 +2,73 @@
 
 use std::sync::Arc;
 
-use toolcue::internal::{KEPT_FINDS, per_step_limits, working_set_limits};
-use toolcue::{Delivery, Error, Limits, Prices, Router, Shortlist, Transcript};
+use toolcue::internal::{per_step_limits, working_set_limits};
+use toolcue::{Adapter, AdapterOptions, Delivery, Error, Limits, Prices, Router, Scope, Session, StepInput, Transcript};
 
 use super::bill::{Played, SEARCH_TOKENS, Script, ScriptStep};
 use super::report::Policy;
 use super::search::{ToolNumber, ToolTable};
 use crate::evaluation::{before_its_calls, before_its_turns};
 
-/// The second search is for all of a step's tools, since the first may have displaced some. If a budget
-/// cannot hold them all, a third would not help.
+/// A second search may be needed, since the first may have displaced some tools. If a budget cannot hold all of a
+/// step's tools, a third would not help.
 const MAX_SEARCHES_OF_STEP: usize = 2;
 
 pub(super) struct Player {
     pub(super) policy: Policy,
-    router: Router,
-    limits: Limits,
-    /// For [`Policy::PerStep`], the latest first.
-    finds: Vec<ToolNumber>,
+    adapter: Adapter,
 }
 
 impl Player {
-    pub(super) fn new(policy: Policy, router: Router, limits: &Limits) -> Self {
+    pub(super) fn new(policy: Policy, router: &Router, limits: &Limits) -> Result<Self, Error> {
         let limits = match policy {
             Policy::WorkingSetList => working_set_limits(limits, Delivery::List),
             Policy::WorkingSetInline => working_set_limits(limits, Delivery::Inline),
             Policy::SearchAlone => per_step_limits(limits).k(0),
             Policy::EveryTool | Policy::PerStep => per_step_limits(limits),
         };
-        Self {
-            policy,
-            router,
-            limits,
-            finds: Vec::new(),
-        }
+        let options = AdapterOptions { records: false, ..AdapterOptions::default() };
+        Ok(Self { policy, adapter: Adapter::new(router, limits, options)? })
     }
 
-    pub(super) fn play(
-        &mut self,
-        script: &Script,
-        table: &ToolTable,
-        prices: &Prices,
-    ) -> Result<Played, Error> {
+    pub(super) fn play(&self, script: &Script, table: &ToolTable, prices: &Prices) -> Result<Played, Error> {
+        let session = self.adapter.session(None, None, Scope::default());
         let mut played = Played::new(prices, self.policy == Policy::WorkingSetInline);
         let (mut so_far, mut list) = (before_its_turns(script.session), Arc::default());
         for step in &script.steps {
             advance(&mut so_far, script.session, step);
-            list = self.list(&so_far, &list, &[], table)?;
-            for attempt in 0..MAX_SEARCHES_OF_STEP {
-                let missing: Vec<_> = step
-                    .tools
-                    .iter()
-                    .copied()
-                    .filter(|tool| !list.contains(tool))
-                    .collect();
+            list = self.list(&session, &so_far, &list, &[], table)?;
+            for _ in 0..MAX_SEARCHES_OF_STEP {
+                let missing = Vec::from_iter(step.tools.iter().copied().filter(|tool| !list.contains(tool)));
                 if missing.is_empty() {
                     break;
                 }
                 played.model_call(&list, SEARCH_TOKENS, table, prices);
                 played.searches += 1;
-                let found = table.search(if attempt == 0 { &missing } else { &step.tools });
-                list = self.list(&so_far, &list, &found, table)?;
+                list = self.list(&session, &so_far, &list, &missing, table)?;
             }
             played.model_call(&list, step.growth, table, prices);
         }
         Ok(played)
     }
 
-    fn list(
-        &mut self,
-        so_far: &Transcript,
-        shown: &Arc<[ToolNumber]>,
-        found: &[ToolNumber],
-        table: &ToolTable,
-    ) -> Result<Arc<[ToolNumber]>, Error> {
-        let numbers = |shortlist: Shortlist| {
-            shortlist
-                .names()
-                .into_iter()
-                .filter_map(|name| table.number(name))
-                .collect::<Vec<_>>()
-        };
-        let list = match self.policy {
-            Policy::EveryTool if !shown.is_empty() => return Ok(Arc::clone(shown)),
-            Policy::EveryTool => table.all(),
-            Policy::SearchAlone => {
+    /// The next model call's list, after a search for the `missing` tools.
+    fn list(&self, session: &Session, so_far: &Transcript, shown: &Arc<[ToolNumber]>, missing: &[ToolNumber], table: &ToolTable) -> Result<Arc<[ToolNumber]>, Error> {
+        match self.policy {
+            Policy::EveryTool => return Ok(table.all().into()),
+            Policy::SearchAlone if !shown.is_empty() || !missing.is_empty() => {
                 let mut list = shown.to_vec();
-                if shown.is_empty() {
-                    list = numbers(self.router.route(so_far, &self.limits)?);
-                }
-                table.extend_distinct(&mut list, found.iter().copied());
-                list
+                table.extend_distinct(&mut list, table.search(missing));
+                return Ok(list.into());
             }
-            Policy::PerStep => {
-                let earlier = std::mem::replace(&mut self.finds, found.to_vec());
-                let starts_turn =
-                    found.is_empty() && so_far.turns.last().is_none_or(|turn| turn.calls.is_empty());
-                if !starts_turn {
-                    table.extend_distinct(&mut self.finds, earlier);
-                }
-                self.finds.truncate(KEPT_FINDS.max(found.len()));
-                numbers(self.router.route_from(
-                    so_far,
-                    &self.limits,
-                    &[] as &[&str],
-                    &table.names(&self.finds),
-                )?)
-            }
-            Policy::WorkingSetList | Policy::WorkingSetInline => numbers(self.router.route_from(
-                so_far,
-                &self.limits,
-                &table.names(shown),
-                &table.names(found),
-            )?),
-        };
-        Ok(list.into())
+            _ => {}
+        }
+        let limits = session.limits();
+        for name in table.names(missing) {
+            session.search(name, &limits)?;
+        }
+        let input = StepInput { other_tools: 1, can_reveal: true, records_calls: true, ..StepInput::new(so_far) };
+        Ok(session.step(input, &limits)?.send.iter().filter_map(|name| table.number(name)).collect())
     }
 }
 

@@ -1,8 +1,7 @@
 //! Which definitions does a search send?
 
 use serde_json::{Value, json};
-use toolcue::internal::{Conversation, SearchResult};
-use toolcue::{Hit, Limits, Tool};
+use toolcue::{Limits, Provider, SearchResult, Session, Tool};
 
 use super::named;
 use crate::registry::User;
@@ -23,12 +22,12 @@ pub(super) struct Answer {
 impl Answer {
     pub(super) fn find(
         user: &User,
-        conversation: &Conversation,
+        session: &Session,
         queries: &[String],
         limits: &Limits,
-        brings_along: bool,
+        confidence: Option<f32>,
     ) -> Result<Self, toolcue::Error> {
-        let (view, mut found) = (user.view(), conversation.search(&user.router, queries, limits)?);
+        let (view, mut found) = (user.view(), session.search_all(queries, limits)?);
         let (mut definitions, mut sent) = (Vec::new(), Vec::new());
         let mut unspent = user.profile.search_tokens();
         // What was asked for by name comes first, whatever the budget.
@@ -50,7 +49,7 @@ impl Answer {
         }
         for hit in &found.hits {
             // A model that asks for it by name may have lost it, as when its conversation was compacted.
-            if conversation.holds(hit.tool()) && !named::is_named(hit.name(), queries) {
+            if session.holds(hit.tool()) && !named::is_named(hit.name(), queries) {
                 definitions.push(json!({"name": hit.name(), SENT_BEFORE: true}));
             } else {
                 definitions.push(named::usable_definition(hit.tool()));
@@ -59,15 +58,16 @@ impl Answer {
             }
         }
         let mut related = Vec::new();
-        if brings_along && unspent > 0 && found.left_out.is_empty() {
-            related =
-                conversation.bring_along(&user.router, (&queries.join("\n"), &found), limits, unspent)?;
-            related.retain(|hit| !view.is_pinned(hit.tool()));
+        if let Some(least) = confidence.filter(|_| unspent > 0 && found.left_out.is_empty()) {
+            let likely = session.likely_after_search(&queries.join("\n"), &found, limits, (least, unspent))?;
+            for tool in likely.into_iter().map(|likely| likely.tool).filter(|tool| !view.is_pinned(tool)) {
+                definitions.push(tool.definition_for(Provider::Mcp));
+                related.push(tool.name().to_owned());
+                sent.push(tool);
+            }
         }
-        definitions.extend(related.iter().map(Hit::definition));
-        sent.extend(related.iter().map(|hit| hit.tool().clone()));
         Ok(Self {
-            related: related.iter().map(|hit| hit.name().to_owned()).collect(),
+            related,
             found,
             definitions,
             sent,

@@ -180,7 +180,7 @@ pub(super) async fn run(
     };
     let tool = &allowed.tool;
 
-    let mut guard = state.conversations.begin_call(&open, &name);
+    let guard = state.conversations.begin_call(&open, &name);
     let forwarding = state.relay.forward(&connection, upstream.timeouts.call, request);
     let mut forwarding = pin!(forwarding);
     // The request goes out first. The prediction is made while the server works, so it adds nothing to the
@@ -190,11 +190,7 @@ pub(super) async fn run(
         answer = &mut forwarding => Some(answer),
         () = tokio::task::yield_now() => None,
     };
-    let mut next = pin!(maybe_done(prediction::after(
-        state,
-        open.snapshot(),
-        name.clone()
-    )));
+    let mut next = pin!(maybe_done(prediction::after(state, &open.session, &name)));
     let answer = match early_answer {
         Some(answer) => answer,
         None => tokio::select! {
@@ -209,18 +205,13 @@ pub(super) async fn run(
             if let Failure::NotTaken(_) = failure {
                 guard.suspend();
             } else {
-                guard.finish(Outcome::Failed).await;
+                guard.finish(Outcome::Failed, "").await;
             }
             return failure_result(failure, &upstream.server, tool);
         }
     };
     state.user.resources.add_links(upstream.name(), &result);
-    guard.set_result(
-        items(&result, "content")
-            .iter()
-            .find_map(|block| block["text"].as_str())
-            .unwrap_or_default(),
-    );
+    let text = items(&result, "content").iter().find_map(|block| block["text"].as_str()).unwrap_or_default();
     if needs_input(&result) {
         guard.suspend();
         if let Some(call) = confirmed {
@@ -229,16 +220,16 @@ pub(super) async fn run(
                 .expect(call, &result["requestState"], Consent::Given);
         }
     } else if result["isError"] == true {
-        guard.finish(Outcome::Failed).await;
+        guard.finish(Outcome::Failed, text).await;
         if blames_arguments(&result) {
             append_text(&mut result, schema_note(tool));
         }
     } else {
-        guard.finish(Outcome::Ok).await;
+        guard.finish(Outcome::Ok, text).await;
         _ = tokio::time::timeout(PREDICTION_WAIT, next.as_mut()).await;
-        if let Some(next) = next.take_output().flatten() {
+        if let Some(next) = next.take_output() {
             let is_typed = is_pinned && tool.definition().get("outputSchema").is_some();
-            prediction::attach(state, &next, &mut result, &open, is_typed);
+            prediction::attach(state, &next, &mut result, &open.session, is_typed);
         }
     }
     Ok(result)

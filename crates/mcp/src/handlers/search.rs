@@ -49,18 +49,18 @@ pub(super) async fn search(state: &ClientState, given: &Value) -> Result<Value, 
         .conversations
         .find(handle.map_or(ConversationKey::Connection, ConversationKey::Handle));
     // A connection outlasts its conversations, so only a handle tells what the model still has.
-    let mut conversation = open.snapshot();
+    let session = open.session.clone();
     if handle.is_none() {
-        conversation.forget_schemas();
+        session.forget_schemas();
     }
     let asked = queries.clone();
     let searching = shared.searcher.run(move |registry| {
         let answer = Answer::find(
             &user,
-            &conversation,
+            &session,
             &asked,
             &limits,
-            registry.options.confidence.is_some(),
+            registry.options.confidence,
         );
         registry.release_tokenizer();
         answer
@@ -80,7 +80,7 @@ pub(super) async fn search(state: &ClientState, given: &Value) -> Result<Value, 
         .cloned()
         .zip(answer.found.by_query.clone())
         .collect();
-    let (handle, open) = state.conversations.add_search(handle, by_query, &answer.sent);
+    let (handle, open) = state.conversations.add_search(handle, by_query, (&answer.sent, answer.sent.len() - answer.related.len()));
     let mut reply = reply(&answer, &queries, &searched, &handle);
     add_instructions(&mut reply, shared, &open, &answer.sent);
     Ok(text_result(reply.to_string()))
@@ -214,69 +214,4 @@ fn reply(answer: &Answer, queries: &[String], searched: &[Arc<Upstream>], handle
         reply["note"] = json!(notes.join(" "));
     }
     reply
-}
-
-#[cfg(test)]
-mod tests {
-    use std::sync::OnceLock;
-    use std::time::SystemTime;
-
-    use parking_lot::Mutex;
-    use toolcue::{CoOccurrenceTracker, Weight};
-
-    use super::*;
-    use crate::client::Audience;
-    use crate::config::{Options, Profile, Server, Servers};
-    use crate::registry::{Account, ToolList};
-
-    /// Ranking reads the clock when it catches up with a new record, so the clock sees what is locked meanwhile.
-    #[tokio::test]
-    async fn the_conversation_is_not_locked_while_a_search_ranks() {
-        let open = Arc::new(OnceLock::<Arc<OpenConversation>>::new());
-        let was_locked = Arc::new(Mutex::new(Vec::new()));
-        let (watched, readings) = (Arc::clone(&open), Arc::clone(&was_locked));
-        let clock = move || {
-            readings.lock().extend(watched.get().map(|open| open.is_locked()));
-            SystemTime::now()
-        };
-        let tracker = CoOccurrenceTracker::builder().clock(clock).build().unwrap();
-        let mut servers = Servers::default();
-        servers.entries.push(Server {
-            name: "mock".to_owned(),
-            ..Server::default()
-        });
-        let accounts = vec![Account {
-            name: None,
-            profile: Profile::new(&Limits::new()),
-            history: None,
-        }];
-        let shared = SharedState::new(
-            servers,
-            Options::default(),
-            accounts,
-            tracker.clone(),
-            Weight::Auto,
-        )
-        .unwrap();
-        let list = ToolList {
-            tools: vec![json!({"name": "greet"})],
-            instructions: None,
-        };
-        shared.registry.set_tools(&shared.upstreams()[0].server, list);
-        // Its entry is unusable, so it is soon down, and keeps its tools.
-        shared.start(Audience::Many);
-        let user = Arc::clone(&shared.registry.users[0]);
-        let state = ClientState::new(Arc::new(shared), user);
-        open.get_or_init(|| state.conversations.find(ConversationKey::Connection));
-        tracker.record("mock__greet", "mock__greet").unwrap();
-        was_locked.lock().clear();
-
-        let result = search(&state, &json!({"query": "greet"})).await.unwrap();
-        assert!(result.to_string().contains("mock__greet"));
-        let was_locked = was_locked.lock();
-        assert!(
-            !was_locked.is_empty() && !was_locked.contains(&true),
-            "{was_locked:?}"
-        );
-    }
 }

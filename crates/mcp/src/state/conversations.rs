@@ -1,19 +1,18 @@
 //! Which conversation does a search or a call belong to?
 //!
-//! What a conversation has done is the router's [`Conversation`]. A search without a handle cannot tell
+//! What a conversation has done is the router's [`Session`]. A search without a handle cannot tell
 //! whether the model will use the handle that it returns. So its query waits in two places, the new
 //! handle's conversation and the connection's, and becomes a turn of whichever makes a call first.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::SystemTime;
 
 use parking_lot::{Mutex, MutexGuard};
-use toolcue::internal::{Conversation, PendingCall, SessionPool};
-use toolcue::{CoOccurrenceTracker, Outcome, Recorder, Tool};
+use toolcue::internal::{PendingCall, RelayedSearch, SessionPool};
+use toolcue::{Outcome, Router, Session, Tool};
 
-use super::record_queue::Record;
 use super::shared::SharedState;
 use crate::registry::{Activity, User};
 
@@ -21,13 +20,11 @@ const MAX_HANDLES: usize = 1024;
 const MAX_HANDLE_BYTES: usize = 128;
 /// Base 36, so 51 bits.
 const NEW_HANDLE_DIGITS: usize = 10;
-/// Of the searches since the last call, this many become turns.
-const MAX_WAITING_SEARCHES: usize = 8;
 
 pub(crate) struct Conversations {
     shared: Arc<SharedState>,
     user: Arc<User>,
-    by_handle: SessionPool<OpenConversation>,
+    by_handle: SessionPool<Arc<OpenConversation>>,
     unnamed: Mutex<Unnamed>,
 }
 
@@ -49,30 +46,16 @@ pub(crate) enum ConversationKey<'a> {
 }
 
 pub(crate) struct OpenConversation {
-    progress: Mutex<Progress>,
-    recorder: Arc<Mutex<Recorder>>,
+    pub(crate) session: Session,
+    /// The servers whose instructions a search has carried.
+    introduced: Mutex<HashSet<String>>,
     /// It is in the figures of `toolcue status`.
     is_counted: AtomicBool,
 }
 
-struct Progress {
-    conversation: Conversation,
-    /// The searches since the last call.
-    waiting: VecDeque<Arc<Search>>,
-    /// The servers whose instructions a search has carried.
-    introduced: HashSet<String>,
-}
-
-struct Search {
-    /// Each with what it found.
-    queries: Vec<(String, Vec<Tool>)>,
-    /// It has become a turn of one of its two conversations.
-    claimed: AtomicBool,
-}
-
 impl Conversations {
     pub(crate) fn new(shared: Arc<SharedState>, user: Arc<User>) -> Self {
-        let connection = Arc::new(OpenConversation::new(user.router.tracker()));
+        let connection = OpenConversation::new(&user.router);
         let (latest, connection_used) = (Arc::clone(&connection), SystemTime::now());
         Self {
             by_handle: SessionPool::new(MAX_HANDLES),
@@ -88,12 +71,12 @@ impl Conversations {
 
     /// A handle that is unknown, as after a restart, starts a conversation.
     pub(crate) fn find(&self, key: ConversationKey<'_>) -> Arc<OpenConversation> {
-        let start = || OpenConversation::new(self.user.router.tracker());
+        let start = || OpenConversation::new(&self.user.router);
         let pause = self.shared.registry.options.pause;
         let mut unnamed = self.unnamed.lock();
         let paused = unnamed.connection_used.elapsed().is_ok_and(|idle| idle >= pause);
         if paused {
-            unnamed.connection = Arc::new(start());
+            unnamed.connection = start();
         }
         unnamed.connection_used = SystemTime::now();
         unnamed.latest = match key {
@@ -106,22 +89,23 @@ impl Conversations {
         Arc::clone(&unnamed.latest)
     }
 
-    /// Notes a search: each query with what it found, and the schemas that go to the model. Returns the
-    /// handle to go on with, and its conversation.
+    /// Notes a search: each query with what it found, and the schemas that go to the model, of which the first
+    /// `matches` were asked for. Returns the handle to go on with, and its conversation.
     pub(crate) fn add_search(
         &self,
         handle: Option<&str>,
         mut queries: Vec<(String, Vec<Tool>)>,
-        sent: &[Tool],
+        (sent, matches): (&[Tool], usize),
     ) -> (String, Arc<OpenConversation>) {
         for (query, _) in &mut queries {
             *query = self.shared.secrets.scrub(query).into_owned();
         }
         sent.iter().for_each(|tool| self.user.count_schema(tool.name()));
-        let search = Arc::new(Search {
-            queries,
-            claimed: AtomicBool::new(false),
-        });
+        let search = RelayedSearch::new(queries);
+        let note = |session: &Session| {
+            session.add_search(Arc::clone(&search));
+            (0..).zip(sent).for_each(|(at, tool)| session.add_schema(tool, at >= matches));
+        };
         let new_handle = || {
             std::iter::repeat_with(|| fastrand::digit(36))
                 .take(NEW_HANDLE_DIGITS)
@@ -129,10 +113,10 @@ impl Conversations {
         };
         let name = handle.map_or_else(new_handle, str::to_owned);
         let open = self.find(ConversationKey::Handle(&name));
-        open.add_waiting(Arc::clone(&search), sent);
+        note(&open.session);
         if handle.is_none() {
             let connection = self.find(ConversationKey::Connection);
-            connection.add_waiting(search, sent);
+            note(&connection.session);
             // A model that ignores its handles gets a new one with each search, and is in one conversation.
             open.is_counted.store(true, Ordering::Relaxed);
             self.count(&connection).searches += 1;
@@ -151,84 +135,24 @@ impl Conversations {
 
     /// Starts a call that is about to go to a server.
     pub(crate) fn begin_call<'a>(&'a self, open: &'a OpenConversation, tool: &str) -> CallGuard<'a> {
-        let mut progress = open.progress.lock();
-        let Progress {
-            conversation,
-            waiting,
-            ..
-        } = &mut *progress;
-        let ask = |conversation: &mut Conversation| {
-            if let Some(query) = conversation.ask_for(tool) {
-                self.shared.records.push(&open.recorder, Record::Request(query));
-            }
-        };
-        for search in waiting
-            .drain(..)
-            .filter(|search| !search.claimed.swap(true, Ordering::Relaxed))
-        {
-            conversation.set_queries(search.queries.clone());
-            ask(conversation);
-        }
-        ask(conversation);
         CallGuard {
             conversations: self,
             open,
-            call: Some(progress.conversation.begin_call(tool)),
+            call: Some(open.session.begin_call(tool)),
         }
     }
 }
 
 impl OpenConversation {
-    fn new(tracker: &CoOccurrenceTracker) -> Self {
-        let recorder = tracker.session();
-        let progress = Progress {
-            conversation: Conversation::new(Some(&recorder)),
-            waiting: VecDeque::new(),
-            introduced: HashSet::new(),
-        };
-        Self {
-            progress: Mutex::new(progress),
-            recorder: Arc::new(Mutex::new(recorder)),
-            is_counted: AtomicBool::new(false),
-        }
-    }
-
-    /// A copy to rank with. Ranking under the lock would stall the relay at the conversation's next call.
-    pub(crate) fn snapshot(&self) -> Conversation {
-        self.progress.lock().conversation.clone()
-    }
-
-    #[cfg(test)]
-    pub(crate) fn is_locked(&self) -> bool {
-        self.progress.is_locked()
-    }
-
-    /// Notes a prediction that goes to the model. Tells whether the conversation has its schema already.
-    pub(crate) fn add_prediction(&self, tool: &Tool) -> bool {
-        let conversation = &mut self.progress.lock().conversation;
-        let is_held = conversation.holds(tool);
-        conversation.add_prediction(tool.name());
-        conversation.add_schema(tool);
-        is_held
+    fn new(router: &Router) -> Arc<Self> {
+        Arc::new(Self { session: router.session(), introduced: Mutex::default(), is_counted: AtomicBool::new(false) })
     }
 
     /// Notes that a server's instructions go to the model. Tells whether that is the first time.
     pub(crate) fn introduce(&self, server: &str) -> bool {
-        self.progress.lock().introduced.insert(server.to_owned())
+        self.introduced.lock().insert(server.to_owned())
     }
 
-    fn add_waiting(&self, search: Arc<Search>, sent: &[Tool]) {
-        let Progress {
-            conversation,
-            waiting,
-            ..
-        } = &mut *self.progress.lock();
-        sent.iter().for_each(|tool| conversation.add_schema(tool));
-        if waiting.len() == MAX_WAITING_SEARCHES {
-            waiting.pop_front();
-        }
-        waiting.push_back(search);
-    }
 }
 
 /// A call under way. If it is dropped it is recorded as failed, so a call that is cancelled or cut off
@@ -240,14 +164,8 @@ pub(crate) struct CallGuard<'a> {
 }
 
 impl CallGuard<'_> {
-    pub(crate) fn set_result(&mut self, text: &str) {
-        if let Some(call) = &mut self.call {
-            call.set_result(text);
-        }
-    }
-
-    pub(crate) async fn finish(mut self, outcome: Outcome) {
-        self.record(outcome);
+    pub(crate) async fn finish(mut self, outcome: Outcome, result: &str) {
+        self.record(outcome, result);
         self.conversations.shared.records.written().await;
     }
 
@@ -256,20 +174,20 @@ impl CallGuard<'_> {
         self.call = None;
     }
 
-    fn record(&mut self, outcome: Outcome) {
+    fn record(&mut self, outcome: Outcome, result: &str) {
         let Some(call) = self.call.take() else { return };
-        let call = self.open.progress.lock().conversation.finish_call(call, outcome);
+        let call = self.open.session.finish_call(call, outcome, result);
         self.conversations.count(self.open).calls += 1;
         self.conversations.unnamed.lock().connection_used = SystemTime::now();
         self.conversations
             .shared
             .records
-            .push(&self.open.recorder, Record::Call(call));
+            .push(call);
     }
 }
 
 impl Drop for CallGuard<'_> {
     fn drop(&mut self) {
-        self.record(Outcome::Failed);
+        self.record(Outcome::Failed, "");
     }
 }

@@ -6,11 +6,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use tokio::sync::oneshot;
 use tokio::time::timeout;
-use toolcue::internal::try_record;
-use toolcue::{Call, Recorder, StoreError};
+use toolcue::internal::UnwrittenCall;
+use toolcue::StoreError;
 
 use crate::backlog::{Backlog, BacklogEntry};
 use crate::config::Secrets;
@@ -23,11 +22,6 @@ const RECORD_OVERHEAD_BYTES: usize = 256;
 const WRITE_WAIT: Duration = Duration::from_millis(250);
 /// How long a closing gateway waits for a store that another writer holds.
 const CLOSING_WAIT: Duration = Duration::from_secs(60);
-
-pub(super) enum Record {
-    Request(String),
-    Call(Call),
-}
 
 /// Records are written in the order in which they were pushed.
 pub(crate) struct RecordQueue {
@@ -57,7 +51,7 @@ impl Health {
 }
 
 enum Job {
-    Write(Arc<Mutex<Recorder>>, Record, BacklogEntry),
+    Write(UnwrittenCall, BacklogEntry),
     /// Tells that all earlier jobs are done.
     Flush(oneshot::Sender<()>),
 }
@@ -86,21 +80,14 @@ impl RecordQueue {
         self.backlog.room().await;
     }
 
-    pub(super) fn push(&self, recorder: &Arc<Mutex<Recorder>>, record: Record) {
+    pub(super) fn push(&self, mut call: UnwrittenCall) {
         // A result waits for its record, and waking the thread takes longer than the write. The thread holds a
         // recorder only while the backlog has its job.
-        if let Record::Call(call) = &record
-            && self.backlog.is_empty()
-            && let Some(written) = try_record(&mut recorder.lock(), call)
-        {
+        if self.backlog.is_empty() && let Some(written) = call.try_write() {
             return self.health.note(written);
         }
-        let text = match &record {
-            Record::Request(request) => request,
-            Record::Call(call) => &call.tool,
-        };
-        let entry = self.backlog.add(RECORD_OVERHEAD_BYTES + text.len());
-        _ = self.jobs.send(Job::Write(Arc::clone(recorder), record, entry));
+        let entry = self.backlog.add(RECORD_OVERHEAD_BYTES + call.bytes());
+        _ = self.jobs.send(Job::Write(call, entry));
     }
 
     /// Waits until all that was pushed is in the store, so that the next search knows of it. While another
@@ -138,8 +125,7 @@ impl RecordQueue {
 fn write_all(jobs: mpsc::Receiver<Job>, health: &Health) {
     for job in jobs {
         match job {
-            Job::Write(recorder, Record::Request(request), _entry) => recorder.lock().ask(&request),
-            Job::Write(recorder, Record::Call(call), _entry) => health.note(recorder.lock().record(call)),
+            Job::Write(call, _entry) => health.note(call.write()),
             Job::Flush(done) => _ = done.send(()),
         }
     }

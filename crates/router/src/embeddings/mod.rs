@@ -4,9 +4,8 @@
 
 mod disk;
 mod embedder;
-pub(crate) mod past;
 pub(crate) mod similarity;
-mod texts;
+pub(crate) mod texts;
 mod vector;
 
 use std::num::NonZeroUsize;
@@ -29,7 +28,7 @@ const KEPT_VECTORS: NonZeroUsize = NonZeroUsize::new(40_000).unwrap();
 const MAX_TEXTS_OF_CALL: usize = 96;
 
 /// A hash of a text, by which its vector is found again.
-type TextKey = u128;
+pub(crate) type TextKey = u128;
 
 /// An embedder, and the vectors that it has given lately.
 pub(crate) struct Embeddings {
@@ -120,7 +119,7 @@ impl Embeddings {
         self.warning.lock().take()
     }
 
-    fn remember(&self, key: TextKey, vector: Vector) {
+    pub(crate) fn remember(&self, key: TextKey, vector: Vector) {
         self.recent.lock().put(key, vector);
     }
 
@@ -181,6 +180,6 @@ impl Embeddings {
     }
 }
 
-fn key_of(text: &str) -> TextKey {
+pub(crate) fn key_of(text: &str) -> TextKey {
     xxh3_128(text.as_bytes())
 }

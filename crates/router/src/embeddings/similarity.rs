@@ -7,7 +7,7 @@ use toolcue_cooccur::Transcript;
 
 use super::{Embeddings, ToolVectors, Vector, texts};
 use crate::Error;
-use crate::snapshot::name_map::ToolId;
+use crate::ToolId;
 
 /// How many requests before the current one are compared with. Each was embedded in its own turn.
 const EARLIER_REQUESTS: usize = 2;
@@ -114,7 +114,7 @@ impl Similarity {
     }
 }
 
-pub(super) fn above(baseline: f32, cosine: f32) -> f32 {
+pub(crate) fn above(baseline: f32, cosine: f32) -> f32 {
     ((cosine - baseline) / (1.0 - baseline).max(f32::EPSILON)).clamp(0.0, 1.0)
 }
 

@@ -12,7 +12,7 @@ const LAST_SENTENCES: usize = 2;
 /// A shorter piece, such as "Hi!" or "e.g.", goes with the one after it.
 const MIN_SENTENCE_BYTES: usize = 24;
 
-pub(super) fn of_tool(tool: &Tool) -> String {
+pub(crate) fn of_tool(tool: &Tool) -> String {
     let name = name_as_words(without_mcp(tool.name()));
     let aliases = tool.aliases().iter().map(|alias| name_as_words(alias));
     let names: Vec<String> = [name].into_iter().chain(aliases).collect();
@@ -24,7 +24,7 @@ pub(super) fn of_tool(tool: &Tool) -> String {
 }
 
 /// The whole request, then each of its sentences if it has several. Nothing for a blank request.
-pub(super) fn of_request(request: &str) -> Vec<String> {
+pub(crate) fn of_request(request: &str) -> Vec<String> {
     let request = clipped(request);
     let typed = typed_text(&request);
     let mut texts = sentences(&typed);

@@ -23,7 +23,7 @@ impl Vector {
         Self::of_values(values.iter().map(rounded).collect())
     }
 
-    pub(super) fn from_bytes(bytes: &[u8]) -> Self {
+    pub(crate) fn from_bytes(bytes: &[u8]) -> Self {
         Self::of_values(bytes.iter().map(|byte| byte.cast_signed()).collect())
     }
 
@@ -33,11 +33,11 @@ impl Vector {
         Self { values, scale }
     }
 
-    pub(super) fn bytes(&self) -> impl Iterator<Item = u8> {
+    pub(crate) fn bytes(&self) -> impl Iterator<Item = u8> {
         self.values.iter().map(|value| value.cast_unsigned())
     }
 
-    pub(super) fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.values.len()
     }
 

@@ -2,8 +2,8 @@
 
 use toolcue_bm25::internal::highest;
 
-use super::transitions::Transitions;
-use crate::snapshot::filter::CompiledFilter;
+use crate::stats::transitions::Transitions;
+use crate::limits::compiled::CompiledFilter;
 
 /// Brings scores into the range from 0 to 1, which only the few that are listed need.
 #[derive(Clone, Copy)]
@@ -25,7 +25,7 @@ impl Scale {
 
 /// Adds to the text scores what makes them the blend, once the returned scale is applied. That spares a
 /// pass over the whole catalog.
-pub(super) fn add_transitions(
+pub(crate) fn add_transitions(
     weight: f32,
     follows: &Transitions,
     filter: &CompiledFilter,

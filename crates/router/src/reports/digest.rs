@@ -5,9 +5,10 @@ use std::ops::ControlFlow;
 use std::time::Duration;
 
 use toolcue_catalog::internal::{first_sentence, printable, split_server, without_mcp};
-use toolcue_cooccur::Entry;
+use toolcue_cooccur::{CoOccurrenceTracker, Entry};
 
-use crate::{Error, Limits, Router};
+use crate::engine::Engine;
+use crate::{Error, Limits};
 
 const HEADER: &str = "## Available Tools\n";
 const WEEK: Duration = Duration::from_secs(7 * 24 * 60 * 60);
@@ -31,15 +32,9 @@ struct Line<'a> {
     tools: Vec<(&'a str, Use)>,
 }
 
-impl Router {
-    /// An "## Available Tools" section of at most `max_chars` characters, the most used first. It is
-    /// empty if there is nothing to list or no room for the header.
-    ///
-    /// Tools that the catalog lacks are taken to be built in, and left out. With an empty catalog,
-    /// those are the names in the history that have no server.
-    pub fn digest(&self, max_chars: usize, limits: &Limits) -> Result<String, Error> {
-        let logged = self.uses()?;
-        let mut snapshot = self.snapshot();
+pub(crate) fn digest(engine: &Engine, max_chars: usize, limits: &Limits) -> Result<String, Error> {
+        let logged = uses(&engine.tracker)?;
+        let mut snapshot = engine.snapshot();
         let from_history = snapshot.catalog().is_empty();
         if from_history {
             let served = logged.keys().filter(|name| split_server(name).0.is_some());
@@ -56,7 +51,7 @@ impl Router {
             }
         }
         let mut lines: BTreeMap<(&str, bool), Line> = BTreeMap::new();
-        for (_, tool) in snapshot.filter(&limits.rules)?.allowed(snapshot.catalog()) {
+        for (_, tool) in snapshot.filter(limits)?.allowed(snapshot.catalog()) {
             let used = uses.get(tool.name()).copied().unwrap_or_default();
             let line = lines
                 .entry((tool.server().unwrap_or(tool.name()), tool.server().is_some()))
@@ -83,9 +78,9 @@ impl Router {
         Ok(fit(&lines, max_chars))
     }
 
-    fn uses(&self) -> Result<BTreeMap<String, Use>, Error> {
-        let (now, mut uses) = (self.tracker().now(), BTreeMap::<String, Use>::new());
-        self.tracker().for_each_entry(|entry| {
+    fn uses(tracker: &CoOccurrenceTracker) -> Result<BTreeMap<String, Use>, Error> {
+        let (now, mut uses) = (tracker.now(), BTreeMap::<String, Use>::new());
+        tracker.for_each_entry(|entry| {
             let Entry::Session(transcript) = entry else {
                 return ControlFlow::Continue(());
             };
@@ -103,7 +98,6 @@ impl Router {
             ControlFlow::Continue(())
         })?;
         Ok(uses)
-    }
 }
 
 impl Use {

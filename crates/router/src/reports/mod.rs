@@ -1,4 +1,4 @@
 //! Views of a whole catalog, for people and for system prompts.
 
 pub(crate) mod audit;
-mod digest;
+pub(crate) mod digest;

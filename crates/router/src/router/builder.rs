@@ -5,6 +5,7 @@ use std::sync::Arc;
 use toolcue_catalog::{Catalog, O200k, TokenCounter};
 use toolcue_cooccur::CoOccurrenceTracker;
 
+use crate::engine::Engine;
 use crate::snapshot::CatalogSnapshot;
 use crate::{Embedder, Error, Router, Signal, Weight};
 
@@ -13,7 +14,7 @@ use crate::{Embedder, Error, Router, Signal, Weight};
 pub struct RouterBuilder {
     catalog: Catalog,
     history: Option<HistorySource>,
-    weight: Weight,
+    weight: Option<Weight>,
     signals: Vec<Box<dyn Signal>>,
     embedder: Option<Arc<dyn Embedder>>,
     counter: Arc<dyn TokenCounter>,
@@ -30,7 +31,7 @@ impl RouterBuilder {
         Self {
             catalog,
             history: None,
-            weight: Weight::default(),
+            weight: None,
             signals: Vec::new(),
             embedder: None,
             counter,
@@ -49,9 +50,10 @@ impl RouterBuilder {
         self
     }
 
-    /// How history is blended with text. The default is 0: text alone.
+    /// How history is blended with text. The default is 0, text alone, or with signals or embeddings
+    /// [`Weight::Auto`].
     pub fn co_occurrence_weight(mut self, weight: Weight) -> Self {
-        self.weight = weight;
+        self.weight = Some(weight);
         self
     }
 
@@ -78,17 +80,11 @@ impl RouterBuilder {
 
     /// Indexes the catalog, opens the store, and for [`Weight::Auto`] loads or fits the weights.
     pub fn build(self) -> Result<Router, Error> {
-        if !self.signals.is_empty() && self.weight != Weight::Auto {
-            return Err(Error::setting(
-                "signals",
-                "only the auto weight uses signals; set the weight to auto",
-            ));
-        }
-        if self.embedder.is_some() && self.weight != Weight::Auto {
-            return Err(Error::setting(
-                "embeddings",
-                "only the auto weight uses embeddings; set the weight to auto",
-            ));
+        let for_auto = [("signals", !self.signals.is_empty()), ("embeddings", self.embedder.is_some())];
+        let for_auto = for_auto.into_iter().find(|&(_, is_set)| is_set);
+        let weight = self.weight.or(for_auto.map(|_| Weight::Auto)).unwrap_or_default();
+        if let Some((key, _)) = for_auto.filter(|_| weight != Weight::Auto) {
+            return Err(Error::setting(key, format!("only the auto weight uses {key}; leave the weight out")));
         }
         let tracker = match self.history {
             Some(HistorySource::Folder(folder)) => CoOccurrenceTracker::open(folder)?,
@@ -99,7 +95,9 @@ impl RouterBuilder {
         if let Some(embedder) = self.embedder {
             snapshot = snapshot.with_embedder(embedder)?;
         }
-        Ok(Router::new(snapshot, tracker, self.weight, self.signals.into()))
+        let engine = Engine::new(Arc::new(snapshot), tracker, weight, self.signals.into());
+        engine.refit();
+        Ok(Router(Arc::new(engine)))
     }
 }
 

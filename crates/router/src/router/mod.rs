@@ -1,41 +1,25 @@
-//! The entry point, which holds the catalog and the history and keeps up with both.
+//! The entry point. Each method hands its work to the engine, a session or a report.
 
 mod builder;
-mod models;
-mod sharing;
-pub(crate) mod state;
 
 use std::fmt;
 use std::sync::Arc;
 
-use parking_lot::{Mutex, RwLock, RwLockReadGuard, RwLockUpgradableReadGuard, RwLockWriteGuard};
 use rayon::prelude::*;
+use serde_json::Value;
 use toolcue_catalog::{Catalog, Tool};
-use toolcue_cooccur::internal::{history, refresh};
 use toolcue_cooccur::{CoOccurrenceTracker, Transcript};
 
-use self::models::Models;
-use self::state::{Needs, State};
-use crate::auto::train::job::Job;
-use crate::rank::signal::Signals;
-use crate::reports::audit::definitions;
-use crate::snapshot::CatalogSnapshot;
-use crate::{Error, Limits, Session, Shortlist, Weight};
+use crate::engine::{Engine, Route};
+use crate::reports::digest::digest;
+use crate::shortlist::deferred::with_the_rest_deferred;
+use crate::{Audit, Error, Limits, Session, Shortlist, Weight};
 
 pub use builder::RouterBuilder;
 
 /// Picks the tools for each step of an agent. Clones share one router, and any thread may use it.
 #[derive(Clone)]
-pub struct Router(pub(crate) Arc<Shared>);
-
-pub(crate) struct Shared {
-    state: RwLock<State>,
-    editing: Mutex<()>,
-    pub(crate) tracker: CoOccurrenceTracker,
-    pub(crate) weight: Weight,
-    pub(crate) signals: Signals,
-    pub(crate) models: Arc<Models>,
-}
+pub struct Router(pub(crate) Arc<Engine>);
 
 impl Router {
     /// Starts to set up a router over these tools.
@@ -43,37 +27,16 @@ impl Router {
         RouterBuilder::new(catalog)
     }
 
-    pub(crate) fn new(
-        snapshot: CatalogSnapshot,
-        tracker: CoOccurrenceTracker,
-        weight: Weight,
-        signals: Signals,
-    ) -> Self {
-        let router = Self(Arc::new(Shared {
-            state: RwLock::new(State::new(Arc::new(snapshot))),
-            editing: Mutex::new(()),
-            models: Arc::new(Models::new(signals.len())),
-            tracker,
-            weight,
-            signals,
-        }));
-        if weight == Weight::Auto {
-            definitions::save(&router.0.tracker, &router.snapshot().index);
-        }
-        router.refit();
-        router
-    }
-
     /// The shortlist for the next step of a session so far, whose last turn is the current one. It
     /// records nothing.
     ///
     /// It fails only for limits that cannot be met or a [`Signal`](crate::Signal) that fails.
     pub fn route(&self, transcript: &Transcript, limits: &Limits) -> Result<Shortlist, Error> {
-        self.route_from(transcript, limits, &[] as &[&str], &[] as &[&str])
+        self.0.route(Route::new(transcript, limits, None))
     }
 
     /// The same for a conversation that keeps its own state. `shown` is the list of its previous model
-    /// call, which a [working set](Limits::working_set) or a [stable](Limits::stable) list goes on from.
+    /// call, which a [working set](Limits::working_set) goes on from.
     /// `found` is what a search has just turned up, the best first, which is listed as far as the limits
     /// allow. A name that is unknown or not allowed is dropped.
     pub fn route_from(
@@ -83,23 +46,23 @@ impl Router {
         shown: &[impl AsRef<str>],
         found: &[impl AsRef<str>],
     ) -> Result<Shortlist, Error> {
-        let (shown, found) = (shown.iter().map(AsRef::as_ref), found.iter().map(AsRef::as_ref));
-        if let Some(delivery) = limits.working_set {
-            return self.working_set(transcript, (limits, delivery), None, shown, found);
-        }
-        let ranking = self.rank(transcript, limits, None)?;
-        let catalog = ranking.evidence.snapshot.catalog();
-        let shown: Vec<Tool> = shown.filter_map(|name| catalog.resolve(name).cloned()).collect();
-        ranking.step_shortlist(limits, &shown, found)
+        let snapshot = self.0.snapshot();
+        // A tool that the catalog has lost keeps its place, so that the change is seen.
+        let tool = |name: &str| snapshot.catalog().resolve(name).cloned().unwrap_or_else(|| Tool::new(name, ""));
+        self.0.route(Route {
+            shown: &Vec::from_iter(shown.iter().map(|name| tool(name.as_ref()))),
+            found: &Vec::from_iter(found.iter().map(AsRef::as_ref)),
+            ..Route::new(transcript, limits, None)
+        })
     }
 
     /// Routes many sessions on all cores. The replies are in the same order.
     pub fn route_batch(&self, transcripts: &[Transcript], limits: &Limits) -> Vec<Result<Shortlist, Error>> {
         // Counts the tokens once here, not once on each thread.
-        if limits.budget.is_some() || limits.working_set.is_some() {
-            let snapshot = self.snapshot();
+        if limits.size.budget.is_some() || limits.working_set.is_some() {
+            let snapshot = self.0.snapshot();
             _ = snapshot
-                .filter(&limits.rules)
+                .filter(limits)
                 .map(|filter| snapshot.costs(&filter).total);
         }
         transcripts
@@ -110,12 +73,12 @@ impl Router {
 
     /// Starts a session, which routes and records one conversation.
     pub fn session(&self) -> Session {
-        Session::new(self.clone(), None)
+        Session::of_router(Arc::clone(&self.0), None)
     }
 
     /// The same, under a name to find it by in exports, or to forget it by.
     pub fn session_named(&self, name: &str) -> Session {
-        Session::new(self.clone(), Some(name))
+        Session::of_router(Arc::clone(&self.0), Some(name))
     }
 
     /// The history.
@@ -130,14 +93,14 @@ impl Router {
 
     /// A copy of the catalog as it is now.
     pub fn catalog(&self) -> Catalog {
-        self.snapshot().catalog().clone()
+        self.0.snapshot().catalog().clone()
     }
 
     /// Whether the catalog has a tool of exactly this name that the filters allow. Check it before
     /// running a tool that a model names.
     pub fn allows(&self, name: &str, limits: &Limits) -> Result<bool, Error> {
-        let snapshot = self.snapshot();
-        let filter = snapshot.filter(&limits.rules)?;
+        let snapshot = self.0.snapshot();
+        let filter = snapshot.filter(limits)?;
         Ok(snapshot
             .index
             .position(name)
@@ -146,8 +109,8 @@ impl Router {
 
     /// Up to three allowed tools that `name` could be a slip for, the likeliest first.
     pub fn suggest(&self, name: &str, limits: &Limits) -> Result<Vec<String>, Error> {
-        let snapshot = self.snapshot();
-        let filter = snapshot.filter(&limits.rules)?;
+        let snapshot = self.0.snapshot();
+        let filter = snapshot.filter(limits)?;
         let names = filter.allowed(snapshot.catalog()).map(|(_, tool)| tool.name());
         Ok(toolcue_catalog::internal::nearest(name, names, 3)
             .into_iter()
@@ -157,34 +120,23 @@ impl Router {
 
     /// Adds a tool, and returns the one of the same name that it replaces. Routing goes on meanwhile.
     pub fn insert(&self, tool: Tool) -> Option<Tool> {
-        self.edit(|catalog| catalog.insert(tool))
+        self.0.edit(|catalog| catalog.insert(tool))
     }
 
     /// Removes the tool of this name. Its history stays.
     pub fn remove(&self, name: &str) -> Option<Tool> {
-        self.edit(|catalog| catalog.remove(name))
+        self.0.edit(|catalog| catalog.remove(name))
     }
 
     /// Replaces the catalog. Only the tools that differ are analysed.
     pub fn set_catalog(&self, catalog: Catalog) {
-        self.edit(|current| *current = catalog);
+        self.0.edit(|current| *current = catalog);
     }
 
     /// Brings the weights of [`Weight::Auto`] and of working sets up to date before returning. A router does this by itself
     /// in the background, so only a test or a replay needs it.
     pub fn refit(&self) {
-        if self.0.weight == Weight::Auto {
-            drop(self.state(Needs::Stats));
-            self.0.models.next_call.fit_now(|| self.job());
-        }
-        if self.0.models.forecast_is_used.get().is_some() {
-            self.refit_forecast();
-        }
-    }
-
-    pub(crate) fn refit_forecast(&self) {
-        drop(self.state(Needs::Tasks));
-        self.0.models.forecast.fit_now(|| self.forecast_job());
+        self.0.refit();
     }
 
     /// What went wrong in the latest fit of [`Weight::Auto`], such as a [`Signal`](crate::Signal) that
@@ -193,66 +145,33 @@ impl Router {
         self.0.models.next_call.warning()
     }
 
-    fn edit<T>(&self, change: impl FnOnce(&mut Catalog) -> T) -> T {
-        let _editing = self.0.editing.lock();
-        let old = self.snapshot();
-        let mut catalog = old.catalog().clone();
-        let result = change(&mut catalog);
-        if catalog.tools() != old.catalog().tools() {
-            definitions::save(&self.0.tracker, &old.index);
-            let snapshot = old.for_catalog(catalog);
-            let _old = self
-                .0
-                .state
-                .write()
-                .replace_snapshot(snapshot, &history(&self.0.tracker));
-            self.0.models.mark_due();
-        }
-        result
+    /// Every allowed tool for a request's `tools`: the pins as they are, then the rest with
+    /// `defer_loading`. The limits must name Anthropic or OpenAI Responses as the provider.
+    pub fn deferred_tools(&self, limits: &Limits) -> Result<Vec<Value>, Error> {
+        let snapshot = self.0.snapshot();
+        let filter = snapshot.filter(limits)?;
+        with_the_rest_deferred(&filter.pins, &snapshot, &filter)
     }
 
-    pub(crate) fn job(&self) -> Job {
-        Job::new(self.snapshot(), &self.0.tracker, Arc::clone(&self.0.signals))
+    /// An "## Available Tools" section of at most `max_chars` characters, the most used first. It is
+    /// empty if there is nothing to list or no room for the header.
+    ///
+    /// Tools that the catalog lacks are taken to be built in, and left out. With an empty catalog,
+    /// those are the names in the history that have no server.
+    pub fn digest(&self, max_chars: usize, limits: &Limits) -> Result<String, Error> {
+        digest(&self.0, max_chars, limits)
     }
 
-    /// A forecast takes no signals of the user's.
-    pub(crate) fn forecast_job(&self) -> Job {
-        Job::new(self.snapshot(), &self.0.tracker, Arc::new([]))
-    }
-
-    pub(crate) fn snapshot(&self) -> Arc<CatalogSnapshot> {
-        Arc::clone(&self.0.state.read().snapshot)
-    }
-
-    /// The state, with no regard to history.
-    pub(crate) fn text_state(&self) -> RwLockReadGuard<'_, State> {
-        self.0.state.read()
-    }
-
-    /// The state, with every call recorded so far in it. Take the history's lock after this one.
-    pub(crate) fn state(&self, needs: Needs) -> RwLockReadGuard<'_, State> {
-        refresh(&self.0.tracker);
-        let is_current = |state: &State| state.is_current(&history(&self.0.tracker), needs);
-        let state = self.0.state.read();
-        if is_current(&state) {
-            return state;
-        }
-        drop(state);
-        // If another thread has just caught up, a write lock would wait for the whole of its route.
-        let state = self.0.state.upgradable_read();
-        if is_current(&state) {
-            return RwLockUpgradableReadGuard::downgrade(state);
-        }
-        let mut state = RwLockUpgradableReadGuard::upgrade(state);
-        state.catch_up(&self.0.tracker, needs, &self.0.models);
-        RwLockWriteGuard::downgrade(state)
+    /// Reads the whole history, and weighs the allowed tools in the form that the limits name.
+    pub fn audit(&self, limits: &Limits) -> Result<Audit, Error> {
+        Audit::new(&self.0, limits)
     }
 }
 
 impl fmt::Debug for Router {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Router")
-            .field("tools", &self.snapshot().catalog().len())
+            .field("tools", &self.0.snapshot().catalog().len())
             .field("co_occurrence_weight", &self.0.weight)
             .field("store", &self.0.tracker.path())
             .finish()

@@ -4,39 +4,43 @@ use std::sync::Arc;
 
 use toolcue_catalog::Tool;
 use toolcue_cooccur::internal::{CONTEXT_BYTES, SYSTEM_PROMPT_BYTES, head, tail};
-use toolcue_cooccur::{Call, Link, Placement, Recorder, Transcript, Turn};
+use toolcue_cooccur::{Call, Link, Placement, Transcript, Turn};
 
-use super::inline::Inline;
-use super::session_number;
-use crate::{Hit, Shortlist};
+use super::relay::Relay;
+use super::resume::Position;
+use crate::Shortlist;
+use crate::tenants::Access;
 
 /// Ranking looks no further back than this, so a conversation's memory stays bounded.
 pub(super) const KEPT_TURNS: usize = 16;
 pub(super) const KEPT_CALLS: usize = 128;
 /// A turn keeps this many of the tools that its searches found.
-pub const KEPT_FINDS: usize = 20;
+pub(super) const KEPT_FINDS: usize = 20;
 
-/// What a conversation has asked, been shown, found and called.
-///
-/// No method that changes it ranks, writes or takes a lock. To rank without holding the lock around a
-/// conversation, clone it and call [`search`](Self::search) or [`predict`](Self::predict) on the clone.
-#[derive(Debug, Clone, Default)]
-pub struct Conversation {
+/// What a conversation has asked, been shown, found and called. No method of it ranks, writes or takes a lock.
+#[derive(Clone, Default)]
+pub(super) struct Conversation {
     /// The session's key in the history, so that ranking can leave the session's own calls out.
-    key: Option<u64>,
+    pub(super) key: u64,
     /// Shared with clones until one changes it, since the gateway clones for every call.
-    transcript: Arc<Transcript>,
+    pub(super) transcript: Arc<Transcript>,
+    /// The tools that an adapter's run last had on offer.
+    pub(super) access: Arc<Access>,
     /// The latest list, in order.
-    shown: Option<Vec<Tool>>,
+    pub(super) shown: Option<Vec<Tool>>,
     /// The token budget of that list.
-    budget: Option<usize>,
+    pub(super) budget: Option<usize>,
     /// What this turn's searches found, the latest first.
-    finds: Vec<Find>,
-    /// The tool that was predicted after the latest call.
-    predicted: Option<String>,
-    pub(super) inline: Inline,
+    pub(super) finds: Vec<Find>,
+    /// The words of each search, and the called tools that the list lacked, since the last model call.
+    pub(super) searches: Vec<String>,
+    pub(super) missed: Vec<String>,
+    /// Whether it is told of every model call, so that the calls between two of them are one step.
+    pub(super) is_stepped: bool,
+    pub(super) position: Position,
+    pub(super) relay: Relay,
     /// How many steps have had a call.
-    steps: u64,
+    pub(super) steps: u64,
     /// The value of `steps` at the latest model call.
     steps_at_model_call: u64,
 }
@@ -48,56 +52,42 @@ pub(super) struct Find {
     /// Zero without a budget.
     pub(super) tokens: usize,
     /// Found since the latest list, so the next one owes it a place.
-    is_new: bool,
+    pub(super) is_new: bool,
     /// The list lacked it when it was first found, and it has not been called since.
     was_missed: bool,
 }
 
 impl Conversation {
-    /// An empty conversation, whose calls the caller gives to `recorder`.
-    pub fn new(recorder: Option<&Recorder>) -> Self {
-        Self {
-            key: recorder.and_then(session_number),
-            ..Self::default()
-        }
+    pub(super) fn new(key: u64) -> Self {
+        Self { key, position: Position::new(key), ..Self::default() }
     }
 
-    /// A conversation that has got as far as `transcript`, and whose last list was `shown`.
-    pub fn rebuild(recorder: Option<&Recorder>, transcript: &Transcript, shown: Vec<Tool>) -> Self {
-        let mut conversation = Self::new(recorder);
-        head(&transcript.system_prompt, SYSTEM_PROMPT_BYTES)
-            .clone_into(&mut conversation.transcript_mut().system_prompt);
+    /// Starts again as one that has got as far as `transcript`, and whose last list was `shown`.
+    pub(super) fn restart(&mut self, key: u64, transcript: &Transcript, shown: Vec<Tool>) {
+        *self = Self { access: Arc::clone(&self.access), ..Self::new(key) };
+        head(&transcript.system_prompt, SYSTEM_PROMPT_BYTES).clone_into(&mut self.transcript_mut().system_prompt);
         for turn in &transcript.turns {
-            conversation.ask_after(&turn.before, &turn.request);
-            for call in &turn.calls {
-                conversation.add_call(call.clone());
-            }
+            self.ask(&turn.before, &turn.request);
+            turn.calls.iter().for_each(|call| self.add_call(call.clone()));
         }
-        conversation.begin_step();
-        conversation.shown = (!shown.is_empty()).then_some(shown);
-        conversation
+        self.begin_step();
+        self.missed.clear();
+        self.shown = (!shown.is_empty()).then_some(shown);
     }
 
-    /// Starts a turn.
-    pub fn ask(&mut self, request: &str) {
+    /// Starts a turn that follows this reply of the assistant's.
+    pub(super) fn ask(&mut self, reply: &str, request: &str) {
         self.finds.clear();
-        self.predicted = None;
+        let mut turn = Turn::new(request);
+        turn.before = tail(reply, CONTEXT_BYTES).to_owned();
         let turns = &mut self.transcript_mut().turns;
-        turns.push(Turn::new(request));
+        turns.push(turn);
         if turns.len() > KEPT_TURNS {
             // The oldest request goes. Its calls may still be the latest, so they stay.
             let oldest = turns.remove(0);
             let calls = &mut turns[0].calls;
             calls.splice(..0, oldest.calls);
             calls.drain(..calls.len().saturating_sub(KEPT_CALLS));
-        }
-    }
-
-    /// Starts a turn that follows this reply of the assistant's.
-    pub(super) fn ask_after(&mut self, reply: &str, request: &str) {
-        self.ask(request);
-        if let Some(turn) = self.transcript_mut().turns.last_mut() {
-            turn.before = tail(reply, CONTEXT_BYTES).to_owned();
         }
     }
 
@@ -143,38 +133,8 @@ impl Conversation {
         self.transcript.system_prompt.len() + of_turns + of_calls
     }
 
-    /// Starts a turn where the user's words are not known, as in a gateway. A search stands for the
-    /// request, and what it found for the list.
-    pub fn ask_by_search(&mut self, query: &str, found: Vec<Tool>) {
-        self.ask(query);
-        self.shown = Some(found);
-    }
-
-    /// Notes a prediction that goes to the model.
-    pub fn add_prediction(&mut self, tool: &str) {
-        self.predicted = Some(tool.to_owned());
-    }
-
-    /// The latest turns and calls.
-    pub fn transcript(&self) -> &Transcript {
-        &self.transcript
-    }
-
     fn transcript_mut(&mut self) -> &mut Transcript {
         Arc::make_mut(&mut self.transcript)
-    }
-
-    pub(super) fn key(&self) -> Option<u64> {
-        self.key
-    }
-
-    /// Has ranking leave out this earlier session of the same conversation, as it would have without a restart.
-    pub(super) fn go_on_from(&mut self, session: u64) {
-        self.key = Some(session);
-    }
-
-    pub(super) fn recorded_by(&mut self, recorder: &Recorder) {
-        self.key = session_number(recorder);
     }
 
     /// The latest list, in order. Empty before the first.
@@ -182,26 +142,9 @@ impl Conversation {
         self.shown.as_deref().unwrap_or_default()
     }
 
-    pub(super) fn has_list(&self) -> bool {
-        self.shown.is_some()
-    }
-
-    pub(super) fn budget(&self) -> Option<usize> {
-        self.budget
-    }
-
-    /// What this turn's searches found, the latest first.
-    pub(super) fn finds(&self) -> &[Find] {
-        &self.finds
-    }
-
     /// What searches have found since the latest list, the latest first.
     pub(super) fn new_finds(&self) -> impl Iterator<Item = &Find> + Clone {
         self.finds.iter().filter(|find| find.is_new)
-    }
-
-    pub(super) fn steps(&self) -> u64 {
-        self.steps
     }
 
     /// Whether a call has been made since the latest model call.
@@ -221,13 +164,6 @@ impl Conversation {
         self.budget = shortlist.budget();
         for find in &mut self.finds {
             find.is_new = false;
-        }
-    }
-
-    /// Notes what a search found, the best first.
-    pub(super) fn add_finds<'a>(&mut self, hits: impl DoubleEndedIterator<Item = &'a Hit>) {
-        for hit in hits.rev() {
-            self.add_find(hit.name(), hit.tokens().unwrap_or(0));
         }
     }
 
@@ -269,7 +205,9 @@ impl Conversation {
         if call.link != Link::Together {
             self.steps += 1;
         }
-        self.predicted = None;
+        if call.placement == Placement::Missed && self.is_stepped && !self.missed.contains(&call.tool) {
+            self.missed.push(call.tool.clone());
+        }
         let turns = &mut self.transcript_mut().turns;
         if turns.is_empty() {
             turns.push(Turn::default());
@@ -284,9 +222,6 @@ impl Conversation {
 
     /// Where the model saw the tool of exactly this name. One that it had to search for is a miss, once.
     pub(super) fn placement(&self, name: &str) -> Placement {
-        if self.predicted.as_deref() == Some(name) {
-            return Placement::Rank(1);
-        }
         let Some(shown) = &self.shown else {
             return Placement::Unknown;
         };

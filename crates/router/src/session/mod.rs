@@ -1,193 +1,199 @@
-//! The conversation layer: what was asked, shown, found and called, and what follows from that.
+//! One conversation: what was asked, shown, found and called, and what follows from that.
 //!
-//! A [`Conversation`] is plain data. A [`Session`] joins one to a router and a recorder. The gateway,
-//! which must neither rank nor write under a lock, holds those parts separately.
+//! | File | Job |
+//! |---|---|
+//! | `conversation` | The state, as plain data |
+//! | `view` | The tools that a session may use, and the engine that ranks them |
+//! | `step`, `report` | One model call, from a framework's messages to the list |
+//! | `search`, `answer` | The search tool, and what the model is told |
+//! | `resume` | The saved state, and going on from it in another process |
+//! | `relay` | A conversation of which only the searches and calls are seen, as in the gateway |
 
-mod adapter;
+mod answer;
 mod conversation;
-mod inline;
 mod pool;
-mod predict;
+mod relay;
+mod report;
+mod resume;
 mod search;
 mod step;
+mod view;
 
 use std::fmt;
+use std::sync::Arc;
 
+use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use toolcue_catalog::Tool;
-use toolcue_cooccur::{Call, Outcome, Placement, Recorder, Transcript, Turn};
+use toolcue_cooccur::{Call, CoOccurrenceTracker, Outcome, Placement, Recorder, StoreError, Transcript, Turn};
 
-pub use self::adapter::{
-    Adapter, AdapterMode, AdapterNotice, AdapterOptions, AdapterSession, ChangeReason, OfferedTool, Scope,
-    ScopeStore, Step, StepInput, StepReport, ToolList,
-};
-pub use self::conversation::{Conversation, KEPT_FINDS};
+use self::conversation::Conversation;
 pub use self::pool::SessionPool;
-pub use self::predict::{DEFAULT_CONFIDENCE, NextCall};
-use self::search::limits_of_search;
+pub use self::relay::{DEFAULT_CONFIDENCE, LikelyTool, PendingCall, RelayedSearch, UnwrittenCall};
+pub use self::report::{ChangeReason, StepReport};
 pub use self::search::{LeftOut, SearchResult};
-pub use self::step::PendingCall;
-use crate::{Error, Limits, Router, Shortlist};
+pub use self::step::{Step, StepInput};
+pub(crate) use self::view::Run;
+use self::view::{Source, View};
+use crate::engine::{Engine, Route};
+use crate::{Error, Limits, Shortlist};
 
-/// One conversation: it routes each step, and records the calls that were made.
+pub(crate) type Sessions = SessionPool<Arc<Shared>>;
+
+/// One conversation: it lists the tools for each model call, answers searches, and records the calls that were made.
+///
+/// Clones are the same conversation, and any thread may use one. A [`Router`](crate::Router) starts a session over
+/// its own catalog. An [`Adapter`](crate::Adapter) starts one under the filters and the store of a run.
+#[derive(Clone)]
 pub struct Session {
-    router: Router,
+    source: Source,
+    shared: Arc<Shared>,
+}
+
+/// Lock the conversation before the recording, never after.
+pub(crate) struct Shared {
     name: Option<String>,
+    tracker: CoOccurrenceTracker,
+    conversation: Mutex<Conversation>,
+    /// It has a lock of its own, so that a write that waits for the store need not hold up the conversation.
+    recording: Mutex<Recording>,
+}
+
+struct Recording {
     recorder: Recorder,
     /// The process that `recorder` was made in.
     process: u32,
-    conversation: Conversation,
 }
 
-impl Session {
-    pub(crate) fn new(router: Router, name: Option<&str>) -> Self {
-        let recorder = new_recorder(&router, name);
-        Self {
-            conversation: Conversation::new(Some(&recorder)),
+impl Recording {
+    /// A new session in the store, which begins with these turns' requests.
+    fn new(tracker: &CoOccurrenceTracker, name: Option<&str>, turns: &[Turn]) -> Self {
+        let mut recorder = name.map_or_else(|| tracker.session(), |name| tracker.session_named(name));
+        turns.iter().for_each(|turn| recorder.ask(&turn.request));
+        Self { recorder, process: std::process::id() }
+    }
+}
+
+impl Shared {
+    fn new(tracker: &CoOccurrenceTracker, name: Option<&str>) -> Arc<Self> {
+        let recording = Recording::new(tracker, name, &[]);
+        Arc::new(Self {
             name: name.map(str::to_owned),
-            process: std::process::id(),
-            router,
-            recorder,
-        }
-    }
-
-    /// Takes up a conversation that began elsewhere, as before a restart, in place of what this session
-    /// held. `shown` is the list of its last model call. A name that the catalog lacks is dropped.
-    ///
-    /// The calls in `transcript` are taken to be in the store already, with the requests before them.
-    pub fn resume(&mut self, transcript: &Transcript, shown: &[impl AsRef<str>]) {
-        let unrecorded = transcript
-            .turns
-            .iter()
-            .rposition(|turn| !turn.calls.is_empty())
-            .map_or(0, |at| at + 1);
-        self.restart_recorder(&transcript.turns[unrecorded..]);
-        let snapshot = self.router.snapshot();
-        let shown = shown
-            .iter()
-            .filter_map(|name| snapshot.catalog().resolve(name.as_ref()).cloned());
-        self.restart_conversation(transcript, shown.collect());
-    }
-
-    /// Records as a new session from here on, which begins with these turns' requests.
-    fn restart_recorder(&mut self, unrecorded: &[Turn]) {
-        self.recorder = new_recorder(&self.router, self.name.as_deref());
-        self.process = std::process::id();
-        for turn in unrecorded {
-            self.recorder.ask(&turn.request);
-        }
-    }
-
-    fn restart_conversation(&mut self, transcript: &Transcript, shown: Vec<Tool>) {
-        self.conversation = Conversation::rebuild(Some(&self.recorder), transcript, shown);
-    }
-
-    /// Starts a turn with what the user asked.
-    pub fn ask(&mut self, request: &str) {
-        self.recorder().ask(request);
-        self.conversation.ask(request);
-    }
-
-    /// The shortlist for the next step.
-    pub fn route(&mut self, limits: &Limits) -> Result<Shortlist, Error> {
-        let conversation = &self.conversation;
-        let (transcript, key) = (conversation.transcript(), conversation.key());
-        let shortlist = if let Some(delivery) = limits.working_set {
-            let shown = conversation.shown().iter().map(Tool::name);
-            let found = conversation.new_finds().map(|find| find.name.as_str());
-            self.router
-                .working_set(transcript, (limits, delivery), key, shown, found)?
-        } else {
-            let found = conversation.finds().iter().map(|find| find.name.as_str());
-            self.router
-                .rank(transcript, limits, key)?
-                .step_shortlist(limits, conversation.shown(), found)?
-        };
-        self.conversation.show(&shortlist);
-        Ok(shortlist)
-    }
-
-    /// Searches for a model that lacks the tool it needs, with its own words in place of the request.
-    ///
-    /// For the rest of the turn, what it finds follows the pins on every shortlist, as far as the budget
-    /// goes, and the first call to such a tool is recorded as a miss. Under a working set it finds
-    /// up to five tools, which the next route takes in.
-    pub fn search(&mut self, query: &str, limits: &Limits) -> Result<Shortlist, Error> {
-        let shortlist = self
-            .conversation
-            .rank_query(&self.router, query, &limits_of_search(limits))?;
-        self.conversation
-            .add_finds(shortlist.hits().iter().filter(|hit| !hit.pinned()));
-        Ok(shortlist)
-    }
-
-    /// Records a call as a step of its own. The next route knows of it.
-    ///
-    /// If the store cannot be written, the error is returned and this session still goes by the call.
-    pub fn record(&mut self, tool: &str, outcome: Outcome) -> Result<(), Error> {
-        self.record_call(Call::new(tool, outcome))
-    }
-
-    /// Records a call that answers the latest [route](Session::route). All such calls are one step.
-    pub fn record_in_step(&mut self, tool: &str, outcome: Outcome) -> Result<(), Error> {
-        let call = Call::new(tool, outcome);
-        self.record_call(if self.conversation.step_has_calls() {
-            call.together()
-        } else {
-            call
+            tracker: tracker.clone(),
+            conversation: Mutex::new(Conversation::new(session_number(&recording.recorder))),
+            recording: Mutex::new(recording),
         })
-    }
-
-    /// Records a call, which may be [together](Call::together) with the one before it. Its place on the
-    /// latest shortlist is filled in.
-    pub fn record_call(&mut self, mut call: Call) -> Result<(), Error> {
-        if call.placement == Placement::Unknown {
-            let snapshot = self.router.snapshot();
-            let name = snapshot
-                .catalog()
-                .resolve(&call.tool)
-                .map_or(call.tool.as_str(), Tool::name);
-            call.placement = self.conversation.placement(name);
-        }
-        self.conversation.add_call(call.clone());
-        Ok(self.recorder().record(call)?)
-    }
-
-    /// The latest turns and calls.
-    pub fn transcript(&self) -> &Transcript {
-        self.conversation.transcript()
     }
 
     /// A forked copy of a recorder would give its events the ids of its parent's next ones, and they
     /// would be lost. So a child records as a new session, from the current request.
-    fn recorder(&mut self) -> &mut Recorder {
-        if self.process != std::process::id() {
-            self.process = std::process::id();
-            self.recorder = new_recorder(&self.router, self.name.as_deref());
-            self.conversation.recorded_by(&self.recorder);
-            if let Some(turn) = self.conversation.transcript().turns.last() {
-                self.recorder.ask(&turn.request);
-            }
+    fn recorder(&self, conversation: &Conversation) -> MappedMutexGuard<'_, Recorder> {
+        let mut recording = self.recording.lock();
+        if recording.process != std::process::id() {
+            let current = conversation.transcript.turns.last().cloned();
+            *recording = Recording::new(&self.tracker, self.name.as_deref(), current.as_slice());
         }
-        &mut self.recorder
+        MutexGuard::map(recording, |recording| &mut recording.recorder)
     }
 }
 
-fn new_recorder(router: &Router, name: Option<&str>) -> Recorder {
-    match name {
-        Some(name) => router.tracker().session_named(name),
-        None => router.tracker().session(),
+impl Session {
+    pub(crate) fn of_router(engine: Arc<Engine>, name: Option<&str>) -> Self {
+        Self { shared: Shared::new(&engine.tracker, name), source: Source::Router(engine) }
     }
+
+    pub(crate) fn of_run(run: Run, name: Option<&str>) -> Self {
+        let start = || Shared::new(&run.store.engine().tracker, name);
+        let shared = match &run.pooled {
+            Some((pool, key)) => pool.get_or_start(key, start),
+            None => start(),
+        };
+        Self { shared, source: Source::Run(Arc::new(run)) }
+    }
+
+    /// Starts a turn with what the user asked.
+    pub fn ask(&self, request: &str) {
+        let mut conversation = self.lock();
+        self.shared.recorder(&conversation).ask(request);
+        conversation.ask("", request);
+    }
+
+    /// The shortlist for the next model call.
+    pub fn route(&self, limits: &Limits) -> Result<Shortlist, Error> {
+        let mut conversation = self.lock();
+        let view = self.view(&mut conversation, None, limits)?;
+        route(&view, &mut conversation)
+    }
+
+    /// Records a call. The next route knows of it. The calls after one [step](Session::step) are recorded as made
+    /// together, and any other call as a step of its own.
+    ///
+    /// If the store cannot be written, this session still goes by the call. An adapter's session then leaves a
+    /// notice, and any other returns the error.
+    pub fn record(&self, tool: &str, outcome: Outcome) -> Result<(), Error> {
+        self.record_call(Call::new(tool, outcome))
+    }
+
+    /// The same for a call that may be [together](Call::together) with the one before it, or carry its result.
+    pub fn record_call(&self, call: Call) -> Result<(), Error> {
+        self.record_in(&mut self.lock(), call)
+    }
+
+    /// The latest turns and calls.
+    pub fn transcript(&self) -> Transcript {
+        Transcript::clone(&self.lock().transcript)
+    }
+
+    fn record_in(&self, conversation: &mut Conversation, mut call: Call) -> Result<(), Error> {
+        let engine = self.engine(conversation);
+        let name = engine.snapshot().catalog().resolve(&call.tool).map_or(&*call.tool, Tool::name).to_owned();
+        if call.placement == Placement::Unknown {
+            call.placement = conversation.placement(&name);
+        }
+        if conversation.is_stepped && conversation.step_has_calls() {
+            call = call.together();
+        }
+        let mut recorder = self.shared.recorder(conversation);
+        // Until its first call, a resumed conversation went by the key of its earlier session.
+        conversation.key = session_number(&recorder);
+        conversation.add_call(call.clone());
+        self.store(|| recorder.record(call).inspect(|()| engine.note_call(&name)))
+    }
+
+    fn store(&self, write: impl FnOnce() -> Result<(), StoreError>) -> Result<(), Error> {
+        let written = if self.options().records { write() } else { Ok(()) };
+        let (Err(error), Source::Run(run)) = (&written, &self.source) else {
+            return Ok(written?);
+        };
+        let topic = format!("store {:?}", self.shared.tracker.path());
+        run.tenants.notices.warn(&topic, || format!("toolcue goes on without storing calls: {error}"));
+        Ok(())
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Conversation> {
+        self.shared.conversation.lock()
+    }
+}
+
+/// Lists the tools for a model call, and notes that the model was shown them.
+fn route(view: &View, conversation: &mut Conversation) -> Result<Shortlist, Error> {
+    // A working set holds the earlier finds already.
+    let finds = conversation.finds.iter().filter(|find| find.is_new || view.limits.working_set.is_none());
+    let shortlist = view.engine.route(Route {
+        shown: conversation.shown(),
+        found: &Vec::from_iter(finds.map(|find| find.name.as_str())),
+        ..Route::new(&conversation.transcript, &view.limits, Some(conversation.key))
+    })?;
+    conversation.show(&shortlist);
+    Ok(shortlist)
 }
 
 impl fmt::Debug for Session {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Session")
-            .field("transcript", self.transcript())
-            .finish_non_exhaustive()
+        f.debug_struct("Session").field("transcript", &self.transcript()).finish_non_exhaustive()
     }
 }
 
 /// The key under which the history holds a recorder's session.
-pub(crate) fn session_number(recorder: &Recorder) -> Option<u64> {
-    u64::from_str_radix(&recorder.key().to_string(), 16).ok()
+pub(crate) fn session_number(recorder: &Recorder) -> u64 {
+    u64::from_str_radix(&recorder.key().to_string(), 16).unwrap_or_default()
 }

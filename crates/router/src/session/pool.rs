@@ -1,7 +1,6 @@
 //! A bounded set of conversations.
 
 use std::num::NonZeroUsize;
-use std::sync::Arc;
 
 use lru::LruCache;
 use parking_lot::Mutex;
@@ -26,11 +25,11 @@ struct Entries<T> {
 
 #[derive(Debug)]
 struct Entry<T> {
-    session: Arc<T>,
+    session: T,
     bytes: usize,
 }
 
-impl<T> SessionPool<T> {
+impl<T: Clone> SessionPool<T> {
     /// A pool of at most this many conversations, and at least one.
     pub fn new(max_sessions: usize) -> Self {
         Self {
@@ -51,13 +50,13 @@ impl<T> SessionPool<T> {
     }
 
     /// The conversation of this key, which `start` makes if there is none. It runs under the pool's lock.
-    pub fn get_or_start(&self, key: &str, start: impl FnOnce() -> T) -> Arc<T> {
+    pub fn get_or_start(&self, key: &str, start: impl FnOnce() -> T) -> T {
         let mut entries = self.entries.lock();
         let entry = entries.by_key.get_or_insert_ref(key, || Entry {
-            session: Arc::new(start()),
+            session: start(),
             bytes: 0,
         });
-        let session = Arc::clone(&entry.session);
+        let session = entry.session.clone();
         self.evict(&mut entries);
         session
     }

@@ -1,27 +1,21 @@
 //! The search tool: what a model finds with its own words, within a budget.
 
-use std::borrow::Cow;
-
-use serde_json::json;
-use toolcue_catalog::Tool;
+use toolcue_catalog::{Provider, Tool};
 use toolcue_cooccur::{Transcript, Turn};
 
-use super::conversation::{KEPT_CALLS, KEPT_FINDS};
-use super::{Conversation, Session};
-use crate::config::limits::Budget;
-use crate::{Error, Hit, Limits, Router, Shortlist, Verdict};
+use super::conversation::{Conversation, KEPT_CALLS};
+use super::view::View;
+use crate::engine::{Engine, Route};
+use crate::limits::{Budget, Size};
+use crate::{Error, Hit, Limits, Shortlist, Verdict};
 
-/// The most tools that one search of a [`Session`] finds. Its `k` is about the list, not about searches.
-const TOOLS_PER_SEARCH: usize = 5;
 /// A tool that has none of the query's words must score this much. The router fills its list with
 /// whatever is popular, and the model would pay for each schema.
 const MIN_WORDLESS_SCORE: f32 = 0.1;
 /// A budget that every list fits. Under it, hits still know their tokens.
-pub(super) const AMPLE_BUDGET: usize = usize::MAX / 2;
-/// How much of a description the search tool's answer quotes.
-const MAX_SUMMARY_CHARS: usize = 200;
+const AMPLE_BUDGET: usize = usize::MAX / 2;
 
-/// What a search found.
+/// What a search found. It displays as the answer for the model.
 #[derive(Debug, Default)]
 pub struct SearchResult {
     /// How well the words of each query match.
@@ -32,6 +26,7 @@ pub struct SearchResult {
     pub by_query: Vec<Vec<Tool>>,
     /// Tools that match as well or better, for which there was no room.
     pub left_out: Vec<LeftOut>,
+    pub(super) provider: Provider,
 }
 
 /// A match that is not among a search's hits.
@@ -70,27 +65,15 @@ impl Query<'_> {
 }
 
 impl Conversation {
-    /// Finds up to `k` tools for each query. The queries share the token budget, less the pins. A tool
-    /// whose schema the model holds takes none of it. Nothing is noted in the conversation.
-    pub fn search(
-        &self,
-        router: &Router,
-        queries: &[impl AsRef<str>],
-        limits: &Limits,
-    ) -> Result<SearchResult, Error> {
-        self.search_up_to(router, queries, limits, usize::MAX)
-    }
-
     /// Ranks with the model's words in place of the request. It says what it wants now, so only the
     /// calls so far count, and not the old words.
     pub(super) fn rank_query(
         &self,
-        router: &Router,
+        engine: &Engine,
         query: &str,
         limits: &Limits,
     ) -> Result<Shortlist, Error> {
-        let mut calls: Vec<_> = self
-            .transcript()
+        let mut calls: Vec<_> = self.transcript
             .calls()
             .rev()
             .take(KEPT_CALLS)
@@ -101,26 +84,28 @@ impl Conversation {
         if !calls.is_empty() {
             transcript.turns.insert(0, Turn::new("").with_calls(calls));
         }
-        router
-            .rank(&transcript, limits, self.key())?
-            .shortlist(limits, &[])
+        let limits = Limits { working_set: None, ..limits.clone() };
+        engine.route(Route::new(&transcript, &limits, Some(self.key)))
     }
 
+    /// Finds up to `k` tools for each query. The queries share the token budget, less the pins. A tool whose schema
+    /// the model holds takes none of it.
+    ///
     /// The next list must hold all that is found before it, so a search may spend only what the searches
     /// since the last list have left. A tool that they found costs nothing more.
-    fn search_up_to(
+    pub(super) fn search(
         &self,
-        router: &Router,
+        View { engine, limits, .. }: &View,
         queries: &[impl AsRef<str>],
-        limits: &Limits,
         max_new_tools: usize,
     ) -> Result<SearchResult, Error> {
-        let unbudgeted = limits.for_search();
+        let size = Size { budget: None, shares: Vec::new(), ..limits.size.clone() };
+        let unbudgeted = Limits { size, ..limits.filters_only() };
         let k = unbudgeted.max_tools();
         let rank = |query: &str, k: usize, budget: Option<usize>| {
             let limits = unbudgeted.clone().k(k);
             self.rank_query(
-                router,
+                engine,
                 query,
                 &match budget {
                     Some(tokens) => limits.tokens(tokens),
@@ -130,10 +115,10 @@ impl Conversation {
         };
         let (mut result, mut wanted) = (SearchResult::default(), Vec::new());
         for (at, query) in queries.iter().map(AsRef::as_ref).enumerate() {
-            let verdict = verdict_on_words(router, query, &unbudgeted)?;
+            let verdict = verdict_on_words(engine, query, &unbudgeted)?;
             result.verdicts.push(verdict);
             if verdict != Verdict::None {
-                let budget = self.search_budget(router, query, limits)?;
+                let budget = self.search_budget(engine, query, limits)?;
                 let best = rank(query, k, budget.map(|_| AMPLE_BUDGET))?;
                 wanted.push(Query {
                     at,
@@ -146,7 +131,7 @@ impl Conversation {
         }
 
         let is_paid_for =
-            |hit: &Hit| self.holds(hit.tool()) || self.new_finds().any(|find| find.name == hit.name());
+            |hit: &Hit| self.relay.holds(hit.tool()) || self.new_finds().any(|find| find.name == hit.name());
         let cost = |hit: &Hit| if is_paid_for(hit) { 0 } else { tokens(hit) };
         let mut spent: usize = self.new_finds().map(|find| find.tokens).sum();
         // Every query's best tool comes before any query's second.
@@ -166,7 +151,7 @@ impl Conversation {
                 is_paid_for(hit) || by_query.iter().flatten().any(|known| known.name() == hit.name())
             };
             let share = query.reserved + query.room().saturating_sub(spent) / (wanted.len() - done);
-            let is_held = |hit: &&Hit| hit.pinned() || self.holds(hit.tool());
+            let is_held = |hit: &&Hit| hit.pinned() || self.relay.holds(hit.tool());
             let allowance = share
                 + query
                     .best
@@ -219,17 +204,18 @@ impl Conversation {
         let tools_of = |hits: &Vec<Hit>| hits.iter().map(|hit| hit.tool().clone()).collect();
         Ok(SearchResult {
             by_query: by_query.iter().map(tools_of).collect(),
+            provider: limits.form.provider,
             ..result
         })
     }
 
     /// A budget that fits the task is that of the step that searched, if there has been one.
-    fn search_budget(&self, router: &Router, query: &str, limits: &Limits) -> Result<Option<usize>, Error> {
-        match (&limits.budget, self.budget()) {
+    fn search_budget(&self, engine: &Engine, query: &str, limits: &Limits) -> Result<Option<usize>, Error> {
+        match (&limits.size.budget, self.budget) {
             (None, _) => Ok(None),
             (Some(Budget::Tokens(tokens)), _) => Ok(Some(*tokens)),
             (Some(Budget::Task(_)), Some(tokens)) => Ok(Some(tokens)),
-            (Some(Budget::Task(_)), None) => Ok(self.rank_query(router, query, limits)?.budget()),
+            (Some(Budget::Task(_)), None) => Ok(self.rank_query(engine, query, limits)?.budget()),
         }
     }
 }
@@ -240,25 +226,10 @@ impl SearchResult {
     }
 }
 
-/// The `k` of a working set bounds a whole conversation's list, which is far more than a search should find.
-pub(super) fn limits_of_search(limits: &Limits) -> Cow<'_, Limits> {
-    if limits.working_set.is_none() {
-        return Cow::Borrowed(limits);
-    }
-    let k = limits.k.map_or(TOOLS_PER_SEARCH, |k| k.min(TOOLS_PER_SEARCH));
-    Cow::Owned(
-        Limits {
-            working_set: None,
-            ..limits.clone()
-        }
-        .k(k),
-    )
-}
-
 /// Earlier calls always suggest something, so whether the words match is judged without them.
-fn verdict_on_words(router: &Router, query: &str, limits: &Limits) -> Result<Verdict, Error> {
-    let alone = router.route(&Transcript::new([Turn::new(query)]), limits)?;
-    let goes_by_meaning = router.snapshot().embeddings().is_some();
+fn verdict_on_words(engine: &Engine, query: &str, limits: &Limits) -> Result<Verdict, Error> {
+    let alone = engine.route(Route::new(&Transcript::new([Turn::new(query)]), limits, None))?;
+    let goes_by_meaning = engine.snapshot().embeddings().is_some();
     let is_match = |hit: &Hit| has_query_words(hit) || (goes_by_meaning && hit.score() >= MIN_WORDLESS_SCORE);
     Ok(match alone.verdict() {
         Verdict::Weak if !alone.hits().iter().any(is_match) => Verdict::None,
@@ -278,102 +249,4 @@ fn has_query_words(hit: &Hit) -> bool {
 
 fn tokens(hit: &Hit) -> usize {
     hit.tokens().unwrap_or(0)
-}
-
-impl Session {
-    /// The definition of `search_tools`, which takes a `query`. List it at the same place in every request,
-    /// and answer its calls with [`Session::answer_search`].
-    pub fn search_tool() -> Tool {
-        let query = json!({"type": "string", "description": "What the tool should do, or its name"});
-        Tool::with_schema(
-            "search_tools",
-            "Find more tools when none of the listed ones fits. What it finds can be called next.",
-            json!({
-                "type": "object",
-                "properties": {"query": query},
-                "required": ["query"],
-                "additionalProperties": false,
-            }),
-        )
-    }
-
-    /// Runs the search tool, and returns the text for the model. `limits` are those of the routes.
-    ///
-    /// The next route lists every tool that the answer says can be called. The answer also names each
-    /// match that the budget has no room for.
-    pub fn answer_search(&mut self, query: &str, limits: &Limits) -> Result<String, Error> {
-        let result = self.find(query, limits)?;
-        let mut lines = Vec::new();
-        if !result.hits.is_empty() {
-            lines.push("These tools can now be called:".to_owned());
-        }
-        lines.extend(
-            result
-                .hits
-                .iter()
-                .map(|hit| format!("- {}: {}", hit.name(), summary(hit.tool()))),
-        );
-        lines.extend(result.left_out.iter().map(why_left_out));
-        if lines.is_empty() {
-            return Ok("No tool matches. Try other words.".to_owned());
-        }
-        Ok(lines.join("\n"))
-    }
-
-    /// The text for a model that called a tool that it was not shown, which the next route then lists if
-    /// there is room. `None` if the catalog lacks the tool or the filters do not allow it.
-    pub fn answer_unlisted(&mut self, name: &str, limits: &Limits) -> Result<Option<String>, Error> {
-        if !self.router.allows(name, limits)? {
-            return Ok(None);
-        }
-        let result = self.find(name, limits)?;
-        if result.has(name) {
-            return Ok(Some(
-                "The tool was not loaded, and is now. Call it again.".to_owned(),
-            ));
-        }
-        Ok(result
-            .left_out
-            .iter()
-            .find(|tool| tool.name == name)
-            .map(why_left_out))
-    }
-
-    fn find(&mut self, query: &str, limits: &Limits) -> Result<SearchResult, Error> {
-        // Finds come on top of a shortlist's `k`, but count toward a working set's.
-        let max_finds = match (limits.working_set, limits.k) {
-            (Some(_), Some(k)) => k.min(KEPT_FINDS),
-            _ => KEPT_FINDS,
-        };
-        let max_new_tools = max_finds.saturating_sub(self.conversation.new_finds().count());
-        let limits = limits.clone().k(TOOLS_PER_SEARCH);
-        let result = self
-            .conversation
-            .search_up_to(&self.router, &[query], &limits, max_new_tools)?;
-        self.conversation.add_finds(result.hits.iter());
-        Ok(result)
-    }
-}
-
-fn summary(tool: &Tool) -> String {
-    let words: Vec<_> = tool
-        .description()
-        .split_whitespace()
-        .take(MAX_SUMMARY_CHARS)
-        .collect();
-    words.join(" ").chars().take(MAX_SUMMARY_CHARS).collect()
-}
-
-fn why_left_out(tool: &LeftOut) -> String {
-    if tool.is_too_large {
-        format!(
-            "{} is too large for the tool budget, and cannot be shown.",
-            tool.name
-        )
-    } else {
-        format!(
-            "There is no room for {} now. Search for it by name in a later step.",
-            tool.name
-        )
-    }
 }

@@ -4,26 +4,16 @@ use serde_json::{Value, json};
 use toolcue_catalog::Provider;
 
 use crate::snapshot::CatalogSnapshot;
-use crate::snapshot::filter::CompiledFilter;
-use crate::snapshot::name_map::ToolId;
-use crate::{Error, Limits, Router, Shortlist, Tool};
+use crate::limits::compiled::CompiledFilter;
+use crate::ToolId;
+use crate::{Error, Hit, Shortlist, Tool};
 
-impl Router {
-    /// Every allowed tool for a request's `tools`: the pins as they are, then the rest with
-    /// `defer_loading`. The limits must name Anthropic or OpenAI Responses as the provider.
-    pub fn deferred_tools(&self, limits: &Limits) -> Result<Vec<Value>, Error> {
-        let snapshot = self.snapshot();
-        let filter = snapshot.filter(&limits.rules)?;
-        with_the_rest_deferred(&filter.pins, &snapshot, &filter)
-    }
-}
-
-fn with_the_rest_deferred(
+pub(crate) fn with_the_rest_deferred(
     loaded: &[ToolId],
     snapshot: &CatalogSnapshot,
     filter: &CompiledFilter,
 ) -> Result<Vec<Value>, Error> {
-    let provider = deferring(filter.rules.provider)?;
+    let provider = deferring(filter.form().provider)?;
     let mut definitions: Vec<_> = loaded
         .iter()
         .map(|&tool| snapshot.tool(tool).definition_for(provider))
@@ -48,43 +38,36 @@ impl Shortlist {
     /// more later: the hits as they are, then every other allowed tool with `defer_loading`.
     pub fn deferred_tools(&self) -> Result<Vec<Value>, Error> {
         let hits: Vec<_> = self.hits().iter().map(|hit| hit.id).collect();
-        with_the_rest_deferred(&hits, &self.evidence.snapshot, &self.evidence.filter)
+        with_the_rest_deferred(&hits, &self.evidence.text.snapshot, &self.evidence.text.filter)
     }
 
     /// The item that reveals the [added](Shortlist::added) tools, pins aside, later in a conversation.
     ///
     /// `call_id` is that of the model's call to your search tool. With one, Anthropic gets a `tool_result`
     /// of references, and OpenAI Responses a `tool_search_output`. Without one, OpenAI Responses gets an
-    /// `additional_tools` item. For Anthropic only a working set does without: it gives a `system` message
-    /// of `tool_addition` blocks, which needs the beta `mid-conversation-tool-changes-2026-07-01`.
+    /// `additional_tools` item, and Anthropic a `system` message of `tool_addition` blocks, which needs the beta
+    /// `mid-conversation-tool-changes-2026-07-01`.
     pub fn reveal(&self, call_id: Option<&str>) -> Result<Value, Error> {
-        let provider = deferring(self.evidence.filter.rules.provider)?;
-        let tools = self
-            .added()
-            .iter()
-            .filter(|hit| !hit.pinned())
-            .map(|hit| hit.tool());
-        if provider == Provider::Anthropic && call_id.is_none() && self.evidence.working_set.is_some() {
-            let addition = |tool: &Tool| json!({"type": "tool_addition", "tool": {"type": "tool_reference", "name": tool.name_for(provider)}});
-            return Ok(json!({"role": "system", "content": tools.map(addition).collect::<Vec<_>>()}));
-        }
-        if provider == Provider::Anthropic {
-            let id = call_id.ok_or_else(|| {
-                Error::setting("call_id", "Anthropic reveals tools only in the result of a call")
-            })?;
-            let content: Vec<_> = tools
-                .map(|tool| json!({"type": "tool_reference", "tool_name": tool.name_for(provider)}))
-                .collect();
-            return Ok(json!({"type": "tool_result", "tool_use_id": id, "content": content}));
-        }
-        let tools: Vec<_> = tools.map(|tool| tool.definition_for(provider)).collect();
-        Ok(match call_id {
-            Some(id) => json!({
-                "type": "tool_search_output", "execution": "client", "call_id": id, "status": "completed", "tools": tools,
-            }),
-            None => json!({"type": "additional_tools", "role": "developer", "tools": tools}),
-        })
+        reveal(self.added(), self.evidence.text.filter.form().provider, call_id)
     }
+}
+
+pub(crate) fn reveal(hits: &[Hit], provider: Provider, call_id: Option<&str>) -> Result<Value, Error> {
+    let tools = hits.iter().filter(|hit| !hit.pinned()).map(Hit::tool);
+    let addition = |tool: &Tool| json!({"type": "tool_addition", "tool": {"type": "tool_reference", "name": tool.name_for(provider)}});
+    let reference = |tool: &Tool| json!({"type": "tool_reference", "tool_name": tool.name_for(provider)});
+    let definition = |tool: &Tool| tool.definition_for(provider);
+    Ok(match (deferring(provider)?, call_id) {
+        (Provider::Anthropic, None) => json!({"role": "system", "content": Value::from_iter(tools.map(addition))}),
+        (Provider::Anthropic, Some(id)) => {
+            json!({"type": "tool_result", "tool_use_id": id, "content": Value::from_iter(tools.map(reference))})
+        }
+        (_, None) => json!({"type": "additional_tools", "role": "developer", "tools": Value::from_iter(tools.map(definition))}),
+        (_, Some(id)) => json!({
+            "type": "tool_search_output", "execution": "client", "call_id": id, "status": "completed",
+            "tools": Value::from_iter(tools.map(definition)),
+        }),
+    })
 }
 
 fn deferring(provider: Provider) -> Result<Provider, Error> {

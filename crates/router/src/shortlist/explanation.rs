@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use crate::Weight;
-use crate::rank::Evidence;
-use crate::rank::health::Failing;
-use crate::snapshot::name_map::ToolId;
+use super::{Basis, Evidence};
+use crate::model::layout::Part;
+use crate::stats::health::Failing;
+use crate::ToolId;
 
 /// Why a tool is on a shortlist. Displays as its reasons in plain words.
 #[derive(Debug, Clone, PartialEq)]
@@ -31,26 +31,13 @@ pub struct FollowCount {
     pub total: f32,
 }
 
-/// One signal's part in a score.
-#[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
-pub struct Part {
-    /// The signal's name.
-    pub signal: String,
-    /// With a fixed weight, the parts add up to the score. With `auto`, this is how much the signal
-    /// raises the tool's log-odds, and is negative where it lowers them.
-    pub value: f32,
-    /// What the signal saw, in plain words.
-    pub reason: String,
-}
-
 /// The summary gives this many of the largest parts, and these always.
 const LEADING_PARTS: usize = 3;
 const ALWAYS_TOLD: [&str; 4] = ["working_set", "text", "follows", "failures"];
 
 impl Explanation {
     pub(crate) fn new(evidence: &Evidence, tool: ToolId, score: f32, failing: Option<Failing>) -> Self {
-        let (index, query) = (&evidence.snapshot.index, &evidence.query);
+        let (index, query) = (&evidence.text.snapshot.index, &evidence.text.query);
         let words: Vec<_> = index
             .matches(query, tool)
             .map(|(word, _)| query.spelling(word).to_owned())
@@ -64,22 +51,22 @@ impl Explanation {
         let follows_reason = listed(follows.iter().map(FollowCount::to_string));
 
         let mut parts: Vec<Part> = Vec::new();
-        if let Some(reasons) = &evidence.working_set {
-            parts = reasons.parts(tool);
-            Part::reword(&mut parts, "text", text_reason);
-        } else if let Weight::Fixed(weight) = evidence.router.0.weight {
-            let followed = weight as f32 * evidence.follows.share_of(tool);
-            parts.extend(text_reason.map(|reason| Part::new("text", (score - followed).max(0.0), reason)));
-            parts.extend(follows_reason.map(|reason| Part::new("follows", followed, reason)));
-        } else {
-            if let Some(prediction) = &evidence.prediction {
-                parts = prediction.parts(tool, &evidence.router.0.signals);
+        match &evidence.basis {
+            Basis::WorkingSet(reasons) => {
+                parts = reasons.parts(tool);
+                reword(&mut parts, "text", text_reason);
             }
-            // These two can be told with their words and counts.
-            Part::reword(&mut parts, "text", text_reason);
-            Part::reword(&mut parts, "follows", follows_reason);
-            if let Some(failing) = failing {
-                parts.push(Part::new("failures", failing.penalty().ln(), failing.to_string()));
+            Basis::Blend(weight) => {
+                let followed = weight * evidence.follows.share_of(tool);
+                parts.extend(text_reason.map(|reason| Part::new("text", (score - followed).max(0.0), reason)));
+                parts.extend(follows_reason.map(|reason| Part::new("follows", followed, reason)));
+            }
+            Basis::NextCall(prediction, signals) => {
+                parts.extend(prediction.iter().flat_map(|prediction| prediction.parts(tool, signals)));
+                // These two can be told with their words and counts.
+                reword(&mut parts, "text", text_reason);
+                reword(&mut parts, "follows", follows_reason);
+                parts.extend(failing.map(|failing| Part::new("failures", failing.penalty().ln(), failing.to_string())));
             }
         }
         parts.sort_by(|a, b| b.value.total_cmp(&a.value));
@@ -91,34 +78,24 @@ impl Explanation {
     }
 }
 
-impl Part {
-    pub(crate) fn new(signal: &str, value: f32, reason: String) -> Self {
-        Self {
-            signal: signal.to_owned(),
-            value,
-            reason,
-        }
-    }
-
-    /// Gives a signal's part a better reason, if there is one.
-    fn reword(parts: &mut Vec<Self>, signal: &str, reason: Option<String>) {
-        let Some(reason) = reason else { return };
-        match parts.iter_mut().find(|part| part.signal == signal) {
-            Some(part) => part.reason = reason,
-            None => parts.push(Self::new(signal, 0.0, reason)),
-        }
+/// Gives a signal's part a better reason, if there is one.
+fn reword(parts: &mut Vec<Part>, signal: &str, reason: Option<String>) {
+    let Some(reason) = reason else { return };
+    match parts.iter_mut().find(|part| part.signal == signal) {
+        Some(part) => part.reason = reason,
+        None => parts.push(Part::new(signal, 0.0, reason)),
     }
 }
 
 /// A tool that the filters deny is not named. Under filters, nor is one that the catalog lacks.
-pub(super) fn follow_counts(evidence: &Evidence, tool: ToolId) -> Vec<FollowCount> {
+fn follow_counts(evidence: &Evidence, tool: ToolId) -> Vec<FollowCount> {
     let mut counts = Vec::new();
     for row in evidence.follows.0.iter().filter(|row| row.count_of(tool) > 0.0) {
         let after = match row.tool {
-            Some(last) if evidence.filter.admits(last) => {
-                Some(evidence.snapshot.tool(last).name().to_owned())
+            Some(last) if evidence.text.filter.admits(last) => {
+                Some(evidence.text.snapshot.tool(last).name().to_owned())
             }
-            None if !evidence.filter.filters() => Some(row.unknown_name.clone()),
+            None if !evidence.text.filter.filters() => Some(row.unknown_name.clone()),
             _ => None,
         };
         counts.push(FollowCount {

@@ -21,7 +21,7 @@ impl Shortlist {
             "budget_arithmetic": self.budget_arithmetic(),
             "catalog_tokens": self.catalog_tokens(),
             "near_misses": Some(near_misses.collect::<Vec<_>>()).filter(|misses| !misses.is_empty()),
-            "working_set": self.evidence.working_set.as_ref().map(|_| self.working_set_json()),
+            "working_set": self.evidence.is_working_set().then(|| self.working_set_json()),
             "truncated": self.truncated().then_some(true),
         }))
     }

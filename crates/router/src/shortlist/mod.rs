@@ -1,6 +1,6 @@
 //! The result of a route, and the forms that it is given in.
 
-mod deferred;
+pub(crate) mod deferred;
 mod explanation;
 mod json;
 mod verdict;
@@ -10,18 +10,20 @@ use std::sync::Arc;
 
 use hashbrown::HashSet;
 use serde_json::Value;
-use toolcue_bm25::internal::Scored;
+use toolcue_bm25::internal::{Scored, best_first};
 use toolcue_catalog::Tool;
 
-use crate::config::budget::StepBudget;
-use crate::rank::health::Failing;
-use crate::rank::{Evidence, Ranking};
-use crate::select::{Miss, Selection};
-use crate::snapshot::definition;
-use crate::snapshot::name_map::ToolId;
-use crate::{Error, Limits, Weight};
+use crate::limits::budget::StepBudget;
+use crate::stats::health::Failing;
+use crate::model::signal::Signals;
+use crate::rank::next_call::predict::Prediction;
+use crate::snapshot::text::RequestMatch;
+use crate::stats::transitions::Transitions;
+use crate::working_set::Reasons;
+use crate::rank::select::{Miss, Selection};
+use crate::ToolId;
 
-pub use explanation::{Explanation, FollowCount, Part};
+pub use explanation::{Explanation, FollowCount};
 pub use verdict::Verdict;
 
 /// The tools for one step.
@@ -33,10 +35,39 @@ pub struct Shortlist {
     leading: [Option<ToolId>; 2],
     near_misses: Vec<(ToolId, Miss)>,
     step_budget: Option<StepBudget>,
-    pub(crate) change: Option<Change>,
+    change: Option<Change>,
 }
 
-/// How a stable list or a working set stands to the one before it.
+/// What a shortlist keeps, so that its hits can explain themselves when asked.
+pub(crate) struct Evidence {
+    pub(crate) text: RequestMatch,
+    pub(crate) follows: Transitions,
+    pub(crate) basis: Basis,
+}
+
+/// What the scores come from.
+pub(crate) enum Basis {
+    /// With the weight of the transitions.
+    Blend(f32),
+    /// There is no prediction if nothing speaks for any tool.
+    NextCall(Option<Prediction>, Signals),
+    WorkingSet(Box<Reasons>),
+}
+
+impl Evidence {
+    pub(crate) fn prediction(&self) -> Option<&Prediction> {
+        match &self.basis {
+            Basis::NextCall(prediction, _) => prediction.as_ref(),
+            _ => None,
+        }
+    }
+
+    fn is_working_set(&self) -> bool {
+        matches!(self.basis, Basis::WorkingSet(_))
+    }
+}
+
+/// How a working set stands to the one before it.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Change {
     /// How many of the first tools were on that list.
@@ -46,7 +77,7 @@ pub(crate) struct Change {
 }
 
 impl Change {
-    /// A tool that the catalog no longer has is `None`.
+    /// A tool that has left the catalog, or whose definition has changed, is `None`.
     pub(crate) fn between(before: &[Option<ToolId>], now: &[ToolId]) -> Self {
         let in_place = before
             .iter()
@@ -87,61 +118,42 @@ pub struct NearMiss {
     pub reason: String,
 }
 
-impl Ranking {
-    pub(crate) fn shortlist(mut self, limits: &Limits, asked_for: &[ToolId]) -> Result<Shortlist, Error> {
-        let selection = self.select(limits, asked_for)?;
-        Ok(self.into_shortlist(selection))
-    }
-
-    pub(crate) fn into_shortlist(self, selection: Selection) -> Shortlist {
-        let evidence = Arc::new(self.evidence);
-        let counts_tokens = self.step_budget.is_some() || evidence.working_set.is_some();
-        let costs = counts_tokens.then(|| evidence.snapshot.costs(&evidence.filter));
+impl Shortlist {
+    pub(crate) fn new(
+        evidence: Evidence,
+        selection: Selection,
+        step_budget: Option<StepBudget>,
+        change: Option<Change>,
+    ) -> Self {
+        let evidence = Arc::new(evidence);
+        let costs = (step_budget.is_some() || evidence.is_working_set()).then(|| evidence.text.costs());
         let hit = |(place, &(id, score)): (usize, &Scored)| Hit {
             evidence: Arc::clone(&evidence),
             id,
-            score: self.scale.apply(score),
-            pinned: place < evidence.filter.pins.len(),
+            score,
+            pinned: place < evidence.text.filter.pins.len(),
             tokens: costs.map(|costs| costs.each[id as usize]),
             failing: None,
         };
-        let mut hits: Vec<Hit> = selection.tools.iter().enumerate().map(hit).collect();
-        let router = &evidence.router;
-        if router.0.weight != Weight::default() {
-            let state = router.text_state();
-            if Arc::ptr_eq(&state.snapshot, &evidence.snapshot)
-                && let Some(history) = state.history(router.tracker())
-            {
-                for hit in &mut hits {
-                    hit.failing = Failing::of(hit.id, &state.name_map, &history, router.tracker());
-                }
-            }
-        }
         let best = selection.best.map(|(tool, _)| tool);
-        let others = selection
-            .tools
-            .iter()
-            .filter(|&&(tool, score)| score > 0.0 && Some(tool) != best);
-        let leading = [
-            best,
-            others
-                .copied()
-                .min_by(toolcue_bm25::internal::best_first)
-                .map(|(tool, _)| tool),
-        ];
-        Shortlist {
-            evidence,
-            hits,
-            leading,
+        let others = selection.tools.iter().filter(|&&(tool, score)| score > 0.0 && Some(tool) != best);
+        Self {
+            hits: selection.tools.iter().enumerate().map(hit).collect(),
+            leading: [best, others.copied().min_by(best_first).map(|(tool, _)| tool)],
             near_misses: selection.near_misses,
-            step_budget: self.step_budget,
-            change: None,
+            evidence,
+            step_budget,
+            change,
         }
     }
-}
 
-impl Shortlist {
-    /// Pins first, then the best first. A working set or a stable list is in the order that it must be sent in.
+    pub(crate) fn mark_failing(&mut self, failing: impl Fn(ToolId) -> Option<Failing>) {
+        for hit in &mut self.hits {
+            hit.failing = failing(hit.id);
+        }
+    }
+
+    /// Pins first, then the best first. A working set is in the order that it must be sent in.
     pub fn hits(&self) -> &[Hit] {
         &self.hits
     }
@@ -163,7 +175,7 @@ impl Shortlist {
 
     /// Whether the request was past [`MAX_QUERY_BYTES`](crate::MAX_QUERY_BYTES), and its middle was cut.
     pub fn truncated(&self) -> bool {
-        self.evidence.query.truncated
+        self.evidence.text.query.truncated
     }
 
     /// The token budget, if there is one.
@@ -190,12 +202,12 @@ impl Shortlist {
     /// Under a budget or in a working set, the tokens that all allowed tools would take.
     pub fn catalog_tokens(&self) -> Option<usize> {
         self.counts_tokens()
-            .then(|| self.evidence.snapshot.costs(&self.evidence.filter).total)
+            .then(|| self.evidence.text.costs().total)
     }
 
     /// Under a budget, a floor or `distinct`, the best few tools that were left out.
     pub fn near_misses(&self) -> Vec<NearMiss> {
-        let name = |tool: ToolId| self.evidence.snapshot.tool(tool).name();
+        let name = |tool: ToolId| self.evidence.text.snapshot.tool(tool).name();
         let near_miss = |&(tool, miss): &(ToolId, Miss)| {
             let reason = match miss {
                 Miss::TooLarge { tokens, left } => format!("takes {tokens} tokens, and {left} were left"),
@@ -211,12 +223,12 @@ impl Shortlist {
         self.near_misses.iter().map(near_miss).collect()
     }
 
-    /// The hits that the previous working set or stable list lacked. For any other list, all of them.
+    /// The hits that the previous working set lacked. For any other list, all of them.
     pub fn added(&self) -> &[Hit] {
         &self.hits[self.change.map_or(0, |change| change.kept)..]
     }
 
-    /// Whether a working set or a stable list lost or moved a tool of the previous one. Revealing the
+    /// Whether a working set lost or moved a tool of the previous one. Revealing the
     /// [added](Shortlist::added) tools is then not enough, and the list must be sent afresh.
     pub fn evicted(&self) -> bool {
         self.change.is_some_and(|change| change.evicted)
@@ -224,19 +236,19 @@ impl Shortlist {
 
     /// Whether a working set holds every allowed tool, as it does when routing would not pay.
     pub fn sends_everything(&self) -> bool {
-        let costs = || self.evidence.snapshot.costs(&self.evidence.filter);
-        self.evidence.working_set.is_some() && self.hits.len() == costs().cheapest_first.len()
+        let costs = || self.evidence.text.costs();
+        self.evidence.is_working_set() && self.hits.len() == costs().cheapest_first.len()
     }
 
     fn counts_tokens(&self) -> bool {
-        self.step_budget.is_some() || self.evidence.working_set.is_some()
+        self.step_budget.is_some() || self.evidence.is_working_set()
     }
 }
 
 impl Hit {
     /// The tool.
     pub fn tool(&self) -> &Tool {
-        self.evidence.snapshot.tool(self.id)
+        self.evidence.text.snapshot.tool(self.id)
     }
 
     /// Its name in the catalog.
@@ -270,13 +282,13 @@ impl Hit {
 
     /// Its definition in the shape that the limits name.
     pub fn definition(&self) -> Value {
-        definition(self.tool(), &self.evidence.filter.rules)
+        self.evidence.text.filter.form().definition(self.tool())
     }
 
     /// For each parameter that [`Self::definition`] respells, its name there and the tool's own.
     #[doc(hidden)]
     pub fn original_names(&self) -> std::collections::BTreeMap<String, String> {
-        toolcue_catalog::internal::original_names(self.tool(), self.evidence.filter.rules.provider)
+        toolcue_catalog::internal::original_names(self.tool(), self.evidence.text.filter.form().provider)
     }
 
     /// Why it is on the list.
@@ -284,10 +296,6 @@ impl Hit {
         Explanation::new(&self.evidence, self.id, self.score, self.failing)
     }
 
-    /// The `follows` of its explanation, without the cost of the rest.
-    pub(crate) fn follows(&self) -> Vec<FollowCount> {
-        explanation::follow_counts(&self.evidence, self.id)
-    }
 }
 
 impl<'a> IntoIterator for &'a Shortlist {

@@ -4,9 +4,9 @@ use std::fmt;
 
 use toolcue_bm25::internal::Word;
 
-use crate::auto::predict::Prediction;
-use crate::rank::Evidence;
-use crate::snapshot::name_map::ToolId;
+use crate::rank::next_call::predict::Prediction;
+use super::Evidence;
+use crate::ToolId;
 
 /// How well a shortlist fits its request.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -37,7 +37,7 @@ const STRAY_PIECE_WEIGHT: f32 = 0.4;
 impl Verdict {
     /// `leading` are the first few candidates, the best first.
     pub(crate) fn of(evidence: &Evidence, leading: impl Iterator<Item = ToolId>) -> Self {
-        let prediction = evidence.prediction.as_ref().filter(|_| evidence.is_new_request);
+        let prediction = evidence.prediction().filter(|_| evidence.text.is_new_request);
         let confidence = prediction.and_then(Prediction::confidence);
         let mut verdict = Self::None;
         for tool in leading {
@@ -64,7 +64,7 @@ impl Verdict {
 }
 
 fn is_named(evidence: &Evidence, tool: ToolId) -> bool {
-    let query = &evidence.query;
+    let query = &evidence.text.query;
     query
         .named
         .iter()
@@ -77,17 +77,15 @@ fn is_good_by_rule(evidence: &Evidence, tool: ToolId) -> bool {
     let follows = evidence.follows.share_of(tool);
     let times = follows * evidence.follows.seen();
     let usually_follows =
-        follows >= GOOD_FOLLOW_SHARE && times >= GOOD_FOLLOW_TIMES && !evidence.is_new_request;
+        follows >= GOOD_FOLLOW_SHARE && times >= GOOD_FOLLOW_TIMES && !evidence.text.is_new_request;
     matches_well(evidence, tool)
         || usually_follows
-        || evidence
-            .prediction
-            .as_ref()
+        || evidence.prediction()
             .is_some_and(|prediction| prediction.vouches_for(tool))
 }
 
 fn matches_well(evidence: &Evidence, tool: ToolId) -> bool {
-    let (index, query) = (&evidence.snapshot.index, &evidence.query);
+    let (index, query) = (&evidence.text.snapshot.index, &evidence.text.query);
     let words: f32 = query
         .words
         .iter()

@@ -1,9 +1,9 @@
 //! One unchanging version of the catalog, with what has been worked out about it.
 
-pub(crate) mod filter;
-mod name_lookup;
+pub(crate) mod definitions;
 pub(crate) mod name_map;
 pub(crate) mod profile;
+pub(crate) mod text;
 mod vectors;
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -11,22 +11,18 @@ use std::sync::{Arc, OnceLock};
 
 use hashbrown::HashMap;
 use parking_lot::{Mutex, RwLock};
-use serde_json::Value;
 use toolcue_bm25::internal::IndexSnapshot;
-use toolcue_catalog::{Catalog, Provider, TokenCounter, Tool};
+use toolcue_catalog::{Catalog, TokenCounter, Tool};
 
 use crate::Error;
-use crate::config::limits::Rules;
-use crate::snapshot::filter::{CompiledFilter, Costs};
-use crate::snapshot::name_map::ToolId;
+use crate::limits::{Form, Limits};
+use crate::limits::compiled::{CompiledFilter, Costs};
+use crate::ToolId;
 use crate::snapshot::profile::CatalogProfile;
 use crate::snapshot::vectors::CatalogVectors;
 
 const MAX_FILTERS: usize = 32;
 const UNCOUNTED: usize = usize::MAX;
-
-/// A provider, and whether only the brief form is meant.
-type Form = (Provider, bool);
 
 pub(crate) struct CatalogSnapshot {
     pub(crate) index: IndexSnapshot,
@@ -91,11 +87,11 @@ impl CatalogSnapshot {
         self.profile.get_or_init(|| CatalogProfile::new(&self.index))
     }
 
-    pub(crate) fn filter(&self, rules: &Rules) -> Result<Arc<CompiledFilter>, Error> {
-        if let Some(filter) = self.filters.read().iter().find(|filter| filter.rules == *rules) {
+    pub(crate) fn filter(&self, limits: &Limits) -> Result<Arc<CompiledFilter>, Error> {
+        if let Some(filter) = self.filters.read().iter().find(|filter| filter.is_for(limits)) {
             return Ok(Arc::clone(filter));
         }
-        let filter = Arc::new(CompiledFilter::new(rules, self.catalog())?);
+        let filter = Arc::new(CompiledFilter::new(limits, self.catalog())?);
         if log::log_enabled!(target: "toolcue", log::Level::Warn) {
             for warning in filter.warnings(self.catalog()) {
                 log::warn!(target: "toolcue", "{warning}");
@@ -120,7 +116,7 @@ impl CatalogSnapshot {
         let known = Arc::clone(
             self.tokens
                 .lock()
-                .entry((filter.rules.provider, filter.rules.brief))
+                .entry(filter.form())
                 .or_insert_with(uncounted),
         );
         let (mut each, mut cheapest_first) = (vec![0; known.len()], Vec::new());
@@ -130,7 +126,7 @@ impl CatalogSnapshot {
                 // The cap keeps sums from overflowing, whatever a user's counter says.
                 tokens.store(
                     self.counter
-                        .count(&definition(tool, &filter.rules).to_string())
+                        .count(&filter.form().definition(tool).to_string())
                         .min(u32::MAX as usize),
                     Relaxed,
                 );
@@ -147,12 +143,3 @@ impl CatalogSnapshot {
     }
 }
 
-/// What the model is shown of a tool.
-pub(crate) fn definition(tool: &Tool, rules: &Rules) -> Value {
-    if !rules.brief {
-        return tool.definition_for(rules.provider);
-    }
-    let mut brief = tool.brief();
-    brief["name"] = tool.name_for(rules.provider).into();
-    brief
-}

@@ -5,8 +5,7 @@ use toolcue_catalog::Catalog;
 use toolcue_catalog::internal::resolve;
 use toolcue_cooccur::internal::{History, NameId};
 
-/// A tool's position in the catalog.
-pub(crate) type ToolId = u32;
+use crate::ToolId;
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct NameMap {

@@ -5,7 +5,7 @@ use toolcue_bm25::internal::{IndexSnapshot, Query};
 use toolcue_catalog::Tool;
 use toolcue_catalog::internal::split_server;
 
-use crate::snapshot::name_map::ToolId;
+use crate::ToolId;
 
 /// What may stand between a service's name and a tool's, the surest sign first.
 const SEPARATORS: [char; 6] = [':', '.', '-', '/', '_', ' '];

@@ -16,7 +16,6 @@ mod profiles;
 mod properties;
 mod requests;
 mod session;
-mod stable;
 mod support;
 mod weights;
 mod wording;

@@ -36,11 +36,11 @@ prop_compose! {
 }
 
 prop_compose! {
-    fn limits()(k in prop::option::of(0..9_usize), on in any::<[bool; 6]>(), floor in 0.0..0.6) -> Limits {
-        let mut limits = k.into_iter().fold(Limits::new(), Limits::k).brief(on[0]).distinct(on[1]).stable(on[2]);
-        limits = if on[3] { limits.pin(name(0)).pin(name(1)) } else { limits };
-        limits = if on[4] { limits.floor(floor) } else { limits };
-        if on[5] { limits.provider(Provider::OpenAi) } else { limits }
+    fn limits()(k in prop::option::of(0..9_usize), on in any::<[bool; 5]>(), floor in 0.0..0.6) -> Limits {
+        let mut limits = k.into_iter().fold(Limits::new(), Limits::k).brief(on[0]).distinct(on[1]);
+        limits = if on[2] { limits.pin(name(0)).pin(name(1)) } else { limits };
+        limits = if on[3] { limits.floor(floor) } else { limits };
+        if on[4] { limits.provider(Provider::OpenAi) } else { limits }
     }
 }
 
@@ -54,10 +54,10 @@ proptest! {
         let mut task = TaskBudget::default();
         task.base = [budget; 3];
         let limits = if by_task { limits.task_budget(task) } else { limits.tokens(budget).share("server:wide", share) };
-        let mut session = router.session();
+        let session = router.session();
         for request in requests {
             session.ask(&request);
-            for result in [session.search("red blue", &limits), session.route(&limits)] {
+            for result in [session.rank("red blue", Vec::new(), &limits), session.route(&limits)] {
                 let shortlist = match result {
                     Err(Error::PinsOverBudget { tokens, budget, .. }) if tokens > budget => continue,
                     other => other.unwrap(),
@@ -86,11 +86,12 @@ proptest! {
     #[test]
     fn a_denied_tool_appears_by_no_path(router in routers(), limits in limits(), request in TEXT, by_name: bool, last in 0..6_usize) {
         let limits = limits.deny("server:secret").tokens(300);
-        let mut session = router.session();
+        let session = router.session();
         session.ask(&if by_name { "t2x".to_owned() } else { request });
         session.record(&name(last), Outcome::Ok).unwrap();
         let everything = [
-            session.search("t5x", &limits).unwrap().to_json(true).to_string(),
+            session.answer_search("t5x", &limits).unwrap(),
+            session.rank("t5x", Vec::new(), &limits).unwrap().to_json(true).to_string(),
             session.route(&limits).unwrap().to_json(true).to_string(),
             router.digest(9_999, &limits).unwrap(),
             serde_json::to_string(&router.audit(&limits).unwrap()).unwrap(),

@@ -1,10 +1,10 @@
 //! The conversation layer: steps, the search tool, prediction, resuming and the pool.
 
 use std::ops::ControlFlow;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use toolcue::internal::{Conversation, LeftOut, SessionPool};
-use toolcue::{Entry, Limits, Link, Outcome, Placement, Router, Tool, Transcript, Turn, Verdict};
+use toolcue::internal::{RelayedSearch, SessionPool};
+use toolcue::{Catalog, ChangeReason, Delivery, Session, Signal, SignalResult, StepInput, Entry, LeftOut, Limits, Link, Outcome, Placement, Router, Tool, Transcript, Turn, Verdict};
 
 use crate::support::{catalog, office, router, run, turn};
 
@@ -42,14 +42,14 @@ fn cost(router: &Router, names: &[&str]) -> usize {
 }
 
 #[test]
-fn the_calls_that_answer_one_route_are_one_step() {
+fn the_calls_that_answer_one_model_call_are_one_step() {
     let router = router(office(), "0");
     let mut session = router.session();
     session.ask("inbox");
     for step in [&["search_emails", "git__status"][..], &["send_email"]] {
-        session.route(&Limits::new()).unwrap();
+        session.step(StepInput::new(&Transcript::default()), &Limits::new()).unwrap();
         step.iter()
-            .for_each(|tool| session.record_in_step(tool, Outcome::Ok).unwrap());
+            .for_each(|tool| session.record(tool, Outcome::Ok).unwrap());
     }
     let links: Vec<_> = session.transcript().calls().map(|call| call.link).collect();
     assert_eq!(links, [Link::Next, Link::Together, Link::Next]);
@@ -57,32 +57,78 @@ fn the_calls_that_answer_one_route_are_one_step() {
 
 #[test]
 fn a_call_that_began_before_the_last_result_is_in_its_step() {
-    let mut conversation = Conversation::default();
-    conversation.ask_by_search("mail", vec![Tool::new("a", ""), Tool::new("b", "")]);
-    let (first, second) = (conversation.begin_call("b"), conversation.begin_call("c"));
-    let mut calls = vec![conversation.finish_call(first, Outcome::Ok)];
-    calls.push(conversation.finish_call(second, Outcome::Failed));
-    conversation.add_prediction("d");
-    calls.push(conversation.finish_call(conversation.begin_call("d"), Outcome::Ok));
-    let seen: Vec<_> = calls.iter().map(|call| (call.link, call.placement)).collect();
-    let wanted = [
-        (Link::Next, Placement::Rank(2)),
-        (Link::Together, Placement::Missed),
-        (Link::Next, Placement::Rank(1)),
-    ];
-    assert_eq!(seen, wanted);
+    let router = router(office(), "0");
+    let session = router.session();
+    session.add_search(RelayedSearch::new(vec![("mail".to_owned(), vec![Tool::new("a", ""), Tool::new("b", "")])]));
+    let finish = |call, outcome| session.finish_call(call, outcome, "").write().unwrap();
+    let (first, second) = (session.begin_call("b"), session.begin_call("c"));
+    finish(first, Outcome::Ok);
+    finish(second, Outcome::Failed);
+    session.add_schema(&Tool::new("d", ""), true);
+    finish(session.begin_call("d"), Outcome::Ok);
+    let turn = stored_turns(&router).remove(0);
+    let seen: Vec<_> = turn.calls.iter().map(|call| (call.link, call.placement)).collect();
+    let wanted = [(Link::Next, Placement::Rank(2)), (Link::Together, Placement::Missed), (Link::Next, Placement::Rank(1))];
+    assert_eq!((&*turn.request, &seen[..]), ("mail", &wanted[..]));
+}
+
+/// A signal runs in the middle of a ranking. This one takes the conversation's lock, and would hang if that were held.
+struct Onlooker(Arc<OnceLock<Session>>);
+
+impl Signal for Onlooker {
+    fn name(&self) -> &str {
+        "onlooker"
+    }
+
+    fn scores(&self, _: &Transcript, _: &Catalog) -> SignalResult {
+        Ok(Vec::from_iter(self.0.get().map(Session::transcript).map(|_| ("send_email".to_owned(), 1.0))))
+    }
+}
+
+#[test]
+fn a_relayed_search_ranks_without_the_conversations_lock() {
+    let session = Arc::new(OnceLock::new());
+    let router = Router::builder(office()).signal(Onlooker(Arc::clone(&session))).build().unwrap();
+    let found = session.get_or_init(|| router.session()).search_all(&["inbox".to_owned()], &Limits::new());
+    assert!(found.unwrap().names().contains(&"send_email"));
+}
+
+#[test]
+fn a_session_with_no_tool_hook_takes_each_call_from_the_messages_once() {
+    let router = router(office(), "0");
+    let session = router.session();
+    let steps = [&[][..], &["search_emails"], &["search_emails"], &["search_emails", "made_up"], &["search_emails", "made_up", "send_email"]];
+    for calls in steps {
+        let messages = Transcript::new([turn("inbox", calls)]);
+        session.step(StepInput { records_calls: true, ..StepInput::new(&messages) }, &Limits::new()).unwrap();
+    }
+    let stored = stored_turns(&router).remove(0);
+    assert_eq!(Vec::from_iter(stored.calls.iter().map(|call| &*call.tool)), ["search_emails", "send_email"]);
+}
+
+#[test]
+fn a_working_set_notices_that_a_listed_schema_has_changed() {
+    let (router, limits) = (router(office(), "0"), Limits::new().working_set(Delivery::Inline));
+    let session = router.session();
+    session.ask("inbox");
+    session.route(&limits).unwrap();
+    assert!(!session.route(&limits).unwrap().evicted());
+    router.insert(Tool::new("send_email", "Send a message, now with copies"));
+    let list = session.route(&limits).unwrap();
+    assert!(list.evicted() && list.added().iter().any(|hit| hit.name() == "send_email"));
+
+    router.insert(Tool::new("send_email", "Send a message, now with blind copies"));
+    let step = session.step(StepInput::new(&session.transcript()), &limits).unwrap();
+    assert_eq!(step.report.unwrap().reason, ChangeReason::Tools);
 }
 
 #[test]
 fn a_result_informs_the_conversation_and_is_not_recorded() {
-    let mut conversation = Conversation::default();
-    let mut call = conversation.begin_call("a");
-    call.set_result(&"é".repeat(2000));
-    assert_eq!(conversation.finish_call(call, Outcome::Ok).result, "");
-    assert_eq!(
-        conversation.transcript().turns[0].calls[0].result,
-        "é".repeat(500)
-    );
+    let router = router(office(), "0");
+    let session = router.session();
+    session.finish_call(session.begin_call("a"), Outcome::Ok, &"é".repeat(2000)).write().unwrap();
+    assert_eq!(stored_turns(&router)[0].calls[0].result, "");
+    assert_eq!(session.transcript().turns[0].calls[0].result, "é".repeat(500));
 }
 
 #[test]
@@ -135,19 +181,10 @@ fn an_unlisted_tool_is_listed_next_unless_that_call_denies_it() {
     let router = router(office(), "0");
     let mut session = router.session();
     session.ask("inbox");
-    assert_eq!(
-        session
-            .answer_unlisted("git__commit", &Limits::new().deny("git"))
-            .unwrap(),
-        None
-    );
-    assert_eq!(session.answer_unlisted("made_up", &Limits::new()).unwrap(), None);
-    assert!(
-        session
-            .answer_unlisted("git__commit", &Limits::new())
-            .unwrap()
-            .is_some()
-    );
+    let answer = |name, limits: Limits| session.answer_unlisted(name, &limits).unwrap();
+    assert!(answer("git__commit", Limits::new().deny("git")).contains("not available"));
+    assert!(answer("made_up", Limits::new()).contains("not available"));
+    assert!(answer("git__commit", Limits::new()).contains("Call it again"));
     assert!(
         session
             .route(&Limits::new())
@@ -175,9 +212,8 @@ fn queries_share_the_budget_and_name_what_it_leaves_out() {
     ];
     let router = router(catalog(&tools), "0");
     let limits = Limits::new().tokens(2 * cost(&router, &["weigh"]));
-    let queries = ["weigh crate", "send mail or tune a piano", "xylophone"];
-    let found = Conversation::default()
-        .search(&router, &queries[..2], &limits)
+    let queries = ["weigh crate", "send mail or tune a piano", "xylophone"].map(str::to_owned);
+    let found = router.session().search_all(&queries[..2], &limits)
         .unwrap();
     assert_eq!(
         found.hits.iter().map(|hit| hit.name()).collect::<Vec<_>>(),
@@ -188,8 +224,7 @@ fn queries_share_the_budget_and_name_what_it_leaves_out() {
         is_too_large,
     };
     assert_eq!(found.left_out, [left_out("lift", false), left_out("tune", true)]);
-    let found = Conversation::default()
-        .search(&router, &queries, &Limits::new())
+    let found = router.session().search_all(&queries, &Limits::new())
         .unwrap();
     assert_eq!(
         (found.verdicts[0], found.verdicts[2], found.hits.len()),
@@ -200,24 +235,23 @@ fn queries_share_the_budget_and_name_what_it_leaves_out() {
 #[test]
 fn one_earlier_run_is_enough_to_predict_and_words_alone_are_not() {
     let router = router(office(), "auto");
-    let mut conversation = Conversation::default();
-    conversation.ask("changed files");
-    let predict = |limits: &Limits, listed: &str| {
-        let next = conversation
-            .predict(&router, "git__status", limits, |tool| tool.name() == listed)
-            .unwrap();
-        next.map(|next| (next.tool.name().to_owned(), next.score >= 0.5))
+    let session = router.session();
+    session.ask("send the changed files");
+    let likely = |limits: &Limits, tokens| {
+        let likely = session.likely_after_call("git__status", limits, (0.5, tokens))().unwrap();
+        Vec::from_iter(likely.into_iter().map(|next| next.tool.name().to_owned()))
     };
-    assert_eq!(predict(&Limits::new(), ""), None);
+    assert!(likely(&Limits::new(), 1_000).is_empty());
     run(&router, 1, "", &["git__status", "send_email"]);
-    assert_eq!(predict(&Limits::new(), ""), Some(("send_email".to_owned(), true)));
-    assert_eq!(predict(&Limits::new(), "send_email"), None);
-    assert_eq!(predict(&Limits::new().deny("send_*"), ""), None);
+    assert_eq!(likely(&Limits::new(), 1_000), ["send_email"]);
+    assert!(likely(&Limits::new(), 1).is_empty() && likely(&Limits::new().deny("send_*"), 1_000).is_empty());
+    session.add_schema(office().get("send_email").unwrap(), false);
+    assert!(likely(&Limits::new(), 1_000).is_empty());
 }
 
 #[test]
 fn a_resumed_session_keeps_its_list_and_stores_no_request_twice() {
-    let (router, limits) = (router(office(), "0"), Limits::tools(2).stable(true));
+    let (router, limits) = (router(office(), "0"), Limits::new().working_set(Delivery::List));
     let mut first = router.session();
     first.ask("inbox");
     let shown = first.route(&limits).unwrap();
@@ -226,10 +260,10 @@ fn a_resumed_session_keeps_its_list_and_stores_no_request_twice() {
     let mut second = router.session();
     let so_far = Transcript::new([turn("inbox", &["search_emails"]), turn("calendar", &[])]);
     second.resume(&so_far, &[shown.names(), vec!["gone"]].concat());
-    assert_eq!(second.transcript(), &so_far);
+    assert_eq!(second.transcript(), so_far);
     assert_eq!(
         second.route(&limits).unwrap().names(),
-        [shown.names(), vec!["create_event"]].concat()
+        shown.names()
     );
     second.record("create_event", Outcome::Ok).unwrap();
     let mut requests: Vec<_> = stored_turns(&router)
@@ -243,15 +277,13 @@ fn a_resumed_session_keeps_its_list_and_stores_no_request_twice() {
 #[test]
 fn the_pool_lets_go_of_the_conversation_that_was_idle_longest() {
     let pool = SessionPool::new(2);
-    let held = pool.get_or_start("b", || 1);
-    for key in ["a", "b", "a", "c"] {
+    for key in ["b", "a", "b", "a", "c"] {
         pool.get_or_start(key, || 1);
     }
     assert_eq!(
-        (*pool.get_or_start("a", || 2), *pool.get_or_start("b", || 2)),
+        (pool.get_or_start("a", || 2), pool.get_or_start("b", || 2)),
         (1, 2)
     );
-    assert_eq!(Arc::strong_count(&held), 1);
 }
 
 #[test]
@@ -262,12 +294,12 @@ fn the_pool_bounds_the_sum_of_sizes_but_keeps_the_latest() {
         pool.set_size(key, bytes);
     }
     assert_eq!(
-        (*pool.get_or_start("b", || 2), *pool.get_or_start("a", || 2)),
+        (pool.get_or_start("b", || 2), pool.get_or_start("a", || 2)),
         (1, 2)
     );
     pool.set_size("a", 50);
     assert_eq!(
-        (*pool.get_or_start("a", || 3), *pool.get_or_start("b", || 3)),
+        (pool.get_or_start("a", || 3), pool.get_or_start("b", || 3)),
         (2, 3)
     );
 }

@@ -326,7 +326,6 @@ fn openai_gets_no_more_tools_than_it_takes() {
 #[test]
 fn limits_for_a_single_step_are_refused() {
     for limits in [
-        list().stable(true),
         list().floor(0.5),
         list().distinct(true),
         list().tokens(9).share("*", 0.5),

@@ -107,21 +107,13 @@ fn ranking(reports: &[Report]) -> String {
 
 fn lists(reports: &[Report]) -> String {
     let cells = |reports: &[Report], at: usize| {
-        let plain = |figure: fn(Shown) -> f64| mean(reports, at, |scores| figure(scores.shown));
-        let stable =
-            |figure: fn(Shown) -> f64| mean(reports, at, |scores| scores.shown_stable.map_or(0.0, figure));
-        let mut cells = vec![
-            percent(plain(|shown| shown.hit_rate)),
-            percent(plain(|shown| shown.whole_turns)),
-            format!("{:.0}", plain(|shown| shown.tokens)),
-            percent(plain(|shown| shown.prefix_changes)),
-        ];
-        if reports[0].rankers[at].shown_stable.is_some() {
-            cells.push(percent(stable(|shown| shown.hit_rate)));
-            cells.push(format!("{:.0}", stable(|shown| shown.tokens)));
-            cells.push(percent(stable(|shown| shown.prefix_changes)));
-        }
-        cells
+        let of_lists = |figure: fn(Shown) -> f64| mean(reports, at, |scores| figure(scores.shown));
+        vec![
+            percent(of_lists(|shown| shown.hit_rate)),
+            percent(of_lists(|shown| shown.whole_turns)),
+            format!("{:.0}", of_lists(|shown| shown.tokens)),
+            percent(of_lists(|shown| shown.prefix_changes)),
+        ]
     };
     let headings = [
         "",
@@ -130,9 +122,6 @@ fn lists(reports: &[Report]) -> String {
         ">whole turns",
         ">tokens",
         ">list changed",
-        ">stable: shown",
-        ">tokens",
-        ">changed",
     ];
     format!(
         "What the model would be shown\n{}",

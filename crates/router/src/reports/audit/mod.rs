@@ -1,6 +1,5 @@
 //! What does each tool cost, and does it earn its place?
 
-pub(crate) mod definitions;
 mod descriptions;
 mod renames;
 mod usage;
@@ -9,7 +8,9 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::{Error, Limits, Router};
+use crate::engine::Engine;
+use crate::snapshot::definitions;
+use crate::{Error, Limits};
 use usage::{Tally, Usage};
 
 /// With fewer sessions than this, one session would move a tool from one tier to the next.
@@ -71,17 +72,16 @@ pub enum Tier {
     NeverUsed,
 }
 
-impl Router {
-    /// Reads the whole history, and weighs the allowed tools in the form that the limits name.
-    pub fn audit(&self, limits: &Limits) -> Result<Audit, Error> {
-        let snapshot = self.snapshot();
-        let filter = snapshot.filter(&limits.rules)?;
+impl Audit {
+    pub(crate) fn new(engine: &Engine, limits: &Limits) -> Result<Self, Error> {
+        let snapshot = engine.snapshot();
+        let filter = snapshot.filter(limits)?;
         let (costs, usage) = (
             snapshot.costs(&filter),
-            Usage::read(self.tracker(), &snapshot.index)?,
+            Usage::read(&engine.tracker, &snapshot.index)?,
         );
-        let renames = renames::suggest(self.tracker(), &snapshot.index)?;
-        definitions::save(self.tracker(), &snapshot.index);
+        let renames = renames::suggest(&engine.tracker, &snapshot.index)?;
+        definitions::save(&engine.tracker, &snapshot.index);
         let has_tiers = usage.sessions >= MIN_SESSIONS && usage.tools.iter().any(|tally| tally.calls > 0);
         let row = |name: &str, tokens: usize, tally: Tally, flags: Vec<String>| {
             let session_share = tally.sessions as f64 / usage.sessions.max(1) as f64;

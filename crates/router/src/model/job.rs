@@ -1,0 +1,146 @@
+//! All that one fit needs, copied out so that fitting holds no lock.
+
+use std::sync::Arc;
+
+use toolcue_catalog::internal::parameter_text;
+use toolcue_cooccur::CoOccurrenceTracker;
+use toolcue_cooccur::internal::{Episode, history};
+use xxhash_rust::xxh3::Xxh3;
+
+use super::replay::Replay;
+use super::window::training_window;
+use crate::Error;
+use crate::stats::past_requests::PastRequests;
+use super::signal::Signals;
+use crate::snapshot::CatalogSnapshot;
+use crate::snapshot::name_map::names_from;
+
+/// More than a fit draws examples from.
+const MAX_EMBEDDED_REQUESTS: usize = 1_500;
+
+pub(crate) struct Job {
+    pub(crate) snapshot: Arc<CatalogSnapshot>,
+    /// The history's tool names, by their numbers.
+    pub(crate) names: Vec<String>,
+    /// The training window.
+    pub(crate) episodes: Vec<Arc<Episode>>,
+    pub(crate) signals: Signals,
+    /// Where fitted weights are saved.
+    pub(crate) tracker: CoOccurrenceTracker,
+    /// That of the history which this was copied from.
+    pub(crate) epoch: u64,
+}
+
+impl Job {
+    pub(crate) fn new(
+        snapshot: Arc<CatalogSnapshot>,
+        tracker: &CoOccurrenceTracker,
+        signals: Signals,
+    ) -> Self {
+        let history = history(tracker);
+        let names = names_from(&history, 0).map(str::to_owned).collect();
+        let recent: Vec<_> = history.episodes().collect();
+        let epoch = history.epoch();
+        drop(history);
+        Self {
+            snapshot,
+            names,
+            episodes: training_window(&recent).to_vec(),
+            signals,
+            tracker: tracker.clone(),
+            epoch,
+        }
+    }
+
+    pub(crate) fn replay(&self) -> Replay<'_> {
+        Replay::new(&self.snapshot, &self.names, &self.episodes)
+    }
+
+    pub(crate) fn has_embeddings(&self) -> bool {
+        self.snapshot.embeddings().is_some()
+    }
+
+    /// The window's requests with their vectors, if there is an embedding model.
+    pub(crate) fn past_requests(&self) -> Option<Result<PastRequests, Error>> {
+        let embeddings = self.snapshot.embeddings()?;
+        Some(PastRequests::cached(
+            &self.episodes,
+            &self.names,
+            embeddings,
+            &self.tracker,
+            self.epoch,
+        ))
+    }
+
+    /// The episodes to draw examples from. With embeddings those are the latest, and they are embedded here,
+    /// since one call for each example would be slow with a hosted model.
+    pub(crate) fn episodes_to_predict(&self) -> Result<&[Arc<Episode>], Error> {
+        let Some(embeddings) = self.snapshot.embeddings() else {
+            return Ok(&self.episodes);
+        };
+        let (mut start, mut requests) = (self.episodes.len(), Vec::new());
+        while start > 0 && requests.len() < MAX_EMBEDDED_REQUESTS {
+            start -= 1;
+            requests.extend(self.episodes[start].turns.iter().map(|turn| &*turn.request));
+        }
+        embeddings.prepare(requests)?;
+        Ok(&self.episodes[start..])
+    }
+
+    /// Hashes all that fitted weights depend on, given the text of the shipped ones.
+    pub(crate) fn fingerprint(&self, shipped: &str) -> Fingerprint {
+        if self.episodes.is_empty() {
+            return Fingerprint::default();
+        }
+        let mut hash = Hasher(Xxh3::new());
+        hash.add(env!("CARGO_PKG_VERSION"));
+        hash.add(shipped);
+        hash.add(
+            self.snapshot
+                .embeddings()
+                .and_then(|model| model.cache_key())
+                .unwrap_or_default(),
+        );
+        for tool in self.snapshot.catalog().tools() {
+            hash.add(tool.name());
+            hash.add(tool.description());
+            hash.add(parameter_text(tool));
+            for word in tool.aliases().iter().chain(tool.tags()) {
+                hash.add(word);
+            }
+        }
+        let catalog = hash.0.digest();
+        for episode in &self.episodes {
+            hash.add(episode.session.to_le_bytes());
+            hash.add(episode.part.to_le_bytes());
+            for turn in &episode.turns {
+                hash.add(&*turn.request);
+                for call in &turn.calls {
+                    hash.add(&self.names[call.tool as usize]);
+                    hash.add([call.failed.into(), call.link as u8]);
+                }
+            }
+        }
+        Fingerprint {
+            catalog,
+            all: hash.0.digest(),
+        }
+    }
+}
+
+/// The default stands for the shipped weights, which any catalog gets while there is nothing to fit to.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Fingerprint {
+    pub(crate) catalog: u64,
+    pub(crate) all: u64,
+}
+
+struct Hasher(Xxh3);
+
+impl Hasher {
+    /// With the length, so that pieces cannot run into each other.
+    fn add(&mut self, piece: impl AsRef<[u8]>) {
+        self.0.update(&piece.as_ref().len().to_le_bytes());
+        self.0.update(piece.as_ref());
+    }
+}

@@ -1,0 +1,160 @@
+//! What the model is told when it searches, or names a tool that it lacks or may not use.
+
+use std::fmt;
+
+use serde_json::{Value, json};
+use toolcue_catalog::Tool;
+use toolcue_catalog::internal::nearest;
+use toolcue_cooccur::internal::head;
+
+use super::conversation::KEPT_FINDS;
+use super::{Conversation, LeftOut, SearchResult, Session};
+use crate::shortlist::deferred::reveal;
+use crate::{Error, Hit, Limits, Shortlist, Transcript, Turn};
+
+/// The most tools that one search finds. A session's `k` is about its list, not about searches.
+const TOOLS_PER_SEARCH: usize = 5;
+/// How much of a description the search tool's answer quotes.
+const MAX_SUMMARY_CHARS: usize = 200;
+/// How much of a search's words a report quotes.
+const MAX_QUERY_BYTES: usize = 500;
+const MAX_SUGGESTIONS: usize = 3;
+
+impl Session {
+    /// The definition of `search_tools`, which takes a `query`. List it at the same place in every request,
+    /// and answer its calls with [`Session::answer_search`].
+    pub fn search_tool() -> Tool {
+        let query = json!({"type": "string", "description": "What the tool should do, or its name"});
+        Tool::with_schema(
+            "search_tools",
+            "Find more tools when none of the listed ones fits. What it finds can be called next.",
+            json!({
+                "type": "object",
+                "properties": {"query": query},
+                "required": ["query"],
+                "additionalProperties": false,
+            }),
+        )
+    }
+
+    /// Searches for a model that lacks a tool, with its own words in place of the request. `limits` are those of
+    /// the routes.
+    ///
+    /// The next list has every tool that it finds, and the first call to such a tool is recorded as a miss.
+    pub fn search(&self, query: &str, limits: &Limits) -> Result<SearchResult, Error> {
+        let mut conversation = self.lock();
+        let mut view = self.view(&mut conversation, None, limits)?;
+        // Finds come on top of a shortlist's `k`, but count toward a working set's.
+        let max_finds = limits.working_set.and(limits.size.k).map_or(KEPT_FINDS, |k| k.min(KEPT_FINDS));
+        let room = max_finds.saturating_sub(conversation.new_finds().count());
+        view.limits.size.k = Some(TOOLS_PER_SEARCH);
+        let result = conversation.search(&view, &[query], room)?;
+        for hit in result.hits.iter().rev() {
+            conversation.add_find(hit.name(), hit.tokens().unwrap_or(0));
+        }
+        if conversation.is_stepped {
+            conversation.searches.push(head(query, MAX_QUERY_BYTES).to_owned());
+            conversation.save();
+        }
+        Ok(result)
+    }
+
+    /// Runs the search tool, and returns the text for the model.
+    pub fn answer_search(&self, query: &str, limits: &Limits) -> Result<String, Error> {
+        Ok(self.search(query, limits)?.to_string())
+    }
+
+    /// `None` if the tool of this name may run. Otherwise the text for the model, which names only allowed tools.
+    /// The name may be spelt as the catalog has it, or as a provider was given it.
+    pub fn refusal(&self, name: &str, limits: &Limits) -> Result<Option<String>, Error> {
+        let mut conversation = self.lock();
+        let view = self.view(&mut conversation, None, limits)?;
+        if view.tool(name).is_some() {
+            return Ok(None);
+        }
+        let mut text = format!("The tool '{name}' is not available, and was not run.");
+        if conversation.access.list.contains(name) {
+            return Ok(Some(text));
+        }
+        let similar = nearest(name, view.allowed().map(Tool::name), MAX_SUGGESTIONS);
+        if !similar.is_empty() {
+            text += &format!(" Did you mean {}?", similar.join(" or "));
+        }
+        if let Some(search_tool) = self.options().search_tool() {
+            text += &format!(" {search_tool} finds more tools.");
+        }
+        Ok(Some(text))
+    }
+
+    /// For a framework that cannot run a tool that the model was not shown. The next list has the tool if it is
+    /// allowed and there is room, and the text tells the model what became of it.
+    pub fn answer_unlisted(&self, name: &str, limits: &Limits) -> Result<String, Error> {
+        if let Some(refusal) = self.refusal(name, limits)? {
+            return Ok(refusal);
+        }
+        let left_out = self.search(name, limits)?.left_out;
+        Ok(match left_out.iter().find(|tool| tool.name == name) {
+            Some(tool) => why_left_out(tool),
+            None => "The tool was not loaded, and is now. Call it again.".to_owned(),
+        })
+    }
+
+    /// Ranks the tools for a framework's own search tool, after these calls. Nothing is noted or recorded.
+    pub fn rank(&self, query: &str, calls: Vec<String>, limits: &Limits) -> Result<Shortlist, Error> {
+        let mut view = self.view(&mut self.lock(), None, limits)?;
+        // The `k` of a working set bounds a whole conversation's list, which is far more than a search should find.
+        if limits.working_set.is_some() {
+            view.limits.size.k = Some(limits.size.k.map_or(TOOLS_PER_SEARCH, |k| k.min(TOOLS_PER_SEARCH)));
+        }
+        let mut so_far = Conversation::default();
+        so_far.restart(0, &Transcript::new([Turn::default().with_calls(calls)]), Vec::new());
+        so_far.rank_query(&view.engine, query, &view.limits)
+    }
+}
+
+impl SearchResult {
+    /// The names of the tools that were found.
+    pub fn names(&self) -> Vec<&str> {
+        self.hits.iter().map(Hit::name).collect()
+    }
+
+    /// The item that reveals them to a model whose tools are deferred. See [`Shortlist::reveal`].
+    pub fn reveal(&self, call_id: Option<&str>) -> Result<Value, Error> {
+        reveal(&self.hits, self.provider, call_id)
+    }
+}
+
+impl fmt::Display for SearchResult {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut lines = Vec::from_iter(self.hits.first().map(|_| "These tools can now be called:".to_owned()));
+        lines.extend(self.hits.iter().map(|hit| format!("- {}: {}", hit.name(), summary(hit.tool()))));
+        lines.extend(self.left_out.iter().map(why_left_out));
+        if lines.is_empty() {
+            return f.write_str("No tool matches. Try other words.");
+        }
+        f.write_str(&lines.join("\n"))
+    }
+}
+
+fn summary(tool: &Tool) -> String {
+    let words: Vec<_> = tool
+        .description()
+        .split_whitespace()
+        .take(MAX_SUMMARY_CHARS)
+        .collect();
+    words.join(" ").chars().take(MAX_SUMMARY_CHARS).collect()
+}
+
+fn why_left_out(tool: &LeftOut) -> String {
+    if tool.is_too_large {
+        format!(
+            "{} is too large for the tool budget, and cannot be shown.",
+            tool.name
+        )
+    } else {
+        format!(
+            "There is no room for {} now. Search for it by name in a later step.",
+            tool.name
+        )
+    }
+}

@@ -1,0 +1,274 @@
+//! The working set: the tools that one conversation holds, chosen to make its expected cost least.
+//!
+//! The `forecast` says how likely each tool is to be used. `costs` prices holding and missing it, and `plan`
+//! decides. The result depends on the conversation, its previous list, the catalog and the history alone.
+
+mod costs;
+pub(crate) mod forecast;
+mod plan;
+
+use hashbrown::HashSet;
+
+use self::costs::ExpectedCosts;
+use self::plan::{Problem, Room};
+use self::forecast::Forecast;
+use crate::model::layout::Part;
+use crate::snapshot::text::RequestMatch;
+use crate::ToolId;
+use crate::{Call, Delivery, Error, Limits, Provider, Transcript};
+
+/// OpenAI's Chat Completions API refuses more than 128 tools, and one place is left for a search tool.
+const MAX_OPENAI_TOOLS: usize = 127;
+
+/// Why a working set holds what it does.
+#[derive(Default)]
+pub(crate) struct Reasons {
+    /// `None` on a step that kept the list without weighing it.
+    pub(crate) forecast: Option<Forecast>,
+    /// Whether routing could not have saved the price of one miss.
+    pub(crate) is_small_catalog: bool,
+    pub(crate) core: Vec<ToolId>,
+    pub(crate) found: Vec<ToolId>,
+}
+
+impl Reasons {
+    pub(crate) fn probability(&self, tool: ToolId) -> f32 {
+        self.forecast.as_ref().map_or(0.0, |forecast| forecast.probabilities[tool as usize])
+    }
+
+    pub(crate) fn parts(&self, tool: ToolId) -> Vec<Part> {
+        let reason = if self.is_small_catalog {
+            "the catalog is too small to be worth routing"
+        } else if self.found.contains(&tool) {
+            "a search found it"
+        } else if self.core.contains(&tool) {
+            "is in the core that all conversations share"
+        } else if self.forecast.is_none() {
+            "is kept, so that the prompt cache holds"
+        } else {
+            "is worth its tokens for the rest of the conversation"
+        };
+        let mut parts = vec![Part::new("working_set", 0.0, reason.to_owned())];
+        parts.extend(self.forecast.iter().flat_map(|forecast| forecast.parts(tool)));
+        parts
+    }
+}
+
+/// One step of one conversation. Names that are unknown or not allowed have been dropped.
+pub(crate) struct WorkingSetStep<'a> {
+    transcript: &'a Transcript,
+    limits: &'a Limits,
+    delivery: Delivery,
+    text: &'a RequestMatch,
+    tokens: &'a [usize],
+    /// The previous list and what a search has found since, both without the pins.
+    held: Vec<ToolId>,
+    found: Vec<ToolId>,
+    room: Room,
+    /// Whether this model call's list cannot be the previous one, so that its cache is lost anyway.
+    must_change: bool,
+    is_first: bool,
+}
+
+impl<'a> WorkingSetStep<'a> {
+    /// `shown` is the previous list, where a tool that the catalog has lost is `None`.
+    pub(crate) fn new(
+        transcript: &'a Transcript,
+        limits: &'a Limits,
+        (delivery, budget): (Delivery, Option<usize>),
+        text: &'a RequestMatch,
+        shown: &[Option<ToolId>],
+        found: impl Iterator<Item = ToolId>,
+    ) -> Result<Self, Error> {
+        let (snapshot, filter) = (&text.snapshot, &text.filter);
+        let tokens = &snapshot.costs(filter).each;
+        let usable = |tools: &mut dyn Iterator<Item = ToolId>| {
+            let mut seen: HashSet<ToolId> = filter.pins.iter().copied().collect();
+            tools
+                .filter(|&tool| filter.admits(tool) && seen.insert(tool))
+                .collect::<Vec<_>>()
+        };
+        let (held, found) = (
+            usable(&mut shown.iter().flatten().copied()),
+            usable(&mut { found }),
+        );
+        let room = room(limits, budget, &filter.pins, tokens)?;
+        let is_same = filter
+            .pins
+            .iter()
+            .chain(&held)
+            .map(|&tool| Some(tool))
+            .eq(shown.iter().copied());
+        let must_change =
+            !is_same || !room.holds(&held, tokens) || found.iter().any(|tool| !held.contains(tool));
+        Ok(Self {
+            transcript,
+            limits,
+            delivery,
+            text,
+            tokens,
+            held,
+            found,
+            room,
+            must_change,
+            is_first: shown.is_empty(),
+        })
+    }
+
+    /// The list, and why it holds what it does. Without a forecast it is the previous one.
+    pub(crate) fn choose(self, forecast: Option<Forecast>) -> (Vec<ToolId>, Reasons) {
+        let mut reasons = Reasons { found: self.found.clone(), ..Reasons::default() };
+        let list = match &forecast {
+            Some(forecast) => self.decide(forecast, &mut reasons),
+            None => self.held,
+        };
+        ([&self.text.filter.pins[..], &list].concat(), Reasons { forecast, ..reasons })
+    }
+
+    /// The best of what a search has just found.
+    pub(crate) fn about_to_call(&self) -> Option<ToolId> {
+        self.found.first().copied()
+    }
+
+    /// Whether the list may change now. Most steps keep it, and those cost little more than a text search.
+    pub(crate) fn is_worth_weighing(&self) -> bool {
+        let is_new_request = self
+            .transcript
+            .turns
+            .last()
+            .is_none_or(|turn| turn.calls.is_empty());
+        let prices = self.limits.prices;
+        let change_is_free = self.delivery == Delivery::Inline || prices.cached == prices.fresh;
+        self.is_first
+            || self.must_change
+            || is_new_request
+            || (change_is_free && self.has_reached_new_server())
+    }
+
+    /// Whether the last step called a server for the first time. Other calls hardly move a forecast.
+    fn has_reached_new_server(&self) -> bool {
+        let snapshot = &self.text.snapshot;
+        let server_of =
+            |call: &Call| Some(snapshot.profile().server_of[snapshot.index.resolve(&call.tool)? as usize]);
+        let last_step = self
+            .transcript
+            .turns
+            .last()
+            .and_then(|turn| turn.steps().next_back())
+            .unwrap_or_default();
+        let earlier = self.transcript.calls().rev().skip(last_step.len());
+        let earlier: HashSet<usize> = earlier.filter_map(server_of).collect();
+        last_step
+            .iter()
+            .filter_map(server_of)
+            .any(|server| !earlier.contains(&server))
+    }
+
+    /// The new list, without the pins.
+    fn decide(&self, forecast: &Forecast, reasons: &mut Reasons) -> Vec<ToolId> {
+        let (snapshot, filter) = (&self.text.snapshot, &self.text.filter);
+        let mut is_listed = vec![false; self.tokens.len()];
+        for &tool in filter.pins.iter().chain(&self.held) {
+            is_listed[tool as usize] = true;
+        }
+        let unlisted = filter
+            .allowed(snapshot.catalog())
+            .map(|(tool, _)| tool)
+            .filter(|&tool| !is_listed[tool as usize]);
+        let mut others: Vec<ToolId> = unlisted.collect();
+
+        // These costs are the same in every conversation, and so is all that is decided by them.
+        let at_start = ExpectedCosts::new(
+            self.limits.prices,
+            self.delivery,
+            forecast.model.model_calls,
+            &Transcript::default(),
+        );
+        let everything = [&self.held[..], &others].concat();
+        if at_start.keep(snapshot.costs(filter).total) <= at_start.miss()
+            && self.room.holds(&everything, self.tokens)
+        {
+            reasons.is_small_catalog = true;
+            return everything;
+        }
+
+        others.retain(|tool| !self.found.contains(tool));
+        // The core first, and in one order, so that conversations share as much of their start as they can.
+        let mut order = vec![(true, usize::MAX); self.tokens.len()];
+        for (place, usual) in forecast.model.usual.iter().enumerate() {
+            if let Some(tool) = snapshot.index.position(&usual.tool) {
+                let is_core =
+                    self.is_first && is_core(&usual.probabilities, self.tokens[tool as usize], &at_start);
+                order[tool as usize] = (!is_core, place);
+            }
+        }
+        others.sort_by_key(|&tool| order[tool as usize]);
+        reasons.core = others
+            .iter()
+            .copied()
+            .take_while(|&tool| !order[tool as usize].0)
+            .collect();
+
+        let costs = ExpectedCosts::new(
+            self.limits.prices,
+            self.delivery,
+            forecast.calls_left,
+            self.transcript,
+        );
+        let problem = Problem {
+            costs,
+            room: self.room,
+            tokens: self.tokens,
+            probabilities: &forecast.probabilities,
+            held: &self.held,
+            found: &self.found,
+            others: &others,
+            core: reasons.core.len(),
+            can_drop: self.delivery == Delivery::List,
+        };
+        let (list, gain) = problem.best_list();
+        if self.is_first || self.must_change || gain > costs.change() {
+            list
+        } else {
+            self.held.clone()
+        }
+    }
+}
+
+/// Whether a tool costs less in every conversation, cached, than if each decides for itself between adding
+/// it and risking a miss. `probabilities` are its usual forecasts.
+fn is_core(probabilities: &[f32], tokens: usize, costs: &ExpectedCosts) -> bool {
+    let cheaper = |&probability: &f32| costs.add(tokens).min(f64::from(probability) * costs.miss());
+    let outside = probabilities.iter().map(cheaper).sum::<f64>() / probabilities.len().max(1) as f64;
+    costs.add(tokens) > costs.keep(tokens) && outside > costs.keep(tokens)
+}
+
+/// What the limits and the provider leave after the pins.
+fn room(limits: &Limits, budget: Option<usize>, pins: &[ToolId], tokens: &[usize]) -> Result<Room, Error> {
+    let mut room = Room {
+        tools: limits.size.k.unwrap_or(usize::MAX),
+        tokens: usize::MAX,
+    };
+    if let Some(budget) = budget {
+        let tokens = pins.iter().map(|&pin| tokens[pin as usize]).sum();
+        room.tokens = budget
+            .checked_sub(tokens)
+            .ok_or(Error::PinsOverBudget { tokens, budget })?;
+    }
+    if limits.form.provider == Provider::OpenAi {
+        let too_many = || {
+            Error::setting(
+                "pins",
+                format!(
+                    "{} tools are pinned, and OpenAI takes {MAX_OPENAI_TOOLS} beside a search tool",
+                    pins.len()
+                ),
+            )
+        };
+        room.tools = room
+            .tools
+            .min(MAX_OPENAI_TOOLS.checked_sub(pins.len()).ok_or_else(too_many)?);
+    }
+    Ok(room)
+}
+
