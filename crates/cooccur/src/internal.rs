@@ -10,7 +10,6 @@ use crate::log::memory::Memory;
 use crate::log::side::CACHE_SUFFIX;
 pub use crate::model::context::{CONTEXT_BYTES, SYSTEM_PROMPT_BYTES, head, tail};
 pub use crate::model::episode::{EPISODE_STEPS, Episode, NameId, PastCall, PastTurn};
-pub use crate::model::revisions::{Revision, Revisions};
 pub use crate::tracker::live::{LiveFigures, ShownList, misses, record_list};
 use crate::tracker::options::Options;
 pub use crate::tracker::sync::{Event, Exchange, Outgoing, PeerPosition, Received};
@@ -55,7 +54,7 @@ pub fn try_record(recorder: &mut Recorder, call: &Call) -> Option<Result<(), Sto
     recorder.try_record(call)
 }
 
-/// The same for a tracker and its clones, and for no other while one of them lives.
+/// A number that a tracker shares with its clones, and with no other tracker while one of them lives.
 pub fn identity(tracker: &CoOccurrenceTracker) -> usize {
     Arc::as_ptr(&tracker.shared).addr()
 }
@@ -74,13 +73,14 @@ pub fn read_cache(tracker: &CoOccurrenceTracker, name: &str) -> Option<Vec<u8>> 
 /// which it was derived from, since a `forget` after that must not be undone. Do not call it while holding
 /// [`history`].
 pub fn write_cache(tracker: &CoOccurrenceTracker, epoch: u64, name: &str, content: &[u8]) {
-    // In this order, a `forget` either changes the epoch or outdates the mark.
+    // The mark is read before the epoch, so that a concurrent `forget` either changes the epoch or outdates the
+    // mark.
     let mark = tracker.shared.tailer.lock().mark();
     if history(tracker).epoch() != epoch {
         return;
     }
     if let (Some(file), Some(mark)) = (cache_file(tracker, name), mark) {
-        // Whoever misses it works it out again.
+        // A failed write is harmless, because a missing cache is computed again.
         let _ = tracker.shared.log.write_cache(&file, content, &mark);
     }
 }

@@ -157,7 +157,7 @@ fn spelt(text: &str) -> Option<Readings> {
         (&[year, month, day], None) if year.len() == 4 => {
             Readings::certain(at(year, month.parse().ok(), day))
         }
-        // Nobody who writes dots puts the month first.
+        // A date that is written with dots always has the day first.
         (&[day, month, year], None) if date.contains('.') => {
             Readings::certain(at(year, month.parse().ok(), day))
         }

@@ -17,7 +17,8 @@ use crate::model::codec::{Decode, Encode};
 use crate::model::episode::NameId;
 use crate::model::time::Micros;
 
-/// A step of more distinct tools is wide. Agents' steps seldom are, so reading seldom has to sum.
+/// A step with more distinct tools than this is wide, and its pairs are summed when they are read. Such steps are
+/// rare.
 const MAX_NARROW_STEP: usize = 32;
 
 /// How often each tool followed, sorted by id. A count may have gone back to zero.
@@ -53,7 +54,7 @@ impl Tables {
         }
     }
 
-    /// Whether every number in tables that were read from a file stands for something.
+    /// Whether every id in tables that were read from a file is in range.
     pub(crate) fn is_sound(&self) -> bool {
         let are_tools = |row: &Followers| row.iter().all(|&(tool, _)| self.has(Predecessor::Tool(tool)));
         let are_steps = |steps: &[(u32, u32)]| {

@@ -5,7 +5,7 @@ use crate::log::record::{CallRecord, Place};
 use crate::model::codec::{Decode, Encode};
 use crate::model::time::Micros;
 
-/// As many as [`Tally::recent`] has bits.
+/// One call is kept for each bit of [`Tally::recent`].
 const LATEST_KEPT: usize = u16::BITS as usize;
 
 /// A tool's successes and failures.
@@ -79,7 +79,7 @@ impl Outcomes {
     }
 
     pub(crate) fn tally(&self) -> Tally {
-        // Every route asks, and most tools have never failed.
+        // This shortcut matters because every route calls this, and most tools have never failed.
         let latest = if self.failed == 0 { &[] } else { &self.latest[..] };
         let recent = latest
             .iter()

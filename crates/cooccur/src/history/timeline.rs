@@ -7,7 +7,7 @@ use super::sign::Sign;
 use crate::model::episode::NameId;
 use crate::model::time::Micros;
 
-/// Pairs closer together than this share of the window or half-life count as of their mean time.
+/// The window or half-life is divided into this many buckets. The pairs in a bucket count as of their mean time.
 const BUCKETS_PER_SPAN: Micros = 64;
 /// After this many half-lives an event weighs a millionth, and is dropped.
 const HALF_LIVES_KEPT: Micros = 20;
@@ -44,7 +44,7 @@ struct Bucket {
 }
 
 impl Timeline {
-    /// `None` where nothing fades.
+    /// Returns `None` if there is neither a window nor a half-life.
     pub(crate) fn new(Decay { window, half_life }: Decay) -> Option<Self> {
         let shortest = window.into_iter().chain(half_life).min()?;
         let reach = window
@@ -67,7 +67,7 @@ impl Timeline {
         self.oldest_kept = self.oldest_counted(now);
     }
 
-    /// Whether it holds all that counts at this time. It may not once a clock has been set back.
+    /// Whether the timeline has every pair that counts at this time. It may lack some after the clock was set back.
     pub(crate) fn covers(&self, now: Micros) -> bool {
         self.newest_dropped < Some(self.oldest_counted(now))
     }
@@ -126,7 +126,8 @@ impl Timeline {
         weight
     }
 
-    /// Uniform decay cancels in a ratio, so old evidence only fades against a constant below the line.
+    /// The constant that is added to a score's denominator. Without it, uniform decay would cancel out of the
+    /// ratio, and old evidence would never fade.
     pub(super) fn prior(&self) -> f64 {
         if self.half_life.is_some() { 1.0 } else { 0.0 }
     }

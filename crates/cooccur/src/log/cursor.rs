@@ -17,9 +17,9 @@ const MAX_LEN: usize = 1 << 24;
 
 #[derive(Debug, Clone, Encode, Decode)]
 pub(crate) struct SyncCursor {
-    /// All that was received lies before this, and all after it has yet to be sent.
+    /// Every received event lies before this mark, and everything after it has yet to be sent.
     pub(crate) end: Mark,
-    /// What lies between received events, and has yet to be sent too.
+    /// The local events between received ones that have yet to be sent.
     pub(crate) unsent: Vec<Range<u64>>,
     /// The peer's position and id of the last event received.
     pub(crate) received: Option<(i64, Id)>,

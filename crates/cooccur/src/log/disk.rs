@@ -9,7 +9,7 @@ use crate::error::StoreError;
 pub(crate) const LOG: &str = "events.log";
 pub(crate) const LOCK: &str = "lock";
 
-/// Enough to tell that a file has grown or been replaced.
+/// The facts about a file that show whether it has grown or been replaced.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Stat {
     pub(crate) len: u64,
@@ -26,7 +26,7 @@ pub(crate) enum Access {
 
 /// A flat folder of files.
 pub(crate) trait Disk: Send + Sync {
-    /// For messages.
+    /// The path to show in messages.
     fn path(&self, name: &str) -> PathBuf;
     fn stat_log(&self) -> io::Result<Stat>;
     fn open(&self, name: &str, access: Access) -> io::Result<Arc<dyn DiskFile>>;

@@ -7,7 +7,8 @@ use super::disk::DiskFile;
 use super::view::View;
 use crate::model::ids::FreshIds;
 
-/// Looking up the path costs more than a write, and only finds a folder that was deleted or moved.
+/// The log's path is checked only this often. The check costs more than a write, and only detects a deleted or
+/// moved folder.
 const PATH_TRUSTED_FOR: Duration = Duration::from_micros(100);
 
 /// What stays open between writes.

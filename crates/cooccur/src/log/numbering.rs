@@ -3,18 +3,31 @@
 use crate::log::record::Place;
 use crate::model::transcript::Link;
 
-/// Two steps make a pair of every two calls, so a wider one is split.
+/// A wider step is split, because the pairs between two steps grow with the product of their widths.
 pub(crate) const MAX_STEP_CALLS: u32 = 1024;
 
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Numbering {
     turns: u32,
     step: u32,
-    /// Calls in the current step. None yet, at the start of a turn.
+    /// The number of calls in the current step. It is 0 at the start of a turn.
     width: u32,
 }
 
 impl Numbering {
+    /// Goes on from a session's last place. `step` is its last step, which the place of a turn does not give.
+    pub(crate) fn after(end: Place, step: u32) -> Self {
+        Self {
+            turns: end.turn.saturating_add(1),
+            step,
+            width: if end.step == 0 {
+                0
+            } else {
+                end.index.saturating_add(1)
+            },
+        }
+    }
+
     pub(crate) fn has_turn(&self) -> bool {
         self.turns > 0
     }

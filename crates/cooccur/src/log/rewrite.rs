@@ -21,7 +21,7 @@ pub(crate) struct Rewrite<'a> {
     pending: Vec<u8>,
     written: u64,
     cursors: Vec<(String, SyncCursor)>,
-    /// Where the offsets in the cursors are in the copy.
+    /// Maps each offset that a sync cursor holds to its offset in the copy.
     moved: BTreeMap<u64, u64>,
 }
 
@@ -91,7 +91,7 @@ impl<'a> Rewrite<'a> {
         }
         let end = self.len();
         self.moved.extend(wanted.map(|offset| (offset, end)));
-        // They go after every cursor, so that the next sync sends them.
+        // The tombstones are written after every cursor's position, so that the next sync sends them.
         if let Some((at, fleet)) = tombstones {
             self.write_tombstones(&taken, at, fleet)?;
         }

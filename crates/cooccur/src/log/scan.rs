@@ -7,7 +7,7 @@ use super::record::Record;
 use super::view::View;
 use crate::error::{Damage, StoreError};
 
-/// Holds any frame, so one that does not fit is cut short by the end of the file.
+/// The buffer holds the largest frame, so a frame is incomplete in it only at the end of the file.
 const BUFFER_LEN: usize = 2 * MAX_PAYLOAD;
 
 pub(crate) struct Scanner<'a> {

@@ -13,7 +13,7 @@ pub(crate) const CACHE_SUFFIX: &str = ".cache";
 /// Where a file is written before it takes its name. Only the holder of the lock uses it.
 pub(crate) const SCRATCH: &str = "scratch.tmp";
 pub(crate) const MAX_LEN: usize = 1 << 30;
-/// A route may be waiting, and a cache can be written another time.
+/// The wait is short, because a route may be waiting and the cache can be written later.
 const CACHE_LOCK_TIMEOUT: Duration = Duration::from_millis(100);
 
 impl Log {
@@ -60,7 +60,7 @@ impl Lock<'_> {
             disk.rename(SCRATCH, name)
         });
         if written.is_err() {
-            // On a full disk the log needs the room more.
+            // The scratch file is removed, because on a full disk the log needs the room.
             let _ = self.remove(SCRATCH);
         }
         written.map_err(self.log.failure("write", name))

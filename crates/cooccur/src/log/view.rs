@@ -9,7 +9,7 @@ use super::record::Record;
 use crate::error::StoreError;
 use crate::model::codec::{Decode, Encode};
 
-/// Covers the last frame or two, whose ids no other log has.
+/// A mark's checksum covers the last frame or two, whose ids tell this log from any other.
 const MARK_CHECKSUM_BYTES: u64 = 256;
 
 #[derive(Clone)]
@@ -25,7 +25,7 @@ pub(crate) struct View {
 pub(crate) struct Mark {
     pub(crate) generation: Generation,
     pub(crate) offset: u64,
-    /// Of the bytes just before it. A log that was cut short and grew again has other ones.
+    /// The checksum of the bytes just before the offset. It differs if the log was cut short and has grown again.
     checksum: u32,
 }
 
@@ -77,7 +77,7 @@ impl View {
         let length = offset.min(MARK_CHECKSUM_BYTES);
         let mut bytes = Vec::new();
         self.read(&mut bytes, offset - length, length as usize)?;
-        // Not a CRC: that of bytes which include their own CRC says little about them.
+        // A CRC would not do here, because the CRC of bytes that include their own CRC says little about them.
         let checksum = xxhash_rust::xxh3::xxh3_64(&bytes) as u32;
         Ok(Mark {
             generation: self.header.generation,

@@ -6,7 +6,5 @@ pub(crate) mod context;
 #[doc(hidden)]
 pub(crate) mod episode;
 pub(crate) mod ids;
-#[doc(hidden)]
-pub(crate) mod revisions;
 pub(crate) mod time;
 pub(crate) mod transcript;

@@ -28,9 +28,6 @@ pub struct Transcript {
     pub turns: Vec<Turn>,
     /// The agent's instructions, which may name tools. It informs a route, and is never stored.
     pub system_prompt: String,
-    /// Set by log readers, so that a store knows a session that it learned from an earlier version of them.
-    #[doc(hidden)]
-    pub revisions: Option<Box<super::revisions::Revisions>>,
 }
 
 /// One request and the calls made for it.

@@ -12,7 +12,7 @@ use super::labels::Label;
 use super::tables;
 use super::values::{self, Ending, Value};
 
-/// The ways from a label to its value. The first that fits is taken.
+/// The separators that can stand between a label and its value. The first that matches is used.
 static SEPARATOR: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r#"(?ix)^
         (?: (?<tag> (?:\ [a-z:-]+=(?:"[^"]*"|'[^']*'))* > (?:<!\[CDATA\[)? )
@@ -37,7 +37,8 @@ static SEPARATOR: LazyLock<Regex> = LazyLock::new(|| {
 /// As in "the password for the main staging database is".
 const MAX_PURPOSE_WORDS: usize = 4;
 
-/// "The password to 'mail' is x" can be read in two ways, and then both values go.
+/// Finds the secrets after a label. If there are two candidates, as in "the password to 'mail' is x", both are
+/// returned.
 pub(super) fn secrets_after(text: &str, label: &Label) -> impl Iterator<Item = Range<usize>> + use<> {
     secret_right_after(text, label)
         .into_iter()
@@ -79,7 +80,7 @@ fn secret_right_after(text: &str, label: &Label) -> Option<Range<usize>> {
             .any(|verb| line_before.contains(verb));
         value.stands_out(text) || (is_set && is_stated(text, label, &value))
     } else if is("cell") {
-        // Among the headings of a table, the next cell is one more.
+        // In a table's header row, the next cell is another heading and not a value.
         let is_heading =
             line_before.contains(char::is_alphabetic) && !tables::column_under(text, label).is_empty();
         !is_heading || value.stands_out(text)

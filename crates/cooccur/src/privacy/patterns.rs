@@ -112,7 +112,8 @@ fn looks_random(word: &str) -> bool {
     const MIN_LETTERS_PER_EDGE: usize = 5;
     /// As in `base64Encode`.
     const MAX_DIGIT_EDGES: usize = 2;
-    /// Shorter text switches often by chance: a whole word, and a part of it between separators.
+    /// Shorter text can look random by chance. These are the least lengths of a word, and of a part between
+    /// separators.
     const MIN_RANDOM_WORD: usize = 32;
     const MIN_RANDOM_PART: usize = 12;
 

@@ -7,7 +7,8 @@ use super::{labelled, labels, patterns, tables};
 const PLACEHOLDER: &str = "[secret]";
 
 pub(super) fn redact(text: &str) -> Cow<'_, str> {
-    // Shapes go first, since a key block or a bearer token is longer than the one word after a label.
+    // The patterns run before the labels, because a key block or a bearer token is longer than the one word after a
+    // label.
     let text = patterns::replace(text);
     let mut secrets: Vec<_> = labels::find(&text)
         .flat_map(|label| labelled::secrets_after(&text, &label).chain(tables::column_under(&text, &label)))
@@ -18,7 +19,7 @@ pub(super) fn redact(text: &str) -> Cow<'_, str> {
     secrets.sort_unstable_by_key(|secret| secret.start);
     let (mut redacted, mut copied) = (String::with_capacity(text.len()), 0);
     for secret in secrets {
-        // Two that overlap share a placeholder.
+        // Overlapping secrets share one placeholder.
         if secret.start >= copied {
             redacted.push_str(&text[copied..secret.start]);
             redacted.push_str(PLACEHOLDER);

@@ -34,8 +34,9 @@ impl RequestStorage {
             Self::Off => Cow::Borrowed(""),
             Self::Full => clean(request, MAX_FULL),
             Self::Redacted => {
-                // Redact before the cut, which could leave half a secret that no rule knows. Repeat,
-                // because either can uncover a match, and an export must come back unchanged.
+                // Redaction comes before truncation, which could leave half a secret that no rule matches. Both are
+                // repeated, because either can uncover a new match, and learning an export must not change its
+                // text.
                 let mut text = clean(request, MAX_READ_FOR_REDACTION);
                 for _ in 0..MAX_REDACTION_PASSES {
                     let redacted = redact(&text);

@@ -13,9 +13,9 @@ use crate::model::episode::NameId;
 /// All that is needed of a session's past to take in its next event.
 #[derive(Debug, Clone, Encode, Decode)]
 pub(super) struct Chain {
-    /// Of the latest event.
+    /// The place of the latest event.
     place: Option<Place>,
-    /// Of the latest call.
+    /// The step of the latest call.
     step: u32,
     /// What the current step's calls follow, and how many times: the latest step with a success.
     earlier: Vec<(Predecessor, u32)>,

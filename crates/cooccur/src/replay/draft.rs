@@ -83,7 +83,7 @@ impl Draft {
             .unwrap_or(Item::MISSING_TURN)
     }
 
-    /// Whether putting this in place of `old` can only push other episodes out of the window.
+    /// Whether this draft can replace `old` without freeing room in the window.
     pub(super) fn covers(&self, old: &Self) -> bool {
         self.items.len() >= old.items.len()
             && self.request_bytes >= old.request_bytes

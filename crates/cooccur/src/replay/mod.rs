@@ -35,7 +35,7 @@ use crate::model::ids::Id;
 /// More damage than this is left for `verify` to list.
 const MAX_DAMAGE_KEPT: usize = 1000;
 
-/// What a replay must know from its start. It finds these out by running into them.
+/// Facts that a replay needs from its start. When it discovers one midway, it adds it here and restarts.
 #[derive(Clone, Default)]
 struct ReplayHints {
     renames: Renames,
@@ -43,7 +43,7 @@ struct ReplayHints {
     reshaped: HashSet<u64>,
 }
 
-/// A session that has had an event out of turn.
+/// A session with an event that arrived out of order.
 #[derive(Clone, Copy)]
 struct OutOfOrderSession {
     /// No record of it lies before this.
@@ -116,7 +116,7 @@ impl Replay {
         Ok(())
     }
 
-    /// Returns the sessions that it moved on.
+    /// Takes in a batch of records, and returns the sessions that changed.
     fn take_batch(&mut self, batch: Batch<'_>, counts: &mut Counts) -> Vec<u64> {
         let mut changed = Vec::new();
         for frame in batch.frames() {

@@ -14,8 +14,8 @@ const BEFORE_ALL: Rank = (Micros::MIN, (0, 0));
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Source {
-    /// The episodes that called one set of tools, by its hash. Their requests do not matter, since a
-    /// job's often hold a number or a name.
+    /// The episodes that called one set of tools, by that set's hash. Requests are ignored, because those of a
+    /// repeated job often differ in a number or a name.
     Task(u64),
     /// The episodes of one session after its first. Most sessions have none, and so cost nothing here.
     Session(u64),

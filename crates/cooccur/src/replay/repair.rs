@@ -64,7 +64,8 @@ impl Replay {
 
         let only_grew = old.len() <= new.len() && new.iter().zip(&old).all(|(new, old)| new.covers(old));
         if !only_grew {
-            // The room that this frees belongs to episodes that are no longer in memory.
+            // The session has shrunk, and the episodes that should fill its room in the window are not in memory.
+            // So the replay restarts.
             self.hints.reshaped.insert(key);
             self.must_restart = true;
         }

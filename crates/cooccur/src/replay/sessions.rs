@@ -70,7 +70,7 @@ impl Sessions {
         Some(session)
     }
 
-    /// The longest quiet first.
+    /// The sessions, from the least recently active to the most.
     pub(super) fn iter(&self) -> impl Iterator<Item = (u64, &Session)> {
         self.by_key.iter().rev().map(|(&key, session)| (key, session))
     }

@@ -15,7 +15,8 @@ use crate::log::renames::Renames;
 use crate::log::view::{Mark, View};
 use crate::model::time::Micros;
 
-/// A snapshot takes milliseconds, so a tracker that is in use waits this many times longer for one.
+/// Saving a snapshot takes milliseconds, so a tracker that is routing lets the log run this many times further
+/// ahead.
 const LAG_FACTOR_WHILE_ROUTING: u64 = 64;
 
 /// How soon a tracker that has caught up saves a snapshot.
@@ -126,7 +127,7 @@ impl LogTailer {
         if self.uses_snapshots && lag > self.replay.bounds.snapshot_lag * lag_factor {
             self.snapshot_offset = mark.offset;
             let tables = history.read().counts.tables().clone();
-            // A store that is read-only, full or busy works without one.
+            // A failed write is ignored, because a read-only, full or busy store works without a snapshot.
             let _ = log.write_cache(
                 snapshot::FILE,
                 &snapshot::encode(&self.replay, tables, mark),

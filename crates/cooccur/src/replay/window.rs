@@ -35,11 +35,12 @@ pub(super) struct Window {
     order: BTreeSet<Rank>,
     /// The latest episode that did not fit.
     pub(super) floor: Option<Rank>,
-    /// The latest episode that has aged. It and all before it are in `quotas`.
+    /// The newest episode that has left the recent part of the window. It and all older ones count against
+    /// `quotas`.
     pub(super) aged: Option<Rank>,
     quotas: Quotas,
     items: usize,
-    /// Those of `items` that have not aged.
+    /// How many of `items` are in the recent part of the window.
     recent_items: usize,
     request_bytes: u64,
     /// Episodes in the window that have changed since they were published.
@@ -151,7 +152,8 @@ impl Window {
                 .episode(id.0, slot.requests.iter().map(|(_, text)| text.clone()));
             changes.push((*id, Some((slot.draft.last_at, Arc::new(episode)))));
         }
-        // Taken, not drained: a table that a replay made large would be walked on every later call.
+        // The set is replaced, not drained. A drained one would keep its capacity, and be slow to iterate on every
+        // later call.
         self.published.extend(std::mem::take(&mut self.changed));
         self.left.clear();
         Ok(changes)

@@ -41,7 +41,7 @@ impl CoOccurrenceTracker {
             for (frame, record) in batch.records() {
                 let entry = if let Some(key) = record.session() {
                     open.entry(key).or_default().push(frame);
-                    // An end is passed over only if its frame was damaged between the two passes.
+                    // A session's last record is missed only if its frame was damaged between the two passes.
                     while session_ends.next_if(|&end| end < frame.offset).is_some() {}
                     if session_ends.next_if_eq(&frame.offset).is_none() {
                         continue;

@@ -44,7 +44,7 @@ pub struct Stats {
 pub struct Verification {
     /// Records that are whole.
     pub records: u64,
-    /// Those among them that a later release wrote. They are kept, and not counted.
+    /// The records that a later release wrote. They are kept, and not counted.
     pub unknown_records: u64,
     /// Empty in a sound store.
     pub damage: Vec<Damage>,

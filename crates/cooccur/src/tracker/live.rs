@@ -53,7 +53,7 @@ pub fn record_list(recorder: &Recorder, list: ShownList) -> Result<(), StoreErro
 pub struct LiveFigures {
     /// Conversations. One that was resumed after a restart counts once.
     pub tasks: u64,
-    /// Those that ran in shadow mode, whose searches are the ones that they would have needed.
+    /// The tasks that ran in shadow mode, whose searches are the ones that they would have needed.
     pub shadow_tasks: u64,
     pub tasks_without_search: u64,
     pub searches: u64,
@@ -76,8 +76,8 @@ struct Task {
 
 /// For each call of a turn, whether the list lacked its tool.
 ///
-/// A tool is missed once a turn, since the list has it from then on. Version 0.1.0 recorded its later calls
-/// as misses too.
+/// A tool is missed once a turn, since the list has it from then on. A store may have its later calls
+/// marked as misses too.
 pub fn misses(turn: &Turn) -> impl Iterator<Item = (&Call, bool)> {
     let mut missed = HashSet::new();
     (turn.calls.iter()).map(move |call| {

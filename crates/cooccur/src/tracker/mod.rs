@@ -56,7 +56,7 @@ pub(crate) struct Shared {
 /// The cheapest sign that a log may have changed.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum ChangeToken {
-    /// No one else can write to memory.
+    /// A count of writes is enough for a log in memory, because no other process can write to it.
     Writes(u64),
     File(Option<Stat>),
 }

@@ -14,7 +14,7 @@ use crate::model::transcript::Call;
 use crate::privacy::storage::stored_name;
 use crate::tracker::CoOccurrenceTracker;
 
-/// Of the requests since the last call, only the latest say anything about the next.
+/// Only this many requests are kept while no call is made, because older ones say little about the next call.
 const MAX_WAITING_TURNS: usize = 64;
 
 /// Writes one session. Its calls never mix with those of another, however they interleave.

@@ -20,14 +20,14 @@ pub type PeerPosition = (i64, [u8; 16]);
 pub struct Exchange {
     tracker: CoOccurrenceTracker,
     file: String,
-    /// Read only once something arrives.
+    /// The index is built only when the first event arrives.
     index: Index,
 }
 
 /// The next events to send.
 pub struct Outgoing {
     payloads: Vec<Vec<u8>>,
-    /// As it will be once they are sent.
+    /// The cursor to save once these events have been sent.
     cursor: SyncCursor,
 }
 
@@ -139,7 +139,7 @@ impl Exchange {
 
     fn save(&self, cursor: &SyncCursor) -> Result<(), StoreError> {
         let writer = self.tracker.shared.log.writer()?;
-        // A rewrite in the meantime has moved the old cursor, which is then the better one.
+        // If the log was rewritten meanwhile, the rewrite has moved the old cursor, and that one is kept.
         if writer.view().holds(&cursor.end)? {
             cursor.write(&writer.lock, &self.file)
         } else {

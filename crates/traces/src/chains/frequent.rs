@@ -87,7 +87,8 @@ impl Search<'_> {
         }
     }
 
-    /// The step that nearly all of these are, if there is one, by Boyer and Moore's majority vote.
+    /// The step that nearly all of these neighbours share, if there is one. It is found by Boyer and Moore's
+    /// majority vote.
     fn dominant(&self, neighbours: impl ExactSizeIterator<Item = Symbol> + Clone) -> Option<Symbol> {
         let (leader, _) = neighbours
             .clone()

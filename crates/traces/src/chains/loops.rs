@@ -22,7 +22,7 @@ pub(super) fn loops(steps: &Steps, min_count: u64, top: usize) -> Vec<Loop> {
     let symbols = &steps.symbols;
     let mut tallies: HashMap<Vec<Symbol>, Tally> = HashMap::new();
     for period in 1..=MAX_PERIOD {
-        // How many steps in a row have equalled the one a lap before. The last wall ends every run.
+        // How many steps in a row have equalled the step one lap earlier. The final `WALL` ends every such run.
         let mut echoes = 0;
         for at in period..symbols.len() {
             if symbols[at] != WALL && symbols[at] == symbols[at - period] {
@@ -75,7 +75,7 @@ pub(super) fn loops(steps: &Steps, min_count: u64, top: usize) -> Vec<Loop> {
     loops
 }
 
-/// The lap from the step that sorts first, so that a loop is the same wherever it was entered.
+/// Rotates a lap to start at the step that sorts first, so that a loop is the same wherever it was entered.
 fn turned(steps: &Steps, lap: &[Symbol]) -> Vec<Symbol> {
     let rotations = (0..lap.len()).map(|start| [&lap[start..], &lap[..start]].concat());
     rotations

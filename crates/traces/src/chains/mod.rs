@@ -16,7 +16,7 @@ use crate::Filter;
 
 /// The most tools that a chain holds.
 const MAX_TOOLS: usize = 6;
-/// What was seen once is no pattern.
+/// A sequence that was seen only once is not a pattern.
 const DEFAULT_MIN_COUNT: u64 = 2;
 
 /// What [`mine_chains`] found. It serializes to the JSON of `toolcue chains --json`.

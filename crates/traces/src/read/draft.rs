@@ -1,10 +1,5 @@
 //! A session that is being put together from requests, calls and results.
-//!
-//! A store knows a session again by its requests and tool names, and version 0.1.0 read some logs
-//! differently. So a draft holds the events as that version read them, and the corrections apart. The
-//! finished transcript is corrected, and carries the differences for the store to go by.
 
-use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use hashbrown::HashMap;
@@ -13,7 +8,6 @@ use toolcue_cooccur::{Call, Link, Outcome, Transcript, Turn};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::context::{self, Context};
-use super::corrections::{self, Correction, Position};
 use super::size;
 use super::wrappers::{self, Unwrapped};
 
@@ -48,7 +42,8 @@ impl<'a> ToolCall<'a> {
 
 #[derive(Clone, Copy)]
 struct KnownCall {
-    position: (u32, u32),
+    /// Its turn and its position there, or `None` for a call that is left out.
+    position: Option<(u32, u32)>,
     argument_tokens: u32,
 }
 
@@ -64,14 +59,15 @@ pub(super) struct Draft {
     /// The first role that was not understood, whose messages are left out.
     pub(super) unknown_role: Option<String>,
     turns: Vec<Turn>,
-    corrections: BTreeMap<Position, Correction>,
     /// The latest call with each id, by the id's hash. Some logs use an id again.
     by_id: HashMap<u64, KnownCall>,
     /// The prefixes of names that have turned out to be those of toolcue's gateway.
     gateways: Vec<String>,
     step_is_open: bool,
-    has_original_turn: bool,
-    has_corrected_turn: bool,
+    /// Whether the latest request has had no call yet, not even of a wrapper.
+    is_unanswered: bool,
+    /// Whether the log may give the latest request a second time.
+    may_repeat: bool,
     /// `None` for a log, whose text would only take memory.
     context: Option<Context>,
 }
@@ -100,78 +96,56 @@ impl Draft {
     }
 
     pub(super) fn ask(&mut self, request: impl Into<String>) {
-        let correction = self.is_inherited.then_some(Correction::Removed);
-        self.push_turn(request.into(), correction);
-    }
-
-    /// Starts a turn whose request is only the `typed` part of what was logged, or none if there is no such part.
-    pub(super) fn ask_part(&mut self, logged: String, typed: Option<String>) {
-        let correction = match typed {
-            Some(typed) if !self.is_inherited => (typed != logged).then_some(Correction::Renamed(typed)),
-            _ => Some(Correction::Removed),
-        };
-        self.push_turn(logged, correction);
-    }
-
-    /// Starts a turn where version 0.1.0 saw none.
-    pub(super) fn add_turn(&mut self, request: String) {
-        self.push_turn(request, Some(Correction::Added));
-    }
-
-    fn push_turn(&mut self, request: String, correction: Option<Correction>) {
-        self.has_original_turn |= !matches!(correction, Some(Correction::Added));
-        self.has_corrected_turn |= !matches!(correction, Some(Correction::Removed));
-        if let Some(correction) = correction {
-            self.corrections
-                .insert((self.turns.len() as u32, None), correction);
+        self.end_step();
+        if self.is_inherited {
+            return;
         }
         let mut turn = Turn::new(request);
+        if std::mem::take(&mut self.may_repeat) && self.just_asked(&turn.request) {
+            return;
+        }
         turn.at = self.now;
         if let Some(context) = self.context.as_mut().filter(|_| !turn.request.is_empty()) {
             turn.before = context.take_reply();
         }
         self.turns.push(turn);
-        self.end_step();
+        self.is_unanswered = true;
+    }
+
+    /// Starts a turn for a queued request, which the log may give again as an ordinary message.
+    pub(super) fn ask_queued(&mut self, request: &str) {
+        self.ask(request);
+        self.may_repeat = true;
     }
 
     /// Whether `request` is the latest one and has had no call yet.
     pub(super) fn just_asked(&self, request: &str) -> bool {
-        self.turns
-            .last()
-            .is_some_and(|turn| turn.calls.is_empty() && turn.request == request)
+        self.is_unanswered && self.turns.last().is_some_and(|turn| turn.request == request)
     }
 
-    /// Takes back the latest turn, if [`Self::add_turn`] made it for this request and it has had no call.
-    pub(super) fn drop_added_turn(&mut self, request: &str) {
-        let latest = (self.turns.len().saturating_sub(1) as u32, None);
-        if self.just_asked(request) && matches!(self.corrections.get(&latest), Some(Correction::Added)) {
-            self.corrections.insert(latest, Correction::Removed);
-        }
-    }
-
-    /// Adds a call to the open step, or opens one.
+    /// Adds a call to the open step, or opens one. Wrappers and inherited calls are left out.
     pub(super) fn call(&mut self, call: ToolCall) {
-        self.push_call(call, false);
-    }
-
-    /// Adds a call that version 0.1.0 did not see.
-    pub(super) fn add_call(&mut self, call: ToolCall) {
-        self.push_call(call, true);
-    }
-
-    fn push_call(&mut self, call: ToolCall, is_added: bool) {
-        let is_removed = self.is_inherited || call.is_search || self.wrappers.contains(&call.name.as_str());
-        // A call before any request goes into a turn that has none, in each of the two readings.
-        match (
-            !self.has_original_turn && !is_added,
-            !self.has_corrected_turn && !self.is_inherited,
-        ) {
-            (true, true) => self.ask(""),
-            (true, false) => self.push_turn(String::new(), Some(Correction::Removed)),
-            (false, true) => self.add_turn(String::new()),
-            (false, false) if self.turns.is_empty() => return,
-            (false, false) => {}
+        if self.turns.is_empty() {
+            self.ask("");
         }
+        self.is_unanswered = false;
+        let is_left_out = self.is_inherited || call.is_search || self.wrappers.contains(&call.name.as_str());
+        let last_turn = self.turns.last().filter(|_| !is_left_out);
+        let position = last_turn.map(|turn| (self.turns.len() as u32 - 1, turn.calls.len() as u32));
+        if let Some(id) = call.id {
+            let argument_tokens = size::tokens(call.arguments);
+            self.by_id.insert(
+                xxh3_64(id.as_bytes()),
+                KnownCall {
+                    position,
+                    argument_tokens,
+                },
+            );
+        }
+        let Some(position) = position else {
+            self.step_is_open &= !call.is_alone;
+            return;
+        };
         let unwrapped = wrappers::unwrap(&call.name, call.arguments);
         let mut record = Call::new(call.name, if call.failed { Outcome::Failed } else { Outcome::Ok });
         record.at = self.now;
@@ -185,28 +159,7 @@ impl Draft {
             record.said = context.take_said(record.link);
             record.result = context::result_start(call.result);
         }
-
-        let turn = self.turns.len() - 1;
-        let position = (turn as u32, self.turns[turn].calls.len() as u32);
-        self.turns[turn].calls.push(record);
-        if let Some(id) = call.id {
-            self.by_id.insert(
-                xxh3_64(id.as_bytes()),
-                KnownCall {
-                    position,
-                    argument_tokens: size::tokens(call.arguments),
-                },
-            );
-        }
-        if is_removed || is_added {
-            let correction = if is_removed {
-                Correction::Removed
-            } else {
-                Correction::Added
-            };
-            self.corrections
-                .insert((position.0, Some(position.1)), correction);
-        }
+        self.turns[position.0 as usize].calls.push(record);
         if let Some(unwrapped) = unwrapped {
             self.take_unwrapped(position, unwrapped);
         }
@@ -233,7 +186,7 @@ impl Draft {
     }
 
     fn take_unwrapped(&mut self, position: (u32, u32), Unwrapped { tool, gateway }: Unwrapped) {
-        /// No host has more, and each is compared with other names.
+        /// The list is bounded because every call's name is compared with it. No real host has this many gateways.
         const MAX_GATEWAYS: usize = 16;
         if self.gateways.len() < MAX_GATEWAYS {
             self.gateways
@@ -243,17 +196,7 @@ impl Draft {
     }
 
     fn rename(&mut self, (turn, call): (u32, u32), name: String) {
-        let logged = &mut self.turns[turn as usize].calls[call as usize].tool;
-        match self.corrections.get(&(turn, Some(call))) {
-            Some(Correction::Removed) => {}
-            Some(Correction::Added) => *logged = name,
-            None if *logged == name => {}
-            _ => {
-                _ = self
-                    .corrections
-                    .insert((turn, Some(call)), Correction::Renamed(name))
-            }
-        }
+        self.turns[turn as usize].calls[call as usize].tool = name;
     }
 
     /// Makes the latest call follow nothing.
@@ -268,25 +211,23 @@ impl Draft {
     }
 
     fn position(&self, id: &str) -> Option<(u32, u32)> {
-        self.by_id
-            .get(&xxh3_64(id.as_bytes()))
-            .map(|known| known.position)
+        self.by_id.get(&xxh3_64(id.as_bytes()))?.position
     }
 
     pub(super) fn knows(&self, id: &str) -> bool {
-        self.position(id).is_some()
+        self.by_id.contains_key(&xxh3_64(id.as_bytes()))
     }
 
-    /// The name under which the call with this id was first logged.
-    pub(super) fn logged_name(&self, id: &str) -> Option<&str> {
+    pub(super) fn tool_of(&self, id: &str) -> Option<&str> {
         self.position(id)
             .map(|(turn, call)| self.turns[turn as usize].calls[call as usize].tool.as_str())
     }
 
     /// Notes a call's result.
     pub(super) fn measure(&mut self, id: Option<&str>, result: &Value) {
-        if let Some(known) = id.and_then(|id| self.by_id.get(&xxh3_64(id.as_bytes()))) {
-            let (turn, call) = known.position;
+        if let Some(known) = id.and_then(|id| self.by_id.get(&xxh3_64(id.as_bytes())))
+            && let Some((turn, call)) = known.position
+        {
             let tokens = known.argument_tokens.saturating_add(size::tokens(result));
             let call = &mut self.turns[turn as usize].calls[call as usize];
             call.tokens = Some(tokens);
@@ -303,7 +244,7 @@ impl Draft {
     }
 
     pub(super) fn finish(mut self) -> Transcript {
-        self.correct_gateway_calls();
+        self.resolve_gateway_calls();
         self.finish_as_logged()
     }
 
@@ -312,30 +253,28 @@ impl Draft {
         let mut transcript = Transcript::new(self.turns);
         transcript.name = self.name;
         transcript.system_prompt = self.context.map(Context::into_system_prompt).unwrap_or_default();
-        if !self.corrections.is_empty() {
-            corrections::apply(self.corrections, &mut transcript);
-        }
         transcript
     }
 
-    /// Done last, since a gateway's search comes before the call that shows it to be one.
-    fn correct_gateway_calls(&mut self) {
-        let mut pinned = Vec::new();
-        for (turn, calls) in (0..).zip(self.turns.iter().map(|turn| &turn.calls)) {
-            for (at, call) in (0..).zip(calls) {
-                let name = match self.corrections.get(&(turn, Some(at))) {
-                    Some(Correction::Renamed(name)) => name,
-                    _ => &call.tool,
-                };
-                if wrappers::is_gateway_search(name, &self.gateways) {
-                    self.corrections.insert((turn, Some(at)), Correction::Removed);
-                } else if let Some(tool) = wrappers::pinned_by_gateway(name, &self.gateways) {
-                    pinned.push(((turn, at), tool.to_owned()));
+    /// Drops the gateway's searches, and takes its prefix off the tools that it pins. This is done last, because
+    /// a search comes before the call that shows its server to be a gateway.
+    fn resolve_gateway_calls(&mut self) {
+        for turn in &mut self.turns {
+            // If a dropped search starts a step, the next call of that step starts it instead.
+            let mut step_link = None;
+            turn.calls.retain_mut(|call| {
+                if call.link != Link::Together {
+                    step_link = Some(call.link);
                 }
-            }
-        }
-        for (position, tool) in pinned {
-            self.rename(position, tool);
+                if wrappers::is_gateway_search(&call.tool, &self.gateways) {
+                    return false;
+                }
+                if let Some(tool) = wrappers::pinned_by_gateway(&call.tool, &self.gateways) {
+                    call.tool = tool.to_owned();
+                }
+                call.link = step_link.take().unwrap_or(call.link);
+                true
+            });
         }
     }
 }

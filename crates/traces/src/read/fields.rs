@@ -71,7 +71,7 @@ pub(super) fn is_set(value: &Value) -> bool {
 
 /// A value that may have been written as JSON inside a string. Other text stays as it is.
 pub(super) fn unquoted(value: &Value) -> Cow<'_, Value> {
-    // The record around it is in memory too.
+    // The nested JSON gets a smaller limit, because the record around it is in memory too.
     let text = value.as_str().filter(|text| has_at_most(text, MAX_VALUES / 4));
     text.and_then(|text| serde_json::from_str(text).ok())
         .map_or(Cow::Borrowed(value), Cow::Owned)

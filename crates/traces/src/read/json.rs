@@ -208,7 +208,7 @@ fn read_documents(input: &mut dyn BufRead, records: &mut Records, output: &mut O
             return output.damaged(line, "the text is not UTF-8".to_owned());
         }
     };
-    // In place of the original, so that only one copy is in memory beside the tree.
+    // The repaired text replaces the original, so that only one copy is in memory beside the tree.
     if let Cow::Owned(repaired) = repaired(&text) {
         text = repaired;
     }

@@ -5,7 +5,6 @@
 
 mod compression;
 mod context;
-mod corrections;
 mod draft;
 mod fields;
 mod hosts;
@@ -276,9 +275,9 @@ impl fmt::Debug for LogReader {
 
 #[derive(Clone, Copy)]
 struct Source<'a> {
-    /// As the user spelt it.
+    /// The path as the user spelt it, for messages.
     shown: &'a str,
-    /// The same from every working directory.
+    /// A name for the source that is the same from every working directory.
     identity: &'a str,
 }
 

@@ -159,7 +159,7 @@ impl Records {
         emit_messages(self.loose, "messages", output)?;
         self.spans
             .finish(|transcript| output.entry(transcript, "spans"))?;
-        self.rows.finish(output, |_| {})
+        self.rows.finish(output)
     }
 }
 

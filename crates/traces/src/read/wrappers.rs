@@ -13,7 +13,7 @@ const GATEWAY_CALLS: [&str; 2] = ["call_tool", "call_read_only_tool"];
 const GATEWAY_SEARCH: &str = "search_tools";
 const GATEWAY_ARGUMENTS: [&str; 3] = ["name", "arguments", "conversation"];
 
-/// What a call to a wrapper came to.
+/// The tool that a call to a wrapper really ran.
 pub(super) struct Unwrapped {
     pub(super) tool: String,
     /// If it went through toolcue's gateway, what the host puts before the names of the gateway's tools.

@@ -3,12 +3,12 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use serde_json::json;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 use toolcue_cooccur::{CoOccurrenceTracker, Transcript};
 use toolcue_traces::LogReader;
 
-use crate::{Found, jsonl, read};
+use crate::{Found, MAY_4, jsonl, read};
 
 fn released(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR"))
@@ -37,43 +37,19 @@ fn logs() -> Vec<Transcript> {
 }
 
 #[test]
-fn logs_that_were_misread_add_only_the_calls_that_were_missed() {
+fn a_store_of_misread_logs_opens_whole_and_settles_after_one_more_reading() {
     let (_folder, tracker) = released_store();
-    // Version 0.1.0 found no call in the Vercel messages.
-    for session in logs() {
-        let (name, is_vercel) = (session.name.clone(), session.name.as_deref() == Some("v1"));
-        assert_eq!(
-            tracker.learn([session]).unwrap().calls,
-            u64::from(is_vercel),
-            "{name:?}"
-        );
-    }
+    assert!(tracker.verify().unwrap().damage.is_empty());
+    assert_eq!(json!(tracker.export())["mix"], json!({"vent": 1}));
+    tracker.learn(logs()).unwrap();
     assert_eq!(tracker.learn(logs()).unwrap().calls, 0);
 }
 
 #[test]
-fn a_misread_log_that_has_grown_continues_in_the_corrected_reading() {
+fn a_misread_log_with_times_adds_no_call_twice() {
     let (_folder, tracker) = released_store();
-    let mut log = fs::read_to_string(released("logs/claude.jsonl")).unwrap();
-    for (id, tool, new_calls) in [
-        ("n1", "ToolSearch", 0),
-        ("n2", "unload", 1),
-        ("n3", "ToolSearch", 0),
-        ("n4", "sweep", 1),
-    ] {
-        let message = json!({"id": id, "content": [{"type": "tool_use", "id": id, "name": tool}]});
-        log += &jsonl(&[json!({"type": "assistant", "sessionId": "c1", "message": message})]);
-        assert_eq!(
-            tracker.learn(read(&log).sessions).unwrap().calls,
-            new_calls,
-            "{id}"
-        );
-    }
-    let follows = json!(tracker.export());
-    assert_eq!(
-        (&follows["vent"], &follows["unload"]),
-        (&json!({"unload": 1}), &json!({"sweep": 1}))
-    );
+    let log = fs::read(released("logs/spans.jsonl")).unwrap();
+    assert_eq!(tracker.learn(read(log).sessions).unwrap().calls, 0);
 }
 
 #[test]
@@ -97,10 +73,14 @@ fn a_log_that_is_learned_after_each_line_counts_no_call_twice() {
         ("codex.jsonl", 3),
         ("codex-subagent.jsonl", 1),
     ] {
-        let (log, tracker) = (
-            fs::read_to_string(released("logs").join(file)).unwrap(),
-            CoOccurrenceTracker::new(),
-        );
+        // The hosts give each line a time, which the samples leave out.
+        let sample = fs::read_to_string(released("logs").join(file)).unwrap();
+        let timed = sample.lines().zip(1..).map(|(line, second)| {
+            let mut record: Value = serde_json::from_str(line).unwrap();
+            record["timestamp"] = json!(MAY_4 / 1_000_000 + second);
+            record
+        });
+        let (log, tracker) = (jsonl(&Vec::from_iter(timed)), CoOccurrenceTracker::new());
         let ends = log.match_indices('\n').map(|(end, _)| end);
         let learned: u64 = ends
             .map(|end| tracker.learn(read(&log[..end]).sessions).unwrap().calls)

@@ -5,12 +5,14 @@ use std::time::SystemTime;
 use super::identity::{Identity, pair_id};
 use super::index::Index;
 use super::learned::Learned;
-use super::revised;
+use super::times::TimedEvent;
+use crate::log::numbering::Numbering;
 use crate::log::record::{
-    Amendment, CallRecord, PairRecord, Record, Tombstone, TurnRecord, encode_placement,
+    Amendment, CallRecord, PairRecord, Place, Record, Tombstone, TurnRecord, encode_placement,
 };
+use crate::model::ids::{Id, Key};
 use crate::model::time::{Micros, micros};
-use crate::model::transcript::{Entry, Pair, Transcript};
+use crate::model::transcript::{Call, Entry, Link, Pair, Transcript};
 use crate::privacy::storage::{RequestStorage, stored_name};
 
 /// An entry with as much as can be worked out before the store is locked.
@@ -42,6 +44,11 @@ impl Prepared {
         }
     }
 
+    pub(super) fn has_times(&self) -> bool {
+        matches!(self, Self::Session { session, identity, .. }
+            if !identity.is_given && session.calls().any(|call| call.at.is_some()))
+    }
+
     /// Roughly the bytes that it takes.
     pub(super) fn size(&self) -> usize {
         const EVENT: usize = 100;
@@ -61,18 +68,12 @@ pub(super) struct NewFrames<'a> {
     pub(super) index: &'a mut Index,
     /// The time last given to an untimed event. Each gets a later one, which keeps them in order.
     pub(super) clock: &'a mut Micros,
-    pub(super) storage: RequestStorage,
     pub(super) frames: Vec<u8>,
     pub(super) learned: Learned,
 }
 
 impl NewFrames<'_> {
-    pub(super) fn add(&mut self, mut entry: Prepared) {
-        if let Prepared::Session { session, .. } = &entry
-            && let Some(continued) = revised::continued(session, self.index)
-        {
-            entry = Prepared::new(continued.into(), self.storage);
-        }
+    pub(super) fn add(&mut self, entry: Prepared) {
         match entry {
             Prepared::Pair(pair) => self.add_pair(&pair),
             Prepared::Session {
@@ -80,11 +81,57 @@ impl NewFrames<'_> {
                 identity,
                 requests,
             } => {
+                self.learned.sessions += 1;
+                let key = identity.key;
                 let identity = identity.fork_if_taken(&session, self.index);
-                self.add_session(&session, &identity, &requests);
-                self.keep_name(&session, &identity);
+                let has_known_ids =
+                    identity.is_given || identity.events.iter().any(|(id, _)| self.index.knows(id));
+                if has_known_ids || self.continue_by_time(&session, &key, &requests).is_none() {
+                    self.add_session(&session, &identity, &requests);
+                    self.keep_name(&session, &identity);
+                }
             }
         }
+    }
+
+    /// Adds the events after the last one that the store has by its time. Returns `None` if it has none of them.
+    fn continue_by_time(&mut self, session: &Transcript, key: &Key, requests: &[String]) -> Option<()> {
+        let (times, events) = (self.index.times.as_ref()?, TimedEvent::all_of(session)?);
+        let (key, shared) = times.last_shared(session.name.as_deref(), key, &events)?;
+        let appended = events.iter().rposition(|event| self.index.has(&event.id(&key)));
+        let (stored, new) = events.split_at(shared.max(appended.unwrap_or(0)) + 1);
+        let end = self.index.end_of(&key)?;
+        for event in stored {
+            match (event.call, event.id(&key)) {
+                // The store has this call, so it is at most amended, and its place is not used.
+                (Some(call), id) if self.index.has(&id) => self.add_call(call, id, key, end.place),
+                (call, _) => self.learned.known += u64::from(call.is_some()),
+            }
+        }
+        // If the stored session ends with an event that this reading lacks, the next call did not follow it.
+        let mut gap = (end.at != stored.last()?.at).then_some(Link::AfterGap);
+        let mut numbering = Numbering::after(end.place, end.last_step);
+        for event in new {
+            let id = event.id(&key);
+            if let Some(call) = event.call {
+                self.add_call(
+                    call,
+                    id,
+                    key,
+                    numbering.next_call(gap.take().unwrap_or(call.link)),
+                );
+            } else if !self.index.knows(&id) {
+                self.push(&Record::Turn(TurnRecord {
+                    id,
+                    at: event.at,
+                    session: key,
+                    turn: numbering.next_turn().turn,
+                    name: None,
+                    request: &requests[event.turn],
+                }));
+            }
+        }
+        Some(())
     }
 
     fn add_pair(&mut self, pair: &Pair) {
@@ -106,7 +153,6 @@ impl NewFrames<'_> {
     }
 
     fn add_session(&mut self, session: &Transcript, identity: &Identity, requests: &[String]) {
-        self.learned.sessions += 1;
         let name = session.name.as_deref().map(stored_name);
         let mut events = identity.events.iter().copied();
         for (turn, request) in session.turns.iter().zip(requests) {
@@ -130,21 +176,12 @@ impl NewFrames<'_> {
                 }));
             }
             for (call, (id, place)) in turn.calls.iter().zip(&mut events) {
-                let at = self.time(call.at);
-                self.add_call(CallRecord {
-                    id,
-                    at,
-                    session: identity.key,
-                    place,
-                    tool: &stored_name(&call.tool),
-                    failed: !call.succeeded(),
-                    placement: encode_placement(call.placement),
-                });
+                self.add_call(call, id, identity.key, place);
             }
         }
     }
 
-    /// Release 0.1.0 left no tombstone for a forgotten name, so a session that it forgot gets one on going on.
+    /// A store may lack the tombstone of a forgotten session's name. `forget` needs it to find the new events.
     fn keep_name(&mut self, session: &Transcript, identity: &Identity) {
         let (Some(name), Some((first_turn, _))) = (&session.name, identity.events.first()) else {
             return;
@@ -157,7 +194,16 @@ impl NewFrames<'_> {
         }
     }
 
-    fn add_call(&mut self, call: CallRecord<'_>) {
+    fn add_call(&mut self, call: &Call, id: Id, session: Key, place: Place) {
+        let call = CallRecord {
+            id,
+            at: self.time(call.at),
+            session,
+            place,
+            tool: &stored_name(&call.tool),
+            failed: !call.succeeded(),
+            placement: encode_placement(call.placement),
+        };
         if !self.index.knows(&call.id) {
             self.push(&Record::Call(call));
             self.learned.calls += 1;

@@ -10,8 +10,8 @@ use crate::model::transcript::{Pair, Transcript};
 pub(super) struct Identity {
     pub(super) key: Key,
     pub(super) events: Vec<(Id, Place)>,
-    /// Whether the source said which events these are, so that they are not ours to tell apart.
-    is_given: bool,
+    /// Whether the source brought its own ids, which then decide alone what is new.
+    pub(super) is_given: bool,
 }
 
 impl Identity {
@@ -25,17 +25,21 @@ impl Identity {
         let key = match (session.key, first_id, source) {
             (Some(key), ..) => key.0.to_be_bytes(),
             (_, Some(id), _) => key_of(derived_id(&[b"first call", &id])),
-            (.., Some(source)) => session_key(source, first_request),
+            (.., Some(source)) => key_of(derived_id(&[
+                b"session",
+                source.as_bytes(),
+                first_request.as_bytes(),
+            ])),
             _ => key_of(fresh_id()),
         };
         Self {
-            is_given: first_id.is_some(),
+            is_given: first_id.is_some() || session.turns.iter().any(|turn| turn.id.is_some()),
             ..Self::under(key, session)
         }
     }
 
     fn under(key: Key, session: &Transcript) -> Self {
-        let (mut chain, mut numbering) = (chain_start(&key), Numbering::default());
+        let (mut chain, mut numbering) = (derived_id(&[&key]), Numbering::default());
         let mut events = Vec::new();
         for turn in &session.turns {
             chain = next_id(&chain, true, &turn.request);
@@ -58,17 +62,17 @@ impl Identity {
         }
     }
 
-    /// Moves to a key of its own if the stored session under this one went another way.
+    /// Gives the session a key of its own if it diverges from the stored session with its key.
     pub(super) fn fork_if_taken(mut self, session: &Transcript, index: &Index) -> Self {
-        if self.is_given || session.turns.iter().any(|turn| turn.id.is_some()) {
+        if self.is_given {
             return self;
         }
-        // Each id covers all before it, so the last known one ends the common start.
+        // Each id is a hash of all earlier events, so the last known id marks the end of the common prefix.
         while let Some(last_known) = self.events.iter().rposition(|(id, _)| index.knows(id))
             && let Some((first_new, _)) = self.events.get(last_known + 1)
         {
-            let fork = Self::under(fork_key(&self.key, first_new), session);
-            let is_taken = index.end_of(&self.key) > Some(self.events[last_known].1);
+            let fork = Self::under(key_of(derived_id(&[b"fork", &self.key, first_new])), session);
+            let is_taken = index.end_of(&self.key).map(|end| end.place) > Some(self.events[last_known].1);
             if !is_taken && !index.knows(&fork.events[0].0) {
                 break;
             }
@@ -78,24 +82,8 @@ impl Identity {
     }
 }
 
-pub(super) fn session_key(source: &str, first_request: &str) -> Key {
-    key_of(derived_id(&[
-        b"session",
-        source.as_bytes(),
-        first_request.as_bytes(),
-    ]))
-}
-
-pub(super) fn fork_key(key: &Key, first_new: &Id) -> Key {
-    key_of(derived_id(&[b"fork", key, first_new]))
-}
-
-pub(super) fn chain_start(key: &Key) -> Id {
-    derived_id(&[key])
-}
-
 /// The id of a turn with this request, or of a call of this tool.
-pub(super) fn next_id(previous: &Id, is_turn: bool, label: &str) -> Id {
+fn next_id(previous: &Id, is_turn: bool, label: &str) -> Id {
     derived_id(&[
         previous,
         if is_turn { b"turn" } else { b"call" },

@@ -2,13 +2,24 @@
 
 use hashbrown::{HashMap, HashSet};
 
+use super::times::Times;
 use crate::error::StoreError;
 use crate::log::Log;
 use crate::log::frame::HEADER_LEN;
-use crate::log::record::{Place, Record};
+use crate::log::record::{CallRecord, Place, Record, TurnRecord};
 use crate::log::view::{Mark, View};
 use crate::log::writer::Writer;
 use crate::model::ids::{Id, Key};
+use crate::model::time::Micros;
+
+/// How far a stored session has got.
+#[derive(Clone, Copy, Default)]
+pub(super) struct End {
+    pub(super) place: Place,
+    /// The time of the event at that place.
+    pub(super) at: Micros,
+    pub(super) last_step: u32,
+}
 
 #[derive(Default)]
 pub(crate) struct Index {
@@ -16,11 +27,20 @@ pub(crate) struct Index {
     present: HashSet<Id>,
     forgotten: HashSet<Id>,
     failed: HashSet<Id>,
-    /// The last place of each session.
-    ends: HashMap<Key, Place>,
+    ends: HashMap<Key, End>,
+    /// It leaves out what this index appends. One import reads a log in one way, so two of its sessions that
+    /// differ are different sessions.
+    pub(super) times: Option<Times>,
 }
 
 impl Index {
+    /// Has the index hold the times of events too, from the next time that it catches up.
+    pub(super) fn keep_times(&mut self) {
+        if self.times.is_none() {
+            (self.times, self.mark) = (Some(Times::default()), None);
+        }
+    }
+
     /// Locks the log, once the index has caught up with it. The long part of the reading is done first.
     pub(crate) fn writer<'a>(&mut self, log: &'a Log) -> Result<Writer<'a>, StoreError> {
         if let Some(view) = log.view()? {
@@ -35,11 +55,19 @@ impl Index {
         let start = match self.mark.take() {
             Some(mark) if view.holds(&mark)? => mark.offset,
             _ => {
-                *self = Self::default();
+                *self = Self {
+                    times: self.times.take().map(|_| Times::default()),
+                    ..Self::default()
+                };
                 HEADER_LEN
             }
         };
-        let end = view.for_each(start..view.stat.len, |_, record| self.note(&record))?;
+        let end = view.for_each(start..view.stat.len, |_, record| {
+            self.note(&record);
+            if let Some(times) = &mut self.times {
+                times.note(&record);
+            }
+        })?;
         self.mark = Some(view.mark(end)?);
         Ok(())
     }
@@ -56,9 +84,15 @@ impl Index {
             Record::Tombstone(tombstone) => self.forgotten.extend(&tombstone.events),
             _ => {}
         }
-        if let (Some(session), Some(place)) = (record.session(), record.place()) {
+        if let Record::Turn(TurnRecord { session, at, .. }) | Record::Call(CallRecord { session, at, .. }) =
+            *record
+            && let Some(place) = record.place()
+        {
             let end = self.ends.entry(session).or_default();
-            *end = place.max(*end);
+            end.last_step = end.last_step.max(place.step);
+            if place >= end.place {
+                (end.place, end.at) = (place, at);
+            }
         }
     }
 
@@ -67,7 +101,8 @@ impl Index {
         if frames.is_empty() {
             return Ok(());
         }
-        // After a failure the index claims more than the log has. Without a mark it starts again.
+        // If the append fails, the index has events that the log lacks. Clearing the mark makes it read the log
+        // again.
         self.mark = None;
         let view = writer.view().clone();
         writer.append(frames)?;
@@ -92,7 +127,7 @@ impl Index {
         self.failed.contains(call)
     }
 
-    pub(super) fn end_of(&self, session: &Key) -> Option<Place> {
+    pub(super) fn end_of(&self, session: &Key) -> Option<End> {
         self.ends.get(session).copied()
     }
 }

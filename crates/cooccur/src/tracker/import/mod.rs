@@ -4,7 +4,7 @@ mod batch;
 mod identity;
 pub(crate) mod index;
 pub(crate) mod learned;
-mod revised;
+mod times;
 
 use std::fmt;
 
@@ -22,7 +22,7 @@ const BATCH_BYTES: usize = 512 * 1024;
 
 /// Learns entries from many sources in one go. Call [`Importer::finish`], or the last are lost.
 ///
-/// It holds the id of every event in the store: 20 to 40 bytes each.
+/// It holds the id of every event in the store, which takes 20 to 40 bytes each. Sessions with times double that.
 #[must_use]
 pub struct Importer {
     tracker: CoOccurrenceTracker,
@@ -37,7 +37,8 @@ impl CoOccurrenceTracker {
     /// Adds what the store lacks of these sessions and pairs.
     ///
     /// A session is known again by its name, or else its origin, together with its requests and tool
-    /// names. One that has neither is new every time.
+    /// names. One that has neither is new every time. If its requests or tool names have changed, it is
+    /// known by the times of its events, and only those after the last stored one are added.
     ///
     /// # Errors
     ///
@@ -99,12 +100,14 @@ impl Importer {
             return Ok(());
         }
         self.clock = self.clock.max(micros(self.tracker.now()).saturating_sub(1));
+        if waiting.iter().any(Prepared::has_times) {
+            self.index.keep_times();
+        }
         let writer = self.index.writer(&self.tracker.shared.log)?;
         let (index, clock) = (&mut self.index, &mut self.clock);
         let mut new = NewFrames {
             index,
             clock,
-            storage: self.tracker.shared.options.requests,
             frames: Vec::new(),
             learned: Learned::default(),
         };

@@ -163,7 +163,7 @@ impl Sequence {
             && let Some(typed) =
                 text::typed(&request).filter(|typed| !typed.is_empty() && !self.draft.just_asked(typed))
         {
-            self.draft.add_turn(typed.to_owned());
+            self.draft.ask_queued(typed);
         }
     }
 
@@ -194,7 +194,7 @@ impl Sequence {
     fn reply(&mut self, line: &Value) -> Result<(), String> {
         if let Some((command, typed_at)) = self.command.take().map(|command| *command) {
             let now = std::mem::replace(&mut self.draft.now, typed_at);
-            self.draft.add_turn(command);
+            self.draft.ask_queued(&command);
             self.draft.now = now;
         }
         let reply = field(get(line, "message"), "id").or_else(|| field(line, "requestId"));

@@ -128,7 +128,9 @@ impl Codex {
         self.has_request_events = true;
         self.unconfirmed = None;
         // Some builds write both the old event and the new one.
-        if let Some(request) = text::request(content).filter(|request| !self.draft.just_asked(request)) {
+        let is_repeat =
+            |request: &str| text::typed(request).is_some_and(|typed| self.draft.just_asked(typed));
+        if let Some(request) = text::request(content).filter(|request| !is_repeat(request)) {
             text::ask_text(request, &mut self.draft);
         }
     }
@@ -139,7 +141,7 @@ impl Codex {
         // The model's item has the name as Codex respelt it for the API. Codex's own tools for MCP
         // resources end with this event too, and keep their names.
         let is_respelt = id
-            .and_then(|id| self.draft.logged_name(id))
+            .and_then(|id| self.draft.tool_of(id))
             .is_some_and(|logged| logged.contains("__"));
         if let Some(name) = name.clone().filter(|_| is_respelt) {
             self.draft.respell(ToolCall {
@@ -174,7 +176,7 @@ impl Codex {
     /// Like [`Self::ended`], for an event that is a call's only record when a script made the call.
     fn script_call_ended(&mut self, id: Option<&str>, name: &str, failed: bool) {
         if self.has_scripts && !id.is_some_and(|id| self.draft.knows(id)) {
-            self.draft.add_call(ToolCall {
+            self.draft.call(ToolCall {
                 failed,
                 is_alone: true,
                 ..ToolCall::new(name, id)

@@ -35,7 +35,8 @@ const SYSTEM_PROMPT_KEYS: [&str; 4] = [
     "systemInstruction",
     "system_instruction",
 ];
-/// Gemini's and ATIF's. Beside another list, these are likely to repeat it.
+/// Where Gemini and ATIF hold their messages. These are tried last, because beside another list they usually repeat
+/// it.
 const FALLBACK_LIST_KEYS: [&str; 2] = ["contents", "steps"];
 
 /// Reads the messages that a framework holds in memory as one session.

@@ -12,7 +12,7 @@ const INJECTED_TAGS: &str = "bash-input bash-stderr bash-stdout command-args com
     task-notification turn_aborted user-prompt-submit-hook user_instructions user_shell_command";
 const INJECTED_OPENINGS: [&str; 2] = ["[Request interrupted", "# AGENTS.md instructions"];
 
-/// Elements that hosts put in, which version 0.1.0 took for part of a request.
+/// Elements of context that hosts put before the typed part of a request.
 const CONTEXT_TAGS: &str =
     "cross-session-message hook_context recommended_plugins session_context state_snapshot";
 /// What Codex's IDE extension and app write between their own context and the request.
@@ -74,13 +74,10 @@ pub(in crate::read) fn ask(content: &Value, draft: &mut Draft) {
 
 /// Starts a turn with the part of a [`request`] that the user typed.
 pub(in crate::read) fn ask_text(request: String, draft: &mut Draft) {
-    draft.drop_added_turn(&request);
     match typed(&request) {
         Some(typed) if typed.len() == request.len() => draft.ask(request),
-        typed => {
-            let typed = typed.map(str::to_owned);
-            draft.ask_part(request, typed);
-        }
+        Some(typed) => draft.ask(typed),
+        None => draft.end_step(),
     }
 }
 

@@ -29,7 +29,7 @@ pub(super) struct Spans {
     by_id: HashMap<(u32, u64), usize>,
     /// Trace ids, conversation ids, requests and tool names.
     texts: Names,
-    /// What few spans have, by the span's position.
+    /// The data that only a few spans have is kept in maps, by the span's position.
     unwrapped: HashMap<usize, Unwrapped>,
     other_conversations: HashMap<usize, u32>,
     other_requests: HashMap<usize, u32>,
@@ -229,7 +229,6 @@ impl Spans {
         let mut draft = Draft::default();
         draft.name = calls.first().map(|call| self.texts.name(call.session).to_owned());
         let spans = &self.spans;
-        let is_other = |call: &Placed| spans[call.span as usize].convention == Convention::Other;
         let time = |call: &Placed| {
             let start = spans[call.span as usize].start;
             (start > 0).then(|| times::system_time((start / 1_000) as i64))
@@ -237,16 +236,8 @@ impl Spans {
         let turn_of = |call: &Placed| (spans[call.span as usize].trace, call.request, call.asker);
         for turn in calls.chunk_by(|a, b| turn_of(a) == turn_of(b)) {
             let text = |number: Option<u32>| number.map_or("", |number| self.texts.name(number));
-            let typed = text::typed(text(turn[0].request.or(turn[0].other_request)))
-                .unwrap_or_default()
-                .to_owned();
             draft.now = time(&turn[0]);
-            // Version 0.1.0 read only the GenAI conventions.
-            if turn.iter().all(is_other) {
-                draft.add_turn(typed);
-            } else {
-                draft.ask_part(text(turn[0].request).to_owned(), Some(typed));
-            }
+            draft.ask(text::typed(text(turn[0].request.or(turn[0].other_request))).unwrap_or_default());
             let (mut step_start, mut step_end) = (turn[0].span as usize, 0);
             for call in turn {
                 let (at, span) = (call.span as usize, &spans[call.span as usize]);
@@ -256,15 +247,10 @@ impl Spans {
                 }
                 step_end = step_end.max(span.end);
                 draft.now = time(call);
-                let record = ToolCall {
+                draft.call(ToolCall {
                     failed: span.failed,
                     ..ToolCall::new(text(span.tool), None)
-                };
-                if is_other(call) {
-                    draft.add_call(record)
-                } else {
-                    draft.call(record)
-                }
+                });
                 if let Some(unwrapped) = self.unwrapped.remove(&at) {
                     draft.unwrap_latest(unwrapped);
                 }

@@ -7,10 +7,7 @@ use std::borrow::Cow;
 use std::io::{BufRead, BufReader, Read};
 
 use csv::{ByteRecord, ReaderBuilder};
-use encoding_rs::{Encoding, WINDOWS_1252};
 use toolcue_catalog::internal::CodePageDecoder;
-use toolcue_cooccur::Transcript;
-use toolcue_cooccur::internal::{Revision, Revisions};
 
 use self::columns::{Column, Columns};
 use self::rows::Rows;
@@ -24,7 +21,7 @@ const MAX_TITLE_LINES: usize = 50;
 const UNCLOSED_QUOTE: &str = "a quote is opened and never closed";
 
 struct Header {
-    /// How many bytes and lines end with it.
+    /// The number of bytes and lines up to the end of the header.
     bytes: usize,
     lines: u64,
     separator: u8,
@@ -94,39 +91,13 @@ pub(super) fn read(input: &mut dyn Read, output: &mut Output) -> Result<(), Halt
         &header,
         output,
     )?;
-    let Some(encoding) = text.encoding() else {
-        return rows.finish(output, |_| {});
-    };
-    output.warn(format!(
-        "it is not UTF-8, and was read as {}; if that is wrong, save it as UTF-8",
-        encoding.name()
-    ))?;
-    rows.finish(output, |transcript| note_garbled_reading(transcript, encoding))
-}
-
-/// Version 0.1.0 took each cell for UTF-8 or else Windows-1252, and its stores know the session by that text.
-fn note_garbled_reading(transcript: &mut Transcript, encoding: &'static Encoding) {
-    let garbled = |text: &str| {
-        let bytes = encoding.encode(text).0;
-        let garbled = str::from_utf8(&bytes)
-            .map_or_else(|_| WINDOWS_1252.decode_without_bom_handling(&bytes).0, Cow::from);
-        Some(garbled.trim().to_owned()).filter(|garbled| garbled != text)
-    };
-    let labels = transcript.turns.iter().flat_map(|turn| {
-        [&turn.request]
-            .into_iter()
-            .chain(turn.calls.iter().map(|call| &call.tool))
-    });
-    let events = labels
-        .enumerate()
-        .filter_map(|(at, label)| Some((at, Revision::Renamed(garbled(label)?))));
-    let revisions = Revisions {
-        name: transcript.name.as_deref().and_then(garbled),
-        events: events.collect(),
-    };
-    if revisions != Revisions::default() {
-        transcript.revisions = Some(Box::new(revisions));
+    if let Some(encoding) = text.encoding() {
+        output.warn(format!(
+            "it is not UTF-8, and was read as {}; if that is wrong, save it as UTF-8",
+            encoding.name()
+        ))?;
     }
+    rows.finish(output)
 }
 
 fn read_rows(input: &mut dyn BufRead, header: &Header, output: &mut Output) -> Result<Rows, Halt> {

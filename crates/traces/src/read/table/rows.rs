@@ -4,7 +4,6 @@ use std::borrow::Cow;
 
 use hashbrown::HashSet;
 use serde_json::Value;
-use toolcue_cooccur::Transcript;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::columns::{Column, Columns};
@@ -142,12 +141,7 @@ impl Rows {
         Ok(day_first.or(month_first))
     }
 
-    /// `revise` sees each session before it is handed over.
-    pub(in crate::read) fn finish(
-        mut self,
-        output: &mut Output,
-        revise: impl Fn(&mut Transcript),
-    ) -> Result<(), Halt> {
+    pub(in crate::read) fn finish(mut self, output: &mut Output) -> Result<(), Halt> {
         if self.shows_day_first == self.shows_month_first
             && let Some((line, value)) = self.first_ambiguous
         {
@@ -190,9 +184,7 @@ impl Rows {
                     draft.break_before_latest();
                 }
             }
-            let mut transcript = draft.finish_as_logged();
-            revise(&mut transcript);
-            output.entry(transcript, "rows")?;
+            output.entry(draft.finish_as_logged(), "rows")?;
         }
         Ok(())
     }
