@@ -8,7 +8,6 @@ use toolcue_catalog::internal::split_server;
 
 use crate::impacts::Occurrence;
 use crate::lexicon::{Lexicon, Term};
-use crate::query::Word;
 use crate::tokenizer::{for_each_word, normalized};
 
 /// Marks the words of the tool's own name, apart from its server's and light ones such as `get`.
@@ -28,7 +27,7 @@ pub(crate) fn mark_own_name(tool: &Tool, lexicon: &Lexicon, row: &mut [Occurrenc
     });
 }
 
-/// A longer name is too unlikely to be covered to be worth the room.
+/// Longer names are not indexed here, because a request seldom has every word of one.
 const LONGEST_NAME: usize = 6;
 
 /// Each name is filed under its rarest word, so a request has few to check.
@@ -43,7 +42,7 @@ pub(crate) struct Covers {
 struct Name {
     tool: u32,
     length: u32,
-    /// The rarest first. It also fills the places past `length`.
+    /// The name's terms, the rarest first. The rarest is repeated to fill the places past `length`.
     terms: [Term; LONGEST_NAME],
 }
 
@@ -83,8 +82,12 @@ impl Covers {
     }
 
     /// Calls `found` with each tool whose name is covered, and the number of words in that name.
-    pub(crate) fn for_each(&self, words: &[Word], mut found: impl FnMut(u32, usize)) {
-        let asked = || words.iter().filter_map(|word| word.term);
+    pub(crate) fn for_each(
+        &self,
+        terms: impl Iterator<Item = Term> + Clone,
+        mut found: impl FnMut(u32, usize),
+    ) {
+        let asked = || terms.clone();
         let mut bits = vec![0_u64; self.starts.len().div_ceil(64)];
         asked().for_each(|term| bits[term as usize / 64] |= 1 << (term % 64));
         let is_asked = |&term: &Term| bits[term as usize / 64] >> (term % 64) & 1 == 1;

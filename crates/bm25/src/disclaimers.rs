@@ -36,7 +36,7 @@ pub fn without_disclaimers(description: &str) -> Cow<'_, str> {
     let (mut kept, mut from) = (String::new(), 0);
     for start in starts {
         if start >= from {
-            // From the start of the word, as in `cannot` and `doesn't`.
+            // The cut is made at the start of the negating word, which may be `cannot` or `doesn't`.
             kept += description[from..start].trim_end_matches(char::is_alphabetic);
             from = start + sentence_length(&description[start..]);
         }

@@ -11,7 +11,7 @@ const NAME_START: usize = 16;
 pub struct DocStats {
     /// The summed rarity of the tool's terms.
     pub rarity: u32,
-    /// The same for each field.
+    /// The summed rarity of the terms in each field.
     pub field_rarity: [u32; FIELDS],
     pub name_terms: u32,
     name_start: [u8; NAME_START],

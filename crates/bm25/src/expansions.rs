@@ -3,13 +3,12 @@
 
 use std::sync::OnceLock;
 
-use crate::impacts::Impacts;
-use crate::lexicon::Term;
+use crate::impacts::{Impacts, idf};
+use crate::lexicon::{Lexicon, Term};
 use crate::simd::highest;
-use crate::snapshot::IndexSnapshot;
 use crate::thesaurus::{Headword, THESAURUS};
 
-/// What a synonym counts for beside the word itself.
+/// A synonym's score is multiplied by this, so that it ranks below the word itself.
 const SYNONYM_WEIGHT: f32 = 0.6;
 
 #[derive(Debug)]
@@ -17,7 +16,8 @@ pub(crate) struct Expansions(Box<[OnceLock<Box<Expansion>>]>);
 
 #[derive(Debug)]
 pub(crate) struct Expansion {
-    /// For its one term, each tool's best score among the word and its synonyms. `None` if no tool has a synonym.
+    /// A single posting list with each tool's best score for the word or a synonym. `None` if no tool has a
+    /// synonym.
     pub(crate) impacts: Option<Impacts>,
     /// The tools whose names have the word, and those whose names have only a synonym.
     pub(crate) named_with_word: Vec<u32>,
@@ -31,46 +31,53 @@ impl Default for Expansions {
 }
 
 impl Expansions {
-    pub(crate) fn get(&self, headword: Headword, index: &IndexSnapshot) -> &Expansion {
-        self.0[usize::from(headword)].get_or_init(|| Box::new(Expansion::new(headword, index)))
+    pub(crate) fn get(&self, headword: Headword, new: impl FnOnce() -> Expansion) -> &Expansion {
+        self.0[usize::from(headword)].get_or_init(|| Box::new(new()))
     }
 }
 
 impl Expansion {
-    fn new(headword: Headword, index: &IndexSnapshot) -> Self {
+    /// `named_with` gives the tools whose names have a term.
+    pub(crate) fn new<I: Iterator<Item = u32>>(
+        headword: Headword,
+        lexicon: &Lexicon,
+        impacts: &Impacts,
+        tool_count: usize,
+        named_with: impl Fn(Term) -> I,
+    ) -> Self {
         let entry = THESAURUS.get(headword);
         let term_of = |&stem: &u64| {
-            index
-                .lexicon
+            lexicon
                 .term(stem)
-                .filter(|&term| index.tools_with(term) > 0)
+                .filter(|&term| !impacts.postings(term).0.is_empty())
         };
         let own = term_of(&entry.stem);
-        let named_with_word: Vec<u32> = own.iter().flat_map(|&term| index.named_with(term)).collect();
-        let (mut best, mut named_with_synonym) = (vec![0.0; index.catalog().len()], Vec::new());
+        let own_idf = own.map_or_else(|| idf(0, tool_count), |term| impacts.idf(term));
+        let named_with_word: Vec<u32> = own.iter().flat_map(|&term| named_with(term)).collect();
+        let (mut best, mut named_with_synonym) = (vec![0.0; tool_count], Vec::new());
         for stems in &entry.others {
             let Some(terms) = stems.iter().map(term_of).collect::<Option<Vec<Term>>>() else {
                 continue;
             };
             // A rare synonym is no better evidence than the word that was typed.
-            let idf = terms.iter().map(|&term| index.idf(Some(term))).sum::<f32>();
-            let weight = SYNONYM_WEIGHT * (index.idf(own) / idf).min(1.0);
-            let (tools, first_scores) = index.postings(terms[0]);
+            let idf = terms.iter().map(|&term| impacts.idf(term)).sum::<f32>();
+            let weight = SYNONYM_WEIGHT * (own_idf / idf).min(1.0);
+            let (tools, first_scores) = impacts.postings(terms[0]);
             for (&tool, first) in tools.iter().zip(first_scores) {
-                let others = terms[1..].iter().map(|&term| index.score_of(term, tool));
+                let others = terms[1..].iter().map(|&term| impacts.score_of(term, tool));
                 if let Some(others) = others.sum::<Option<f32>>() {
                     raise(&mut best, tool, weight * (first + others));
                 }
             }
             if let [term] = terms[..] {
                 let lacks_word = |tool: &u32| named_with_word.binary_search(tool).is_err();
-                named_with_synonym.extend(index.named_with(term).filter(lacks_word));
+                named_with_synonym.extend(named_with(term).filter(lacks_word));
             }
         }
         named_with_synonym.sort_unstable();
         named_with_synonym.dedup();
         let has_synonyms = highest(&best) > 0.0;
-        if let Some((tools, scores)) = own.map(|term| index.postings(term)) {
+        if let Some((tools, scores)) = own.map(|term| impacts.postings(term)) {
             for (&tool, &score) in tools.iter().zip(scores) {
                 raise(&mut best, tool, score);
             }

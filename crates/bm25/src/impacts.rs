@@ -36,8 +36,8 @@ pub(crate) struct Bm25Params {
     pub(crate) k1: f32,
     pub(crate) b: f32,
     pub(crate) field_weights: [f32; FIELDS],
-    /// The most that the parameters add to a word's frequency. A large request body repeats its subject
-    /// many times, which makes the tool no more about it.
+    /// The most that the parameters add to a word's frequency. A large request body repeats its subject many times,
+    /// but that does not make the tool more relevant.
     pub(crate) max_from_parameters: f32,
     /// A bonus shared among the words of a name, so that a word counts for more in a short one.
     pub(crate) name_share: f32,
@@ -53,7 +53,7 @@ impl Bm25Params {
     };
 }
 
-/// A term that at least one tool in this many has is also kept as a full row, which adds up faster.
+/// A term that occurs in at least 1/N of the tools also gets a dense row of scores, which is faster to add.
 const DENSE_FROM_ONE_IN: usize = 12;
 
 #[derive(Debug)]
@@ -62,7 +62,7 @@ pub(crate) struct Impacts {
     starts: Vec<u32>,
     tools: Vec<u32>,
     values: Vec<f32>,
-    /// Filled on first use.
+    /// The dense rows of the common terms. Each is filled on first use.
     dense: hashbrown::HashMap<Term, OnceLock<Box<[f32]>>>,
     idfs: Vec<f32>,
     tool_count: usize,
@@ -151,6 +151,11 @@ impl Impacts {
         (&self.tools[range.clone()], &self.values[range])
     }
 
+    pub(crate) fn score_of(&self, term: Term, tool: u32) -> Option<f32> {
+        let (tools, values) = self.postings(term);
+        Some(values[tools.binary_search(&tool).ok()?])
+    }
+
     fn is_common(&self, term: Term) -> bool {
         self.postings(term).0.len() > (self.tool_count / DENSE_FROM_ONE_IN).max(64)
     }
@@ -163,7 +168,8 @@ impl Impacts {
         }
     }
 
-    /// Full rows are added four at a time, since the wait for memory is then shared.
+    /// Adds the weighted scores of the terms. Dense rows are added four at a time, so that their memory loads
+    /// overlap.
     pub(crate) fn add_all<'a>(terms: impl Iterator<Item = ((&'a Self, Term), f32)>, scores: &mut [f32]) {
         let mut rows = Vec::with_capacity(16);
         for ((impacts, term), weight) in terms {

@@ -6,7 +6,7 @@ use std::sync::{LazyLock, OnceLock};
 use hashbrown::HashMap;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::stem::with_stem;
+use crate::stem::stem_of;
 use crate::thesaurus::{Headword, THESAURUS};
 use crate::typos::Speller;
 use crate::wordlists::{BRITISH_ENDINGS, LIGHT_WORDS, STOP_WORDS};
@@ -128,14 +128,14 @@ impl Lexicon {
         known.unwrap_or_else(|| Some(self.by_stem(word)))
     }
 
-    /// The same for many words. The table is read for all of them first, so that the waits for memory overlap.
+    /// Like [`Self::look_up`], for many words. All are probed in the table first, so that the cache misses overlap.
     pub(crate) fn look_up_all(&self, words: &[&str]) -> impl Iterator<Item = Option<Entry>> {
         let hashes: Vec<u64> = words.iter().map(|word| hash(word)).collect();
         let known: Vec<_> = hashes.iter().map(|hash| self.words.get(hash).copied()).collect();
         (known.into_iter().zip(words)).map(|(known, word)| known.unwrap_or_else(|| Some(self.by_stem(word))))
     }
 
-    /// For a spelling that no tool has.
+    /// Looks up a spelling that no tool has, by its stem.
     fn by_stem(&self, word: &str) -> Entry {
         let stems = Stems::of(word);
         Entry {
@@ -146,7 +146,7 @@ impl Lexicon {
         }
     }
 
-    /// Only a word that the catalog has in this very form.
+    /// Looks up a word by its exact spelling, without stemming it.
     pub(crate) fn spelt(&self, word: &str) -> Option<Entry> {
         *self.words.get(&hash(word))?
     }
@@ -167,13 +167,9 @@ impl Lexicon {
     }
 }
 
-pub(crate) fn stem_of(word: &str) -> u64 {
-    with_stem(word, hash)
-}
-
 /// The American spelling of what may be a British word, or the other way round.
 fn other_spelling(word: &str) -> Option<String> {
-    /// Leaves `four` and `wise` alone.
+    /// A shorter root would take `four` and `wise` for British spellings.
     const MIN_ROOT: usize = 3;
 
     // The last two letters rule out most endings, and are quicker to compare.

@@ -12,7 +12,6 @@
 //! assert_eq!(index.search("cancelling deliveries", 5)[0].tool().name(), "cancel_delivery");
 //! ```
 
-mod boosts;
 mod covered;
 mod disclaimers;
 #[doc(hidden)]
@@ -25,6 +24,7 @@ mod lexicon;
 mod named;
 #[doc(hidden)]
 mod query;
+mod scoring;
 mod segment;
 mod select;
 mod servers;

@@ -8,7 +8,7 @@ use toolcue_catalog::Catalog;
 use toolcue_catalog::internal::{split_server, without_mcp};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-/// A longer name must be spelt exactly, so that a long request costs little to try as one.
+/// Longer names are matched only exactly, so that testing whether a long request is a name stays cheap.
 const LONGEST_NAME: usize = 160;
 
 /// Tools by their names with case and separators ignored, with and without the server.
@@ -18,7 +18,8 @@ pub(crate) struct Names {
     names: Vec<(u64, u32)>,
     /// Where each key stands in `names`.
     places: HashMap<u64, Range<u32>>,
-    /// Each tool by a hash of its very name. The seed is random, so that names which collide cannot be looked for.
+    /// Each tool's position by the hash of its exact name. The seed is random, so that collisions cannot be
+    /// crafted.
     exact: HashMap<u64, u32>,
     seed: u64,
 }
@@ -33,7 +34,8 @@ impl Names {
         .moved(0, catalog, &vec![None; catalog.len()])
     }
 
-    /// The names of another catalog, given where each of its tools was among the `old_count` of this one.
+    /// Builds the names of an edited catalog from these, given each tool's position among the `old_count` old
+    /// tools.
     pub(crate) fn moved(&self, old_count: usize, catalog: &Catalog, old_places: &[Option<usize>]) -> Self {
         let (mut new_places, mut names) = (vec![None; old_count], Vec::with_capacity(catalog.len()));
         let mut exact = HashMap::with_capacity(catalog.len());
@@ -60,7 +62,7 @@ impl Names {
                 .iter()
                 .filter_map(|(&hash, &at)| Some((hash, new_places[at as usize]?))),
         );
-        // The stable sort makes use of the kept names' being in order.
+        // The kept names are in order already, which makes the stable sort fast.
         names.sort();
         names.dedup();
         let by_key = || names.chunk_by(|a, b| a.0 == b.0);
@@ -169,7 +171,7 @@ fn identifiers(text: &str) -> impl Iterator<Item = &str> {
         rest = &rest[end..];
         Some(piece)
     });
-    // A joint at either end of a piece joins nothing.
+    // A separator at either end of a piece, such as a full stop, does not make it an identifier.
     around_joints.filter(|piece| first_joint(piece).is_some())
 }
 
@@ -186,7 +188,7 @@ fn first_joint(text: &str) -> Option<usize> {
                 | ((byte == b'.') & after.is_ascii_alphabetic())
         })
     };
-    // Most blocks have none. A fold shows that sooner than a search, since it is vectorised.
+    // Most blocks have no joint. A fold finds that out faster than a search, because it is vectorised.
     let mut starts = (0..bytes.len().saturating_sub(2)).step_by(BLOCK);
     let start = starts.find(|&start| joints_from(start).fold(false, |any, is_joint| any | is_joint))?;
     Some(start + 1 + joints_from(start).position(|is_joint| is_joint)?)

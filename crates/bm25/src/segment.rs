@@ -26,7 +26,7 @@ const ANALYZER: &str = "tool";
 pub(crate) fn occurrences(tools: &[Tool], lexicon: &mut Lexicon) -> Vec<Arc<[Occurrence]>> {
     let mut rows = vec![Vec::new(); tools.len()];
     if !tools.is_empty() {
-        // tantivy holds words as spelt, so each is stemmed once here and not at every use.
+        // tantivy indexes the words unstemmed, so that each distinct word is stemmed only once, below.
         let documents = tools.iter().map(field_texts);
         index_in_memory(TextAnalyzer::from(Words::default()), documents)
             .and_then(|index| read_postings(&index, lexicon, &mut rows))
@@ -42,7 +42,7 @@ pub(crate) fn occurrences(tools: &[Tool], lexicon: &mut Lexicon) -> Vec<Arc<[Occ
 
 fn field_texts(tool: &Tool) -> [String; FIELDS] {
     let name = without_mcp(tool.name());
-    // Aliases and tags would dilute the name, whose every word counts toward covering it.
+    // Aliases and tags stay out of the name's field, because they would dilute the words of the name.
     let description = without_disclaimers(tool.description());
     let about = [&*description, keywords(tool)]
         .into_iter()
@@ -54,7 +54,7 @@ fn field_texts(tool: &Tool) -> [String; FIELDS] {
     ]
 }
 
-/// The one use of tantivy's single-segment writer, which unlike its usual one starts no threads.
+/// Indexes with tantivy's single-segment writer, which unlike its usual writer starts no threads.
 pub(crate) fn index_in_memory(
     analyzer: TextAnalyzer,
     documents: impl ExactSizeIterator<Item = [String; FIELDS]>,

@@ -23,7 +23,7 @@ pub fn top(scores: &[f32], k: usize, mut admits: impl FnMut(u32) -> bool) -> Vec
     }
     let bound = lower_bound(scores, k);
     let mut best_from = |mut least: f32| {
-        // Each entry sorts as one integer: floats above zero order as their bits do.
+        // Each entry is packed into one integer for sorting. Positive floats have the same order as their bits.
         let mut kept: Vec<u64> = Vec::with_capacity(3 * k + BLOCK);
         let mut from = 0;
         while let Some((first, mut reaching)) = next_block_reaching(scores, from, least) {
@@ -44,17 +44,17 @@ pub fn top(scores: &[f32], k: usize, mut admits: impl FnMut(u32) -> bool) -> Vec
     };
     let mut kept = best_from(bound.max(0.0_f32.next_up()));
     if kept.len() < k && bound > 0.0 {
-        // Some of the best were not admitted.
+        // The filter refused some of the top tools, so the search is repeated over all positive scores.
         kept = best_from(0.0_f32.next_up());
     }
     kept.sort_unstable();
     kept.into_iter().take(k).map(unpack).collect()
 }
 
-/// A score that at least `k` reach and few more, or zero.
+/// A threshold that at least `k` scores reach, and not many more, or else zero.
 ///
-/// The scores are read as the rows of a few tables. The peaks of the columns are different tools' scores, so
-/// the `k`th highest of them will do.
+/// The scores are laid out as the rows of a few tables. Each column's maximum belongs to a different tool, so at
+/// least `k` tools reach the `k`th highest maximum.
 fn lower_bound(scores: &[f32], k: usize) -> f32 {
     let (rows, tables) = (scores.as_chunks::<BLOCK>().0, (2 * k).div_ceil(BLOCK));
     let mut peaks = Vec::with_capacity(tables * BLOCK);
@@ -77,7 +77,8 @@ fn lower_bound(scores: &[f32], k: usize) -> f32 {
     kth_highest.map_or(0.0, |at| f32::from_bits(*peaks.select_nth_unstable(at).1))
 }
 
-/// Where the first block from `from` on begins in which a score reaches `least`, and a bit for each that does.
+/// Finds the first block at or after `from` with a score of at least `least`. Returns its start, and a bit for each
+/// such score.
 fn next_block_reaching(scores: &[f32], from: usize, least: f32) -> Option<(usize, u32)> {
     #[inline(always)]
     fn reaching(block: &[f32], least: f32) -> u32 {
@@ -93,7 +94,7 @@ fn next_block_reaching(scores: &[f32], from: usize, least: f32) -> Option<(usize
         #[inline(always)]
         move || {
             for (number, block) in blocks.iter().enumerate() {
-                // Most blocks have none, which bytes show sooner than bits.
+                // Most blocks have no such score, and an array of bytes shows that faster than a bit mask.
                 let mut flags = [0; BLOCK];
                 for at in 0..BLOCK {
                     flags[at] = u8::from(block[at] >= least);

@@ -7,8 +7,6 @@ use toolcue_catalog::Tool;
 use toolcue_catalog::internal::split_server;
 
 use crate::lexicon::Term;
-use crate::query::{Query, Word};
-use crate::snapshot::IndexSnapshot;
 
 #[derive(Debug, Default)]
 pub(crate) struct Servers {
@@ -23,10 +21,11 @@ pub(crate) struct Server {
 }
 
 impl Servers {
-    pub(crate) fn new(index: &IndexSnapshot) -> Self {
+    /// `terms_of` gives the terms by which a request names a server. A server with none is left out.
+    pub(crate) fn new(tools: &[Tool], terms_of: impl Fn(&str) -> Vec<Term>) -> Self {
         let mut tools_of: BTreeMap<&str, Vec<u32>> = BTreeMap::new();
-        // The names are gathered first, so that the waits for memory overlap.
-        let names: Vec<&str> = index.catalog().tools().iter().map(Tool::name).collect();
+        // The names are gathered first, so that the cache misses overlap.
+        let names: Vec<&str> = tools.iter().map(Tool::name).collect();
         for (at, name) in (0..).zip(names) {
             if let (Some(server), _) = split_server(name) {
                 tools_of.entry(server).or_default().push(at);
@@ -34,12 +33,8 @@ impl Servers {
         }
         let mut servers = Self::default();
         for (name, tools) in tools_of {
-            let name = Query::words_of(name, index);
-            let terms: Vec<Term> = name.words.iter().filter_map(|word| word.term).collect();
-            // Whoever says "search" or "fetch" hardly means the server of that name.
-            if let Some(&first) = terms.first()
-                && !name.words.iter().all(|word| name.is_generic(word))
-            {
+            let terms = terms_of(name);
+            if let Some(&first) = terms.first() {
                 servers
                     .by_first_term
                     .entry(first)
@@ -55,14 +50,14 @@ impl Servers {
         &self.all[number]
     }
 
-    /// The server with the longest name that these words start with.
-    pub(crate) fn named_at(&self, words: &[Word]) -> Option<usize> {
+    /// The server with the longest name that the terms of these words start with.
+    pub(crate) fn named_at(&self, words: impl Iterator<Item = Option<Term>> + Clone) -> Option<usize> {
         let stands_here = |&number: &usize| {
             let terms = &self.all[number].terms;
-            let typed = words.iter().map(|word| word.term).take(terms.len());
+            let typed = words.clone().take(terms.len());
             typed.eq(terms.iter().map(|&term| Some(term)))
         };
-        let servers = self.by_first_term.get(&words.first()?.term?)?;
+        let servers = self.by_first_term.get(&words.clone().next()??)?;
         let named = servers.iter().copied().filter(stands_here);
         named.max_by_key(|&number| self.all[number].terms.len())
     }

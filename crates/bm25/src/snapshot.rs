@@ -2,17 +2,16 @@
 
 use std::sync::{Arc, OnceLock};
 
+use hashbrown::HashSet;
 use toolcue_catalog::internal::{position, resolve};
 use toolcue_catalog::{Catalog, Tool};
 
-use crate::boosts::{self, Cautions};
 use crate::covered::Covers;
 use crate::doc_stats::DocStats;
 use crate::expansions::{Expansion, Expansions};
 use crate::impacts::{Bm25Params, Impacts, Occurrence, idf};
 use crate::lexicon::{Lexicon, Term};
 use crate::named::Names;
-use crate::query::{Query, Word};
 use crate::segment;
 use crate::servers::Servers;
 use crate::thesaurus::Headword;
@@ -27,9 +26,18 @@ pub struct IndexSnapshot {
     pub(crate) covers: Covers,
     names: OnceLock<Names>,
     doc_stats: OnceLock<Vec<DocStats>>,
-    servers: OnceLock<Servers>,
-    cautions: OnceLock<Cautions>,
+    pub(crate) servers: OnceLock<Servers>,
+    pub(crate) cautions: OnceLock<[Caution; 2]>,
     expansions: Expansions,
+}
+
+/// Tools that should not come first unless they are asked for.
+#[derive(Debug)]
+pub(crate) struct Caution {
+    pub(crate) tools: Vec<u32>,
+    /// The stems by which a request asks for them.
+    pub(crate) asked_by: HashSet<u64>,
+    pub(crate) factor: f32,
 }
 
 impl IndexSnapshot {
@@ -113,37 +121,6 @@ impl IndexSnapshot {
             .or_else(|| resolve(&self.catalog, name).map(|at| at as u32))
     }
 
-    /// Every tool's score for the request. Tools that it names score above all that it describes.
-    pub fn scores(&self, query: &Query) -> Vec<f32> {
-        let mut scores = vec![0.0; self.catalog.len()];
-        self.add_scores(query.words.iter().chain(&query.background), &mut scores);
-        boosts::promote(self, query, &mut scores);
-        self.demote(query, &mut scores);
-        let mut raised = hashbrown::HashSet::new();
-        let groups = query
-            .named
-            .iter()
-            .map(|group| Vec::from_iter(group.iter().filter(|&&tool| raised.insert(tool))));
-        for group in groups.collect::<Vec<_>>().into_iter().rev() {
-            let ceiling = scores.iter().copied().fold(1.0, f32::max);
-            group
-                .into_iter()
-                .for_each(|&tool| scores[tool as usize] += 1.25 * ceiling);
-        }
-        scores
-    }
-
-    /// Lowers the scores of tools that the request rules out, or that must be asked for as what they are.
-    pub fn demote(&self, query: &Query, scores: &mut [f32]) {
-        boosts::demote(self, query, scores);
-    }
-
-    /// Adds what the words score by BM25F alone.
-    pub fn add_scores<'a>(&self, words: impl IntoIterator<Item = &'a Word>, scores: &mut [f32]) {
-        let weighted = |word: &Word| Some((self.impacts_of(word.scored_by?), word.weight));
-        Impacts::add_all(words.into_iter().filter_map(weighted), scores);
-    }
-
     /// The term that stands for a word and its synonyms, if a tool has any of those. Such terms are numbered
     /// after the catalog's own.
     pub(crate) fn term_with_synonyms(&self, headword: Headword) -> Option<Term> {
@@ -151,9 +128,9 @@ impl IndexSnapshot {
         has_synonyms.then(|| self.term_count() as Term + Term::from(headword))
     }
 
-    /// Where a term's postings are, and its number there.
+    /// The [`Impacts`] that hold a term's postings, and the term's number in them.
     #[inline]
-    fn impacts_of(&self, term: Term) -> (&Impacts, Term) {
+    pub(crate) fn impacts_of(&self, term: Term) -> (&Impacts, Term) {
         let headword = term.checked_sub(self.term_count() as Term);
         match headword.and_then(|word| self.expansion(word as Headword).impacts.as_ref()) {
             Some(with_synonyms) => (with_synonyms, 0),
@@ -182,14 +159,8 @@ impl IndexSnapshot {
 
     /// What a term scores in a tool, if the tool has it.
     pub fn score_of(&self, term: Term, tool: u32) -> Option<f32> {
-        let (tools, values) = self.postings(term);
-        Some(values[tools.binary_search(&tool).ok()?])
-    }
-
-    /// The words of the request that the tool has, each with what it adds to the score.
-    pub fn matches<'a>(&'a self, query: &'a Query, tool: u32) -> impl Iterator<Item = (&'a Word, f32)> {
-        let words = query.words.iter().chain(&query.background);
-        words.filter_map(move |word| Some((word, word.weight * self.score_of(word.scored_by?, tool)?)))
+        let (impacts, term) = self.impacts_of(term);
+        impacts.score_of(term, tool)
     }
 
     /// The tools whose names stand in a text, as in "use track_parcel for this".
@@ -239,7 +210,7 @@ impl IndexSnapshot {
         self.lexicon.term_count()
     }
 
-    pub fn tools_with(&self, term: Term) -> usize {
+    pub(crate) fn tools_with(&self, term: Term) -> usize {
         self.postings(term).0.len()
     }
 
@@ -252,15 +223,10 @@ impl IndexSnapshot {
         self.names.get_or_init(|| Names::new(&self.catalog))
     }
 
-    pub(crate) fn servers(&self) -> &Servers {
-        self.servers.get_or_init(|| Servers::new(self))
-    }
-
-    pub(crate) fn cautions(&self) -> &Cautions {
-        self.cautions.get_or_init(|| Cautions::new(self))
-    }
-
     pub(crate) fn expansion(&self, headword: Headword) -> &Expansion {
-        self.expansions.get(headword, self)
+        let (tools, named_with) = (self.catalog.len(), |term| self.named_with(term));
+        self.expansions.get(headword, || {
+            Expansion::new(headword, &self.lexicon, &self.impacts, tools, named_with)
+        })
     }
 }

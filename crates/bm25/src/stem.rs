@@ -31,3 +31,8 @@ pub(crate) fn with_stem<T>(word: &str, use_stem: impl FnOnce(&str) -> T) -> T {
         use_stem(stem.filter(|stem| !stem.is_empty()).unwrap_or(word))
     })
 }
+
+/// The hash of a word's stem.
+pub(crate) fn stem_of(word: &str) -> u64 {
+    with_stem(word, |stem| xxhash_rust::xxh3::xxh3_64(stem.as_bytes()))
+}

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use hashbrown::HashMap;
 
-use crate::lexicon::stem_of;
+use crate::stem::stem_of;
 
 const GROUPS: &str = include_str!("synonyms.txt");
 

@@ -6,7 +6,7 @@ use std::ops::Range;
 use unicode_normalization::char::{decompose_canonical, is_combining_mark};
 use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfkc_quick};
 
-/// Longer runs are hashes or encoded data.
+/// Longer runs of letters are hashes or encoded data, not words.
 const MAX_WORD_BYTES: usize = 64;
 
 /// One spelling for text that Unicode can spell in several ways. [`for_each_word`] expects it.
@@ -39,7 +39,7 @@ pub(crate) fn for_each_word(text: &str, mut found: impl FnMut(&str, Range<usize>
             continue;
         }
         let mut emit = |span| emit_folded(text, span, &mut folded, &mut found);
-        // Nearly all others are ASCII with no capital past their first letter.
+        // Nearly all other words are ASCII with at most an initial capital.
         at = start + usize::from(bytes[start].is_ascii_uppercase());
         while bytes
             .get(at)
@@ -126,7 +126,8 @@ pub fn name_as_words(name: &str) -> String {
     words.join(" ")
 }
 
-/// `C#`, `F#` and `C++` as names spell them, and the number of their signs. Without those all would be `C`.
+/// Spells `C#`, `F#` and `C++` as tool names do, and gives the number of signs. Without the signs, `C#` and `C++`
+/// would both be `c`.
 fn language_with_signs(word: &str, rest: &str) -> Option<(&'static str, usize)> {
     match (word.as_bytes(), rest.as_bytes()) {
         ([b'c' | b'C'], [b'#', ..]) => Some(("csharp", 1)),

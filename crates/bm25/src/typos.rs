@@ -4,7 +4,7 @@ use hashbrown::HashMap;
 
 use crate::stem::with_stem;
 
-/// Shorter words are one edit from too many others, so only swapped letters count in them.
+/// A shorter word is one edit away from too many others, so only swapped letters are corrected in it.
 const SHORTEST_EDITED: usize = 5;
 const SHORTEST_SWAPPED: usize = 4;
 
@@ -57,7 +57,8 @@ impl Speller {
         for typed in forms(word) {
             let lengths = typed.len() - 1..=typed.len() + 1;
             let keys = lengths.flat_map(|length| ends(&typed).map(|end| (end, length)));
-            // One slip drops at most one letter and adds at most one. That rules out nearly every form unread.
+            // A typo drops at most one letter and adds at most one, so the letter sets rule out nearly every form
+            // cheaply.
             let typed_set = letter_set(&typed);
             let near = keys
                 .filter_map(|key| self.by_end.get(&key))

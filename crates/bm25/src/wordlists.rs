@@ -22,7 +22,7 @@ pub(crate) const LIGHT_WORDS: &str = "\
 pub(crate) const ACTION_WORDS: &str = "\
     add change check create delete edit make new open read remove run search send set start stop update write";
 
-/// What a light word counts for beside any other.
+/// The weight of a light word. Other words weigh 1.
 pub(crate) const LIGHT_WEIGHT: f32 = 0.25;
 
 /// A tool whose name has one of these is destructive.
@@ -34,7 +34,7 @@ pub(crate) const SOFTER_DESTRUCTIVE_VERBS: &str = "\
 /// These ask for a deprecated tool.
 pub(crate) const DEPRECATED_WORDS: &str = "deprecated legacy obsolete";
 
-/// Each with its American form.
+/// British word endings, each with its American form.
 pub(crate) const BRITISH_ENDINGS: [(&str, &str); 24] = [
     ("our", "or"),
     ("ours", "ors"),

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::LazyLock;
 
-/// A quotation of this many bytes is a pasted text, and no name or title.
+/// A quotation of at least this many bytes is taken for pasted text, not for a name or a title.
 const LONG_QUOTE: usize = 160;
 /// What opens and closes a pasted text, and the fewest bytes that it has.
 const QUOTES: [(&str, &str, usize); 6] = [
@@ -26,7 +26,8 @@ const MAX_UNCLOSED: usize = 16;
 const MAX_LEAD_IN: usize = 120;
 const PASTED_PER_LEAD_IN: usize = 3;
 
-/// In order, and apart from each other. Of a link only the path is background, since its host may name a server.
+/// The background's byte ranges, in order and without overlap. Only the path of a link is background, because its
+/// host may name a server.
 pub(crate) fn spans(text: &str) -> Vec<Range<usize>> {
     let (mut spans, mut from, mut unclosed) = (Vec::new(), 0, 0);
     let may_open = &*MAY_OPEN;
@@ -67,7 +68,7 @@ pub fn typed_text(text: &str) -> Cow<'_, str> {
     }
 }
 
-/// What starts at some mark. Places are counted in bytes from there.
+/// The kind of text that starts at an opening mark. Offsets are in bytes from that mark.
 enum Part {
     Background(Range<usize>),
     Typed(usize),
@@ -113,7 +114,8 @@ fn element(text: &str) -> Part {
         .map_or(Part::Unclosed, |at| Part::Background(0..at + close.len()))
 }
 
-/// Whether `line` is like "Summarise this", and `rest` is prose on the lines below. A list holds tasks.
+/// Whether `line` is like "Summarise this", and `rest` is prose on the lines below. A list does not count, because
+/// its items are usually tasks.
 fn is_lead_in(line: &str, rest: &str) -> bool {
     let is_pointer = |word: &str| {
         ["this", "below"]

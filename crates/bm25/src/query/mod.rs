@@ -14,6 +14,7 @@ pub use self::background::typed_text;
 use self::grammar::Cue;
 use self::tokens::{BYTES_PER_WORD, Token, for_each_token};
 use crate::lexicon::{Entry, Term};
+use crate::servers::Servers;
 use crate::snapshot::IndexSnapshot;
 use crate::thesaurus::{Headword, THESAURUS};
 use crate::tokenizer::{is_unspaced, normalized};
@@ -25,12 +26,13 @@ pub const MAX_QUERY_BYTES: usize = 16 << 10;
 /// A request of up to this many words asks for one thing, and each of its words matters. In a longer one an
 /// unknown word is more often a name than a typo.
 const SHORT_REQUEST_WORDS: usize = 10;
-/// A longer request has words enough of its own, and its negations are about details. On the training folds,
-/// synonyms and negation only cost there.
+/// Synonyms and negation apply only to requests of up to this many words. A longer one has enough words to match
+/// and negates only details, and both lowered accuracy for it on the training folds.
 const MAX_WORDS_INTERPRETED: usize = 30;
 /// A request's verb is among its first few words.
 const VERB_WITHIN: usize = 3;
-/// The most that a word of the background counts for, and that all of them do for each typed word.
+/// The highest weight of a background word. The background's total weight is also capped at this much per typed
+/// word.
 const BACKGROUND_WEIGHT: f32 = 0.3;
 
 /// One distinct word of a request.
@@ -66,7 +68,7 @@ impl Word {
         }
     }
 
-    /// Has its synonyms score with it, if a tool has any.
+    /// Makes the word's synonyms score too, if any tool has one.
     fn add_synonyms(&mut self, index: &IndexSnapshot) {
         if let Some(term) = self.headword.and_then(|word| index.term_with_synonyms(word)) {
             self.scored_by = Some(term);
@@ -103,7 +105,7 @@ struct WordSet {
 }
 
 impl WordSet {
-    /// With room for the words that such a text usually has.
+    /// An empty set with room for the number of words that a text of this length usually has.
     fn for_text(text: &str) -> Self {
         let words = (text.len() / BYTES_PER_WORD).min(256) + 1;
         Self {
@@ -287,11 +289,12 @@ impl Query {
         self.mentioned.retain(|&tool| !is_ruled_out(tool));
     }
 
-    /// A server's name is one fact however many words it has, and must not drown the word for the task.
+    /// Finds the servers that the request names. The words of a server's name share one word's weight, so that they
+    /// do not outweigh the words for the task.
     fn find_servers(&mut self, index: &IndexSnapshot) {
-        let (servers, mut at) = (index.servers(), 0);
+        let (servers, mut at) = (servers_of(index), 0);
         while at < self.words.len() {
-            let server = servers.named_at(&self.words[at..]);
+            let server = servers.named_at(self.words[at..].iter().map(|word| word.term));
             let length = server.map_or(1, |server| servers.get(server).terms.len());
             for word in &mut self.words[at..at + length] {
                 word.weight /= length as f32;
@@ -300,6 +303,21 @@ impl Query {
             at += length;
         }
     }
+}
+
+pub(crate) fn servers_of(index: &IndexSnapshot) -> &Servers {
+    let terms_of = |name: &str| {
+        let name = Query::words_of(name, index);
+        // A request that says "search" or "fetch" hardly means the server of that name.
+        let is_generic = name.words.iter().all(|word| name.is_generic(word));
+        name.words
+            .iter()
+            .filter_map(|word| word.term.filter(|_| !is_generic))
+            .collect()
+    };
+    index
+        .servers
+        .get_or_init(|| Servers::new(index.catalog().tools(), terms_of))
 }
 
 /// Keeps both ends, since a request with pasted text says what it wants either before it or after.

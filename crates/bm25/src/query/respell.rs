@@ -6,9 +6,9 @@ use crate::snapshot::IndexSnapshot;
 use crate::tokenizer::for_each_word;
 use crate::wordlists::EUROPEAN_ENDINGS;
 
-/// What a word counts for that is only likely to be meant.
+/// The weight of a corrected word. It is below 1 because the correction is a guess.
 const CORRECTED_WEIGHT: f32 = 0.8;
-/// What each half of a compound counts for.
+/// The weight of each half of a compound.
 const HALF_WEIGHT: f32 = 0.5;
 /// Shorter roots and halves are too often other words by chance.
 const MIN_ROOT: usize = 4;
@@ -101,7 +101,8 @@ fn most_used(options: impl Iterator<Item = Entry>, index: &IndexSnapshot) -> Opt
         .max_by_key(|entry| (tools(entry), entry.stem))
 }
 
-/// Only English is stemmed among the languages of the Latin script, since a word does not show which it is of.
+/// The catalog's words that differ from this one by a European ending. This stands in for stemming, because a word
+/// in Latin script does not show its language.
 fn with_other_endings<'a>(word: &'a str, index: &'a IndexSnapshot) -> impl Iterator<Item = Entry> + 'a {
     let roots = EUROPEAN_ENDINGS
         .iter()
@@ -120,7 +121,7 @@ fn with_other_endings<'a>(word: &'a str, index: &'a IndexSnapshot) -> impl Itera
 /// Two words of the catalog that this one is made of.
 fn halves(word: &str, index: &IndexSnapshot) -> Option<[Entry; 2]> {
     let is_used = |entry: &Entry| entry.term.is_some_and(|term| index.tools_with(term) > 0);
-    // Text without spaces is in pieces already.
+    // Text without spaces has already been split into character pairs, so only ASCII words are halved.
     let word = if word.is_ascii() { word } else { "" };
     (MIN_HALF..=word.len().saturating_sub(MIN_HALF)).find_map(|at| {
         let (first, second) = word.split_at_checked(at)?;
