@@ -56,7 +56,7 @@ pub(super) fn add_entry(text: &mut String, place: &Place, entry: Value) -> Resul
     move_entries(&mut alone, text, std::slice::from_ref(place))
 }
 
-/// The comments before it stay, since they may be about something else.
+/// Removes an entry. The comments before it stay, because they may be about something else.
 pub(super) fn remove_entry(text: &mut String, place: &Place) -> Result<(), String> {
     let mut removed = empty_like(text);
     move_entries(text, &mut removed, std::slice::from_ref(place))?;
@@ -88,7 +88,8 @@ fn slot<'a>(document: &'a mut Value, place: &Place) -> Result<&'a mut Value, Str
     })
 }
 
-/// An entry that has left may take its empty table with it, or not.
+/// Drops nulls and empty tables before a comparison, because moving an entry may or may not remove its emptied
+/// table.
 fn without_gaps(value: Value) -> Value {
     let Value::Object(table) = value else { return value };
     let fields = table.into_iter().map(|(key, value)| (key, without_gaps(value)));
@@ -159,5 +160,11 @@ command = "b"
 KEY = "v" # note7"#;
         round_trip(text, "mcp_servers", 7);
         round_trip(&text.replace('\n', "\r\n"), "mcp_servers", 7);
+    }
+
+    #[test]
+    fn toml_keeps_the_comments_of_dotted_and_inline_entries() {
+        let text = "x = 1 # note1\n[servers]\n# note2\na.command = 'a' # note3\na.env.KEY = 'v'\n# note4\nc = { env = { KEY = 'v' } }\n";
+        round_trip(text, "servers", 4);
     }
 }

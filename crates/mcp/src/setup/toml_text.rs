@@ -1,93 +1,54 @@
-//! Edits of TOML. The text is cut into statements, and each goes to one side or the other as it is.
+//! Edits of TOML that keep its comments.
 
-use toml::{Table, Value};
+use toml_edit::{DocumentMut, Item, Table};
 
 use super::text::Place;
 
-/// Both new texts.
+/// Moves the entries, and returns the new texts of `from` and `into`.
 pub(super) fn move_entries(from: &str, into: &str, places: &[Place]) -> Option<(String, String)> {
-    let (mut kept, mut moved) = (String::new(), String::new());
-    // The entries that have no header of their own, and the text that they were written as.
-    let mut inline: Vec<(&Place, String)> = Vec::new();
-    let (mut header, mut comments, mut statement) = (Vec::new(), String::new(), String::new());
-    for line in from.split_inclusive('\n') {
-        statement += line;
-        // A statement ends with the first line after which it is TOML by itself.
-        let Ok(table) = statement.parse::<Table>() else {
-            continue;
-        };
-        let whole = std::mem::take(&mut statement);
-        if table.is_empty() {
-            comments += &whole;
-            continue;
+    let (mut source, mut into) = (from.parse::<DocumentMut>().ok()?, into.to_owned());
+    for place in places {
+        let (key, tables) = place.split_last()?;
+        let parent = tables
+            .iter()
+            .try_fold(source.as_item_mut(), |item, key| item.get_mut(key))?;
+        let parent = parent.as_table_like_mut()?;
+        let above = parent
+            .key(key)?
+            .leaf_decor()
+            .prefix()
+            .cloned()
+            .unwrap_or_default();
+        let entry = with_header(parent.remove(key)?, above.as_str()?)?;
+        let alone = place.iter().rfold(entry, |inner, key| {
+            let mut outer = Table::from_iter([(key, Item::Table(inner))]);
+            outer.set_implicit(true);
+            outer
+        });
+        // The entry is appended as text, so that the rest of `into` stays exactly as it is.
+        if !into.is_empty() {
+            into += if into.ends_with('\n') { "\n" } else { "\n\n" };
         }
-        let mut keys = keys_of(&table);
-        if whole.trim_start().starts_with('[') {
-            header.clone_from(&keys);
-        } else {
-            keys.splice(..0, header.iter().cloned());
-        }
-        let before = std::mem::take(&mut comments);
-        match places.iter().find(|place| keys.starts_with(place)) {
-            None => kept += &(before + &whole),
-            Some(place) if header.starts_with(place) => moved += &ending_a_line(before + &whole),
-            Some(place) => inline.push((place, ending_a_line(before + &as_comment(&whole)))),
-        }
+        into += DocumentMut::from(alone).to_string().trim_start();
     }
-    let document: Table = from.parse().ok()?;
-    for place in places
-        .iter()
-        .filter(|place| inline.iter().any(|(known, _)| known == place))
-    {
-        moved += "\n";
-        moved.extend(
-            inline
-                .iter()
-                .filter(|(known, _)| *known == place)
-                .map(|(_, text)| text.as_str()),
-        );
-        moved += &as_table(&document, place)?;
-    }
-    let into = if into.is_empty() {
-        moved.trim_start().to_owned()
-    } else {
-        format!("{}\n{}", ending_a_line(into.to_owned()), moved.trim_start())
-    };
-    Some((kept + &comments + &statement, into))
+    // toml_edit writes every line ending as LF.
+    let newline = if from.contains("\r\n") { "\r\n" } else { "\n" };
+    Some((
+        source.to_string().replace("\r\n", "\n").replace('\n', newline),
+        into,
+    ))
 }
 
-/// The dotted key of a statement, and on into its value for as long as that has one key.
-fn keys_of(mut table: &Table) -> Vec<String> {
-    let mut keys = Vec::new();
-    while let Some((key, value)) = table.iter().next().filter(|_| table.len() == 1) {
-        keys.push(key.clone());
-        let Value::Table(inner) = value else { break };
-        table = inner;
+/// The entry as a table with a header of its own. `above` is the text before an inline entry's key.
+fn with_header(entry: Item, above: &str) -> Option<Table> {
+    let inline_text = entry.as_value().map(ToString::to_string);
+    let mut table = entry.into_table().ok()?;
+    table.set_dotted(false);
+    if let Some(text) = inline_text {
+        // The conversion drops an inline table's comments, so text that may hold one is kept as a comment.
+        let lines = text.trim().lines().filter(|_| text.contains('#'));
+        let comment: String = lines.map(|line| format!("# {line}\n")).collect();
+        table.decor_mut().set_prefix(format!("{above}{comment}"));
     }
-    keys
-}
-
-/// An entry that is written afresh keeps its old text as a comment, if that may hold one.
-fn as_comment(statement: &str) -> String {
-    if !statement.contains('#') {
-        return String::new();
-    }
-    statement.lines().map(|line| format!("# {line}\n")).collect()
-}
-
-fn as_table(document: &Table, place: &Place) -> Option<String> {
-    let entry = place
-        .iter()
-        .try_fold(document, |table, key| table.get(key)?.as_table())?;
-    let alone = place.iter().rfold(entry.clone(), |inner, key| {
-        Table::from_iter([(key.clone(), inner.into())])
-    });
-    toml::to_string(&alone).ok()
-}
-
-fn ending_a_line(mut text: String) -> String {
-    if !text.is_empty() && !text.ends_with('\n') {
-        text.push('\n');
-    }
-    text
+    Some(table)
 }
