@@ -151,7 +151,7 @@ impl Catalog {
                 .take_while(|at| bare_name(at) == own);
             same.next().filter(|_| same.next().is_none()).copied()
         };
-        // A pin is resolved before it is tried as a pattern.
+        // Pins come here before they are tried as patterns, so a pattern is matched only literally.
         if name.contains(['*', '?']) || name.starts_with("server:") || name.starts_with("tag:") {
             return by_bare_name();
         }

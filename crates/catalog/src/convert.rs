@@ -48,7 +48,8 @@ pub(crate) fn convert(tool: &Tool, provider: Provider) -> (Value, Renames) {
     let strict =
         strict.filter(|_| matches!(tool.shape(), Some(Provider::OpenAi | Provider::OpenAiResponses)));
     match (provider, strict) {
-        // Left out, `strict` is on, and the model then fills in every optional argument.
+        // If `strict` is left out, the Responses API turns it on, and the model then fills in every optional
+        // argument.
         (Provider::OpenAiResponses, _) => definition["strict"] = json!(strict.unwrap_or(false)),
         (Provider::OpenAi, Some(true)) => body_mut(&mut definition)["strict"] = json!(true),
         _ => {}
@@ -102,7 +103,7 @@ fn adapt(schema: &mut Value, provider: Provider, is_own_shape: bool) -> Renames 
     if declared.is_some_and(|declared| declared != *schema)
         && let Value::Object(fields) = schema
     {
-        // It is no longer in the dialect that it names.
+        // The converted schema is not in the dialect that `$schema` names.
         fields.shift_remove("$schema");
     }
     schema["type"] = json!("object");
@@ -118,7 +119,7 @@ fn adapt(schema: &mut Value, provider: Provider, is_own_shape: bool) -> Renames 
             fields.retain(|keyword, _| {
                 !UNUSED_KEYWORDS.contains(&keyword.as_str()) && !keyword.starts_with("x-")
             });
-            // Neither changes the meaning, and OpenAI refuses a schema without them.
+            // OpenAI refuses a schema without these keywords, and adding them does not change its meaning.
             if is_for_openai && has_type(fields, "object") {
                 fields.entry("properties").or_insert_with(|| json!({}));
             }

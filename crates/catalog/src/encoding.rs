@@ -20,7 +20,7 @@ const MIN_DIFFERING_CHARACTERS: usize = 3;
 pub fn decoded(mut reader: impl Read) -> io::Result<impl Read> {
     let mut start = Vec::new();
     reader.by_ref().take(4).read_to_end(&mut start)?;
-    // Without a mark, UTF-16 shows in the zero halves of the ASCII that every format starts with.
+    // UTF-16 without a byte-order mark is recognised by its zero bytes, because every format starts with ASCII.
     let encoding = match start[..] {
         [1..=255, 0, 1..=255, 0] => Some(encoding_rs::UTF_16LE),
         [0, 1..=255, 0, 1..=255] => Some(encoding_rs::UTF_16BE),
@@ -88,7 +88,8 @@ impl<R: Read> CodePageDecoder<R> {
         let mut chunk = std::mem::take(&mut self.undecoded);
         if self.input.by_ref().take(CHUNK_BYTES).read_to_end(&mut chunk)? as u64 == CHUNK_BYTES {
             let last = |is_end: fn(&u8) -> bool| chunk.iter().rposition(is_end).map(|at| at + 1);
-            // No code page has a byte below '0' inside a character. UTF-8 starts one with no 10xxxxxx.
+            // A chunk must end between characters. No code page has a byte below '0' inside a character, and no
+            // UTF-8 character starts with a 10xxxxxx byte.
             let end = last(|&byte| byte == b'\n')
                 .or_else(|| last(|&byte| byte < b'0'))
                 .or_else(|| {

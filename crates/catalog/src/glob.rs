@@ -5,7 +5,7 @@ use wildmatch::WildMatch;
 /// How closely a name must follow a pattern's spelling.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Matching {
-    /// Character for character. For rules that let tools in.
+    /// Matches character for character. Rules that allow tools use this.
     Exact,
     /// Whatever the letter case and the separators, so `delete_*` matches `DeleteRepo`. For rules that
     /// keep tools out. A separator beside `*` still ends a word, so it does not match `deleted`.
@@ -90,7 +90,7 @@ fn letters_and_boundaries(name: &str) -> (Vec<char>, Vec<bool>) {
 
 fn matches_loosely(tokens: &[Token], name: &str) -> bool {
     let (letters, boundaries) = letters_and_boundaries(name);
-    // Whether the tokens so far can match the first so many letters.
+    // For each prefix of the name's letters, whether the tokens so far can match it.
     let mut reached = vec![false; boundaries.len()];
     reached[0] = true;
     for &token in tokens {

@@ -14,7 +14,7 @@ pub const MAX_VALUES: usize = 8_000_000;
 const VALUES_PER_CONTAINER: usize = 3;
 /// Text of this length is within [`MAX_VALUES`] whatever it holds.
 const PART_BYTES: usize = MAX_VALUES / VALUES_PER_CONTAINER;
-/// How far down a list is looked for. Each level reads the text once more.
+/// How many levels deep a list to split is looked for. Each level reads the text once more.
 const MAX_SPLIT_DEPTH: usize = 8;
 
 /// Why JSON text gave no value.

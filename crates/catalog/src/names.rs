@@ -22,7 +22,7 @@ pub fn split_server(name: &str) -> (Option<&str>, &str) {
 /// Up to `limit` names that `wanted` could be a slip for, the likeliest first.
 pub fn nearest<'a>(wanted: &str, names: impl IntoIterator<Item = &'a str>, limit: usize) -> Vec<&'a str> {
     const MIN_SIMILARITY: f64 = 0.5;
-    // Edit distance is quadratic, and no slip of the hand is longer than this.
+    // Edit distance takes quadratic time, so long names are clipped before they are compared.
     let clipped = |name: &str| name.chars().take(200).collect::<String>().to_lowercase();
     let wanted = clipped(wanted);
     let similarity = |name: &str| {

@@ -93,7 +93,8 @@ impl Pattern {
         [without_mcp(name), own]
             .into_iter()
             .any(|name| match (&self.halves, server) {
-                // Half against half, since with separators ignored `git__*` would take in `GitHub__fork`.
+                // Server and tool are matched separately. Otherwise, with separators ignored, `git__*` would match
+                // `GitHub__fork`.
                 (Some((server_glob, tool_glob)), Some(_)) => {
                     let (server, tool) = split_server(name);
                     self.glob.matches_exactly(name)

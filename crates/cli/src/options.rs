@@ -43,7 +43,7 @@ impl CatalogOptions {
         Ok(settings.annotate(catalog))
     }
 
-    /// The same, but with no files it takes the tools that gateways have saved in the store.
+    /// Like [`Self::load`], but with no files it takes the tools that gateways have saved in the store.
     pub(crate) fn load_or_saved(&self, settings: &Settings, store: Option<&Path>) -> anyhow::Result<Catalog> {
         let folder = store.map(|store| store.join(SAVED_CATALOGS));
         let Some(folder) = folder.filter(|folder| self.tools.is_empty() && folder.is_dir()) else {

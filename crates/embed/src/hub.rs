@@ -14,7 +14,7 @@ use reqwest::{Method, StatusCode};
 use crate::ModelError;
 
 const DEFAULT_ENDPOINT: &str = "https://huggingface.co";
-/// For each read, so a slow download goes on for as long as it moves.
+/// The timeout applies to each read, so a slow download goes on as long as bytes arrive.
 const TIMEOUT: Duration = Duration::from_secs(120);
 const MAX_REDIRECTS: usize = 10;
 
@@ -63,7 +63,7 @@ fn download(cache: &Cache, repo: &CacheRepo, id: &str, file: &str) -> Result<Pat
         checked(client.request(method, &url), token.as_deref())
     };
 
-    // The hub names the commit. The host that it redirects to for a large file does not.
+    // Only the hub's own reply names the commit, so a redirect to another host is not followed automatically.
     let within_hub = Policy::custom(|attempt| {
         let is_same_host = attempt
             .previous()

@@ -12,12 +12,13 @@ use tokio_util::sync::CancellationToken;
 use crate::backlog::Backlog;
 use crate::wire::version::is_modern;
 
-/// While this much waits to be written to the client, neither it nor a server on stdio is read.
+/// While this many bytes wait to be written to the client, the gateway reads neither the client nor any server on
+/// stdio.
 const MAX_UNREAD_BYTES: usize = 4 << 20;
 
 static NEXT_ID: AtomicU64 = AtomicU64::new(0);
 
-/// Whom the servers are introduced to, and put their questions to.
+/// The client or clients that the servers serve, and that get the servers' questions.
 #[derive(Clone)]
 pub(crate) enum Audience {
     One(Arc<Client>),
@@ -34,7 +35,8 @@ impl Audience {
         };
         let mut capabilities = client.capabilities();
         if client.is_modern() {
-            // Old servers ask for roots outside any call, when a new client cannot be asked.
+            // A server of the old protocol asks for roots outside any call, when a client of the new one cannot be
+            // asked.
             capabilities.roots = None;
         }
         capabilities

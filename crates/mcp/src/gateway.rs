@@ -23,7 +23,7 @@ use crate::status::{GatewayStatus, health_of};
 pub struct Gateway {
     servers: Servers,
     options: Options,
-    /// For whoever connects, where there are no users.
+    /// The profile of every client, if no users are configured.
     profile: Profile,
     http: Option<Http>,
     /// Each with their token.

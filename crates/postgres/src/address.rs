@@ -36,7 +36,7 @@ const UNSUPPORTED: [(&str, &str); 5] = [
 
 #[derive(Clone)]
 pub(crate) struct Address {
-    /// Has no host: each is tried with a time limit of its own.
+    /// The settings without any host, because each host is tried separately with its own time limit.
     pub(crate) config: Config,
     /// In the order in which to try them. Never empty.
     pub(crate) hosts: Vec<Host>,
@@ -47,7 +47,7 @@ pub(crate) struct Address {
 pub(crate) struct Host {
     /// A name, an IP address, or the folder of a socket.
     pub(crate) name: String,
-    /// Spares looking the name up.
+    /// If this is set, the name is not looked up.
     pub(crate) ip: Option<IpAddr>,
     pub(crate) port: u16,
 }
@@ -156,7 +156,8 @@ fn take_tls(settings: &mut Settings) -> Result<(SslMode, Trust), SyncError> {
         "disable" => Ok((SslMode::Disable, Trust::Anyone)),
         "allow" | "prefer" => Ok((SslMode::Prefer, Trust::Anyone)),
         "require" if roots.is_none() => Ok((SslMode::Require, Trust::Anyone)),
-        // Any site has a certificate from some public authority, so with those the name must count.
+        // Anyone can get a certificate from a public authority, so the host's name must be checked when those are
+        // trusted.
         "require" | "verify-ca" => Ok((
             SslMode::Require,
             Trust::Signed {

@@ -121,7 +121,7 @@ fn may_be_due_to_tls(error: &tokio_postgres::Error) -> bool {
         || error.code() == Some(&SqlState::INVALID_AUTHORIZATION_SPECIFICATION)
 }
 
-/// Adds the cure where psql may connect and this client cannot.
+/// Describes an error, and adds a remedy for the cases in which psql can connect and this client cannot.
 fn explain(error: &tokio_postgres::Error) -> String {
     // The libraries tell these apart only in their messages.
     const CURES: [(&str, &str); 5] = [

@@ -12,7 +12,7 @@ use crate::scope::Scope;
 const PUSH_BYTES: u64 = 256 * 1024;
 const PULL_ROWS: i64 = 5000;
 
-/// Outlives its connections, since what it knows of the store takes a scan to learn again.
+/// The state of a sync. It outlives its connections, because rebuilding its index of the store takes a full scan.
 pub(crate) struct Link {
     fleet: Fleet,
     tracker: CoOccurrenceTracker,
@@ -73,7 +73,7 @@ fn push(scope: &Scope, exchange: &Exchange, synced: &mut Synced) -> Result<i64, 
             let pushed = scope.push(&events)?;
             synced.pushed += pushed.added;
             head = pushed.base + events.len() as i64;
-            // Where no other host came in between, these need not be fetched back.
+            // If no other host pushed in between, the cursor skips these events, so that they are not pulled back.
             cursor = pushed
                 .last
                 .filter(|_| pushed.base == outgoing.last_received().unwrap_or_default().0);

@@ -163,7 +163,7 @@ impl Scope {
         Ok(Some(Page { rows, last }))
     }
 
-    /// Those that have not been erased.
+    /// The payloads of the page's events that have not been erased.
     pub(crate) fn payloads<'a>(&self, page: &'a Page) -> Result<Vec<&'a [u8]>, SyncError> {
         page.rows
             .iter()
@@ -180,7 +180,7 @@ fn only_row<'a>(connection: &Connection, rows: &'a [Row]) -> Result<&'a Row, Syn
 fn prepare_schema(connection: &Connection) -> Result<(), SyncError> {
     const EXISTS: &str =
         "SELECT FROM pg_tables WHERE schemaname = 'toolcue' AND tablename = 'schema_version'";
-    // Look first: most hosts need no right to create anything.
+    // The schema is looked for before it is created, so that most hosts need no right to create anything.
     if connection.query("look for the schema", EXISTS, &[])?.is_empty() {
         let schema = include_str!("schema.sql");
         let script = format!(

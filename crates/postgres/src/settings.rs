@@ -134,7 +134,7 @@ impl Settings {
             .map_or_else(Vec::new, |list| list.split(',').map(str::to_owned).collect())
     }
 
-    /// Those that have not been taken, in the `key=value` form.
+    /// The settings that have not been taken, in the `key=value` form.
     pub(crate) fn rest(&self) -> String {
         let pairs = self.0.iter().map(|(key, value)| {
             let value = String::from_utf8_lossy(value)

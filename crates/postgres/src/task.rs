@@ -97,7 +97,7 @@ fn run(mut link: Link, interval: Duration, status: &Mutex<Status>, stopped: &mps
         if is_last {
             return;
         }
-        // Hosts that start together drift apart.
+        // The pause is jittered, so that hosts that start together do not keep syncing at the same moment.
         let pause = (interval * (1 << failures)).mul_f64(0.8 + 0.4 * fastrand::f64());
         match stopped.recv_timeout(pause) {
             Ok(()) => is_last = true,

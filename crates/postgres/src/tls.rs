@@ -125,7 +125,7 @@ impl ServerCertVerifier for Verifier {
             )?;
         }
         if self.check_name {
-            // Public authorities do not vouch for a common name.
+            // The common name is accepted only with a root file, because public authorities do not vouch for it.
             if !roots.from_file.is_empty()
                 && let Ok(fields) = fields(certificate)
                 && fields.filter::<SubjectAltName>().next().is_none()

@@ -16,7 +16,7 @@ const FRAME: [f64; 4] = [58.0, 520.0, 14.0, 256.0];
 const TICKS: u32 = 4;
 const NAMED_DOTS: usize = 5;
 
-/// A count across, and a share from zero upward.
+/// A plot with a count on the x axis, and a share that starts at zero on the y axis.
 struct Plot {
     /// Evenly spaced on the page.
     x_ticks: Vec<f64>,
@@ -35,7 +35,8 @@ impl Plot {
         }
     }
 
-    /// A few huge definitions would otherwise press all the others against the axis.
+    /// A plot with a logarithmic x axis. On a linear one, a few huge definitions would squeeze all the others
+    /// together.
     fn logarithmic(points: impl Iterator<Item = (f64, f64)> + Clone) -> Self {
         let powers = || points.clone().map(|point| point.0.max(1.0).log10());
         let low = powers().fold(f64::MAX, f64::min).floor() as i32;

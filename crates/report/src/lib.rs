@@ -136,7 +136,7 @@ impl Report {
         let page = page::Page {
             report: self,
             coverage: Coverage::of(&self.costs, &catalog, &usage),
-            // One more than is shown tells whether there are more.
+            // One extra chain is mined, to find out whether the list was cut short.
             patterns: mine_chains(tracker, &filter, TOP + 1)?,
             usage,
             built_ins,

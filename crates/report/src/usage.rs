@@ -20,7 +20,7 @@ pub(crate) const CUTOFFS: [u32; 4] = [1, 3, 5, u32::MAX];
 pub(crate) struct Usage {
     /// The most called first.
     pub(crate) tools: Vec<ToolUsage>,
-    /// Those of the most sessions first. By calls, a few wide parallel steps would outweigh all else.
+    /// Sorted by their number of sessions. Sorting by calls would let a few wide parallel steps outweigh all else.
     pub(crate) edges: Vec<Edge>,
     /// The first and the last call.
     pub(crate) period: Option<(SystemTime, SystemTime)>,
@@ -149,7 +149,7 @@ impl Usage {
         self.shortlisted += u64::from(call.placement != Placement::Unknown);
         let rank = match call.placement {
             Placement::Rank(rank) => rank,
-            // It was on the list by then, in a place that was not recorded.
+            // The tool joined the list after its first miss, at a rank that was not recorded.
             Placement::Missed if !is_miss => u32::MAX,
             _ => return,
         };

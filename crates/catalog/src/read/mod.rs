@@ -17,9 +17,9 @@ use crate::encoding::decoded;
 use crate::{Catalog, CatalogError, Notice, Tool};
 
 const MAX_BYTES: u64 = 256 << 20;
-/// A tool takes some hundred bytes however short its definition is.
+/// This bounds memory, because a tool takes a few hundred bytes however short its definition is.
 const MAX_TOOLS: usize = 1_000_000;
-/// Converting a definition takes several copies of its tree.
+/// This bounds one definition, because converting it makes several copies of its tree.
 const MAX_TOOL_VALUES: usize = 1_000_000;
 
 /// A catalog file, and the server that its tools belong to.

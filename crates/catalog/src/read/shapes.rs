@@ -190,7 +190,8 @@ fn holds_tools(node: &Value) -> bool {
     node.is_array() || LISTS.iter().any(|&key| node[key].is_array())
 }
 
-/// What web frameworks and MCP tools answer in place of an `error` field. Only for a file with no tools.
+/// The message that web frameworks and MCP tools give in place of an `error` field. It is used only if the file has
+/// no tools.
 fn bare_error_message(node: &Value) -> Option<&str> {
     let result = node.get("result").unwrap_or(node);
     let failed_call = result["content"][0]["text"]

@@ -31,7 +31,7 @@ pub(super) fn documents(
         alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_YAML_NODES_FROM_ALIASES },
         // `on` and `no` are plausible parameter names and enum values.
         strict_booleans: true,
-        // Published API descriptions have both, and JSON's parser lets a repeated key pass too.
+        // Published API descriptions have duplicate keys, and the JSON parser accepts them too.
         duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins,
         non_finite_float_policy: serde_saphyr::NonFiniteFloatPolicy::AsString,
         with_snippet: false,

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::{Object, append_description, lookup};
 
 const COMBINATORS: [&str; 7] = ["$ref", "allOf", "anyOf", "oneOf", "not", "enum", "const"];
-/// References let a small schema stand for any number of branches.
+/// The branches are bounded, because references let a small schema expand into any number of them.
 const MAX_BRANCHES: usize = 256;
 
 /// A rule that the merged object no longer states.
@@ -120,7 +120,7 @@ impl<'a> Merger<'a> {
 }
 
 impl Merged {
-    /// Adds what must hold as well.
+    /// Merges in a schema that must hold as well as this one.
     fn intersect(&mut self, other: Self) {
         for (name, schema) in other.properties {
             match self.properties.get_mut(&name) {
@@ -144,7 +144,7 @@ impl Merged {
                 union.required.retain(|name| required.contains(name));
             }
         }
-        // A branch only narrows a shared property, and another branch need not.
+        // A shared property keeps its own schema, because a restriction in one branch need not hold in the others.
         let own = branches.into_iter().flat_map(|branch| branch.properties);
         for (name, schema) in own.filter(|(name, _)| !shared.contains_key(name)) {
             if let Value::Array(schemas) = union.properties.entry(name).or_insert(json!([]))

@@ -56,7 +56,8 @@ pub(crate) fn rename(schema: &mut Value) -> Renames {
         }
         renames.insert(name.to_owned(), new);
     }
-    // A name in another script leaves nothing behind, and it may be all that tells what the parameter is.
+    // Respelling erases a name in a non-Latin script, so the description keeps it. It may be the only hint of what
+    // the parameter means.
     for name in renames.keys().filter(|name| !name.is_ascii()) {
         if let Value::Object(parameter) = &mut schema["properties"][name] {
             super::append_description(parameter, &format!("Name: {name}"));

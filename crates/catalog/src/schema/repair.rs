@@ -35,10 +35,11 @@ const SNAKE_CASE: [(&str, &str); 8] = [
     ("max_properties", "maxProperties"),
 ];
 
-/// Rewrites what has a meaning in some dialect, and drops a keyword whose value has none.
+/// Translates keywords from other dialects into JSON Schema 2020-12, and drops those whose values make no sense.
 pub(crate) fn repair(schema: &mut Value) {
     walk(schema, &mut |fields| {
-        // Most schemas need nothing, and a catalog's definitions are all converted to count their tokens.
+        // Most schemas need no repair. This check saves time, because every definition is converted to count its
+        // tokens.
         if fields
             .iter()
             .all(|(keyword, value)| is_valid(keyword, value) && !needs_reading(keyword, value))

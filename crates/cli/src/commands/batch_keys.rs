@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::bail;
 use serde::de::IgnoredAny;
 
-/// Those of a session, which may come from an export, and the two lists of a working set.
+/// The keys that a line may have: a session's, including an export's, and the two lists of a working set.
 const LINE_KEYS: [&str; 7] = ["turns", "session", "key", "ordered", "system", "shown", "found"];
 const TURN_KEYS: [&str; 13] = [
     "query", "calls", "steps", "failed", "before", "said", "results", "breaks", "ranks", "at", "ids",

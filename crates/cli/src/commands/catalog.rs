@@ -32,7 +32,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
         "the list lacks the tools of {}; the reasons are above",
         down.join(", ")
     );
-    // An earlier list is worth more than an empty one.
+    // If servers are down and no tool was found, an earlier output file must not be replaced by an empty list.
     if catalog.is_empty() && !down.is_empty() {
         return Err(failure);
     }

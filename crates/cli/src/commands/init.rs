@@ -59,7 +59,7 @@ pub(crate) fn run(args: Args, invoked_as: &Path) -> anyhow::Result<()> {
             if !is_confirmed()? {
                 bail!("nothing was written");
             }
-            // A client may have written its file while the user read.
+            // The edits are planned again, because a client may have written its file while the user read the plan.
             edits = plan()?;
             if describe(&edits) != shown {
                 bail!("the servers have changed meanwhile, so nothing was written; run it again");
@@ -104,8 +104,8 @@ fn is_confirmed() -> std::io::Result<bool> {
     Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
 }
 
-/// This command's whole path, since a desktop client has a short `PATH`. The running executable will not
-/// do: from the Python package, that is Python.
+/// The absolute path of this command, because a desktop client has a short `PATH`. `current_exe` would give
+/// Python's path when the command comes from the Python package.
 fn program(invoked_as: &Path) -> PathBuf {
     let name = format!("toolcue{}", std::env::consts::EXE_SUFFIX);
     let beside = invoked_as

@@ -14,7 +14,7 @@ use crate::options::{CatalogOptions, open_store};
 use crate::output::{note, percent, print, print_json, progress, stdout};
 
 const MAX_WARNINGS: u64 = 100;
-/// A folder of sessions has many in which no tool was called.
+/// Warnings are capped, because a folder of logs often has many sessions that call no tool.
 const MAX_FILE_WARNINGS: u64 = 10;
 const MAX_UNMATCHED_NAMES: usize = 5;
 
@@ -70,7 +70,7 @@ struct Summary {
     unmatched_calls: Option<u64>,
 }
 
-/// Takes what the reader finds. Without an importer, it prints it.
+/// Passes what the reader finds to the importer, or prints it if there is no importer.
 struct Intake<'a> {
     importer: Option<Importer>,
     out: &'a mut dyn Write,
@@ -105,7 +105,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
         unmatched: HashMap::new(),
         file_warnings: 0,
     };
-    // One bad file among many costs only itself, but the exit code tells.
+    // A bad file does not stop the others from being learned, but it makes the exit code nonzero.
     let mut refusals = Vec::new();
     for path in &args.paths {
         refusals.extend(intake.read(&reader, path)?.err());

@@ -155,7 +155,7 @@ fn batch(router: &Router, limits: &Limits, args: &Args) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// The first line goes alone, so that what is done once, such as counting tokens, is not done on every core.
+/// The first line is routed alone, so that one-time work such as counting tokens is not repeated on every core.
 fn route_all(router: &Router, limits: &Limits, steps: &[Step]) -> Vec<Result<Shortlist, toolcue::Error>> {
     let route = |(so_far, lists): &Step| {
         let (shown, found) = (lists.shown.as_deref(), lists.found.as_deref());

@@ -179,7 +179,7 @@ impl ServerOptions {
         filter_spec(&self.allow, &self.deny, self.read_only)
     }
 
-    /// `profile` is one that they must have.
+    /// If `profile` is given, the settings must define it.
     fn settings(&self, profile: Option<&str>) -> anyhow::Result<Settings> {
         Ok(settings_path(self.settings.as_deref(), profile)
             .map(Settings::from_path)

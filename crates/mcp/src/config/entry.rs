@@ -32,7 +32,7 @@ pub(crate) struct Server {
 pub(crate) enum Endpoint {
     Program(Program),
     Remote(Box<Remote>),
-    /// With the place in the file, and the cure.
+    /// Why the entry cannot be used, with its place in the file and how to fix it.
     Unusable(String),
 }
 
@@ -146,7 +146,8 @@ impl Entry<'_, '_> {
             self.variables.secrets.add(name, value);
         }
         self.variables.secrets.add_arguments(&arguments);
-        // Codex's list of what a server inherits. It inherits everything here, but these are secrets too.
+        // In Codex, this lists the variables that a server inherits. Here it inherits all of them, but these are
+        // masked as secrets.
         for name in items(self.fields, "env_vars").iter().filter_map(Value::as_str) {
             self.variables.optional(name);
         }
@@ -229,7 +230,7 @@ impl Entry<'_, '_> {
     }
 }
 
-/// A name that `server__tool` can be split at again.
+/// The server's name as a prefix, changed so that `server__tool` can be split again without doubt.
 pub(super) fn prefix_for(key: &str) -> String {
     let words = key
         .split(|c: char| !c.is_alphanumeric() && c != '-')

@@ -14,7 +14,7 @@ use crate::files;
 /// All that a refresh needs, so that a gateway starts without discovery.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Login {
-    /// Stays through refreshes.
+    /// Identifies the login. It does not change when the tokens are refreshed.
     pub(crate) id: u64,
     /// The only address that the tokens are sent to.
     pub(crate) url: String,
@@ -60,7 +60,7 @@ impl LoginFile {
         files::write_private(&self.path, &serde_json::to_vec(login)?)
     }
 
-    /// Tells whether there was one.
+    /// Removes the login, and returns whether there was one.
     pub(crate) fn remove(&self) -> io::Result<bool> {
         if !self.path.exists() {
             return Ok(false);

@@ -6,7 +6,7 @@ use std::time::Duration;
 use toolcue::internal::{DEFAULT_CONFIDENCE, Selection, filters_only, prices_of};
 use toolcue::{Embedder, Limits, Provider};
 
-/// Longer ones would overflow the clock.
+/// A longer timeout would overflow the clock.
 pub(crate) const MAX_TIMEOUT: Duration = Duration::from_secs(365 * 86_400);
 
 const DEFAULT_TOOLS_PER_QUERY: usize = 5;
@@ -43,9 +43,9 @@ pub(crate) struct Profile {
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Timeouts {
-    /// To start and list tools.
+    /// The time that a server gets to start and list its tools.
     pub(crate) start: Duration,
-    /// For a call to give a result or progress.
+    /// The time that a call gets to give a result or report progress.
     pub(crate) call: Duration,
 }
 

@@ -136,7 +136,7 @@ impl FileRestrictions {
             .collect()
     }
 
-    /// The own names that the file's list has for this server's tools.
+    /// The tools of this server that the file disables, by their names on the server.
     fn disabled_on(&self, key: &str) -> Vec<String> {
         let own_name = |name: &String| without_server(name, key).unwrap_or(name).to_owned();
         self.disabled_tools.iter().map(own_name).collect()
@@ -263,7 +263,7 @@ impl ToolRestrictions {
     }
 }
 
-/// As Gemini CLI compares them.
+/// Compares the names of servers as Gemini CLI does.
 fn is_same_server(name: &str, key: &str) -> bool {
     name.trim().eq_ignore_ascii_case(key.trim())
 }
@@ -323,7 +323,7 @@ fn refuse_unknown_file_keys(section: &Value) -> Result<(), String> {
         }
     }
     for (key, _) in restricting_keys(&section["mcp"]) {
-        // A table is a server of that name.
+        // A table under this key is a server with that name, not a restriction.
         if !section["mcp"][key].is_object() && !is_known(format!("/mcp/{key}")) {
             return Err(not_understood(&format!("mcp.{key}")));
         }

@@ -56,8 +56,8 @@ impl Rules {
     }
 }
 
-/// The rule with the server's name for its key, where it does not match the name as it is. A key may hold
-/// `__` too.
+/// Rewrites a rule that uses the server's key in the configuration to use its name in the gateway. A key may
+/// contain `__`.
 fn with_gateway_name(rule: &str, server: &Server) -> Option<String> {
     if covers(rule, &server.key) && !covers(rule, &server.name) {
         return Some(format!("server:{}", server.name));

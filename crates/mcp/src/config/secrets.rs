@@ -24,7 +24,7 @@ const SECRET_WORDS: [&str; 11] = [
     "private",
     "webhook",
 ];
-/// These do so only as a whole word, since `PATH` has `pat` in it.
+/// These suggest a secret only as a whole word, because `PATH` contains `pat`.
 const SHORT_SECRET_WORDS: [&str; 6] = ["pat", "pw", "pin", "salt", "seed", "mnemonic"];
 /// A name that ends in one of these is about a secret, as `AUTH_MODE` is, and does not hold it.
 const SETTING_WORDS: [&str; 10] = [
@@ -41,7 +41,8 @@ const MIN_UNNAMED_BYTES: usize = 8;
 /// Some hosted servers put the key in the URL's path.
 const MIN_IN_PATH_BYTES: usize = 16;
 
-/// Only ever grows: by a changed configuration, and by a refreshed token.
+/// The texts to mask in output. A changed configuration or a refreshed token adds to them, and none is ever
+/// removed.
 #[derive(Default)]
 pub(crate) struct Secrets {
     /// The longest first, so that no secret is left half masked by one that it contains.
@@ -216,7 +217,8 @@ fn is_label(word: &str) -> bool {
     is_scheme(word) || names_a_secret(word)
 }
 
-/// Not `production`, `us-east-1` or `America/New_York`, which people write in requests too.
+/// Whether a value looks like a key. Values such as `production` or `us-east-1` must not, because requests contain
+/// them too.
 fn looks_generated(value: &str) -> bool {
     !value
         .split(|c: char| !c.is_ascii_alphanumeric())

@@ -27,7 +27,7 @@ impl Source {
             && self.paths.iter().all(|path| path.is_file())
     }
 
-    /// Takes the files as they are now for known.
+    /// Records the files' present state, so that only later changes are noticed.
     pub(crate) fn catch_up(&mut self) {
         for (file, known) in &mut self.stamps {
             *known = stamp(file);

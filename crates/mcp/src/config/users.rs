@@ -8,7 +8,7 @@ use super::syntax;
 use super::variables::at_home;
 use crate::error::Error;
 
-/// Nothing slows down guessing, so a token must be too long for it.
+/// Failed attempts are not rate-limited, so a token must be too long to guess.
 const MIN_TOKEN_CHARS: usize = 16;
 const KEYS: [&str; 3] = ["token", "profile", "store"];
 
@@ -65,7 +65,8 @@ fn read_user(name: &str, table: &Value, file: &Path) -> Result<UserEntry, String
         ));
     }
     let token = table["token"].as_str().unwrap_or_default();
-    // A variable would be inherited by every server, so none is expanded, and none may pass for a token.
+    // Variables are not expanded in tokens, because every server would inherit them. So `${NAME}` must not be
+    // accepted as a token.
     let is_token_character = |c: char| c.is_ascii_alphanumeric() || "-._~+/=".contains(c);
     if token.len() < MIN_TOKEN_CHARS || !token.chars().all(is_token_character) {
         return Err(format!(

@@ -15,7 +15,7 @@ use crate::config::{Login, LoginFile, OAuthSettings, Secrets};
 pub(super) struct FileCredentials {
     file: LoginFile,
     settings: OAuthSettings,
-    /// Every token that passes is added.
+    /// Every token that is loaded or saved is added to these, so that it is masked.
     secrets: Arc<Secrets>,
 }
 

@@ -149,7 +149,8 @@ async fn ask_user(
     } else if settings.client_metadata_url.is_some() && takes_documents == Some(&json!(true)) {
         request.client_metadata_url = settings.client_metadata_url.clone();
     } else {
-        // The session would register too, but would keep the secret that a refresh needs to itself.
+        // The client is registered here, because rmcp's session would not reveal the client secret that a refresh
+        // needs.
         let scopes: Vec<_> = scopes.iter().map(String::as_str).collect();
         let client = manager
             .register_client(CLIENT_NAME, callback.uri(), &scopes)

@@ -44,7 +44,7 @@ pub(crate) fn run<T>(
 }
 
 pub(crate) fn block_on<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
-    // One thread relays fastest, and keeps each server's messages in order. Ranking has its own.
+    // A single thread relays fastest, and keeps each server's messages in order. Ranking runs on other threads.
     let mut builder = tokio::runtime::Builder::new_current_thread();
     let runtime = builder.enable_all().build().map_err(Error::System)?;
     let result = runtime.block_on(work);
@@ -73,7 +73,7 @@ fn stop_signal(ends_with_parent: bool) -> std::io::Result<impl Future<Output = (
 
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
-    // A handler would undo `nohup`.
+    // A daemon installs no handler for SIGHUP, because that would undo `nohup`.
     let mut hangup = ends_with_parent
         .then(|| signal(SignalKind::hangup()))
         .transpose()?;

@@ -27,7 +27,7 @@ use crate::wire::lines::{self, Line, LineReader, LineWriter, MAX_MESSAGE_BYTES};
 const LAST_ANSWERS_WAIT: Duration = Duration::from_secs(2);
 /// No more is read while the requests in flight take this much.
 const MAX_IN_FLIGHT_BYTES: usize = 64 << 20;
-/// However small they are, there are no more than this.
+/// The most requests in flight, however small they are.
 const MAX_IN_FLIGHT_REQUESTS: usize = 1024;
 
 /// Serves the client on stdin and stdout until it leaves.
@@ -156,7 +156,7 @@ impl Transport<RoleServer> for Stdio {
         while let Some(line) = self.next_line().await {
             match self.admit(&line) {
                 Ok(message) => return Some(message),
-                // The write goes on without its future.
+                // The write runs in a task of its own, so its future can be dropped.
                 Err(refusal) => drop(self.writer.send(&*refusal)),
             }
         }

@@ -33,7 +33,7 @@ impl Upkeep {
         }
     }
 
-    /// To be called before the servers stop, so that their last health is not that of closing.
+    /// Call this before the servers stop, so that the last report does not show them as down.
     pub(super) async fn finish(&mut self) {
         self.reporter.report(&self.shared, LAST_PRICING_WAIT).await;
     }

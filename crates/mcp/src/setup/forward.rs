@@ -12,7 +12,8 @@ use super::{ALLOW_LISTS, Action, Edit, Setup, json_text};
 use crate::config::{Standing, Survey, SurveyedEntry, UsedVariable, at, projects, syntax};
 use crate::wire::content::items;
 
-/// The two differ, since a project's entry would hide the user's of the same name.
+/// The gateway has different names in a user's file and a project's, because a project's entry hides a user's of
+/// the same name.
 const USER_ENTRY: &str = "toolcue";
 const PROJECT_ENTRY: &str = "toolcue-project";
 const STORE: &str = ".toolcue";
@@ -216,7 +217,7 @@ impl Plan<'_> {
                 }
             }
         }
-        // After a second run the backup lacks the first one's servers.
+        // After a second `init`, the backup lacks the servers that the first one moved, so it must not be restored.
         record.digest = present.is_none().then(|| digest(&client_text, &servers_text));
         summary.push(format!(
             "The servers move to {}, with any keys that they hold.",

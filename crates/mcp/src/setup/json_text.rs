@@ -4,7 +4,7 @@ use jsonc_parser::cst::{CstInputValue, CstNode, CstObjectProp, CstRootNode};
 
 use super::text::Place;
 
-/// Both new texts.
+/// Moves the entries, and returns the new texts of `from` and `into`.
 pub(super) fn move_entries(from: &str, into: &str, places: &[Place]) -> Option<(String, String)> {
     let (source, mut into) = (parse(from)?, into.to_owned());
     for place in places {
@@ -18,7 +18,7 @@ pub(super) fn move_entries(from: &str, into: &str, places: &[Place]) -> Option<(
             comment.remove();
         }
         entry.remove();
-        // Whatever the removal took with it, other than the value's own, goes before the entry.
+        // Comments that were removed with the entry, but are not inside its value, are put before the moved entry.
         for kept in [comments_in(&source.clone().into()), comments_in(&value)].concat() {
             lost.remove(lost.iter().position(|comment| *comment == kept)?);
         }

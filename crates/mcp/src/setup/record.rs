@@ -19,14 +19,14 @@ pub(super) struct Record {
     /// Where its servers went.
     pub(super) servers_file: PathBuf,
     pub(super) store: PathBuf,
-    /// Of the gateway's entry.
+    /// The place of the gateway's entry in the client's file.
     pub(super) place: Place,
-    /// Of both files as `init` left them. While it holds, the backup lacks nothing.
+    /// A hash of both files as `init` left them. While it still matches, restoring the backup loses nothing.
     pub(super) digest: Option<u64>,
 }
 
 impl Record {
-    /// Those of the user's own files, and then those of this project's.
+    /// The records of the user's own files, and then those of this project's files.
     pub(super) fn all_for(project: &Path) -> Result<Vec<Self>, Error> {
         let mut records = Vec::new();
         for entry in std::fs::read_dir(folder()?).into_iter().flatten().flatten() {
@@ -49,7 +49,7 @@ impl Record {
             .map_err(failed_at(&path))
     }
 
-    /// The backups stay.
+    /// Removes the record, and keeps its backups.
     pub(super) fn remove(&self) -> Result<(), Error> {
         let path = self.own_file("json")?;
         std::fs::remove_file(&path).map_err(failed_at(&path))

@@ -5,8 +5,8 @@ use super::text::{move_entries, remove_entry};
 use super::{ALLOW_LISTS, Action, json_text};
 use crate::config::{Survey, at, syntax};
 
-/// If nothing has changed since `init`, that is the backup. Otherwise the backup would lose what has: Claude
-/// Code, for one, rewrites its file all the time.
+/// Restores the backup if nothing has changed since `init`. Otherwise it moves the servers back, because the backup
+/// would lose the changes. Claude Code, for one, rewrites its file all the time.
 pub(super) fn plan(record: &Record, summary: &mut Vec<String>) -> Result<Option<Action>, String> {
     let backup = record.backup().map_err(|error| error.to_string())?;
     let with_backup = |reason: String| format!("{reason}; the file as it was is {}", backup.display());

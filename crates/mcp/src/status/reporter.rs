@@ -14,7 +14,8 @@ use super::{GatewayStatus, ServerHealth, Usage, files};
 use crate::registry::{Activity, ToolRegistry};
 use crate::state::SharedState;
 
-/// A write that takes longer, as behind a gateway that is suspended, goes on by itself.
+/// How long a report is waited for. A slower write, such as one behind a suspended gateway's lock, finishes in the
+/// background.
 const WRITE_WAIT: Duration = Duration::from_secs(1);
 
 pub(crate) struct Reporter {

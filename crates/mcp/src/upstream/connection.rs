@@ -49,7 +49,7 @@ impl UpstreamConnection {
     }
 
     pub(crate) async fn notify(&self, notification: ClientNotification) {
-        // A connection that has closed is the supervisor's to notice.
+        // A failure is ignored here, because the supervisor notices a closed connection.
         _ = self.peer.send_notification(notification).await;
     }
 

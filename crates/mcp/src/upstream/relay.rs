@@ -27,7 +27,7 @@ const MAX_ROUNDS: usize = 32;
 const MAX_RATE_LIMIT_RETRIES: usize = 2;
 /// Past this many calls that wait for one client's input, a further question is refused.
 const MAX_PARKED: usize = 1024;
-/// Asked to come back with no question to answer, the gateway first waits this long.
+/// If a server asks for a retry without asking a question, the gateway first waits this long.
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
 
 /// A request of the client's. `params` is an object.
@@ -159,7 +159,8 @@ impl Relay {
         }
     }
 
-    /// A server that many clients share was told that all of them can.
+    /// Whether this client can answer the question. A shared server is told that every client can, so it may ask
+    /// anyway.
     fn can_answer(&self, question: &Value, context: &RequestContext<RoleServer>) -> bool {
         let (capability, _) = question["method"]
             .as_str()

@@ -45,7 +45,7 @@ pub(super) enum Phase {
     #[default]
     Starting,
     Up(Arc<UpstreamConnection>),
-    /// It was up a moment ago, so a call does well to wait for it.
+    /// The server was up a moment ago, so a call should wait for it.
     Restarting(String),
     Down(String),
     /// It turned out to be a toolcue gateway.
@@ -74,12 +74,12 @@ impl Upstream {
         &self.server.name
     }
 
-    /// Has the server started, if nothing has needed it so far.
+    /// Starts the server, if nothing has needed it so far.
     pub(crate) fn wake(&self) {
         self.idle.cancel();
     }
 
-    /// Has it stopped for good.
+    /// Stops the server for good.
     pub(crate) fn retire(&self) {
         self.retired.cancel();
     }
@@ -112,7 +112,7 @@ impl Upstream {
         }
     }
 
-    /// The same, but a server that hung last time does not hold up a search of all servers again.
+    /// Like [`Self::listed`], but a server that hung last time does not hold up a search of all servers again.
     pub(crate) async fn searchable(&self) {
         if !(self.is_starting() && self.last_start == LastStart::TimedOut) {
             self.listed().await;
@@ -167,7 +167,7 @@ impl Upstream {
         self.status.send_modify(|status| status.announced += 1);
     }
 
-    /// Notes that the index is level with this many of those changes.
+    /// Notes that the index includes this many of the announced changes.
     pub(super) fn set_indexed(&self, changes: u64) {
         self.status.send_modify(|status| status.indexed = changes);
     }

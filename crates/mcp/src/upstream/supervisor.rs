@@ -35,7 +35,7 @@ const SHORT_PAUSE: Duration = Duration::from_secs(2);
 const STEADY_UPTIME: Duration = Duration::from_secs(30);
 /// Keeps a server that announces changes without end from taking a whole core.
 const RELIST_PAUSE: Duration = Duration::from_millis(100);
-/// For a list that the server gives no lifetime, and announces no changes to.
+/// How often a tool list is read again if the server gives it no lifetime and announces no changes.
 const POLL_PAUSE: Duration = Duration::from_secs(60);
 /// A shorter `ttlMs` counts as this.
 const MIN_LIST_LIFETIME: Duration = Duration::from_secs(1);
@@ -60,7 +60,7 @@ pub(crate) struct Supervisor {
     context: SupervisorContext,
     process: Option<Process>,
     up_since: Option<Instant>,
-    /// It was started on need, so the client has listed prompts and resources without it.
+    /// Whether the server was started on demand, so that the client has listed prompts and resources without it.
     was_idle: bool,
 }
 
@@ -70,9 +70,9 @@ struct Started {
 }
 
 enum Ending {
-    /// The handshake failed, which it may not with the old one alone.
+    /// The handshake failed. It may succeed if only the old protocol's handshake is tried.
     Rejected(String),
-    /// A process's exit status says more than this does.
+    /// The connection was lost. For a process, its exit status is reported in place of this reason.
     Lost(String),
     Failed(String),
     Gateway,
@@ -162,7 +162,7 @@ impl Supervisor {
         self.process.take()?.stop().await
     }
 
-    /// One life of the server.
+    /// Starts or connects to the server, and runs until it ends or fails.
     async fn attempt(&mut self) -> Ending {
         let (time_limit, announced) = (self.upstream.timeouts.start, self.upstream.announced_changes());
         let began = Instant::now();

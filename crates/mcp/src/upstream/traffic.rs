@@ -15,9 +15,9 @@ use super::refusal::RateLimit;
 use crate::backlog::Backlog;
 use crate::client::{ClientId, UserId};
 
-/// After this many in a row a server is probed. One alone is a user who stops a long call.
+/// A server is probed after this many cancellations in a row. A single one is usually a user who stops a long call.
 const SUSPICIOUS_CANCELLATIONS: usize = 2;
-/// A server may go on with a call that was given up, and ask about it. This is how long that is reckoned with.
+/// For this long after a call was given up, the server may still be running it and ask a question about it.
 const ABANDONED_CALL_LIFETIME: Duration = Duration::from_secs(10 * 60);
 
 /// What a connection's requests share with the handler of the server's own messages.

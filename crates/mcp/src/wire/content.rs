@@ -15,7 +15,7 @@ pub(crate) fn text_result(text: String) -> Value {
     json!({"content": [{"type": "text", "text": text}]})
 }
 
-/// An error that the model gets to read, which one of the protocol may not be.
+/// A tool result that reports an error. The model sees it, whereas a client may hide a protocol error.
 pub(crate) fn error_result(text: String) -> Value {
     let mut result = text_result(text);
     result["isError"] = json!(true);

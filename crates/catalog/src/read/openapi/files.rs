@@ -15,7 +15,7 @@ use crate::schema::lookup;
 const MAX_FILES: usize = 20_000;
 /// A referenced file is parsed while the others are in memory, so it may have only a share of the values.
 const MAX_FILE_BYTES: u64 = 16 << 20;
-/// What would be taken for syntax if a file's path were put into a reference.
+/// The characters of a file's path that must be escaped in a reference.
 const RESERVED: &AsciiSet = &CONTROLS.add(b'#').add(b'%').add(b':');
 const OUTSIDE: &str = "is outside the document's folder, and is not followed";
 

@@ -16,7 +16,7 @@ const METHODS: [&str; 8] = [
     "get", "put", "post", "delete", "options", "head", "patch", "trace",
 ];
 const PARAMETER_KEYWORDS: [&str; 6] = ["type", "format", "items", "enum", "default", "description"];
-/// In a large API every schema reaches every other, and no model wants them all with each tool.
+/// The most schemas that are copied into one tool. In a large API, each schema leads to nearly all the others.
 const MAX_SHARED_SCHEMAS: usize = 64;
 const MAX_EXPANDED_BYTES: usize = 512 << 20;
 /// A longer chain of references is taken for a loop.
@@ -116,10 +116,10 @@ impl<'a> Node<'a> {
 
 struct Reader<'a> {
     files: &'a Files<'a>,
-    /// Since the last report.
+    /// The problems that were found since the last report.
     problems: BTreeSet<String>,
     past_limit: Option<String>,
-    /// Into the current tool.
+    /// How many values have been copied into the current tool.
     copied_values: usize,
 }
 
@@ -308,8 +308,8 @@ struct Inputs<'a> {
 }
 
 impl<'a> Inputs<'a> {
-    /// A later parameter replaces an earlier one, as an operation's replaces its path's. One of the same
-    /// name that is sent elsewhere is another parameter, and takes its place as a prefix.
+    /// A later parameter replaces an earlier one of the same name and location, as an operation's replaces its
+    /// path's. One with the same name in another location is kept too, with that location as a prefix.
     fn add(&mut self, name: &str, parameter: &'a Value) {
         let place = parameter["in"].as_str().unwrap_or("request");
         let is_taken = self.places.get(name).is_some_and(|&(other, _)| other != place);

@@ -4,7 +4,7 @@ use toolcue_eval::{Policy, TaskCosts, WholeTasks};
 
 use crate::output::table;
 
-/// A saving under a tenth is within what the assumed prices could be wrong by.
+/// A working set is advised only if it saves a tenth, because the assumed prices could be wrong by that much.
 const WORTHWHILE_BILL: f64 = 0.9;
 /// `inline` needs a provider's support, so it is only mentioned where it saves this much more.
 const WORTHWHILE_INLINE: f64 = 0.02;

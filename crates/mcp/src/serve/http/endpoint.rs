@@ -21,23 +21,23 @@ use crate::state::{ClientState, SharedState};
 
 const MAX_BODY_BYTES: usize = 4 << 20;
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
-/// Further bodies wait unread.
+/// At most this many request bodies are read at once. The others wait.
 const MAX_BODIES_BEING_READ: usize = 32;
 const MAX_SESSIONS: usize = 256;
 /// A session with no request and no open stream ends after this long.
 const SESSION_LIFETIME: Duration = Duration::from_secs(30 * 60);
-/// The requests in flight take no more than this.
+/// The most bytes that the requests in flight may take.
 const MAX_IN_FLIGHT_BYTES: usize = 64 << 20;
-/// However small they are, there are no more than this.
+/// The most requests in flight, however small they are.
 const MAX_IN_FLIGHT_REQUESTS: usize = 256;
 
 pub(super) struct Endpoint {
     service: StreamableHttpService<HttpHandler, LocalSessionManager>,
     sessions: Arc<LocalSessionManager>,
-    /// Held from the count of the sessions until the new one is among them.
+    /// Held from counting the sessions until the new one is added, so that the limit cannot be passed.
     opening: Mutex<()>,
     reading: Semaphore,
-    /// In bytes.
+    /// Has one permit for each byte that may be in flight.
     in_flight: Arc<Semaphore>,
 }
 

@@ -28,11 +28,11 @@ use crate::handlers::own_tools_text;
 use crate::state::SharedState;
 
 const PATH: &str = "/mcp";
-/// Further ones wait in the system's queue.
+/// Connections past this limit wait in the system's queue.
 const MAX_CONNECTIONS: usize = 4096;
 /// A connection that sends no request for this long is closed.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(30);
-/// After a failure to accept, as when the process has no descriptor left.
+/// The pause after accepting fails, as it does when the process has no file descriptor left.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
 type Response = hyper::Response<BoxBody<Bytes, Infallible>>;

@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 
 use crate::config::Program;
 
-/// Those that Windows can start, in its own order. A bare `npx` beside `npx.cmd` is a script for `sh`.
+/// The extensions that Windows can start, in the order in which it tries them. A bare `npx` beside `npx.cmd` is a
+/// script for `sh`.
 const EXTENSIONS: [&str; 4] = ["com", "exe", "bat", "cmd"];
 
 /// The command with its folder and extension, or `None` if it needs none or there is no such file.

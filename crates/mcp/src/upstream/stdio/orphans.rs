@@ -14,7 +14,7 @@ mod platform {
     use tokio::signal::unix::{SignalKind, signal};
 
     const MAX_GENERATIONS: usize = 100;
-    /// Time for the killed to end, and for their children to be adopted.
+    /// The time for killed processes to end, and for their children to be adopted.
     const GENERATION_PAUSE: Duration = Duration::from_millis(5);
 
     /// The children that tokio waits for.

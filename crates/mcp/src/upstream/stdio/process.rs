@@ -90,7 +90,7 @@ impl Process {
         ))
     }
 
-    /// A grandchild may keep the pipes open, so their closing cannot be relied on to tell.
+    /// Waits for the process itself to exit. Its pipes do not show that, because a grandchild may keep them open.
     pub(crate) async fn exited(&mut self) {
         _ = self.child.wait().await;
     }
