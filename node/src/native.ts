@@ -47,7 +47,14 @@ export interface Session {
   search(background: boolean, query: string, limits?: Json): Reply<string>;
   refusal(background: boolean, name: string, limits?: Json): Reply<string | null>;
   answerUnlisted(background: boolean, name: string): Reply<string>;
-  record(background: boolean, tool: string, failed: boolean, together?: boolean, said?: string, result?: string): Reply<void>;
+  record(
+    background: boolean,
+    tool: string,
+    failed: boolean,
+    together?: boolean,
+    said?: string,
+    result?: string,
+  ): Reply<void>;
   resume(background: boolean, soFar: Json, shown: string[]): Reply<void>;
   resumeCalls(background: boolean, input: Json, tools?: ToolList): Reply<void>;
   isAt(background: boolean, state: Maybe<string>): Reply<boolean>;
@@ -99,7 +106,7 @@ export interface Adapter {
     tracker: Maybe<Tracker>,
     filters: Json,
   ): Session;
-  takeNotices(): [message: string, isWarning: boolean][];
+  takeNotices(): string[];
 }
 
 interface Module {

@@ -146,7 +146,10 @@ export class Router {
    */
   session(name?: string): Session {
     const inner = now(() => this.#inner.session(name == null ? undefined : text(name, "name")));
-    return new Session(inner, { listing: (work) => this.#listing(work), notify: () => warn(this.inner.takeWarnings() ?? []) });
+    return new Session(inner, {
+      listing: (work) => this.#listing(work),
+      notify: () => warn(this.inner.takeWarnings() ?? []),
+    });
   }
 
   /** Replaces the catalog. Only the tools that differ are analysed, and routing goes on meanwhile. */

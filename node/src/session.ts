@@ -68,9 +68,15 @@ export class Session {
 
   /** Call before each model call. Gives the names of the tools to send, in order, after the search tool. */
   async step(messages: readonly unknown[], options?: StepOptions): Promise<string[]> {
-    const { required, record, ...limits } = readOptions(options, { ...LIMITS, required: names, record: flag });
+    const { required, record, ...limits } = readOptions(options, {
+      ...LIMITS,
+      required: names,
+      record: flag,
+    });
     const input = this.#input(messages, { required, recordsCalls: record, otherTools: 1 });
-    const work = this.#saving((background) => this.#inner.step(background, input, undefined, limitsAmong(limits)));
+    const work = this.#saving((background) =>
+      this.#inner.step(background, input, undefined, limitsAmong(limits)),
+    );
     const step = reported(await this.#queue.later(work), this.#owner.onStep);
     annotateSpan(step.report?.attributes);
     return step.send;
@@ -79,7 +85,10 @@ export class Session {
   /** `undefined` if the tool of this name may run. Otherwise the text to answer the model with. */
   async refusal(name: string, limits?: Limits): Promise<string | undefined> {
     const json = readLimits(limits);
-    return (await this.#queue.later((background) => this.#inner.refusal(background, text(name, "name"), json))) ?? undefined;
+    return (
+      (await this.#queue.later((background) => this.#inner.refusal(background, text(name, "name"), json))) ??
+      undefined
+    );
   }
 
   #input(messages: unknown, others?: object): string {
@@ -173,7 +182,9 @@ export class Session {
 
   #record(tool: string, options: unknown): Native.Work<void> {
     const { failed = false, together = false, said, result } = readOptions(options, CALL);
-    return this.#saving((background) => this.#inner.record(background, text(tool, "tool"), failed, together, said, result));
+    return this.#saving((background) =>
+      this.#inner.record(background, text(tool, "tool"), failed, together, said, result),
+    );
   }
 
   /** The latest turns and calls. */

@@ -195,14 +195,14 @@ export function adapterSuite(rig: Rig): void {
 
   test("a broken store or callback gives a warning each, and the run goes on", async () => {
     const file = join(newFolder(), "file");
-    writeFileSync(file, "");
     const warnings = await warningsOf(async () => {
       const agent = rig.agent({ store: join(file, "shared"), onStep: () => Promise.reject(new Error(file)) });
+      writeFileSync(file, "");
       const { ran } = await agent.run(REQUEST, [[["search_emails"]]], { scope: {} });
       assert.deepEqual(ran, ["search_emails"]);
     });
     assert.equal(warnings.length, 2);
-    assert.match(warnings.join(), /history in memory.*onStep failed/);
+    assert.match(warnings.join(), /without storing calls.*onStep failed/);
   });
 
   test("bad options are refused", async () => {

@@ -130,7 +130,7 @@ test("a working set stays, takes in a find, and goes on after a restart", () => 
   session.record("read_email", { failed: true, together: true });
   assert.deepEqual(session.route(limits).names, first.names);
 
-  assert.ok(session.search("polish the island rotor", limits).has(RARE));
+  assert.ok(session.search("polish the island rotor", limits).includes(RARE));
   const second = session.route(limits);
   assert.ok(second.added.some((hit) => hit.name === RARE));
   const [turn] = stored(large.tracker).find((each) => each.session === "ticket")!.turns;

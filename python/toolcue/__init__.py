@@ -28,9 +28,10 @@ from ._errors import (
 from ._evaluation import evaluate_dataset, evaluate_history
 from ._fleet import Fleet, SyncTask
 from ._limits import Limits, Prices, TaskBudget
-from ._native import Hit, Shortlist, StepReport
+from ._native import Hit, Shortlist
 from ._router import Router
 from ._session import SearchResult, Session
+from ._step import StepReport
 from ._tracker import CoOccurrenceTracker
 
 __version__: str = _native.VERSION

@@ -15,9 +15,9 @@ from . import _native
 from ._errors import CatalogError
 from ._evidence import Embeddings, Signal
 from ._limits import Limits, UnfilteredLimits
-from ._native import OfferedTool, StepReport, ToolList
+from ._native import OfferedTool, ToolList
 from ._router import Router
-from ._session import report
+from ._step import OnStep, reported
 from ._tracker import CoOccurrenceTracker, Store
 from ._values import StrPath, Weight, to_json
 
@@ -66,7 +66,7 @@ class AdapterOptions(Options, total=False):
     """The `Options`, and those of an adapter that sees each step."""
 
     shadow: bool
-    on_step: Callable[[StepReport], object] | None
+    on_step: OnStep | None
 
 
 class Facts(TypedDict, total=False):
@@ -133,7 +133,9 @@ class AdapterBackend:
         shadow, max_stores = bool(limits.pop("shadow", False)), limits.pop("max_stores", None)
         store = limits.pop("store", None)
         self.router = Router(
-            store=store if isinstance(store, CoOccurrenceTracker) else CoOccurrenceTracker(store, lock_timeout=_LOCK_TIMEOUT_SECONDS),
+            store=store
+            if isinstance(store, CoOccurrenceTracker)
+            else CoOccurrenceTracker(store, lock_timeout=_LOCK_TIMEOUT_SECONDS),
             co_occurrence_weight=limits.pop("co_occurrence_weight", "auto"),
             **{key: limits.pop(key, None) for key in _ROUTER_OPTIONS},
         )
@@ -178,9 +180,8 @@ class AdapterBackend:
 
     def step(self, session: _native.Session, tools: ToolList, facts: Facts) -> tuple[list[str], list[str]]:
         """The names to send, and those among them to reveal inside the conversation."""
-        send, reveal, step = session.step(json.dumps({**facts, "subagent": _subagent.get()}), tools)
-        report(step, self.on_step)
-        return send, reveal
+        step = reported(session.step(json.dumps({**facts, "subagent": _subagent.get()}), tools), self.on_step)
+        return step["send"], step["reveal"]
 
 
 def _function(key: str, function: object) -> Callable[[Any], Any] | None:

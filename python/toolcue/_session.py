@@ -3,23 +3,18 @@
 from __future__ import annotations
 
 import json
-import logging
-import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from . import _native
 from ._errors import LogError
 from ._limits import Limits
-from ._native import Shortlist, StepReport
+from ._native import Shortlist
+from ._step import OnStep, reported
 from ._values import Transcript, to_json
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
-
-_logger = logging.getLogger("toolcue")
-
-OnStep = Callable[[StepReport], object]
 
 
 class SearchResult(str):
@@ -36,13 +31,27 @@ class Session:
     always hold. Threads may share one. A forked child goes on with it, and records it as a new session.
     """
 
-    def __init__(self, inner: _native.Session, name: str | None, state: str | None = None, on_step: OnStep | None = None, /) -> None:
+    def __init__(
+        self,
+        inner: _native.Session,
+        name: str | None,
+        state: str | None = None,
+        on_step: OnStep | None = None,
+        /,
+    ) -> None:
         self._inner = inner
         self._name = name
         self._state = state
         self._on_step = on_step
 
-    def step(self, messages: Transcript, *, required: Iterable[str] = (), record: bool = False, **limits: Unpack[Limits]) -> list[str]:
+    def step(
+        self,
+        messages: Transcript,
+        *,
+        required: Iterable[str] = (),
+        record: bool = False,
+        **limits: Unpack[Limits],
+    ) -> list[str]:
         """Call before each model call. Returns the names of the tools to send, in order, after the search tool.
 
         Args:
@@ -50,11 +59,15 @@ class Session:
             required: Tools that this model call must have, as for a `tool_choice`.
             record: Record the calls that the messages end with, so that `Session.record` is not needed.
         """
-        facts = self._facts(messages, required=[required] if isinstance(required, str) else list(required), recordsCalls=bool(record), otherTools=1)
-        names, _, step = self._inner.step(facts, None, limits)
+        facts = self._facts(
+            messages,
+            required=[required] if isinstance(required, str) else list(required),
+            recordsCalls=bool(record),
+            otherTools=1,
+        )
+        step = reported(self._inner.step(facts, None, limits), self._on_step)
         self._state = self._inner.state
-        report(step, self._on_step)
-        return names
+        return list(step["send"])
 
     def ask(self, request: str) -> None:
         """Start a turn with what the user asked."""
@@ -122,19 +135,3 @@ class Session:
     def _facts(self, messages: Transcript, **others: object) -> str:
         facts = json.dumps({"states": [] if self._state is None else [self._state], **others})
         return f'{facts[:-1]}, "messages": {to_json(messages, LogError)}}}'
-
-
-def report(step: StepReport | None, on_step: OnStep | None) -> None:
-    """Tell the log, the current OpenTelemetry span and the user's function of a step."""
-    if step is None:
-        return
-    _logger.info("%s", step)
-    # Where nothing has imported OpenTelemetry, there is no span.
-    trace = sys.modules.get("opentelemetry.trace")
-    if trace is not None and (span := trace.get_current_span()).is_recording():
-        span.set_attributes(step._attributes())
-    if on_step is not None:
-        try:
-            on_step(step)
-        except Exception:
-            _logger.exception("on_step failed, and the run goes on")

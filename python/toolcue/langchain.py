@@ -29,7 +29,16 @@ from langgraph.types import Command
 from typing_extensions import NotRequired, Unpack
 
 from . import _langchain_messages as _messages
-from ._adapter_backend import resume_calls, running, MARK, SEARCH_DESCRIPTION, SEARCH_TOOL, AdapterBackend, AdapterOptions, Options
+from ._adapter_backend import (
+    MARK,
+    SEARCH_DESCRIPTION,
+    SEARCH_TOOL,
+    AdapterBackend,
+    AdapterOptions,
+    Options,
+    resume_calls,
+    running,
+)
 from ._langchain_tools import LANGCHAIN_SEARCH, OWN_SEARCH, AnyTool, ToolReader, is_routed
 from ._native import Session
 from ._router import Router
@@ -216,7 +225,12 @@ class ToolcueMiddleware(AgentMiddleware[_State, Any, Any]):
         session, offer = self._session(key, agent, context), self._reader.offer(tools)
         reveal = _messages.revealer(model) if self._backend.native.is_inline else None
         facts = _messages.read([system_message, *messages] if system_message else messages, agent)
-        facts |= {"passed": offer.deferred, "required": _forced(tool_choice), "otherTools": len(offer.others) + output_tools, "canReveal": reveal is not None}
+        facts |= {
+            "passed": offer.deferred,
+            "required": _forced(tool_choice),
+            "otherTools": len(offer.others) + output_tools,
+            "canReveal": reveal is not None,
+        }
         names, new = self._backend.step(session, offer.tool_list, facts)
         listed = {name: offer.routed[name] for name in names}
         sent = _messages.for_model(messages, listed, new, reveal)
@@ -257,7 +271,9 @@ class ToolcueMiddleware(AgentMiddleware[_State, Any, Any]):
             _calling.reset(token)
         return await asyncio.to_thread(_finished, session, request, result, key)
 
-    def _admit(self, request: ToolCallRequest, messages: list[BaseMessage]) -> tuple[Session, ToolMessage | None]:
+    def _admit(
+        self, request: ToolCallRequest, messages: list[BaseMessage]
+    ) -> tuple[Session, ToolMessage | None]:
         """The call's conversation, and the answer if the call may not run."""
         state, name, tool = request.state, request.tool_call["name"], request.tool
         last: Mapping[str, Any] = next(iter(_messages.marks(messages)), {})
@@ -324,9 +340,17 @@ def _messages_of(request: ToolCallRequest, key: str) -> list[BaseMessage]:
 
 def _finished(session: Session, request: ToolCallRequest, result: _Result, key: str) -> _Result:
     _record(session, request, result)
-    if request.tool is not None and OWN_SEARCH in (request.tool.metadata or {}) and isinstance(result, ToolMessage):
+    if (
+        request.tool is not None
+        and OWN_SEARCH in (request.tool.metadata or {})
+        and isinstance(result, ToolMessage)
+    ):
         # Another process may make the next model call, and must list what this search has promised.
-        result.response_metadata[MARK] = {**next(iter(_messages.marks(_messages_of(request, key))), {}), "state": session.state, "revealed": []}
+        result.response_metadata[MARK] = {
+            **next(iter(_messages.marks(_messages_of(request, key))), {}),
+            "state": session.state,
+            "revealed": [],
+        }
     if request.tool is None and isinstance(result, ToolMessage) and _UNKNOWN_TOOL in result.text:
         return result.model_copy(update={"content": session.refusal(request.tool_call["name"])})
     return result

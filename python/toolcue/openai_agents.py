@@ -272,7 +272,11 @@ def _forgiving(config: RunConfig | dict[str, Any] | None, run: _Run) -> RunConfi
 
     async def explain(error: ToolErrorFormatterArgs[Any]) -> str | None:
         session, name = run.current, error.tool_name.replace(".", "__")
-        if error.kind == "tool_not_found" and session and await asyncio.to_thread(session.refusal, name) is None:
+        if (
+            error.kind == "tool_not_found"
+            and session
+            and await asyncio.to_thread(session.refusal, name) is None
+        ):
             return await asyncio.to_thread(session.answer_unlisted, name)
         message = own_formatter(error) if own_formatter else None
         return await message if inspect.isawaitable(message) else message

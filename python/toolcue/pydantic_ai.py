@@ -39,11 +39,11 @@ from ._adapter_backend import (
     Facts,
     Message,
     Options,
+    reply,
+    result,
     resume_calls,
     running,
     states_in,
-    reply,
-    result,
 )
 from ._native import Session
 from ._router import Router
@@ -199,11 +199,15 @@ class Toolcue(AbstractCapability[Any]):
             session,
             # Other capabilities may have changed the tools. The denied ones stay on offer, to be refused by name.
             self._backend.tool_list(_definitions(tools.values()), session.tools),
-            _history(ctx, instructions) | {
-            "passed": [name for name, tool in tools.items() if tool.defer_loading],
-            "required": list(choice if isinstance(choice, list) else getattr(choice, "function_tools", ())),
-            "otherTools": len(others) + len(parameters.output_tools) + len(parameters.native_tools),
-            "canReveal": self._backend.native.is_inline and request.model.tool_addition_mode is not None},
+            _history(ctx, instructions)
+            | {
+                "passed": [name for name, tool in tools.items() if tool.defer_loading],
+                "required": list(
+                    choice if isinstance(choice, list) else getattr(choice, "function_tools", ())
+                ),
+                "otherTools": len(others) + len(parameters.output_tools) + len(parameters.native_tools),
+                "canReveal": self._backend.native.is_inline and request.model.tool_addition_mode is not None,
+            },
         )
         return [*others, *(tools[name] for name in names if name in tools)], [
             name for name in new if name in tools
@@ -258,9 +262,7 @@ class ToolcueSearch:
         def rank() -> list[str]:
             session = self._backend.session(None, None, ctx.deps)
             # As separate sentences, each query gets its own best matches.
-            return session.rank(
-                self._backend.tool_list(_definitions(tools)), ". ".join(queries), calls
-            ).names
+            return session.rank(self._backend.tool_list(_definitions(tools)), ". ".join(queries), calls).names
 
         return await to_thread.run_sync(rank)
 

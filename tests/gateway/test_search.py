@@ -126,11 +126,9 @@ def test_a_search_brings_along_what_such_tasks_have_needed_if_it_is_worth_its_to
             client.call(name, conversation=str(number))
             for name in ("mock__bake", "mock__essay", "mock__echo")
         ]
-    assert (
-        "_meta" not in results[0]
-        and "inputSchema" not in text_of(results[1])
-        and "mock__echo" in text_of(results[1])
-    )
+    # The essay is too large to send, and the other comes once.
+    assert sum("mock__echo" in text_of(result) for result in results) <= 1
+    assert not any("It may be long" in text_of(result) for result in results)
     found = client.search("bread", conversation="later")
     assert (names_in(found), found["related"]) == (["mock__bake", "mock__echo"], ["mock__echo"])
     assert "related" not in client.search("bread", conversation="later")

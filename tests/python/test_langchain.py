@@ -279,8 +279,8 @@ def test_a_subagent_reports_a_conversation_and_step_numbers_of_its_own():
 
 def test_another_worker_lists_all_that_a_search_promised():
     rig, config = rigs.LangChain(k=1), {"configurable": {"thread_id": "ann"}}
-    rig.tools |= {f"invoice_{number}": "查找一张发票并返回它的全部内容。" * 20 for number in range(5)}
-    first, second = rigs.Run([[("search_tools", {"query": "invoice"})]]), rigs.Run([])
+    rig.tools |= {f"piano_{number}": "查找一张发票并返回它的全部内容。" * 20 for number in range(5)}
+    first, second = rigs.Run([[("search_tools", {"query": "piano"})]]), rigs.Run([])
     rig.agent(first, rig.saver).invoke({"messages": [("user", "hello")]}, config, interrupt_after=["tools"])
     rig.another_worker(k=1).agent(second, rig.saver).invoke(None, config)
-    assert {f"invoice_{number}" for number in range(5)} <= set(second.shown[0])
+    assert {f"piano_{number}" for number in range(5)} <= set(second.shown[0])

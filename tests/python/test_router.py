@@ -270,6 +270,10 @@ def test_a_deny_rule_that_matches_nothing_gets_a_warning(tools, call, recwarn):
 def test_signals_or_embeddings_with_no_weight_mean_auto(tools):
     signals = {"urgency": lambda session, catalog: {"send_email": 1.0}}
     assert toolcue.Router(tools, signals=signals).co_occurrence_weight == "auto"
-    assert toolcue.Router(tools, embeddings=lambda texts: [[1.0, len(text)] for text in texts]).route("mail").names
+    assert (
+        toolcue.Router(tools, embeddings=lambda texts: [[1.0, len(text)] for text in texts])
+        .route("mail")
+        .names
+    )
     with pytest.raises(toolcue.SettingError, match="leave the weight out"):
         toolcue.Router(tools, signals=signals, co_occurrence_weight=0.5)

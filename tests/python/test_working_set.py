@@ -1,7 +1,6 @@
 """Working sets, in the package and in each adapter."""
 
 import json
-import logging
 import re
 from itertools import pairwise
 
@@ -178,16 +177,6 @@ def test_a_tool_that_is_forced_for_one_step_stays_on_the_list():
     )
     rig.adapter.run_sync(agent, MAIL)
     assert RARE in run.shown[0] and run.shown[0] == run.shown[1] == run.shown[2]
-
-
-@pytest.mark.parametrize("make", FRAMEWORKS)
-@pytest.mark.parametrize(("limits", "lines"), [({}, 1), ({"working_set": "list"}, 0), ({"k": 0}, 0)])
-def test_a_list_that_changes_on_most_steps_is_logged_once(make, limits, lines, caplog):
-    rig = make(**limits)
-    with caplog.at_level(logging.WARNING, "toolcue"):
-        for request in ["weigh a pallet", "send an email", "move a gate", "create an event"] * 2:
-            rig.run(request, conversation="ann")
-    assert sum('working_set="list"' in message for message in caplog.messages) == lines
 
 
 def test_the_agents_sdk_refuses_inline_delivery():

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::Deserialize;
-use serde_json::Value;
-use toolcue::{Catalog, Router, Source, StepInput, Tool, ToolList, Transcript, Turn};
+use serde_json::{Map, Value, json};
+use toolcue::{Catalog, Limits, Router, Session, Source, StepInput, Tool, ToolList, Transcript, Turn};
 use toolcue_traces::internal::read_messages_and_warning;
 use toolcue_traces::{parse_session, read_messages};
 
@@ -37,6 +37,28 @@ impl Input {
             session => parse_session(&session.to_string())?,
         };
         Ok(input)
+    }
+
+    /// Runs the step, and gives it as JSON. Its report comes as fields, as a line for a log, and as a span's attributes.
+    pub fn step(
+        &self,
+        session: &Session,
+        tools: Option<&Arc<ToolList>>,
+        limits: &Limits,
+    ) -> Result<String, Failure> {
+        let step = session.step(self.with(tools), limits)?;
+        let report = step.report.map(|report| {
+            let attributes: Map<_, _> = report
+                .attributes()
+                .into_iter()
+                .map(|(key, value)| (key.to_owned(), value))
+                .collect();
+            json!({"line": report.to_string(), "attributes": attributes, "fields": report})
+        });
+        Ok(
+            json!({"send": step.send, "reveal": step.reveal, "state": session.state(), "report": report})
+                .to_string(),
+        )
     }
 
     /// For the library, with the tools that the run brings.
@@ -106,11 +128,7 @@ pub fn insert(
 }
 
 /// The mean seconds of a route in Rust alone, which a benchmark takes from those through its binding.
-pub fn seconds_per_route(
-    router: &Router,
-    requests: &[String],
-    limits: &toolcue::Limits,
-) -> Result<f64, Failure> {
+pub fn seconds_per_route(router: &Router, requests: &[String], limits: &Limits) -> Result<f64, Failure> {
     let transcripts: Vec<_> = requests
         .iter()
         .map(|words| Transcript::new([Turn::new(words)]))

@@ -6,7 +6,7 @@ use napi::Result;
 use napi_derive::napi;
 use serde::Deserialize;
 use toolcue::internal::delivery_of;
-use toolcue::{AdapterMode, AdapterNotice, Delivery, Scope, ScopeStore, Tool};
+use toolcue::{AdapterMode, Delivery, Scope, ScopeStore, Tool};
 use toolcue_binding::{Failure, values};
 
 use crate::catalog::Catalog;
@@ -102,13 +102,16 @@ impl Adapter {
             let tool = Tool::from_definition(&values::json(&definition, "CatalogError")?)?;
             let annotated = self.router.annotate(toolcue::Catalog::new([tool.clone()]));
             let tool = annotated.tools().first().cloned().unwrap_or(tool);
-            Ok(OfferedTool { inner: toolcue::OfferedTool::new(tool, server) })
+            Ok(OfferedTool {
+                inner: toolcue::OfferedTool::new(tool, server),
+            })
         })
     }
 
     #[napi]
     pub fn set_catalog(&self, catalog: &Catalog) {
-        self.inner.set_catalog(&self.router.annotate(catalog.inner.clone()));
+        self.inner
+            .set_catalog(&self.router.annotate(catalog.inner.clone()));
     }
 
     #[napi]
@@ -141,15 +144,8 @@ impl Adapter {
         Ok(Session::new(open, Arc::clone(&self.router), true))
     }
 
-    /// Each notice, and whether it is a warning.
     #[napi]
-    pub fn take_notices(&self) -> Vec<(String, bool)> {
-        let notices = self.inner.take_notices().into_iter();
-        notices
-            .map(|notice| match notice {
-                AdapterNotice::Warning(message) => (message, true),
-                AdapterNotice::Advice(message) => (message, false),
-            })
-            .collect()
+    pub fn take_notices(&self) -> Vec<String> {
+        self.inner.take_notices()
     }
 }

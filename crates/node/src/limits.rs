@@ -8,7 +8,11 @@ use toolcue::{Limits, Settings};
 use toolcue_binding::Failure;
 
 /// `file` is the `toolcue.toml`, if one was named. The keys are laid over `base`, unless they name a profile.
-pub(crate) fn read_limits(json: &str, base: Option<Limits>, file: Option<&Settings>) -> Result<Limits, Failure> {
+pub(crate) fn read_limits(
+    json: &str,
+    base: Option<Limits>,
+    file: Option<&Settings>,
+) -> Result<Limits, Failure> {
     let mut keys: Map<String, Value> = serde_json::from_str(json).map_err(Failure::setting)?;
     let profile = keys.remove("profile");
     if profile.is_some() && file.is_none() {

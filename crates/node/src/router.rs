@@ -85,7 +85,8 @@ pub fn open_router(
     run(background, move || {
         let settings = settings.map(Settings::from_path).transpose()?;
         let mut builder = toolcue::Router::builder(annotate(settings.as_ref(), catalog))
-            .tracker(tracker).co_occurrence_weight(weight.parse()?);
+            .tracker(tracker)
+            .co_occurrence_weight(weight.parse()?);
         if let Some(name) = embeddings {
             builder = builder.embeddings(load_model(&name)?);
         }

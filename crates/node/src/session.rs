@@ -5,7 +5,6 @@ use std::sync::{Arc, LazyLock};
 use napi::Result;
 use napi::bindgen_prelude::ToNapiValue;
 use napi_derive::napi;
-use serde_json::{Map, json};
 use toolcue::{Call, Entry, Limits, Outcome};
 use toolcue_binding::routing::{Input, transcript};
 use toolcue_traces::session_line;
@@ -13,7 +12,7 @@ use toolcue_traces::session_line;
 use crate::adapter::{OfferedTool, ToolList};
 use crate::router::Shared;
 use crate::shortlist::Shortlist;
-use crate::work::{Fallible, Reply, now, run, to_json};
+use crate::work::{Fallible, Reply, now, run};
 
 #[napi]
 pub struct Session {
@@ -24,8 +23,16 @@ pub struct Session {
 }
 
 impl Session {
-    pub(crate) fn new(open: impl FnOnce() -> toolcue::Session + Send + 'static, shared: Arc<Shared>, is_of_adapter: bool) -> Self {
-        Self { inner: Arc::new(LazyLock::new(Box::new(open))), shared, is_of_adapter }
+    pub(crate) fn new(
+        open: impl FnOnce() -> toolcue::Session + Send + 'static,
+        shared: Arc<Shared>,
+        is_of_adapter: bool,
+    ) -> Self {
+        Self {
+            inner: Arc::new(LazyLock::new(Box::new(open))),
+            shared,
+            is_of_adapter,
+        }
     }
 
     /// `limits` is JSON, which is laid over the session's own.
@@ -35,10 +42,17 @@ impl Session {
         limits: Option<String>,
         work: impl FnOnce(&toolcue::Session, &Limits) -> Fallible<T> + Send + 'static,
     ) -> Result<Reply<T>> {
-        let (session, shared, is_of_adapter) = (Arc::clone(&self.inner), Arc::clone(&self.shared), self.is_of_adapter);
+        let (session, shared, is_of_adapter) = (
+            Arc::clone(&self.inner),
+            Arc::clone(&self.shared),
+            self.is_of_adapter,
+        );
         run(background, move || {
             let own = is_of_adapter.then(|| session.limits());
-            work(&session, &shared.limits_over(own, limits.as_deref().unwrap_or("{}"))?)
+            work(
+                &session,
+                &shared.limits_over(own, limits.as_deref().unwrap_or("{}"))?,
+            )
         })
     }
 }
@@ -55,44 +69,69 @@ impl Session {
 
     #[napi]
     pub fn route(&self, background: bool, limits: String) -> Result<Reply<Shortlist>> {
-        self.with(background, Some(limits), |session, limits| Ok(session.route(limits)?.into()))
+        self.with(background, Some(limits), |session, limits| {
+            Ok(session.route(limits)?.into())
+        })
     }
 
     #[napi]
-    pub fn step(&self, background: bool, input: String, tools: Option<&ToolList>, limits: Option<String>) -> Result<Reply<String>> {
+    pub fn step(
+        &self,
+        background: bool,
+        input: String,
+        tools: Option<&ToolList>,
+        limits: Option<String>,
+    ) -> Result<Reply<String>> {
         let tools = tools.map(|tools| Arc::clone(&tools.inner));
         self.with(background, limits, move |session, limits| {
-            let step = session.step(Input::read(&input)?.with(tools.as_ref()), limits)?;
-            let report = step.report.map(|report| {
-                let attributes = report.attributes().into_iter();
-                let attributes: Map<_, _> = attributes.map(|(key, value)| (key.to_owned(), value)).collect();
-                json!({"line": report.to_string(), "attributes": attributes, "fields": report})
-            });
-            to_json(&json!({"send": step.send, "reveal": step.reveal, "state": session.state(), "report": report}))
+            Input::read(&input)?.step(session, tools.as_ref(), limits)
         })
     }
 
     #[napi]
     pub fn search(&self, background: bool, query: String, limits: Option<String>) -> Result<Reply<String>> {
-        self.with(background, limits, move |session, limits| Ok(session.answer_search(&query, limits)?))
+        self.with(background, limits, move |session, limits| {
+            Ok(session.answer_search(&query, limits)?)
+        })
     }
 
     #[napi]
-    pub fn refusal(&self, background: bool, name: String, limits: Option<String>) -> Result<Reply<Option<String>>> {
-        self.with(background, limits, move |session, limits| Ok(session.refusal(&name, limits)?))
+    pub fn refusal(
+        &self,
+        background: bool,
+        name: String,
+        limits: Option<String>,
+    ) -> Result<Reply<Option<String>>> {
+        self.with(background, limits, move |session, limits| {
+            Ok(session.refusal(&name, limits)?)
+        })
     }
 
     #[napi]
     pub fn answer_unlisted(&self, background: bool, name: String) -> Result<Reply<String>> {
-        self.with(background, None, move |session, limits| Ok(session.answer_unlisted(&name, limits)?))
+        self.with(background, None, move |session, limits| {
+            Ok(session.answer_unlisted(&name, limits)?)
+        })
     }
 
     #[napi]
-    pub fn record(&self, background: bool, tool: String, failed: bool, together: Option<bool>, said: Option<String>, result: Option<String>) -> Result<Reply<()>> {
+    pub fn record(
+        &self,
+        background: bool,
+        tool: String,
+        failed: bool,
+        together: Option<bool>,
+        said: Option<String>,
+        result: Option<String>,
+    ) -> Result<Reply<()>> {
         let mut call = Call::new(tool, if failed { Outcome::Failed } else { Outcome::Ok });
         call.said = said.unwrap_or_default();
         call.result = result.unwrap_or_default();
-        let call = if together == Some(true) { call.together() } else { call };
+        let call = if together == Some(true) {
+            call.together()
+        } else {
+            call
+        };
         self.with(background, None, |session, _| Ok(session.record_call(call)?))
     }
 
@@ -105,14 +144,23 @@ impl Session {
     }
 
     #[napi]
-    pub fn resume_calls(&self, background: bool, input: String, tools: Option<&ToolList>) -> Result<Reply<()>> {
+    pub fn resume_calls(
+        &self,
+        background: bool,
+        input: String,
+        tools: Option<&ToolList>,
+    ) -> Result<Reply<()>> {
         let tools = tools.map(|tools| Arc::clone(&tools.inner));
-        self.with(background, None, move |session, limits| Ok(session.resume_calls(Input::read(&input)?.with(tools.as_ref()), limits)?))
+        self.with(background, None, move |session, limits| {
+            Ok(session.resume_calls(Input::read(&input)?.with(tools.as_ref()), limits)?)
+        })
     }
 
     #[napi]
     pub fn is_at(&self, background: bool, state: Option<String>) -> Result<Reply<bool>> {
-        self.with(background, None, move |session, _| Ok(session.is_at(state.as_deref())))
+        self.with(background, None, move |session, _| {
+            Ok(session.is_at(state.as_deref()))
+        })
     }
 
     #[napi]
@@ -127,9 +175,16 @@ impl Session {
     }
 
     #[napi]
-    pub fn passes_filters(&self, background: bool, name: String, tool: Option<&OfferedTool>) -> Result<Reply<bool>> {
+    pub fn passes_filters(
+        &self,
+        background: bool,
+        name: String,
+        tool: Option<&OfferedTool>,
+    ) -> Result<Reply<bool>> {
         let tool = tool.map(|tool| tool.inner.clone());
-        self.with(background, None, move |session, _| Ok(session.passes_filters(&name, tool.as_ref())?))
+        self.with(background, None, move |session, _| {
+            Ok(session.passes_filters(&name, tool.as_ref())?)
+        })
     }
 
     #[napi]
@@ -137,7 +192,12 @@ impl Session {
         let tools = Arc::clone(&tools.inner);
         self.with(background, None, move |session, limits| {
             session.offer(&tools)?;
-            Ok(session.rank(&query, Vec::new(), limits)?.names().into_iter().map(str::to_owned).collect())
+            Ok(session
+                .rank(&query, Vec::new(), limits)?
+                .names()
+                .into_iter()
+                .map(str::to_owned)
+                .collect())
         })
     }
 

@@ -80,7 +80,10 @@ impl Adapter {
         let tool = Tool::from_definition(&definition.json("CatalogError")?).map_err(Failure::from)?;
         let annotated = self.settings.annotate(toolcue::Catalog::new([tool.clone()]));
         let tool = annotated.tools().first().cloned().unwrap_or(tool);
-        Ok(OfferedTool(toolcue::OfferedTool::new(tool, server.map(|server| server.0))))
+        Ok(OfferedTool(toolcue::OfferedTool::new(
+            tool,
+            server.map(|server| server.0),
+        )))
     }
 
     fn tool_list(
@@ -125,8 +128,15 @@ impl Adapter {
             allow: patterns("the result of allow", allow)?,
             deny: patterns("the result of deny", deny)?.unwrap_or_default(),
         };
-        let inner = inside(py, || Ok(self.inner.session(key.as_deref(), name.as_deref(), scope)))?;
-        Ok(Session { inner, adapter: Some(self.inner.clone()), router: self.router.clone(), settings: Arc::clone(&self.settings) })
+        let inner = inside(py, || {
+            Ok(self.inner.session(key.as_deref(), name.as_deref(), scope))
+        })?;
+        Ok(Session {
+            inner,
+            adapter: Some(self.inner.clone()),
+            router: self.router.clone(),
+            settings: Arc::clone(&self.settings),
+        })
     }
 }
 

@@ -15,7 +15,6 @@ mod reports;
 mod router;
 mod session;
 mod shortlist;
-mod step;
 mod tracker;
 mod values;
 
@@ -38,7 +37,6 @@ mod _native {
         router::Router,
         session::Session,
         shortlist::{Hit, Shortlist},
-        step::StepReport,
         tracker::Tracker,
     };
 

@@ -57,7 +57,8 @@ impl Router {
         let embedder = embeddings.map(|embeddings| Arc::clone(&embeddings.get().0));
         inside(py, || {
             let mut builder = toolcue::Router::builder(settings.annotate(catalog.0.clone()))
-                .tracker(tracker.0.clone()).co_occurrence_weight(parsed(weight)?);
+                .tracker(tracker.0.clone())
+                .co_occurrence_weight(parsed(weight)?);
             for (name, function) in signals {
                 builder = builder.signal(PythonSignal { name, function });
             }
@@ -116,7 +117,12 @@ impl Router {
                 Some(name) => self.inner.session_named(&name.0),
                 None => self.inner.session(),
             };
-            Ok(Session { inner, adapter: None, router: self.inner.clone(), settings: Arc::clone(&self.settings) })
+            Ok(Session {
+                inner,
+                adapter: None,
+                router: self.inner.clone(),
+                settings: Arc::clone(&self.settings),
+            })
         })
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use toolcue::{Adapter, AdapterNotice, Call, Entry, Limits, Outcome, Router};
+use toolcue::{Adapter, Call, Entry, Limits, Outcome, Router};
 use toolcue_binding::routing::Input;
 use toolcue_traces::session_line;
 
@@ -14,7 +14,6 @@ use crate::gate::inside;
 use crate::limits::Settings;
 use crate::router::transcript;
 use crate::shortlist::Shortlist;
-use crate::step::StepReport;
 use crate::values::{Names, Text, loads};
 
 type Keywords<'a, 'py> = Option<&'a Bound<'py, PyDict>>;
@@ -29,21 +28,17 @@ pub(crate) struct Session {
 
 impl Session {
     /// Runs `work` in the library, and passes on the notices that it left.
-    fn with<T: Send>(&self, py: Python<'_>, work: impl FnOnce(&toolcue::Session) -> Result<T, Failure> + Send) -> PyResult<T> {
+    fn with<T: Send>(
+        &self,
+        py: Python<'_>,
+        work: impl FnOnce(&toolcue::Session) -> Result<T, Failure> + Send,
+    ) -> PyResult<T> {
         let notices = || match &self.adapter {
             Some(adapter) => adapter.take_notices(),
-            None => Vec::from_iter(toolcue::internal::take_embeddings_warning(&self.router).map(AdapterNotice::Warning)),
+            None => Vec::from_iter(toolcue::internal::take_embeddings_warning(&self.router)),
         };
         let (result, notices) = inside(py, || Ok((work(&self.inner)?, notices())))?;
-        for notice in notices {
-            match notice {
-                AdapterNotice::Warning(message) => warn(py, vec![message])?,
-                AdapterNotice::Advice(message) => {
-                    let logger = py.import("logging")?.call_method1("getLogger", ("toolcue",))?;
-                    logger.call_method1("warning", (message,))?;
-                }
-            }
-        }
+        warn(py, notices)?;
         Ok(result)
     }
 
@@ -69,13 +64,17 @@ impl Session {
         self.with(py, |session| Ok(session.route(&limits)?.into()))
     }
 
-    /// The names to send, those to reveal, and the report.
     #[pyo3(signature = (input, tools=None, limits=None))]
-    fn step(&self, py: Python<'_>, input: Text, tools: Option<&ToolList>, limits: Keywords) -> PyResult<(Vec<String>, Vec<String>, Option<StepReport>)> {
+    fn step(
+        &self,
+        py: Python<'_>,
+        input: Text,
+        tools: Option<&ToolList>,
+        limits: Keywords,
+    ) -> PyResult<String> {
         let limits = self.limits(py, limits)?;
         self.with(py, |session| {
-            let step = session.step(Input::read(&input)?.with(tools.map(|tools| &tools.0)), &limits)?;
-            Ok((step.send, step.reveal, step.report.map(StepReport)))
+            Ok(Input::read(&input)?.step(session, tools.map(|tools| &tools.0), &limits)?)
         })
     }
 
@@ -85,7 +84,10 @@ impl Session {
         let limits = self.limits(py, limits)?;
         self.with(py, |session| {
             let found = session.search(&query, &limits)?;
-            Ok((found.to_string(), found.names().into_iter().map(str::to_owned).collect()))
+            Ok((
+                found.to_string(),
+                found.names().into_iter().map(str::to_owned).collect(),
+            ))
         })
     }
 
@@ -96,14 +98,25 @@ impl Session {
     }
 
     fn answer_unlisted(&self, py: Python<'_>, name: Text) -> PyResult<String> {
-        self.with(py, |session| Ok(session.answer_unlisted(&name, &session.limits())?))
+        self.with(py, |session| {
+            Ok(session.answer_unlisted(&name, &session.limits())?)
+        })
     }
 
     #[pyo3(signature = (tool, failed, result=None, together=false))]
-    fn record(&self, py: Python<'_>, tool: Text, failed: bool, result: Option<Text>, together: bool) -> PyResult<()> {
+    fn record(
+        &self,
+        py: Python<'_>,
+        tool: Text,
+        failed: bool,
+        result: Option<Text>,
+        together: bool,
+    ) -> PyResult<()> {
         let mut call = Call::new(tool.0, if failed { Outcome::Failed } else { Outcome::Ok });
         call.result = result.map(|result| result.0).unwrap_or_default();
-        self.with(py, |session| Ok(session.record_call(if together { call.together() } else { call })?))
+        self.with(py, |session| {
+            Ok(session.record_call(if together { call.together() } else { call })?)
+        })
     }
 
     fn resume(&self, py: Python<'_>, so_far: Text, shown: Names) -> PyResult<()> {
@@ -115,7 +128,12 @@ impl Session {
 
     #[pyo3(signature = (input, tools=None))]
     fn resume_calls(&self, py: Python<'_>, input: Text, tools: Option<&ToolList>) -> PyResult<()> {
-        self.with(py, |session| Ok(session.resume_calls(Input::read(&input)?.with(tools.map(|tools| &tools.0)), &session.limits())?))
+        self.with(py, |session| {
+            Ok(session.resume_calls(
+                Input::read(&input)?.with(tools.map(|tools| &tools.0)),
+                &session.limits(),
+            )?)
+        })
     }
 
     fn is_at(&self, py: Python<'_>, state: Option<Text>) -> PyResult<bool> {
@@ -138,7 +156,9 @@ impl Session {
 
     #[pyo3(signature = (name, definition=None))]
     fn passes_filters(&self, py: Python<'_>, name: Text, definition: Option<&OfferedTool>) -> PyResult<bool> {
-        self.with(py, |session| Ok(session.passes_filters(&name, definition.map(|tool| &tool.0))?))
+        self.with(py, |session| {
+            Ok(session.passes_filters(&name, definition.map(|tool| &tool.0))?)
+        })
     }
 
     fn rank(&self, py: Python<'_>, tools: &ToolList, query: Text, calls: Names) -> PyResult<Shortlist> {
@@ -149,6 +169,11 @@ impl Session {
     }
 
     fn transcript<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        loads(py, &self.with(py, |session| Ok(session_line(&Entry::Session(session.transcript()))))?)
+        loads(
+            py,
+            &self.with(py, |session| {
+                Ok(session_line(&Entry::Session(session.transcript())))
+            })?,
+        )
     }
 }

@@ -53,7 +53,10 @@ fn main() -> Result<(), Box<dyn Error>> {
                 )?;
             }
             std::fs::write(format!("{SOURCES}/rank/next_call/{file}"), weights)?;
-            std::fs::write(format!("{SOURCES}/working_set/forecast/{file}"), forecast_weights(&datasets))?;
+            std::fs::write(
+                format!("{SOURCES}/working_set/forecast/{file}"),
+                forecast_weights(&datasets),
+            )?;
             println!(
                 "Fitted to {}. Build again to use the new weights.",
                 names.join(", ")

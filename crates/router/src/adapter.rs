@@ -7,7 +7,7 @@ use toolcue_catalog::Catalog;
 use crate::limits::Filters;
 use crate::session::{Run, Sessions};
 use crate::tenants::Tenants;
-use crate::{AdapterNotice, AdapterOptions, Error, Limits, OfferedTool, Router, Scope, Session, ToolList};
+use crate::{AdapterOptions, Error, Limits, OfferedTool, Router, Scope, Session, ToolList};
 
 /// An adapter cannot tell when a conversation has ended, so it keeps the latest ones.
 const MAX_SESSIONS: usize = 10_000;
@@ -24,7 +24,7 @@ const MAX_TEXT_BYTES: usize = 64 << 20;
 /// | After it | [`Session::record`] |
 /// | After any of these | [`Adapter::take_notices`] |
 ///
-/// A fault that need not end a run, as of a store, a signal or the embedding model, becomes an [`AdapterNotice`].
+/// A fault that need not end a run, as of a store, a signal or the embedding model, becomes a notice for the user.
 #[derive(Clone)]
 pub struct Adapter {
     tenants: Arc<Tenants>,
@@ -50,7 +50,10 @@ impl Adapter {
 
     /// Sets the tools of every run that does not bring its own. Sessions have them from their next call on.
     pub fn set_catalog(&self, catalog: &Catalog) {
-        let offered = catalog.tools().iter().map(|tool| OfferedTool::new(tool.clone(), None));
+        let offered = catalog
+            .tools()
+            .iter()
+            .map(|tool| OfferedTool::new(tool.clone(), None));
         let list = self.tool_list(&Vec::from_iter(offered), None);
         self.tenants.indexes.place(list.catalog());
         self.tenants.catalog.store(Some(list));
@@ -74,7 +77,11 @@ impl Adapter {
         let run = Run {
             pooled: key.map(|key| (Arc::clone(&self.sessions), store.session_key(key))),
             tenants: Arc::clone(&self.tenants),
-            filters: Arc::new(Filters { allow: scope.allow, deny: scope.deny, ..Filters::default() }),
+            filters: Arc::new(Filters {
+                allow: scope.allow,
+                deny: scope.deny,
+                ..Filters::default()
+            }),
             store,
         };
         Session::of_run(run, name)
@@ -90,8 +97,8 @@ impl Adapter {
         &self.tenants.limits
     }
 
-    /// The notices since the last time.
-    pub fn take_notices(&self) -> Vec<AdapterNotice> {
+    /// The warnings for the user since the last time. Each is given once.
+    pub fn take_notices(&self) -> Vec<String> {
         let snapshot = self.tenants.indexes.latest();
         if let Some(warning) = snapshot.embeddings().and_then(|model| model.take_warning()) {
             self.tenants.notices.warn("embeddings", || warning);

@@ -2,11 +2,13 @@
 
 pub use toolcue_cooccur::internal::LiveFigures;
 
+use crate::engine::Route;
 use crate::limits::{Budget, Size};
 pub use crate::limits::{BudgetSpec, LimitSpec};
 use crate::session::session_number;
-pub use crate::session::{DEFAULT_CONFIDENCE, LikelyTool, PendingCall, RelayedSearch, SessionPool, UnwrittenCall};
-use crate::engine::Route;
+pub use crate::session::{
+    DEFAULT_CONFIDENCE, LikelyTool, PendingCall, RelayedSearch, SessionPool, UnwrittenCall,
+};
 use crate::{Delivery, Error, Limits, Prices, Recorder, Router, Shortlist, Transcript};
 
 /// Makes the shipped weights.
@@ -30,7 +32,9 @@ pub fn route_as_session(
     limits: &Limits,
     recorder: Option<&Recorder>,
 ) -> Result<Shortlist, Error> {
-    router.0.route(Route::new(transcript, limits, recorder.map(session_number)))
+    router
+        .0
+        .route(Route::new(transcript, limits, recorder.map(session_number)))
 }
 
 /// The same limits for a fresh list at each step.
@@ -54,7 +58,6 @@ pub fn working_set_limits(limits: &Limits, delivery: Delivery) -> Limits {
 pub fn delivery_of(limits: &Limits) -> Option<Delivery> {
     limits.working_set
 }
-
 
 pub fn prices_of(limits: &Limits) -> Prices {
     limits.prices
@@ -99,7 +102,9 @@ impl From<&Limits> for Selection {
             Some(Budget::Tokens(tokens)) => (Some(tokens), false),
             ref other => (None, other.is_some()),
         };
-        let Size { k, floor, distinct, .. } = limits.size;
+        let Size {
+            k, floor, distinct, ..
+        } = limits.size;
         Self {
             k,
             budget,

@@ -51,19 +51,19 @@ mod tests;
 mod working_set;
 
 pub use adapter::Adapter;
-pub use limits::{Delivery, Limits, Prices, Settings, TaskBudget};
-pub use rank::Weight;
-pub use model::layout::Part;
-pub use tenants::{AdapterMode, AdapterNotice, AdapterOptions, OfferedTool, Scope, ScopeStore, ToolList};
 pub use embeddings::{EmbedResult, Embedder};
 pub use error::Error;
+pub use limits::{Delivery, Limits, Prices, Settings, TaskBudget};
+pub use model::layout::Part;
 pub use model::signal::{Signal, SignalResult};
+pub use rank::Weight;
 pub use reports::audit::{Audit, AuditRow, Tier};
 pub use router::{Router, RouterBuilder};
 /// Tool definitions and replies are values of this crate.
 pub use serde_json;
 pub use session::{ChangeReason, LeftOut, SearchResult, Session, Step, StepInput, StepReport};
 pub use shortlist::{Explanation, FollowCount, Hit, NearMiss, Shortlist, Verdict};
+pub use tenants::{AdapterMode, AdapterOptions, OfferedTool, Scope, ScopeStore, ToolList};
 pub use toolcue_bm25::MAX_QUERY_BYTES;
 pub use toolcue_catalog::{Catalog, CatalogError, Notice, O200k, Provider, Source, TokenCounter, Tool};
 pub use toolcue_cooccur::{

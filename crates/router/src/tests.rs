@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use toolcue_cooccur::internal::{Episode, history};
 
-use crate::rank::next_call::features::LAYOUTS;
+use crate::model::loss::Choice;
 use crate::model::matrix::FeatureMatrix;
 use crate::model::replay::Replay;
 use crate::rank::next_call::examples::NextCallExamples;
-use crate::model::loss::Choice;
+use crate::rank::next_call::features::LAYOUTS;
 use crate::snapshot::name_map::names_from;
 use crate::{Call, Catalog, Limits, Outcome, Router, Shortlist, Tool, Transcript, Turn, Weight};
 
@@ -43,7 +43,7 @@ fn turn(request: &str, calls: &[&str]) -> Turn {
 
 fn run(router: &Router, times: usize, request: &str, calls: &[&str]) {
     for _ in 0..times {
-        let mut session = router.session();
+        let session = router.session();
         session.ask(request);
         turn(request, calls)
             .calls
@@ -185,7 +185,7 @@ fn a_replayed_step_has_the_features_that_it_had_live() {
             &["find_order", "+!send_mail", "refund_order", "send_mail"],
         ),
     ];
-    let (mut session, mut live) = (router.session(), Vec::new());
+    let (session, mut live) = (router.session(), Vec::new());
     for turn in &turns {
         session.ask(&turn.request);
         for step in turn.steps() {
@@ -195,7 +195,7 @@ fn a_replayed_step_has_the_features_that_it_had_live() {
         }
     }
 
-    drop(router.state(crate::engine::state::Needs::Stats));
+    toolcue_cooccur::internal::refresh(router.tracker());
     let (snapshot, history) = (router.0.snapshot(), history(router.tracker()));
     let names: Vec<_> = names_from(&history, 0).map(str::to_owned).collect();
     let episodes: Vec<_> = history.episodes().collect();
@@ -240,7 +240,7 @@ fn examples_of_one_task(other_sessions: usize) -> Vec<Choice> {
         );
     }
     run(&router, other_sessions, "ship the parcel", &["print_label"]);
-    drop(router.state(crate::engine::state::Needs::Stats));
+    toolcue_cooccur::internal::refresh(router.tracker());
     let (snapshot, history) = (router.0.snapshot(), history(router.tracker()));
     let names: Vec<_> = names_from(&history, 0).map(str::to_owned).collect();
     let episodes = numbered(history.episodes());
@@ -281,7 +281,7 @@ fn runs_with_no_words_are_one_task_only_if_they_share_several_tools() {
     run(&router, 8, "", &["find_order", "refund_order"]);
     run(&router, 8, "", &["weigh_parcel", "print_label", "send_mail"]);
     run(&router, 100, "ship the parcel", &["print_label"]);
-    drop(router.state(crate::engine::state::Needs::Stats));
+    toolcue_cooccur::internal::refresh(router.tracker());
     let (snapshot, history) = (router.0.snapshot(), history(router.tracker()));
     let names: Vec<_> = names_from(&history, 0).map(str::to_owned).collect();
     let episodes = numbered(history.episodes());

@@ -23,7 +23,10 @@ use rig_agent::core::message::{AssistantContent, Message, ToolName};
 use rig_agent::tool::server::ToolServerHandle;
 use rig_agent::tool::{DynamicTool, ToolOutput};
 use serde_json::Value;
-use toolcue::{Adapter, AdapterNotice, AdapterOptions, Call, Limits, Outcome, Router, Scope, Session, StepInput, Tool, Transcript, Turn};
+use toolcue::{
+    Adapter, AdapterOptions, Call, Limits, Outcome, Router, Scope, Session, StepInput, Tool,
+    Transcript, Turn,
+};
 
 const SEARCH: &str = "search_tools";
 
@@ -60,7 +63,11 @@ impl Toolcue {
             |_| Box::pin(async { Ok(ToolOutput::text("")) }),
         ));
         let adapter = Adapter::new(&router, limits, AdapterOptions::default())?;
-        let shared = Shared { adapter, server: server.clone(), indexed: Mutex::default() };
+        let shared = Shared {
+            adapter,
+            server: server.clone(),
+            indexed: Mutex::default(),
+        };
         shared.follow_tool_list();
         Ok(Self(Arc::new(shared)))
     }
@@ -73,7 +80,12 @@ impl Toolcue {
     /// The same under a tenant's filters and store, and from a state that another process saved.
     pub fn resume(&self, scope: Scope, saved: Option<String>) -> Conversation {
         let session = self.0.adapter.session(None, None, scope);
-        Conversation { shared: Arc::clone(&self.0), session, saved, shown: Arc::default() }
+        Conversation {
+            shared: Arc::clone(&self.0),
+            session,
+            saved,
+            shown: Arc::default(),
+        }
     }
 }
 
@@ -125,12 +137,24 @@ impl Conversation {
 }
 
 impl AgentHook for Conversation {
-    async fn on_completion_call(&self, _: &HookContext, event: CompletionCallEvent<'_>) -> CompletionCallAction {
+    async fn on_completion_call(
+        &self,
+        _: &HookContext,
+        event: CompletionCallEvent<'_>,
+    ) -> CompletionCallAction {
         self.shared.follow_tool_list();
-        let (messages, state) = (transcript(event.history.iter().chain([event.prompt])), self.state());
-        let input = StepInput { states: state.as_slice(), other_tools: 1, ..StepInput::new(&messages) };
+        let (messages, state) = (
+            transcript(event.history.iter().chain([event.prompt])),
+            self.state(),
+        );
+        let input = StepInput {
+            states: state.as_slice(),
+            other_tools: 1,
+            ..StepInput::new(&messages)
+        };
         let step = self.session.step(input, &self.session.limits());
-        for AdapterNotice::Warning(notice) | AdapterNotice::Advice(notice) in self.shared.adapter.take_notices() {
+        for notice in             self.shared.adapter.take_notices()
+        {
             log::warn!(target: "toolcue", "{notice}");
         }
         match step {
@@ -166,8 +190,12 @@ impl AgentHook for Conversation {
         if call.reason != InvalidToolCallReason::UnknownTool {
             return None;
         }
-        let answer = self.session.answer_unlisted(&call.tool_name, &self.session.limits());
-        Some(InvalidToolCallAction::skip(answer.unwrap_or_else(|error| error.to_string())))
+        let answer = self
+            .session
+            .answer_unlisted(&call.tool_name, &self.session.limits());
+        Some(InvalidToolCallAction::skip(
+            answer.unwrap_or_else(|error| error.to_string()),
+        ))
     }
 
     async fn on_outcome(&self, _: &HookContext, event: OutcomeEvent<'_>) -> OutcomeAction {

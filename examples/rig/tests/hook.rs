@@ -252,7 +252,8 @@ async fn two_tenants_on_one_server_stay_apart() {
             &ann.server,
             router.clone(),
             Limits::new().deny("*email*").pin("move_gate"),
-        ).unwrap(),
+        )
+        .unwrap(),
         server: ann.server.clone(),
         ran: ann.ran.clone(),
         router,
@@ -285,7 +286,9 @@ async fn a_restart_keeps_the_list_and_stores_no_request_twice() {
     let earlier = before
         .go_on(conversation.clone(), &mut history, MAIL, &script)
         .await;
-    let resumed = after.toolcue.resume(toolcue::Scope::default(), conversation.state());
+    let resumed = after
+        .toolcue
+        .resume(toolcue::Scope::default(), conversation.state());
     let later = after
         .go_on(resumed, &mut history, "thanks", &["inspect_bay"])
         .await;
@@ -313,39 +316,4 @@ async fn a_streamed_run_is_narrowed_and_recorded() {
     assert_eq!(stream_to_stdout(&mut stream).await.unwrap().output(), "done");
     assert_eq!(model.requests()[0].tools.len(), 5);
     assert_eq!(office.recorded()[0].placement, Placement::Rank(1));
-}
-
-/// Each thread's own lines, since the other tests log too.
-struct Lines;
-
-thread_local!(static LINES: std::cell::RefCell<Vec<String>> = const { std::cell::RefCell::new(Vec::new()) });
-
-impl log::Log for Lines {
-    fn enabled(&self, metadata: &log::Metadata<'_>) -> bool {
-        metadata.target() == "toolcue"
-    }
-
-    fn log(&self, record: &log::Record<'_>) {
-        LINES.with_borrow_mut(|lines| lines.push(record.args().to_string()));
-    }
-
-    fn flush(&self) {}
-}
-
-#[tokio::test]
-async fn a_list_that_changes_on_most_steps_is_logged_once() {
-    log::set_logger(&Lines).unwrap();
-    log::set_max_level(log::LevelFilter::Warn);
-    let searches = ["?pallet", "?forklift", "?crate", "?dock", "?shelf", "?barcode"];
-    for (limits, wanted) in [
-        (Limits::tools(12).working_set(Delivery::List), 0),
-        (Limits::new(), 1),
-    ] {
-        Office::new(limits).run(MAIL, &searches).await;
-        let advice = LINES
-            .take()
-            .into_iter()
-            .filter(|line| line.contains("working_set"));
-        assert_eq!(advice.count(), wanted);
-    }
 }

@@ -10,7 +10,7 @@ import type * as Native from "../native.js";
 import { ROUTER, Router } from "../router.js";
 import { CoOccurrenceTracker, type Store } from "../tracker.js";
 import type { Note } from "./messages.js";
-import { log, reported } from "./observe.js";
+import { reported } from "./observe.js";
 import type { AdapterOptions } from "./options.js";
 import { type Offered, OfferedTools } from "./tools.js";
 
@@ -93,7 +93,10 @@ export class AdapterBackend {
     );
     const forRouter = Object.fromEntries(Object.entries(others).filter(([key]) => key in ROUTER));
     const given = forRouter.store as Store | undefined;
-    const store = given instanceof CoOccurrenceTracker ? given : new CoOccurrenceTracker(given, { lockTimeoutMs: LOCK_TIMEOUT_MS });
+    const store =
+      given instanceof CoOccurrenceTracker
+        ? given
+        : new CoOccurrenceTracker(given, { lockTimeoutMs: LOCK_TIMEOUT_MS });
     this.router = new Router([], { coOccurrenceWeight: "auto", ...forRouter, store });
     const limits = limitsAmong(workingSet ? { ...others, workingSet } : others);
     const own = { narrow, shadow, searchTool, maxStores, workingSet: workingSet !== false };
@@ -111,14 +114,15 @@ export class AdapterBackend {
   }
 
   notify(): void {
-    for (const [message, isWarning] of this.adapter.takeNotices()) {
-      if (isWarning) warn([message]);
-      else log("%s", message);
-    }
+    for (const notice of this.adapter.takeNotices()) warn([notice]);
   }
 
   /** The conversation of this key, recorded under `name`. Without a key, a new one for the caller. */
-  session(key: string | undefined, name: string | undefined, { store, allow, deny }: CheckedScope): Native.Session {
+  session(
+    key: string | undefined,
+    name: string | undefined,
+    { store, allow, deny }: CheckedScope,
+  ): Native.Session {
     const [folder, tracker] = typeof store === "string" ? [store, undefined] : [undefined, store?.inner];
     return this.adapter.session(key, name, folder, tracker, stringify({ allow, deny }));
   }
@@ -158,7 +162,10 @@ export class BackendConversation {
     const list = backend.tools.list(tools);
     const canReveal = backend.adapter.isInline() && !!input.canReveal;
     const json = stringify({ ...input, states: this.#states, canReveal });
-    const step = reported(await backend.later((background) => this.#inner.step(background, json, list)), backend.onStep);
+    const step = reported(
+      await backend.later((background) => this.#inner.step(background, json, list)),
+      backend.onStep,
+    );
     this.#states = [step.state];
     const denied = canReveal && new Set(await later((background) => this.#inner.offer(background, list)));
     return {
@@ -199,7 +206,10 @@ export class BackendConversation {
   /** The text for a model that called a tool that is denied or unknown. */
   async refusal(name: string): Promise<string> {
     // The tools that were last on offer may stand in for the agent's, and so seem to be allowed.
-    return (await later((background) => this.#inner.refusal(background, name))) ?? `The tool '${name}' is not available, and was not run.`;
+    return (
+      (await later((background) => this.#inner.refusal(background, name))) ??
+      `The tool '${name}' is not available, and was not run.`
+    );
   }
 
   answerSearch(query: string): Promise<string> {

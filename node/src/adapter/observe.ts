@@ -7,7 +7,7 @@ import { camelKeys } from "../json.js";
 import type { AdapterOptions, StepReport } from "./options.js";
 
 /** Prints under `NODE_DEBUG=toolcue`. */
-export const log: (format: string, line: string) => void = debuglog("toolcue");
+const log: (format: string, line: string) => void = debuglog("toolcue");
 
 interface Telemetry {
   trace: { getActiveSpan(): { setAttributes(attributes: object): void } | undefined };

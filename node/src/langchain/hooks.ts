@@ -92,7 +92,9 @@ export class Hooks {
       passed: [...routed.keys()].filter((name) => isLoadedElsewhere(routed.get(name)!)),
       required: forcedNames(call.toolChoice),
       otherTools: others.length + (call.outputTools ?? 0),
-      subagent: IN_A_TOOL.test(String(run.configurable?.checkpoint_ns)) ? conversation.id.slice(0, 8) : undefined,
+      subagent: IN_A_TOOL.test(String(run.configurable?.checkpoint_ns))
+        ? conversation.id.slice(0, 8)
+        : undefined,
       canReveal: inline !== undefined,
     });
     annotateSpan(attributes);

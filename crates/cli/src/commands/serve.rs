@@ -70,7 +70,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "TOKENS")]
     budget: Option<usize>,
 
-    /// Add the next tool's schema to a result when its probability is at least this [default: 0.3]
+    /// Send a tool's schema unasked if the conversation is at least this likely to use it [default: 0.1]
     #[arg(long, value_name = "P", value_parser = probability)]
     confidence: Option<f32>,
 

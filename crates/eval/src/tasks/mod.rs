@@ -85,7 +85,10 @@ impl Simulation {
         let limits = &evaluation.limits;
         let tools = ToolTable::new(catalog.clone(), priced_tools(&router, &per_step_limits(limits))?);
         let player = |policy| Ok((Player::new(policy, &router, limits)?, Vec::new()));
-        let players = Policy::ALL.into_iter().map(player).collect::<Result<_, EvalError>>()?;
+        let players = Policy::ALL
+            .into_iter()
+            .map(player)
+            .collect::<Result<_, EvalError>>()?;
         Ok(Self {
             router,
             tools,

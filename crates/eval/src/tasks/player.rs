@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use toolcue::internal::{per_step_limits, working_set_limits};
-use toolcue::{Adapter, AdapterOptions, Delivery, Error, Limits, Prices, Router, Scope, Session, StepInput, Transcript};
+use toolcue::{
+    Adapter, AdapterOptions, Delivery, Error, Limits, Prices, Router, Scope, Session, StepInput, Transcript,
+};
 
 use super::bill::{Played, SEARCH_TOKENS, Script, ScriptStep};
 use super::report::Policy;
@@ -27,8 +29,14 @@ impl Player {
             Policy::SearchAlone => per_step_limits(limits).k(0),
             Policy::EveryTool | Policy::PerStep => per_step_limits(limits),
         };
-        let options = AdapterOptions { records: false, ..AdapterOptions::default() };
-        Ok(Self { policy, adapter: Adapter::new(router, limits, options)? })
+        let options = AdapterOptions {
+            records: false,
+            ..AdapterOptions::default()
+        };
+        Ok(Self {
+            policy,
+            adapter: Adapter::new(router, limits, options)?,
+        })
     }
 
     pub(super) fn play(&self, script: &Script, table: &ToolTable, prices: &Prices) -> Result<Played, Error> {
@@ -53,7 +61,14 @@ impl Player {
     }
 
     /// The next model call's list, after a search for the `missing` tools.
-    fn list(&self, session: &Session, so_far: &Transcript, shown: &Arc<[ToolNumber]>, missing: &[ToolNumber], table: &ToolTable) -> Result<Arc<[ToolNumber]>, Error> {
+    fn list(
+        &self,
+        session: &Session,
+        so_far: &Transcript,
+        shown: &Arc<[ToolNumber]>,
+        missing: &[ToolNumber],
+        table: &ToolTable,
+    ) -> Result<Arc<[ToolNumber]>, Error> {
         match self.policy {
             Policy::EveryTool => return Ok(table.all().into()),
             Policy::SearchAlone if !shown.is_empty() || !missing.is_empty() => {
@@ -67,8 +82,18 @@ impl Player {
         for name in table.names(missing) {
             session.search(name, &limits)?;
         }
-        let input = StepInput { other_tools: 1, can_reveal: true, records_calls: true, ..StepInput::new(so_far) };
-        Ok(session.step(input, &limits)?.send.iter().filter_map(|name| table.number(name)).collect())
+        let input = StepInput {
+            other_tools: 1,
+            can_reveal: true,
+            records_calls: true,
+            ..StepInput::new(so_far)
+        };
+        Ok(session
+            .step(input, &limits)?
+            .send
+            .iter()
+            .filter_map(|name| table.number(name))
+            .collect())
     }
 }
 

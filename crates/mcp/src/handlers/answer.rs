@@ -59,8 +59,13 @@ impl Answer {
         }
         let mut related = Vec::new();
         if let Some(least) = confidence.filter(|_| unspent > 0 && found.left_out.is_empty()) {
-            let likely = session.likely_after_search(&queries.join("\n"), &found, limits, (least, unspent))?;
-            for tool in likely.into_iter().map(|likely| likely.tool).filter(|tool| !view.is_pinned(tool)) {
+            let likely =
+                session.likely_after_search(&queries.join("\n"), &found, limits, (least, unspent))?;
+            for tool in likely
+                .into_iter()
+                .map(|likely| likely.tool)
+                .filter(|tool| !view.is_pinned(tool))
+            {
                 definitions.push(tool.definition_for(Provider::Mcp));
                 related.push(tool.name().to_owned());
                 sent.push(tool);

@@ -211,7 +211,10 @@ pub(super) async fn run(
         }
     };
     state.user.resources.add_links(upstream.name(), &result);
-    let text = items(&result, "content").iter().find_map(|block| block["text"].as_str()).unwrap_or_default();
+    let text = items(&result, "content")
+        .iter()
+        .find_map(|block| block["text"].as_str())
+        .unwrap_or_default();
     if needs_input(&result) {
         guard.suspend();
         if let Some(call) = confirmed {

@@ -12,10 +12,15 @@ const META_KEY: &str = "toolcue/next";
 const SCORE_SCALE: f64 = 1e3;
 
 /// The tools to send along if this call succeeds. None is pinned, or of a server that is down.
-pub(super) fn after(state: &ClientState, session: &Session, called: &str) -> impl Future<Output = Vec<LikelyTool>> {
+pub(super) fn after(
+    state: &ClientState,
+    session: &Session,
+    called: &str,
+) -> impl Future<Output = Vec<LikelyTool>> {
     let (view, tokens) = (state.user.view(), state.user.profile.search_tokens());
     let confidence = state.shared.registry.options.confidence;
-    let work = confidence.map(|least| session.likely_after_call(called, &view.rules.filters, (least, tokens)));
+    let work =
+        confidence.map(|least| session.likely_after_call(called, &view.rules.filters, (least, tokens)));
     async move {
         let Some(work) = work else { return Vec::new() };
         let predicting = state.shared.predictor.run(move |registry| {
@@ -24,7 +29,11 @@ pub(super) fn after(state: &ClientState, session: &Session, called: &str) -> imp
             likely.ok()
         });
         let mut likely = predicting.await.flatten().unwrap_or_default();
-        let is_up = |name: &str| state.owner(name).is_some_and(|(upstream, _)| upstream.down_reason().is_none());
+        let is_up = |name: &str| {
+            state
+                .owner(name)
+                .is_some_and(|(upstream, _)| upstream.down_reason().is_none())
+        };
         likely.retain(|next| !view.is_pinned(&next.tool) && is_up(next.tool.name()));
         likely
     }
@@ -42,7 +51,10 @@ pub(super) fn attach(
     let line = |LikelyTool { tool, .. }: &LikelyTool| {
         session.add_schema(tool, true);
         state.user.count_schema(tool.name());
-        format!("[toolcue] Often called next: {}", tool.definition_for(Provider::Mcp))
+        format!(
+            "[toolcue] Often called next: {}",
+            tool.definition_for(Provider::Mcp)
+        )
     };
     let text = Vec::from_iter(likely.iter().map(line)).join("\n");
     // Where there is structured content, Claude Code and Codex show the model nothing else.

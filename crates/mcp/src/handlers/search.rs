@@ -55,13 +55,7 @@ pub(super) async fn search(state: &ClientState, given: &Value) -> Result<Value, 
     }
     let asked = queries.clone();
     let searching = shared.searcher.run(move |registry| {
-        let answer = Answer::find(
-            &user,
-            &session,
-            &asked,
-            &limits,
-            registry.options.confidence,
-        );
+        let answer = Answer::find(&user, &session, &asked, &limits, registry.options.confidence);
         registry.release_tokenizer();
         answer
     });
@@ -80,7 +74,11 @@ pub(super) async fn search(state: &ClientState, given: &Value) -> Result<Value, 
         .cloned()
         .zip(answer.found.by_query.clone())
         .collect();
-    let (handle, open) = state.conversations.add_search(handle, by_query, (&answer.sent, answer.sent.len() - answer.related.len()));
+    let (handle, open) = state.conversations.add_search(
+        handle,
+        by_query,
+        (&answer.sent, answer.sent.len() - answer.related.len()),
+    );
     let mut reply = reply(&answer, &queries, &searched, &handle);
     add_instructions(&mut reply, shared, &open, &answer.sent);
     Ok(text_result(reply.to_string()))

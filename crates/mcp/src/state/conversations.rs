@@ -104,7 +104,9 @@ impl Conversations {
         let search = RelayedSearch::new(queries);
         let note = |session: &Session| {
             session.add_search(Arc::clone(&search));
-            (0..).zip(sent).for_each(|(at, tool)| session.add_schema(tool, at >= matches));
+            (0..)
+                .zip(sent)
+                .for_each(|(at, tool)| session.add_schema(tool, at >= matches));
         };
         let new_handle = || {
             std::iter::repeat_with(|| fastrand::digit(36))
@@ -145,14 +147,17 @@ impl Conversations {
 
 impl OpenConversation {
     fn new(router: &Router) -> Arc<Self> {
-        Arc::new(Self { session: router.session(), introduced: Mutex::default(), is_counted: AtomicBool::new(false) })
+        Arc::new(Self {
+            session: router.session(),
+            introduced: Mutex::default(),
+            is_counted: AtomicBool::new(false),
+        })
     }
 
     /// Notes that a server's instructions go to the model. Tells whether that is the first time.
     pub(crate) fn introduce(&self, server: &str) -> bool {
         self.introduced.lock().insert(server.to_owned())
     }
-
 }
 
 /// A call under way. If it is dropped it is recorded as failed, so a call that is cancelled or cut off
@@ -179,10 +184,7 @@ impl CallGuard<'_> {
         let call = self.open.session.finish_call(call, outcome, result);
         self.conversations.count(self.open).calls += 1;
         self.conversations.unnamed.lock().connection_used = SystemTime::now();
-        self.conversations
-            .shared
-            .records
-            .push(call);
+        self.conversations.shared.records.push(call);
     }
 }
 

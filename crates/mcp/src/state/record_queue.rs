@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use tokio::sync::oneshot;
 use tokio::time::timeout;
-use toolcue::internal::UnwrittenCall;
 use toolcue::StoreError;
+use toolcue::internal::UnwrittenCall;
 
 use crate::backlog::{Backlog, BacklogEntry};
 use crate::config::Secrets;
@@ -83,7 +83,9 @@ impl RecordQueue {
     pub(super) fn push(&self, mut call: UnwrittenCall) {
         // A result waits for its record, and waking the thread takes longer than the write. The thread holds a
         // recorder only while the backlog has its job.
-        if self.backlog.is_empty() && let Some(written) = call.try_write() {
+        if self.backlog.is_empty()
+            && let Some(written) = call.try_write()
+        {
             return self.health.note(written);
         }
         let entry = self.backlog.add(RECORD_OVERHEAD_BYTES + call.bytes());

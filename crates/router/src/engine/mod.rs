@@ -32,7 +32,12 @@ pub(crate) struct Engine {
 }
 
 impl Engine {
-    pub(crate) fn new(snapshot: Arc<CatalogSnapshot>, tracker: CoOccurrenceTracker, weight: Weight, signals: Signals) -> Self {
+    pub(crate) fn new(
+        snapshot: Arc<CatalogSnapshot>,
+        tracker: CoOccurrenceTracker,
+        weight: Weight,
+        signals: Signals,
+    ) -> Self {
         if weight == Weight::Auto {
             definitions::save(&tracker, &snapshot.index);
         }
@@ -49,7 +54,10 @@ impl Engine {
 
     /// An engine with the same history and weights, over these tools. `signals` stand in for this one's.
     pub(crate) fn over(&self, snapshot: Arc<CatalogSnapshot>, signals: Signals) -> Self {
-        Self { models: Arc::clone(&self.models), ..Self::new(snapshot, self.tracker.clone(), self.weight, signals) }
+        Self {
+            models: Arc::clone(&self.models),
+            ..Self::new(snapshot, self.tracker.clone(), self.weight, signals)
+        }
     }
 
     /// Takes tools that are indexed already as its catalog.
@@ -66,7 +74,10 @@ impl Engine {
         if catalog.tools() != old.catalog().tools() {
             definitions::save(&self.tracker, &old.index);
             let snapshot = old.for_catalog(catalog);
-            let _old = self.state.write().replace_snapshot(snapshot, &history(&self.tracker));
+            let _old = self
+                .state
+                .write()
+                .replace_snapshot(snapshot, &history(&self.tracker));
             self.models.mark_due();
         }
         result

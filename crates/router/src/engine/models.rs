@@ -2,9 +2,9 @@
 
 use std::sync::{Arc, OnceLock};
 
-use crate::stats::EpisodeKey;
-use crate::rank::next_call::model::NextCallModel;
 use crate::model::refit::Refitter;
+use crate::rank::next_call::model::NextCallModel;
+use crate::stats::EpisodeKey;
 use crate::working_set::forecast::model::ForecastModel;
 
 pub(crate) struct Models {

@@ -42,12 +42,21 @@ pub(crate) struct Route<'a> {
 
 impl<'a> Route<'a> {
     pub(crate) fn new(transcript: &'a Transcript, limits: &'a Limits, session: Option<u64>) -> Self {
-        Self { transcript, limits, session, shown: &[], found: &[] }
+        Self {
+            transcript,
+            limits,
+            session,
+            shown: &[],
+            found: &[],
+        }
     }
 
     /// The finds that are known and allowed.
     fn found_in(&self, text: &RequestMatch) -> impl Iterator<Item = ToolId> {
-        let known = self.found.iter().filter_map(|name| text.snapshot.index.resolve(name));
+        let known = self
+            .found
+            .iter()
+            .filter_map(|name| text.snapshot.index.resolve(name));
         known.filter(|&tool| text.filter.admits(tool))
     }
 }
@@ -87,12 +96,24 @@ impl Engine {
     /// Every tool's score under a numeric weight.
     fn blend(&self, route: Route, weight: f32) -> Result<(Evidence, Vec<f32>, Scale), Error> {
         let state = (weight > 0.0).then(|| self.state(Needs::Names));
-        let snapshot = state.as_ref().map_or_else(|| self.snapshot(), |state| Arc::clone(&state.snapshot));
-        let follows = state.map(|state| self.transitions(route, &state)).unwrap_or_default();
+        let snapshot = state
+            .as_ref()
+            .map_or_else(|| self.snapshot(), |state| Arc::clone(&state.snapshot));
+        let follows = state
+            .map(|state| self.transitions(route, &state))
+            .unwrap_or_default();
         let text = RequestMatch::new(snapshot, route.transcript, route.limits)?;
         let mut scores = text.scores();
         let scale = blend::add_transitions(weight, &follows, &text.filter, &mut scores);
-        Ok((Evidence { text, follows, basis: Basis::Blend(weight) }, scores, scale))
+        Ok((
+            Evidence {
+                text,
+                follows,
+                basis: Basis::Blend(weight),
+            },
+            scores,
+            scale,
+        ))
     }
 
     /// Every tool's probability of being called next, with those that keep failing sunk.
@@ -108,7 +129,14 @@ impl Engine {
             let similarity = embedded.and_then(|requests| text.snapshot.similarity(&requests, &text.query));
             let model = self.models.next_call.model().for_step(similarity.is_some());
             let admits = |tool| text.filter.admits(tool);
-            let step = facts(route, &state, (&text, &scores), similarity.as_ref(), &custom, &admits);
+            let step = facts(
+                route,
+                &state,
+                (&text, &scores),
+                similarity.as_ref(),
+                &custom,
+                &admits,
+            );
             let stats = stats.without(route.session.and_then(|key| stats.latest_of(key)).as_slice());
             let name_id = |name: &str| state.history(&self.tracker)?.name_id(name);
             let inputs = RankInputs::new(step, &stats, &follows, model.past.as_ref(), name_id);
@@ -117,7 +145,9 @@ impl Engine {
         if let Some(prediction) = &prediction {
             let history = state.history(&self.tracker);
             let failing = |tool| Failing::of(tool, &state.name_map, history.as_ref()?, &self.tracker);
-            scores = prediction.scores(&text.query, scores, |tool| failing(tool).map_or(1.0, Failing::penalty));
+            scores = prediction.scores(&text.query, scores, |tool| {
+                failing(tool).map_or(1.0, Failing::penalty)
+            });
         }
         drop(state);
         self.models.next_call.start_if_due(|| self.next_call_job());
@@ -131,7 +161,14 @@ impl Engine {
         let position = |tool: &Tool| text.snapshot.index.position(tool.name());
         let mut shown: Vec<Option<ToolId>> = route.shown.iter().map(position).collect();
         let bounds = (delivery, budget.as_ref().map(|budget| budget.tokens));
-        let step = WorkingSetStep::new(route.transcript, route.limits, bounds, &text, &shown, route.found_in(&text))?;
+        let step = WorkingSetStep::new(
+            route.transcript,
+            route.limits,
+            bounds,
+            &text,
+            &shown,
+            route.found_in(&text),
+        )?;
         let mut forecast = None;
         if step.is_worth_weighing() {
             forecast = self.forecast(route, (&text, &scores), step.about_to_call());
@@ -147,26 +184,41 @@ impl Engine {
             place.take_if(|tool| text.snapshot.tool(*tool) != then);
         }
         // The verdict goes by the best text match on the list.
-        let best = list.iter().map(|&tool| (tool, scores[tool as usize])).min_by(best_first);
+        let best = list
+            .iter()
+            .map(|&tool| (tool, scores[tool as usize]))
+            .min_by(best_first);
         let selection = Selection {
-            tools: list.iter().map(|&tool| (tool, reasons.probability(tool))).collect(),
+            tools: list
+                .iter()
+                .map(|&tool| (tool, reasons.probability(tool)))
+                .collect(),
             near_misses: Vec::new(),
             best: best.filter(|&(_, score)| score > 0.0 || list.len() > text.filter.pins.len()),
         };
         let (follows, basis) = (Transitions::default(), Basis::WorkingSet(Box::new(reasons)));
-        Ok(Shortlist::new(Evidence { text, follows, basis }, selection, budget, Some(Change::between(&shown, &list))))
+        Ok(Shortlist::new(
+            Evidence { text, follows, basis },
+            selection,
+            budget,
+            Some(Change::between(&shown, &list)),
+        ))
     }
 
     /// The tools that the rest of the conversation uses with at least this probability, the likeliest first, each
     /// with its tokens. Only tools that have been called before qualify.
     pub(crate) fn likely_tools(&self, route: Route, least: f32) -> Result<Vec<(Tool, f32, usize)>, Error> {
         let text = RequestMatch::new(self.snapshot(), route.transcript, route.limits)?;
-        let Some(forecast) = self.forecast(route, (&text, &text.scores()), route.found_in(&text).next()) else {
+        let Some(forecast) = self.forecast(route, (&text, &text.scores()), route.found_in(&text).next())
+        else {
             return Ok(Vec::new());
         };
         let state = self.state(Needs::Names);
         let (mut probabilities, follows) = (forecast.probabilities, self.transitions(route, &state));
-        let Some(history) = state.history(&self.tracker).filter(|_| Arc::ptr_eq(&state.snapshot, &text.snapshot)) else {
+        let Some(history) = state
+            .history(&self.tracker)
+            .filter(|_| Arc::ptr_eq(&state.snapshot, &text.snapshot))
+        else {
             return Ok(Vec::new());
         };
         // The forecast needs several runs to trust a chain. The plain count lets a job's second run gain already.
@@ -177,26 +229,47 @@ impl Engine {
         }
         let was_called = |tool| state.name_map.names(tool).any(|name| history.tally(name).ok > 0);
         let mut likely: Vec<Scored> = (0..).zip(probabilities).collect();
-        likely.retain(|&(tool, probability)| probability >= least && text.filter.admits(tool) && was_called(tool));
+        likely.retain(|&(tool, probability)| {
+            probability >= least && text.filter.admits(tool) && was_called(tool)
+        });
         drop(history);
         drop(state);
         likely.sort_unstable_by(best_first);
-        let entry = |(tool, probability): Scored| (text.snapshot.tool(tool).clone(), probability, text.costs().each[tool as usize]);
+        let entry = |(tool, probability): Scored| {
+            (
+                text.snapshot.tool(tool).clone(),
+                probability,
+                text.costs().each[tool as usize],
+            )
+        };
         Ok(likely.into_iter().map(entry).collect())
     }
 
     /// `None` if the catalog has changed since the text was matched.
-    fn forecast(&self, route: Route, (text, scores): (&RequestMatch, &[f32]), about_to_call: Option<ToolId>) -> Option<Forecast> {
+    fn forecast(
+        &self,
+        route: Route,
+        (text, scores): (&RequestMatch, &[f32]),
+        about_to_call: Option<ToolId>,
+    ) -> Option<Forecast> {
         // The first one waits for its weights, so that it does not depend on timing.
         self.models.forecast_is_used.get_or_init(|| self.refit_forecast());
         let embedded = text.snapshot.embed(route.transcript);
         let similarity = embedded.and_then(|requests| text.snapshot.similarity(&requests, &text.query));
         let state = self.state(Needs::Tasks);
-        let tasks = state.tasks.as_ref().filter(|_| Arc::ptr_eq(&state.snapshot, &text.snapshot))?;
-        let tasks = route.session.map_or_else(|| tasks.all(), |session| tasks.without_session(session));
+        let tasks = state
+            .tasks
+            .as_ref()
+            .filter(|_| Arc::ptr_eq(&state.snapshot, &text.snapshot))?;
+        let tasks = route
+            .session
+            .map_or_else(|| tasks.all(), |session| tasks.without_session(session));
         let admits = |tool| text.filter.admits(tool);
         let step = facts(route, &state, (text, scores), similarity.as_ref(), &[], &admits);
-        let forecast = Forecast::new(&ForecastInputs::new(step, &tasks, about_to_call), self.models.forecast.model());
+        let forecast = Forecast::new(
+            &ForecastInputs::new(step, &tasks, about_to_call),
+            self.models.forecast.model(),
+        );
         drop(state);
         self.models.forecast.start_if_due(|| self.forecast_job());
         Some(forecast)
@@ -212,20 +285,36 @@ impl Engine {
 
     fn step_budget(&self, route: Route, text: &RequestMatch) -> Option<StepBudget> {
         Some(match route.limits.size.budget.as_ref()? {
-            Budget::Tokens(tokens) => StepBudget { tokens: *tokens, floor_factor: 1.0, breakdown: None },
-            Budget::Task(budget) => budget.step_budget(route.transcript, &text.query, &self.likenesses(route, text)),
+            Budget::Tokens(tokens) => StepBudget {
+                tokens: *tokens,
+                floor_factor: 1.0,
+                breakdown: None,
+            },
+            Budget::Task(budget) => {
+                budget.step_budget(route.transcript, &text.query, &self.likenesses(route, text))
+            }
         })
     }
 
     /// How like the request the nearest past ones are.
     fn likenesses(&self, route: Route, text: &RequestMatch) -> Vec<f32> {
         let state = self.state(Needs::Stats);
-        let Some(stats) = state.stats.as_ref().filter(|_| Arc::ptr_eq(&state.snapshot, &text.snapshot)) else {
+        let Some(stats) = state
+            .stats
+            .as_ref()
+            .filter(|_| Arc::ptr_eq(&state.snapshot, &text.snapshot))
+        else {
             return Vec::new();
         };
         let stats = stats.without(route.session.and_then(|key| stats.latest_of(key)).as_slice());
         let name_id = |name: &str| state.history(&self.tracker)?.name_id(name);
-        let context = SessionContext::new(route.transcript, &text.query, &text.snapshot.index, &state.name_map, name_id);
+        let context = SessionContext::new(
+            route.transcript,
+            &text.query,
+            &text.snapshot.index,
+            &state.name_map,
+            name_id,
+        );
         let neighbours = stats.neighbours(&context, &stats.open_words(&context));
         neighbours.iter().map(|neighbour| neighbour.similarity).collect()
     }

@@ -7,11 +7,11 @@ use toolcue_cooccur::CoOccurrenceTracker;
 use toolcue_cooccur::internal::{History, history};
 
 use super::models::Models;
+use crate::snapshot::CatalogSnapshot;
+use crate::snapshot::name_map::{NameMap, names_from};
 use crate::stats::HistoryStats;
 use crate::stats::episode::EpisodeStats;
 use crate::stats::tasks::{Run, TaskIndex};
-use crate::snapshot::CatalogSnapshot;
-use crate::snapshot::name_map::{NameMap, names_from};
 
 /// How much of the history a route reads. Each part is built when it is first needed, and then kept up.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -6,9 +6,9 @@ use hashbrown::HashSet;
 use toolcue_catalog::internal::{Matching, Pattern, nearest, resolve};
 use toolcue_catalog::{Catalog, Tool};
 
-use crate::Error;
-use super::{Filters, Form, Limits, parse_pattern};
 use super::name_lookup::NameLookup;
+use super::{Filters, Form, Limits, parse_pattern};
+use crate::Error;
 use crate::ToolId;
 
 #[derive(Debug)]
@@ -55,7 +55,11 @@ impl CompiledFilter {
             warnings: OnceLock::new(),
         };
         if limits.filters.are_set() {
-            filter.allowed = Some(allowed_tools(&limits.filters, catalog.tools(), &mut filter.idle_rules)?);
+            filter.allowed = Some(allowed_tools(
+                &limits.filters,
+                catalog.tools(),
+                &mut filter.idle_rules,
+            )?);
         }
         let mut pinned = HashSet::new();
         for pin in &limits.size.pins {
@@ -70,7 +74,10 @@ impl CompiledFilter {
     /// Whether compiling these limits would give the same.
     pub(crate) fn is_for(&self, limits: &Limits) -> bool {
         let own = &self.limits;
-        own.filters == limits.filters && own.form == limits.form && own.size.pins == limits.size.pins && own.size.shares == limits.size.shares
+        own.filters == limits.filters
+            && own.form == limits.form
+            && own.size.pins == limits.size.pins
+            && own.size.shares == limits.size.shares
     }
 
     pub(crate) fn form(&self) -> Form {
@@ -114,7 +121,8 @@ impl CompiledFilter {
                 rule.warning(catalog)
             });
         }
-        let is_meant = self.limits.filters.allow.as_ref().is_some_and(Vec::is_empty) || self.limits.filters.only.is_some();
+        let is_meant = self.limits.filters.allow.as_ref().is_some_and(Vec::is_empty)
+            || self.limits.filters.only.is_some();
         if self.allowed(catalog).next().is_none() && !is_meant {
             visit("filters", &|| {
                 format!("the filters allow none of the {} tools", catalog.len())

@@ -25,13 +25,16 @@ impl Filters {
 
     pub(super) fn allow_patterns(&self) -> Result<Vec<Pattern>, Error> {
         let allow = self.allow.iter().flatten();
-        allow.map(|text| parse_pattern("allow", text, Matching::Exact)).collect()
+        allow
+            .map(|text| parse_pattern("allow", text, Matching::Exact))
+            .collect()
     }
 
     /// A guard must not fail over a spelling, so only these ignore letter case and separators.
     pub(super) fn deny_patterns(&self) -> Result<Vec<Pattern>, Error> {
         let deny = self.deny.iter();
-        deny.map(|text| parse_pattern("deny", text, Matching::Loose)).collect()
+        deny.map(|text| parse_pattern("deny", text, Matching::Loose))
+            .collect()
     }
 }
 

@@ -243,7 +243,12 @@ impl Limits {
 
     /// The same filters, form and prices, with no pins and no other size.
     pub(crate) fn filters_only(&self) -> Self {
-        Self { filters: self.filters.clone(), size: Size::default(), working_set: None, ..*self }
+        Self {
+            filters: self.filters.clone(),
+            size: Size::default(),
+            working_set: None,
+            ..*self
+        }
     }
 }
 
@@ -274,4 +279,3 @@ impl Size {
             .collect()
     }
 }
-

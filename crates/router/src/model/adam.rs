@@ -115,9 +115,9 @@ pub(crate) fn fine_tune(prior: &Mlp, examples: &[impl Example]) -> Mlp {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use super::matrix::FeatureMatrix;
-    use super::mlp::{sigmoid, softmax};
-    use super::loss::{Choice, Outcomes};
+    use crate::model::loss::{Choice, Outcomes};
+    use crate::model::matrix::FeatureMatrix;
+    use crate::model::mlp::{sigmoid, softmax};
 
     const FEATURES: usize = 4;
 

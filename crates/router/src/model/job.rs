@@ -8,12 +8,12 @@ use toolcue_cooccur::internal::{Episode, history};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::replay::Replay;
+use super::signal::Signals;
 use super::window::training_window;
 use crate::Error;
-use crate::stats::past_requests::PastRequests;
-use super::signal::Signals;
 use crate::snapshot::CatalogSnapshot;
 use crate::snapshot::name_map::names_from;
+use crate::stats::past_requests::PastRequests;
 
 /// More than a fit draws examples from.
 const MAX_EMBEDDED_REQUESTS: usize = 1_500;

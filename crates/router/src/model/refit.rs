@@ -11,9 +11,9 @@ use parking_lot::Mutex;
 use toolcue_cooccur::internal::{read_cache, write_cache};
 
 use super::job::{Fingerprint, Job};
-use super::window::is_milestone;
 use super::mlp::Mlp;
 use super::weights_file::{self, Shipped};
+use super::window::is_milestone;
 use crate::stats::EpisodeKey;
 
 /// Routers with different catalogs can share a store, and each keeps its weights in one of these files.

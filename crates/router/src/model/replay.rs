@@ -31,39 +31,50 @@ pub(crate) struct Replay<'a> {
 }
 
 impl<'a> Replay<'a> {
-    pub(crate) fn new(snapshot: &'a CatalogSnapshot, names: &'a [String], history: &'a [Arc<Episode>]) -> Self {
+    pub(crate) fn new(
+        snapshot: &'a CatalogSnapshot,
+        names: &'a [String],
+        history: &'a [Arc<Episode>],
+    ) -> Self {
         let name_map = NameMap::new(snapshot.catalog(), names.iter().map(String::as_str));
         let tasks = TaskIndex::new(history, &snapshot.index, &name_map);
-        Self { snapshot, names, history, originals: None, name_map, tasks }
+        Self {
+            snapshot,
+            names,
+            history,
+            originals: None,
+            name_map,
+            tasks,
+        }
     }
 
     /// Visits each step of an episode, with the session as it stood before that step.
     pub(crate) fn for_each_step(&self, episode: &Episode, mut visit: impl FnMut(&Transcript, &[PastCall])) {
-    let mut so_far = Transcript::default();
-    let original = self.originals
-        .and_then(|all| all.get(&episode.session))
-        .filter(|_| episode.part == 0);
-    for (at, turn) in episode.turns.iter().enumerate() {
-        let original = original.and_then(|session| session.turns.get(at));
-        so_far.turns.push(Turn::new(&*turn.request));
-        so_far.turns[at].before = original.map(|turn| turn.before.clone()).unwrap_or_default();
-        for step in steps_of(turn) {
-            visit(&so_far, step);
-            for past in step {
-                let outcome = if past.failed { Outcome::Failed } else { Outcome::Ok };
-                let name = &self.names[past.tool as usize];
-                let same = original.and_then(|turn| turn.calls.get(so_far.turns[at].calls.len()));
-                let mut call = match same {
-                    Some(same) if same.tool == *name => same.clone(),
-                    _ => Call::new(name, outcome),
-                };
-                call.link = past.link;
-                so_far.turns[at].calls.push(call);
+        let mut so_far = Transcript::default();
+        let original = self
+            .originals
+            .and_then(|all| all.get(&episode.session))
+            .filter(|_| episode.part == 0);
+        for (at, turn) in episode.turns.iter().enumerate() {
+            let original = original.and_then(|session| session.turns.get(at));
+            so_far.turns.push(Turn::new(&*turn.request));
+            so_far.turns[at].before = original.map(|turn| turn.before.clone()).unwrap_or_default();
+            for step in steps_of(turn) {
+                visit(&so_far, step);
+                for past in step {
+                    let outcome = if past.failed { Outcome::Failed } else { Outcome::Ok };
+                    let name = &self.names[past.tool as usize];
+                    let same = original.and_then(|turn| turn.calls.get(so_far.turns[at].calls.len()));
+                    let mut call = match same {
+                        Some(same) if same.tool == *name => same.clone(),
+                        _ => Call::new(name, outcome),
+                    };
+                    call.link = past.link;
+                    so_far.turns[at].calls.push(call);
+                }
             }
         }
     }
-}
-
 
     /// Gives `measure` the facts of a past step, as if the catalog lacked the `removed` tools. Embeddings go by
     /// `meant`, and all else by `so_far`. `None` if the embedding model fails.
@@ -76,7 +87,9 @@ impl<'a> Replay<'a> {
     ) -> Option<T> {
         let (snapshot, index) = (self.snapshot, &self.snapshot.index);
         let query = Query::new(so_far.turns.last().map_or("", |turn| &turn.request), index);
-        let similarity = snapshot.embed(meant).and_then(|requests| snapshot.similarity(&requests, &query));
+        let similarity = snapshot
+            .embed(meant)
+            .and_then(|requests| snapshot.similarity(&requests, &query));
         if similarity.is_none() && snapshot.embeddings().is_some() {
             return None;
         }

@@ -5,14 +5,14 @@ use toolcue_bm25::internal::top;
 
 use super::next_call::replay;
 use super::{Situation, TrainingData, pretrain, rounded_text};
-use crate::rank::next_call::features::LAYOUTS;
-use crate::rank::next_call::features::confidence::{LAYOUT, measure};
+use crate::ToolId;
+use crate::model::adam::Schedule;
+use crate::model::loss::Outcomes;
 use crate::model::mlp::{Mlp, softmax};
 use crate::model::weights_file;
-use crate::model::adam::Schedule;
 use crate::rank::next_call::examples::NextCallExamples;
-use crate::model::loss::Outcomes;
-use crate::ToolId;
+use crate::rank::next_call::features::LAYOUTS;
+use crate::rank::next_call::features::confidence::{LAYOUT, measure};
 
 const SCHEDULE: Schedule = Schedule {
     updates: 4_000,
@@ -52,7 +52,9 @@ fn examples(data: &TrainingData, replay: &NextCallExamples, ranker: &Mlp) -> Vec
                 return;
             }
             let calls = episode.turns[at].calls.iter();
-            let right: Vec<ToolId> = calls.filter_map(|call| replay.replay.name_map.tool(call.tool)).collect();
+            let right: Vec<ToolId> = calls
+                .filter_map(|call| replay.replay.name_map.tool(call.tool))
+                .collect();
             for removed in [&[], &right[..]] {
                 let Some(features) = replay.features(so_far, &stats, removed) else {
                     continue;

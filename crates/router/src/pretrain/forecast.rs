@@ -7,9 +7,9 @@ use toolcue_cooccur::internal::Episode;
 
 use super::variants::{routine, without_requests};
 use super::{Mix, Situation, TrainingData, has_embeddings, rounded_text, update};
-use crate::stats::episode::steps_of;
 use crate::model::loss::Outcomes;
 use crate::model::refit::Learner;
+use crate::stats::episode::steps_of;
 use crate::working_set::forecast::examples::ForecastExamples;
 use crate::working_set::forecast::model::ForecastModel;
 
@@ -64,8 +64,7 @@ fn situations(data: &TrainingData) -> Vec<Situation<Outcomes>> {
         return Vec::new();
     }
     let forecast = |episodes: &[Arc<Episode>], history: &[Arc<Episode>], mix: Mix| {
-        ForecastExamples(data.replay(history))
-            .sample(episodes, mix.examples)
+        ForecastExamples(data.replay(history)).sample(episodes, mix.examples)
     };
     let mut random = fastrand::Rng::with_seed(3);
     let (mut short_history, mut routines) = (Vec::new(), Vec::new());

@@ -11,10 +11,10 @@ use toolcue_cooccur::internal::{Episode, history, refresh};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::model::adam::{Schedule, train};
-use crate::model::replay::{Originals, Replay};
-use crate::model::loss::Example;
 use crate::model::layout::Layout;
+use crate::model::loss::Example;
 use crate::model::mlp::{LINEAR, Mlp};
+use crate::model::replay::{Originals, Replay};
 use crate::model::weights_file;
 use crate::snapshot::CatalogSnapshot;
 use crate::snapshot::name_map::names_from;
@@ -35,7 +35,10 @@ pub struct TrainingData {
 
 impl TrainingData {
     fn replay<'a>(&'a self, history: &'a [Arc<Episode>]) -> Replay<'a> {
-        Replay { originals: Some(&self.originals), ..Replay::new(&self.snapshot, &self.names, history) }
+        Replay {
+            originals: Some(&self.originals),
+            ..Replay::new(&self.snapshot, &self.names, history)
+        }
     }
 
     /// With an embedder, the weights that are made from it are those for embeddings.

@@ -7,14 +7,14 @@ use toolcue_cooccur::internal::Episode;
 
 use super::variants::{in_parallel, routine, with_one_opening, without_requests};
 use super::{Mix, Situation, TrainingData, has_embeddings, pretrain, rounded_text, update};
-use crate::rank::next_call::features::LAYOUTS;
-use crate::model::layout::Layout;
-use crate::model::mlp::Mlp;
 use crate::model::adam::{Schedule, fine_tune};
-use crate::rank::next_call::examples::NextCallExamples;
+use crate::model::layout::Layout;
 use crate::model::loss::Choice;
-use crate::rank::next_call::model::NextCallModel;
+use crate::model::mlp::Mlp;
 use crate::model::refit::Learner;
+use crate::rank::next_call::examples::NextCallExamples;
+use crate::rank::next_call::features::LAYOUTS;
+use crate::rank::next_call::model::NextCallModel;
 use crate::stats::past_requests::PastRequests;
 
 /// For cross-validation, which cannot start from the shipped weights, since those have seen every fold.
@@ -253,8 +253,7 @@ pub(super) fn replay<'a>(data: &'a TrainingData, history: &'a [Arc<Episode>]) ->
         .snapshot
         .embeddings()
         .map(|model| PastRequests::new(history, &data.names, model).unwrap_or_default());
-    NextCallExamples::new(data.replay(history))
-        .with_past_requests(past)
+    NextCallExamples::new(data.replay(history)).with_past_requests(past)
 }
 
 fn predict(

@@ -2,8 +2,8 @@
 
 use toolcue_bm25::internal::highest;
 
-use crate::stats::transitions::Transitions;
 use crate::limits::compiled::CompiledFilter;
+use crate::stats::transitions::Transitions;
 
 /// Brings scores into the range from 0 to 1, which only the few that are listed need.
 #[derive(Clone, Copy)]

@@ -2,10 +2,10 @@
 
 use toolcue_bm25::internal::{IndexSnapshot, Scored, best_first, highest, top};
 
-use crate::limits::budget::StepBudget;
-use crate::snapshot::text::RequestMatch;
-use crate::limits::compiled::Costs;
 use crate::ToolId;
+use crate::limits::budget::StepBudget;
+use crate::limits::compiled::Costs;
+use crate::snapshot::text::RequestMatch;
 use crate::{Error, Limits};
 
 const MAX_NEAR_MISSES: usize = 5;
@@ -56,55 +56,56 @@ pub(crate) fn select(
     step_budget: Option<&StepBudget>,
     asked_for: &[ToolId],
 ) -> Result<Selection, Error> {
-        let (snapshot, filter) = (&text.snapshot, &*text.filter);
-        let plain = step_budget.is_none() && limits.size.floor.is_none() && !limits.size.distinct;
-        if plain && filter.pins.is_empty() && asked_for.is_empty() {
-            let mut tools = top(scores, limits.max_tools().max(1), |_| true);
-            let best = tools.first().copied();
-            tools.truncate(limits.max_tools());
-            return Ok(Selection {
-                tools,
-                near_misses: Vec::new(),
-                best,
-            });
+    let (snapshot, filter) = (&text.snapshot, &*text.filter);
+    let plain = step_budget.is_none() && limits.size.floor.is_none() && !limits.size.distinct;
+    if plain && filter.pins.is_empty() && asked_for.is_empty() {
+        let mut tools = top(scores, limits.max_tools().max(1), |_| true);
+        let best = tools.first().copied();
+        tools.truncate(limits.max_tools());
+        return Ok(Selection {
+            tools,
+            near_misses: Vec::new(),
+            best,
+        });
+    }
+    let (budget, easing) = step_budget.map_or((usize::MAX, 1.0), |given| (given.tokens, given.floor_factor));
+    let mut selector = Selector {
+        index: &snapshot.index,
+        floor: limits
+            .size
+            .floor
+            .map_or(0.0, |floor| (floor * easing) as f32 * highest(scores)),
+        scores,
+        costs: step_budget.map(|_| snapshot.costs(filter)),
+        distinct: limits.size.distinct,
+        tools_left: limits.max_tools(),
+        tokens_left: budget,
+        selection: Selection::default(),
+    };
+    let tokens = filter.pins.iter().map(|&pin| selector.cost(pin)).sum();
+    if tokens > budget {
+        return Err(Error::PinsOverBudget { tokens, budget });
+    }
+    for &pin in &filter.pins {
+        selector.take_first(pin);
+    }
+    for &tool in asked_for {
+        let listed = selector.selection.tools.iter().any(|entry| entry.0 == tool);
+        if !listed && selector.cost(tool) <= selector.tokens_left {
+            selector.take_first(tool);
         }
-        let (budget, easing) = step_budget
-            .map_or((usize::MAX, 1.0), |given| (given.tokens, given.floor_factor));
-        let mut selector = Selector {
-            index: &snapshot.index,
-            floor: limits.size.floor
-                .map_or(0.0, |floor| (floor * easing) as f32 * highest(scores)),
-            scores,
-            costs: step_budget.map(|_| snapshot.costs(filter)),
-            distinct: limits.size.distinct,
-            tools_left: limits.max_tools(),
-            tokens_left: budget,
-            selection: Selection::default(),
-        };
-        let tokens = filter.pins.iter().map(|&pin| selector.cost(pin)).sum();
-        if tokens > budget {
-            return Err(Error::PinsOverBudget { tokens, budget });
-        }
-        for &pin in &filter.pins {
-            selector.take_first(pin);
-        }
-        for &tool in asked_for {
-            let listed = selector.selection.tools.iter().any(|entry| entry.0 == tool);
-            if !listed && selector.cost(tool) <= selector.tokens_left {
-                selector.take_first(tool);
-            }
-        }
-        let ranked_from = selector.selection.tools.len();
-        if !filter.groups.is_empty() {
-            selector.fill_shares(&filter.groups, &limits.size.shares);
-        }
-        selector.fill(&mut |_, _| true);
-        let mut selection = selector.selection;
-        selection.tools[ranked_from..].sort_unstable_by(best_first);
-        if plain {
-            selection.near_misses.clear();
-        }
-        Ok(selection)
+    }
+    let ranked_from = selector.selection.tools.len();
+    if !filter.groups.is_empty() {
+        selector.fill_shares(&filter.groups, &limits.size.shares);
+    }
+    selector.fill(&mut |_, _| true);
+    let mut selection = selector.selection;
+    selection.tools[ranked_from..].sort_unstable_by(best_first);
+    if plain {
+        selection.near_misses.clear();
+    }
+    Ok(selection)
 }
 
 impl Selector<'_> {

@@ -33,71 +33,71 @@ struct Line<'a> {
 }
 
 pub(crate) fn digest(engine: &Engine, max_chars: usize, limits: &Limits) -> Result<String, Error> {
-        let logged = uses(&engine.tracker)?;
-        let mut snapshot = engine.snapshot();
-        let from_history = snapshot.catalog().is_empty();
-        if from_history {
-            let served = logged.keys().filter(|name| split_server(name).0.is_some());
-            let tools = served.map(|name| crate::Tool::new(without_mcp(name), ""));
-            snapshot = snapshot.for_catalog(tools.collect()).into();
-        }
-        let mut uses: BTreeMap<&str, Use> = BTreeMap::new();
-        for (name, used) in logged
-            .iter()
-            .filter(|(name, _)| !from_history || split_server(name).0.is_some())
-        {
-            if let Some(tool) = snapshot.catalog().resolve(name) {
-                uses.entry(tool.name()).or_default().add(*used);
-            }
-        }
-        let mut lines: BTreeMap<(&str, bool), Line> = BTreeMap::new();
-        for (_, tool) in snapshot.filter(limits)?.allowed(snapshot.catalog()) {
-            let used = uses.get(tool.name()).copied().unwrap_or_default();
-            let line = lines
-                .entry((tool.server().unwrap_or(tool.name()), tool.server().is_some()))
-                .or_default();
-            line.total.add(used);
-            line.tools.push((
-                tool.server()
-                    .map_or(tool.description(), |_| split_server(tool.name()).1),
-                used,
-            ));
-        }
-        let most = lines.values().map(|line| line.total.this_week).max().unwrap_or(0);
-        let mut lines: Vec<_> = lines.into_iter().collect();
-        lines.sort_by(|(_, a), (_, b)| {
-            b.total
-                .score(most)
-                .total_cmp(&a.total.score(most))
-                .then(b.total.ever.cmp(&a.total.ever))
-        });
-        let lines: Vec<_> = lines
-            .into_iter()
-            .map(|((name, is_server), line)| line.text(name, is_server))
-            .collect();
-        Ok(fit(&lines, max_chars))
+    let logged = uses(&engine.tracker)?;
+    let mut snapshot = engine.snapshot();
+    let from_history = snapshot.catalog().is_empty();
+    if from_history {
+        let served = logged.keys().filter(|name| split_server(name).0.is_some());
+        let tools = served.map(|name| crate::Tool::new(without_mcp(name), ""));
+        snapshot = snapshot.for_catalog(tools.collect()).into();
     }
+    let mut uses: BTreeMap<&str, Use> = BTreeMap::new();
+    for (name, used) in logged
+        .iter()
+        .filter(|(name, _)| !from_history || split_server(name).0.is_some())
+    {
+        if let Some(tool) = snapshot.catalog().resolve(name) {
+            uses.entry(tool.name()).or_default().add(*used);
+        }
+    }
+    let mut lines: BTreeMap<(&str, bool), Line> = BTreeMap::new();
+    for (_, tool) in snapshot.filter(limits)?.allowed(snapshot.catalog()) {
+        let used = uses.get(tool.name()).copied().unwrap_or_default();
+        let line = lines
+            .entry((tool.server().unwrap_or(tool.name()), tool.server().is_some()))
+            .or_default();
+        line.total.add(used);
+        line.tools.push((
+            tool.server()
+                .map_or(tool.description(), |_| split_server(tool.name()).1),
+            used,
+        ));
+    }
+    let most = lines.values().map(|line| line.total.this_week).max().unwrap_or(0);
+    let mut lines: Vec<_> = lines.into_iter().collect();
+    lines.sort_by(|(_, a), (_, b)| {
+        b.total
+            .score(most)
+            .total_cmp(&a.total.score(most))
+            .then(b.total.ever.cmp(&a.total.ever))
+    });
+    let lines: Vec<_> = lines
+        .into_iter()
+        .map(|((name, is_server), line)| line.text(name, is_server))
+        .collect();
+    Ok(fit(&lines, max_chars))
+}
 
-    fn uses(tracker: &CoOccurrenceTracker) -> Result<BTreeMap<String, Use>, Error> {
-        let (now, mut uses) = (tracker.now(), BTreeMap::<String, Use>::new());
-        tracker.for_each_entry(|entry| {
-            let Entry::Session(transcript) = entry else {
-                return ControlFlow::Continue(());
-            };
-            for call in transcript.turns.into_iter().flat_map(|turn| turn.calls) {
-                let age = call
-                    .at
-                    .and_then(|at| now.duration_since(at).ok())
-                    .unwrap_or_default();
-                uses.entry(call.tool).or_default().add(Use {
-                    this_week: u64::from(age <= WEEK),
-                    ever: 1,
-                    idle_for: Some(age),
-                });
-            }
-            ControlFlow::Continue(())
-        })?;
-        Ok(uses)
+fn uses(tracker: &CoOccurrenceTracker) -> Result<BTreeMap<String, Use>, Error> {
+    let (now, mut uses) = (tracker.now(), BTreeMap::<String, Use>::new());
+    tracker.for_each_entry(|entry| {
+        let Entry::Session(transcript) = entry else {
+            return ControlFlow::Continue(());
+        };
+        for call in transcript.turns.into_iter().flat_map(|turn| turn.calls) {
+            let age = call
+                .at
+                .and_then(|at| now.duration_since(at).ok())
+                .unwrap_or_default();
+            uses.entry(call.tool).or_default().add(Use {
+                this_week: u64::from(age <= WEEK),
+                ever: 1,
+                idle_for: Some(age),
+            });
+        }
+        ControlFlow::Continue(())
+    })?;
+    Ok(uses)
 }
 
 impl Use {

@@ -80,11 +80,17 @@ impl RouterBuilder {
 
     /// Indexes the catalog, opens the store, and for [`Weight::Auto`] loads or fits the weights.
     pub fn build(self) -> Result<Router, Error> {
-        let for_auto = [("signals", !self.signals.is_empty()), ("embeddings", self.embedder.is_some())];
+        let for_auto = [
+            ("signals", !self.signals.is_empty()),
+            ("embeddings", self.embedder.is_some()),
+        ];
         let for_auto = for_auto.into_iter().find(|&(_, is_set)| is_set);
         let weight = self.weight.or(for_auto.map(|_| Weight::Auto)).unwrap_or_default();
         if let Some((key, _)) = for_auto.filter(|_| weight != Weight::Auto) {
-            return Err(Error::setting(key, format!("only the auto weight uses {key}; leave the weight out")));
+            return Err(Error::setting(
+                key,
+                format!("only the auto weight uses {key}; leave the weight out"),
+            ));
         }
         let tracker = match self.history {
             Some(HistorySource::Folder(folder)) => CoOccurrenceTracker::open(folder)?,

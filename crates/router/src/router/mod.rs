@@ -48,7 +48,13 @@ impl Router {
     ) -> Result<Shortlist, Error> {
         let snapshot = self.0.snapshot();
         // A tool that the catalog has lost keeps its place, so that the change is seen.
-        let tool = |name: &str| snapshot.catalog().resolve(name).cloned().unwrap_or_else(|| Tool::new(name, ""));
+        let tool = |name: &str| {
+            snapshot
+                .catalog()
+                .resolve(name)
+                .cloned()
+                .unwrap_or_else(|| Tool::new(name, ""))
+        };
         self.0.route(Route {
             shown: &Vec::from_iter(shown.iter().map(|name| tool(name.as_ref()))),
             found: &Vec::from_iter(found.iter().map(AsRef::as_ref)),

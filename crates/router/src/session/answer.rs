@@ -45,7 +45,10 @@ impl Session {
         let mut conversation = self.lock();
         let mut view = self.view(&mut conversation, None, limits)?;
         // Finds come on top of a shortlist's `k`, but count toward a working set's.
-        let max_finds = limits.working_set.and(limits.size.k).map_or(KEPT_FINDS, |k| k.min(KEPT_FINDS));
+        let max_finds = limits
+            .working_set
+            .and(limits.size.k)
+            .map_or(KEPT_FINDS, |k| k.min(KEPT_FINDS));
         let room = max_finds.saturating_sub(conversation.new_finds().count());
         view.limits.size.k = Some(TOOLS_PER_SEARCH);
         let result = conversation.search(&view, &[query], room)?;
@@ -53,7 +56,9 @@ impl Session {
             conversation.add_find(hit.name(), hit.tokens().unwrap_or(0));
         }
         if conversation.is_stepped {
-            conversation.searches.push(head(query, MAX_QUERY_BYTES).to_owned());
+            conversation
+                .searches
+                .push(head(query, MAX_QUERY_BYTES).to_owned());
             conversation.save();
         }
         Ok(result)
@@ -104,10 +109,19 @@ impl Session {
         let mut view = self.view(&mut self.lock(), None, limits)?;
         // The `k` of a working set bounds a whole conversation's list, which is far more than a search should find.
         if limits.working_set.is_some() {
-            view.limits.size.k = Some(limits.size.k.map_or(TOOLS_PER_SEARCH, |k| k.min(TOOLS_PER_SEARCH)));
+            view.limits.size.k = Some(
+                limits
+                    .size
+                    .k
+                    .map_or(TOOLS_PER_SEARCH, |k| k.min(TOOLS_PER_SEARCH)),
+            );
         }
         let mut so_far = Conversation::default();
-        so_far.restart(0, &Transcript::new([Turn::default().with_calls(calls)]), Vec::new());
+        so_far.restart(
+            0,
+            &Transcript::new([Turn::default().with_calls(calls)]),
+            Vec::new(),
+        );
         so_far.rank_query(&view.engine, query, &view.limits)
     }
 }
@@ -126,8 +140,16 @@ impl SearchResult {
 
 impl fmt::Display for SearchResult {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut lines = Vec::from_iter(self.hits.first().map(|_| "These tools can now be called:".to_owned()));
-        lines.extend(self.hits.iter().map(|hit| format!("- {}: {}", hit.name(), summary(hit.tool()))));
+        let mut lines = Vec::from_iter(
+            self.hits
+                .first()
+                .map(|_| "These tools can now be called:".to_owned()),
+        );
+        lines.extend(
+            self.hits
+                .iter()
+                .map(|hit| format!("- {}: {}", hit.name(), summary(hit.tool()))),
+        );
         lines.extend(self.left_out.iter().map(why_left_out));
         if lines.is_empty() {
             return f.write_str("No tool matches. Try other words.");

@@ -59,13 +59,21 @@ pub(super) struct Find {
 
 impl Conversation {
     pub(super) fn new(key: u64) -> Self {
-        Self { key, position: Position::new(key), ..Self::default() }
+        Self {
+            key,
+            position: Position::new(key),
+            ..Self::default()
+        }
     }
 
     /// Starts again as one that has got as far as `transcript`, and whose last list was `shown`.
     pub(super) fn restart(&mut self, key: u64, transcript: &Transcript, shown: Vec<Tool>) {
-        *self = Self { access: Arc::clone(&self.access), ..Self::new(key) };
-        head(&transcript.system_prompt, SYSTEM_PROMPT_BYTES).clone_into(&mut self.transcript_mut().system_prompt);
+        *self = Self {
+            access: Arc::clone(&self.access),
+            ..Self::new(key)
+        };
+        head(&transcript.system_prompt, SYSTEM_PROMPT_BYTES)
+            .clone_into(&mut self.transcript_mut().system_prompt);
         for turn in &transcript.turns {
             self.ask(&turn.before, &turn.request);
             turn.calls.iter().for_each(|call| self.add_call(call.clone()));

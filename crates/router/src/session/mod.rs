@@ -24,7 +24,9 @@ use std::sync::Arc;
 
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use toolcue_catalog::Tool;
-use toolcue_cooccur::{Call, CoOccurrenceTracker, Outcome, Placement, Recorder, StoreError, Transcript, Turn};
+use toolcue_cooccur::{
+    Call, CoOccurrenceTracker, Outcome, Placement, Recorder, StoreError, Transcript, Turn,
+};
 
 use self::conversation::Conversation;
 pub use self::pool::SessionPool;
@@ -69,7 +71,10 @@ impl Recording {
     fn new(tracker: &CoOccurrenceTracker, name: Option<&str>, turns: &[Turn]) -> Self {
         let mut recorder = name.map_or_else(|| tracker.session(), |name| tracker.session_named(name));
         turns.iter().for_each(|turn| recorder.ask(&turn.request));
-        Self { recorder, process: std::process::id() }
+        Self {
+            recorder,
+            process: std::process::id(),
+        }
     }
 }
 
@@ -98,7 +103,10 @@ impl Shared {
 
 impl Session {
     pub(crate) fn of_router(engine: Arc<Engine>, name: Option<&str>) -> Self {
-        Self { shared: Shared::new(&engine.tracker, name), source: Source::Router(engine) }
+        Self {
+            shared: Shared::new(&engine.tracker, name),
+            source: Source::Router(engine),
+        }
     }
 
     pub(crate) fn of_run(run: Run, name: Option<&str>) -> Self {
@@ -107,7 +115,10 @@ impl Session {
             Some((pool, key)) => pool.get_or_start(key, start),
             None => start(),
         };
-        Self { shared, source: Source::Run(Arc::new(run)) }
+        Self {
+            shared,
+            source: Source::Run(Arc::new(run)),
+        }
     }
 
     /// Starts a turn with what the user asked.
@@ -145,7 +156,12 @@ impl Session {
 
     fn record_in(&self, conversation: &mut Conversation, mut call: Call) -> Result<(), Error> {
         let engine = self.engine(conversation);
-        let name = engine.snapshot().catalog().resolve(&call.tool).map_or(&*call.tool, Tool::name).to_owned();
+        let name = engine
+            .snapshot()
+            .catalog()
+            .resolve(&call.tool)
+            .map_or(&*call.tool, Tool::name)
+            .to_owned();
         if call.placement == Placement::Unknown {
             call.placement = conversation.placement(&name);
         }
@@ -165,7 +181,9 @@ impl Session {
             return Ok(written?);
         };
         let topic = format!("store {:?}", self.shared.tracker.path());
-        run.tenants.notices.warn(&topic, || format!("toolcue goes on without storing calls: {error}"));
+        run.tenants.notices.warn(&topic, || {
+            format!("toolcue goes on without storing calls: {error}")
+        });
         Ok(())
     }
 
@@ -177,7 +195,10 @@ impl Session {
 /// Lists the tools for a model call, and notes that the model was shown them.
 fn route(view: &View, conversation: &mut Conversation) -> Result<Shortlist, Error> {
     // A working set holds the earlier finds already.
-    let finds = conversation.finds.iter().filter(|find| find.is_new || view.limits.working_set.is_none());
+    let finds = conversation
+        .finds
+        .iter()
+        .filter(|find| find.is_new || view.limits.working_set.is_none());
     let shortlist = view.engine.route(Route {
         shown: conversation.shown(),
         found: &Vec::from_iter(finds.map(|find| find.name.as_str())),
@@ -189,7 +210,9 @@ fn route(view: &View, conversation: &mut Conversation) -> Result<Shortlist, Erro
 
 impl fmt::Debug for Session {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Session").field("transcript", &self.transcript()).finish_non_exhaustive()
+        f.debug_struct("Session")
+            .field("transcript", &self.transcript())
+            .finish_non_exhaustive()
     }
 }
 

@@ -9,15 +9,16 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use toolcue_catalog::Tool;
-use toolcue_cooccur::internal::{CONTEXT_BYTES, head, history, try_record};
+use toolcue_cooccur::internal::{CONTEXT_BYTES, head, history, refresh, try_record};
 use toolcue_cooccur::{Call, Outcome, Placement, StoreError};
 
 use super::{Conversation, SearchResult, Session, Shared};
 use crate::engine::Route;
 use crate::{Error, Limits};
 
-/// The least probability at which a schema is sent unasked.
-pub const DEFAULT_CONFIDENCE: f32 = 0.3;
+/// The least probability at which a schema is sent unasked. On training sessions, each search that it saved
+/// cost about 440 tokens of unused schemas, and each further one at half this value about 1,500.
+pub const DEFAULT_CONFIDENCE: f32 = 0.1;
 /// A model is trusted to remember this many schemas.
 const KEPT_SCHEMAS: usize = 256;
 /// Of the searches since the last call, this many become turns.
@@ -79,7 +80,10 @@ impl Relay {
 impl RelayedSearch {
     /// One that no session has claimed.
     pub fn new(queries: Vec<(String, Vec<Tool>)>) -> Arc<Self> {
-        Arc::new(Self { queries, is_claimed: AtomicBool::new(false) })
+        Arc::new(Self {
+            queries,
+            is_claimed: AtomicBool::new(false),
+        })
     }
 }
 
@@ -88,7 +92,9 @@ impl Conversation {
     /// stands in if none found it.
     fn ask_for(&mut self, tool: &str, search: Arc<RelayedSearch>, current: Option<usize>) {
         let rank_in = |at: usize| search.queries[at].1.iter().position(|found| found.name() == tool);
-        let best = (0..search.queries.len()).filter_map(|at| Some((rank_in(at)?, Some(at) != current, at))).min();
+        let best = (0..search.queries.len())
+            .filter_map(|at| Some((rank_in(at)?, Some(at) != current, at)))
+            .min();
         let at = best.map(|(.., at)| at).or(current).unwrap_or(0);
         if let Some((query, found)) = search.queries.get(at).filter(|_| Some(at) != current) {
             self.ask("", query);
@@ -136,7 +142,13 @@ impl Session {
     }
 
     /// What to send unasked with the answer to this search. See [`Session::likely_after_call`].
-    pub fn likely_after_search(&self, query: &str, found: &SearchResult, limits: &Limits, bounds: (f32, usize)) -> Result<Vec<LikelyTool>, Error> {
+    pub fn likely_after_search(
+        &self,
+        query: &str,
+        found: &SearchResult,
+        limits: &Limits,
+        bounds: (f32, usize),
+    ) -> Result<Vec<LikelyTool>, Error> {
         let mut after = self.lock().clone();
         after.ask("", query);
         self.likely(after, &found.names(), limits, bounds)
@@ -145,21 +157,41 @@ impl Session {
     /// What to send unasked with the result of this call, which has not finished yet. That is each tool that the
     /// model lacks and the rest of the conversation is likely to use, the likeliest first. `bounds` are the least
     /// probability and the most tokens.
-    pub fn likely_after_call(&self, called: &str, limits: &Limits, bounds: (f32, usize)) -> impl FnOnce() -> Result<Vec<LikelyTool>, Error> + use<> {
+    pub fn likely_after_call(
+        &self,
+        called: &str,
+        limits: &Limits,
+        bounds: (f32, usize),
+    ) -> impl FnOnce() -> Result<Vec<LikelyTool>, Error> + use<> {
         // The copy is taken now, since the call may finish before the caller's thread gets to the work.
-        let (session, mut after, called, limits) = (self.clone(), self.lock().clone(), called.to_owned(), limits.clone());
+        let (session, mut after, called, limits) = (
+            self.clone(),
+            self.lock().clone(),
+            called.to_owned(),
+            limits.clone(),
+        );
         move || {
             after.add_call(Call::new(&called, Outcome::Ok));
             session.likely(after, &[&called], &limits, bounds)
         }
     }
 
-    fn likely(&self, mut after: Conversation, known: &[&str], limits: &Limits, (least, mut tokens): (f32, usize)) -> Result<Vec<LikelyTool>, Error> {
+    fn likely(
+        &self,
+        mut after: Conversation,
+        known: &[&str],
+        limits: &Limits,
+        (least, mut tokens): (f32, usize),
+    ) -> Result<Vec<LikelyTool>, Error> {
+        refresh(&self.shared.tracker);
         if known.is_empty() || history(&self.shared.tracker).name_count() == 0 {
             return Ok(Vec::new());
         }
         let view = self.view(&mut after, None, limits)?;
-        let route = Route { found: known, ..Route::new(&after.transcript, &view.limits, Some(after.key)) };
+        let route = Route {
+            found: known,
+            ..Route::new(&after.transcript, &view.limits, Some(after.key))
+        };
         let mut likely = Vec::new();
         for (tool, probability, cost) in view.engine.likely_tools(route, least)? {
             if cost <= tokens && !known.contains(&tool.name()) && !after.relay.holds(&tool) {
@@ -182,9 +214,20 @@ impl Session {
             conversation.ask_for(tool, search, Some(at));
         }
         let mut call = Call::new(tool, Outcome::Failed);
-        let came_unasked = conversation.relay.held.iter().any(|(held, is_unasked)| *is_unasked && held.name() == tool);
-        call.placement = if came_unasked { Placement::Rank(1) } else { conversation.placement(tool) };
-        PendingCall { call, steps_before: conversation.steps }
+        let came_unasked = conversation
+            .relay
+            .held
+            .iter()
+            .any(|(held, is_unasked)| *is_unasked && held.name() == tool);
+        call.placement = if came_unasked {
+            Placement::Rank(1)
+        } else {
+            conversation.placement(tool)
+        };
+        PendingCall {
+            call,
+            steps_before: conversation.steps,
+        }
     }
 
     /// Adds the call to the conversation. The start of `result` informs its later searches, and is never stored.
@@ -199,7 +242,11 @@ impl Session {
         head(result, CONTEXT_BYTES).clone_into(&mut with_result.result);
         conversation.add_call(with_result);
         let requests = std::mem::take(&mut conversation.relay.unwritten);
-        UnwrittenCall { session: Arc::clone(&self.shared), requests, call }
+        UnwrittenCall {
+            session: Arc::clone(&self.shared),
+            requests,
+            call,
+        }
     }
 }
 

@@ -58,7 +58,10 @@ fn key(text: &str) -> Option<u64> {
 
 impl Position {
     pub(super) fn new(task: u64) -> Self {
-        Self { task, ..Self::default() }
+        Self {
+            task,
+            ..Self::default()
+        }
     }
 
     pub(super) fn begin_step(&mut self, input: &StepInput<'_>) {
@@ -76,7 +79,12 @@ impl Position {
 
 impl Conversation {
     pub(super) fn save(&mut self) {
-        let names = |is_new: bool| self.finds.iter().filter(move |find| find.is_new == is_new).map(|find| find.name.clone());
+        let names = |is_new: bool| {
+            self.finds
+                .iter()
+                .filter(move |find| find.is_new == is_new)
+                .map(|find| find.name.clone())
+        };
         let saved = SavedState {
             task: format!("{:016x}", self.position.task),
             session: format!("{:016x}", self.key),
@@ -119,12 +127,19 @@ impl Session {
     pub fn resume(&self, transcript: &Transcript, shown: &[impl AsRef<str>]) {
         let mut conversation = self.lock();
         let snapshot = self.engine(&conversation).snapshot();
-        let shown = shown.iter().filter_map(|name| snapshot.catalog().resolve(name.as_ref()).cloned());
+        let shown = shown
+            .iter()
+            .filter_map(|name| snapshot.catalog().resolve(name.as_ref()).cloned());
         self.restart(&mut conversation, transcript.clone(), false, shown.collect());
     }
 
     /// Takes in what the messages say since the last model call: the calls, the text around them, and a new request.
-    pub(super) fn follow(&self, conversation: &mut Conversation, view: &View, input: &StepInput<'_>) -> Result<(), Error> {
+    pub(super) fn follow(
+        &self,
+        conversation: &mut Conversation,
+        view: &View,
+        input: &StepInput<'_>,
+    ) -> Result<(), Error> {
         conversation.is_stepped = true;
         if let Some(latest) = latest_request(input.messages) {
             let (turn, request) = (turn_hash(input, latest), clipped(&latest.request));
@@ -137,7 +152,12 @@ impl Session {
             }
             conversation.add_text_from(input.messages);
             // A turn's number changes when old messages are dropped, and its id when a paused run is resumed.
-            let goes_on = !latest.calls.is_empty() && conversation.transcript.turns.last().is_some_and(|own| own.request == request);
+            let goes_on = (!latest.calls.is_empty() || conversation.position.turn.is_none())
+                && conversation
+                    .transcript
+                    .turns
+                    .last()
+                    .is_some_and(|own| own.request == request);
             if conversation.position.turn.replace(turn) != Some(turn) && !goes_on {
                 self.shared.recorder(conversation).ask(&latest.request);
                 // The conversation outlives its run, so it keeps only what ranking reads.
@@ -152,16 +172,28 @@ impl Session {
 
     /// Starts again from the messages and their state, unless this process gave that. With `is_calling`, the calls
     /// of the last step have not been recorded yet.
-    pub(super) fn catch_up(&self, conversation: &mut Conversation, view: &View, input: &StepInput<'_>, is_calling: bool) {
+    pub(super) fn catch_up(
+        &self,
+        conversation: &mut Conversation,
+        view: &View,
+        input: &StepInput<'_>,
+        is_calling: bool,
+    ) {
         let latest = input.states.last();
-        if conversation.position.is_at(latest.map(String::as_str)) {
+        // A session that has routed or resumed without any state has its list already.
+        if conversation.position.is_at(latest.map(String::as_str))
+            || (latest.is_none() && conversation.shown.is_some())
+        {
             return;
         }
         let saved = self.read_states(input.states);
         let turns = &input.messages.turns;
         let mut so_far = Transcript::new(turns[turns.len().saturating_sub(KEPT_TURNS)..].to_vec());
         so_far.system_prompt.clone_from(&input.messages.system_prompt);
-        let last_step = turns.last().and_then(|turn| turn.steps().next_back()).map_or(0, <[Call]>::len);
+        let last_step = turns
+            .last()
+            .and_then(|turn| turn.steps().next_back())
+            .map_or(0, <[Call]>::len);
         if is_calling && let Some(turn) = so_far.turns.last_mut() {
             turn.calls.truncate(turn.calls.len() - last_step);
         }
@@ -171,10 +203,19 @@ impl Session {
         let is_stored = last_step > 0 && turns.last().is_some_and(|turn| self.is_stored(turn, &saved));
         // A tool that has left the list stays on the previous one, so that the change is seen.
         let tool = |name: &String| view.tool(name).cloned().unwrap_or_else(|| Tool::new(name, ""));
-        self.restart(conversation, so_far, is_stored, saved.tools.iter().map(tool).collect());
+        self.restart(
+            conversation,
+            so_far,
+            is_stored,
+            saved.tools.iter().map(tool).collect(),
+        );
 
         for (names, is_new) in [(&saved.found, false), (&saved.promised, true)] {
-            for name in names.iter().rev().filter(|name| last_step > 0 && view.tool(name).is_some()) {
+            for name in names
+                .iter()
+                .rev()
+                .filter(|name| last_step > 0 && view.tool(name).is_some())
+            {
                 conversation.add_find(name, 0);
                 conversation.finds[0].is_new = is_new;
             }
@@ -194,24 +235,44 @@ impl Session {
 
     /// The latest state, with the finds of every search of its step. Searches that ran side by side each saved theirs.
     fn read_states(&self, states: &[String]) -> SavedState {
-        let mut read = states.iter().rev().map(|state| serde_json::from_str::<SavedState>(state));
-        let mut latest = read.next().transpose().unwrap_or_else(|error| {
-            let warning = || format!("toolcue starts a new tool list, since the saved state cannot be read: {error}");
-            self.notices().inspect(|notices| notices.warn("state", warning));
-            None
-        }).unwrap_or_default();
+        let mut read = states
+            .iter()
+            .rev()
+            .map(|state| serde_json::from_str::<SavedState>(state));
+        let mut latest = read
+            .next()
+            .transpose()
+            .unwrap_or_else(|error| {
+                let warning = || {
+                    format!("toolcue starts a new tool list, since the saved state cannot be read: {error}")
+                };
+                self.notices().inspect(|notices| notices.warn("state", warning));
+                None
+            })
+            .unwrap_or_default();
         let step = latest.step;
-        for earlier in read.map_while(Result::ok).take_while(|earlier| earlier.step == step) {
+        for earlier in read
+            .map_while(Result::ok)
+            .take_while(|earlier| earlier.step == step)
+        {
             latest.promised.extend(earlier.promised);
         }
         latest
     }
 
     /// Records as a new session from here on. `is_stored` says that the store has the last request already.
-    fn restart(&self, conversation: &mut Conversation, mut so_far: Transcript, is_stored: bool, shown: Vec<Tool>) {
+    fn restart(
+        &self,
+        conversation: &mut Conversation,
+        mut so_far: Transcript,
+        is_stored: bool,
+        shown: Vec<Tool>,
+    ) {
         // A request is stored along with the next call, so those before the last call are there already.
         let latest = so_far.turns.iter().rev().take(RECALLED_REQUESTS);
-        let unstored = latest.take_while(|turn| turn.calls.is_empty() && !is_stored).count();
+        let unstored = latest
+            .take_while(|turn| turn.calls.is_empty() && !is_stored)
+            .count();
         let unstored = &so_far.turns[so_far.turns.len() - unstored..];
         let recording = Recording::new(&self.shared.tracker, self.shared.name.as_deref(), unstored);
         for turn in &mut so_far.turns {
@@ -226,7 +287,9 @@ impl Session {
         let tracker = &self.shared.tracker;
         let (session, request) = (key(&saved.session), stored_request(tracker, &turn.request));
         refresh(tracker);
-        let episode = history(tracker).episodes().rfind(|episode| Some(episode.session) == session);
+        let episode = history(tracker)
+            .episodes()
+            .rfind(|episode| Some(episode.session) == session);
         episode.is_some_and(|episode| episode.turns.last().is_some_and(|last| *last.request == *request))
     }
 }
@@ -258,4 +321,3 @@ fn keep_calls(turn: &mut Turn, keeps: impl Fn(&Call) -> bool) {
         stays
     });
 }
-

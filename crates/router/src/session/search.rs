@@ -73,18 +73,16 @@ impl Conversation {
         query: &str,
         limits: &Limits,
     ) -> Result<Shortlist, Error> {
-        let mut calls: Vec<_> = self.transcript
-            .calls()
-            .rev()
-            .take(KEPT_CALLS)
-            .cloned()
-            .collect();
+        let mut calls: Vec<_> = self.transcript.calls().rev().take(KEPT_CALLS).cloned().collect();
         calls.reverse();
         let mut transcript = Transcript::new([Turn::new(query)]);
         if !calls.is_empty() {
             transcript.turns.insert(0, Turn::new("").with_calls(calls));
         }
-        let limits = Limits { working_set: None, ..limits.clone() };
+        let limits = Limits {
+            working_set: None,
+            ..limits.clone()
+        };
         engine.route(Route::new(&transcript, &limits, Some(self.key)))
     }
 
@@ -99,8 +97,15 @@ impl Conversation {
         queries: &[impl AsRef<str>],
         max_new_tools: usize,
     ) -> Result<SearchResult, Error> {
-        let size = Size { budget: None, shares: Vec::new(), ..limits.size.clone() };
-        let unbudgeted = Limits { size, ..limits.filters_only() };
+        let size = Size {
+            budget: None,
+            shares: Vec::new(),
+            ..limits.size.clone()
+        };
+        let unbudgeted = Limits {
+            size,
+            ..limits.filters_only()
+        };
         let k = unbudgeted.max_tools();
         let rank = |query: &str, k: usize, budget: Option<usize>| {
             let limits = unbudgeted.clone().k(k);

@@ -79,8 +79,13 @@ impl Session {
     pub fn step(&self, input: StepInput<'_>, limits: &Limits) -> Result<Step, Error> {
         let conversation = &mut *self.lock();
         let mut view = self.view(conversation, input.tools, limits)?;
-        if let Some(name) = self.options().search_tool().filter(|name| conversation.access.list.contains(name)) {
-            let reason = format!("the agent has its own tool {name:?}; give toolcue's another name with search_tool=");
+        if let Some(name) = self
+            .options()
+            .search_tool()
+            .filter(|name| conversation.access.list.contains(name))
+        {
+            let reason =
+                format!("the agent has its own tool {name:?}; give toolcue's another name with search_tool=");
             return Err(Error::setting("search_tool", reason));
         }
         self.catch_up(conversation, &view, &input, input.records_calls);
@@ -88,8 +93,14 @@ impl Session {
 
         let mode = self.options().mode;
         self.fit_to_model(&mut view, &input);
-        let report = (mode != AdapterMode::Record).then(|| self.list(conversation, &view, &input)).transpose()?;
-        let mut step = Step { send: Vec::new(), reveal: Vec::new(), report };
+        let report = (mode != AdapterMode::Record)
+            .then(|| self.list(conversation, &view, &input))
+            .transpose()?;
+        let mut step = Step {
+            send: Vec::new(),
+            reveal: Vec::new(),
+            report,
+        };
         match &step.report {
             Some(report) if mode == AdapterMode::Narrow => {
                 if view.limits.working_set == Some(Delivery::Inline) && report.reason != ChangeReason::First {
@@ -97,7 +108,12 @@ impl Session {
                 }
                 let mut seen = HashSet::new();
                 let is_allowed = |name: &&String| view.tool(name).is_some();
-                let names = input.passed.iter().filter(is_allowed).chain(&report.tools).chain(input.required.iter().filter(is_allowed));
+                let names = input
+                    .passed
+                    .iter()
+                    .filter(is_allowed)
+                    .chain(&report.tools)
+                    .chain(input.required.iter().filter(is_allowed));
                 step.send = names.filter(|&name| seen.insert(name)).cloned().collect();
             }
             _ => step.send = conversation.access.allowed_names().map(str::to_owned).collect(),
@@ -116,8 +132,10 @@ impl Session {
         let limits = &mut view.limits;
         if limits.working_set == Some(Delivery::Inline) && !input.can_reveal {
             limits.working_set = Some(Delivery::List);
-            let warning = "toolcue sends the working set as a list, since this model cannot be given tools inline";
-            self.notices().inspect(|notices| notices.warn("inline", || warning.to_owned()));
+            let warning =
+                "toolcue sends the working set as a list, since this model cannot be given tools inline";
+            self.notices()
+                .inspect(|notices| notices.warn("inline", || warning.to_owned()));
         }
         let may_be_openai = matches!(limits.form.provider, Provider::Mcp | Provider::OpenAi);
         if limits.working_set == Some(Delivery::List) && limits.size.k.is_none() && may_be_openai {
@@ -129,13 +147,25 @@ impl Session {
     }
 
     /// Routes, and records and reports how the list came to be.
-    fn list(&self, conversation: &mut Conversation, view: &View, input: &StepInput<'_>) -> Result<StepReport, Error> {
-        let (shadow, is_working_set) = (self.options().mode == AdapterMode::Shadow, view.limits.working_set.is_some());
+    fn list(
+        &self,
+        conversation: &mut Conversation,
+        view: &View,
+        input: &StepInput<'_>,
+    ) -> Result<StepReport, Error> {
+        let (shadow, is_working_set) = (
+            self.options().mode == AdapterMode::Shadow,
+            view.limits.working_set.is_some(),
+        );
         let missed = std::mem::take(&mut conversation.missed);
         // In shadow mode, a tool that was missed is one that the model would have searched for. Taken in like a find,
         // a required tool changes a working set once, and not again when it is let go.
-        let owed = missed.iter().filter(|_| shadow).chain(input.required.iter().filter(|_| is_working_set));
-        owed.filter(|name| view.tool(name).is_some()).for_each(|name| conversation.take_in(name));
+        let owed = missed
+            .iter()
+            .filter(|_| shadow)
+            .chain(input.required.iter().filter(|_| is_working_set));
+        owed.filter(|name| view.tool(name).is_some())
+            .for_each(|name| conversation.take_in(name));
         let has_finds = conversation.new_finds().next().is_some();
         let (is_first, before) = (conversation.shown.is_none(), conversation.shown().to_vec());
 
@@ -150,14 +180,16 @@ impl Session {
             ChangeReason::Tools
         } else if has_finds {
             ChangeReason::Search
-        } else if conversation.transcript.turns.last().is_none_or(|turn| turn.calls.is_empty()) {
+        } else if conversation
+            .transcript
+            .turns
+            .last()
+            .is_none_or(|turn| turn.calls.is_empty())
+        {
             ChangeReason::Request
         } else {
             ChangeReason::Calls
         };
-        if let Some(notices) = self.notices().filter(|_| !is_first && !is_working_set) {
-            notices.count_later_step(reason != ChangeReason::Kept);
-        }
         let costs = shortlist.evidence.text.costs();
         let report = StepReport {
             conversation: match (&self.shared.name, input.subagent) {
@@ -169,7 +201,11 @@ impl Session {
             removed: only_in(&previous, &tools),
             tools: tools.into_iter().map(str::to_owned).collect(),
             reason,
-            tokens: shortlist.hits().iter().map(|hit| costs.each[hit.id as usize]).sum(),
+            tokens: shortlist
+                .hits()
+                .iter()
+                .map(|hit| costs.each[hit.id as usize])
+                .sum(),
             catalog_tokens: costs.total,
             searches: std::mem::take(&mut conversation.searches),
             missed,

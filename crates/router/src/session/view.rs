@@ -40,10 +40,17 @@ pub(super) struct View {
 impl View {
     /// The allowed tool of this name, as the catalog or a provider spells it.
     pub(super) fn tool(&self, name: &str) -> Option<&Tool> {
-        let at = self.snapshot.index.resolve(name).filter(|&at| self.filter.admits(at))?;
+        let at = self
+            .snapshot
+            .index
+            .resolve(name)
+            .filter(|&at| self.filter.admits(at))?;
         // `resolve` also takes another server's tool for this one, which must not get it run.
         Some(self.snapshot.tool(at)).filter(|tool| {
-            tool.name() == name || [Provider::OpenAi, Provider::Anthropic, Provider::Gemini].iter().any(|&provider| tool.name_for(provider) == name)
+            tool.name() == name
+                || [Provider::OpenAi, Provider::Anthropic, Provider::Gemini]
+                    .iter()
+                    .any(|&provider| tool.name_for(provider) == name)
         })
     }
 
@@ -59,7 +66,10 @@ impl Session {
         let Source::Run(run) = &self.source else {
             return Limits::new();
         };
-        let mut limits = Limits { filters: Filters::default(), ..run.tenants.limits.clone() };
+        let mut limits = Limits {
+            filters: Filters::default(),
+            ..run.tenants.limits.clone()
+        };
         limits.size.pins.clear();
         limits
     }
@@ -94,21 +104,35 @@ impl Session {
         Ok(Access::new(&alone, &run.filters, &run.tenants.limits, &unheard)?.allows(name))
     }
 
-    pub(super) fn view(&self, conversation: &mut Conversation, tools: Option<&Arc<ToolList>>, limits: &Limits) -> Result<View, Error> {
+    pub(super) fn view(
+        &self,
+        conversation: &mut Conversation,
+        tools: Option<&Arc<ToolList>>,
+        limits: &Limits,
+    ) -> Result<View, Error> {
         self.set_access(conversation, tools)?;
         let (engine, limits) = match &self.source {
             Source::Router(engine) => (Arc::clone(engine), limits.clone()),
             Source::Run(run) => run.tenants.engine_for(&run.store, &conversation.access, limits),
         };
         let snapshot = engine.snapshot();
-        Ok(View { filter: snapshot.filter(&limits)?, snapshot, engine, limits })
+        Ok(View {
+            filter: snapshot.filter(&limits)?,
+            snapshot,
+            engine,
+            limits,
+        })
     }
 
     /// The engine that has the session's tools, allowed or not.
     pub(super) fn engine(&self, conversation: &Conversation) -> Arc<Engine> {
         match &self.source {
             Source::Router(engine) => Arc::clone(engine),
-            Source::Run(run) => run.tenants.engine_for(&run.store, &conversation.access, &Limits::new()).0,
+            Source::Run(run) => {
+                run.tenants
+                    .engine_for(&run.store, &conversation.access, &Limits::new())
+                    .0
+            }
         }
     }
 
@@ -128,7 +152,11 @@ impl Session {
     }
 
     /// Applies the run's filters to `tools`, or else to the adapter's, or else to the last ones.
-    fn set_access(&self, conversation: &mut Conversation, tools: Option<&Arc<ToolList>>) -> Result<(), Error> {
+    fn set_access(
+        &self,
+        conversation: &mut Conversation,
+        tools: Option<&Arc<ToolList>>,
+    ) -> Result<(), Error> {
         let Source::Run(run) = &self.source else {
             return Ok(());
         };
@@ -136,7 +164,10 @@ impl Session {
         let catalog = tenants.catalog.load();
         let tools = tools.or(catalog.as_ref()).unwrap_or(&known.list);
         if !Arc::ptr_eq(tools, &known.list) || run.filters != known.filter {
-            conversation.access = tenants.lists.access(tools, &run.filters, &tenants.limits, &tenants.notices)?;
+            conversation.access =
+                tenants
+                    .lists
+                    .access(tools, &run.filters, &tenants.limits, &tenants.notices)?;
         }
         Ok(())
     }

@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 use toolcue_catalog::Provider;
 
-use crate::snapshot::CatalogSnapshot;
-use crate::limits::compiled::CompiledFilter;
 use crate::ToolId;
+use crate::limits::compiled::CompiledFilter;
+use crate::snapshot::CatalogSnapshot;
 use crate::{Error, Hit, Shortlist, Tool};
 
 pub(crate) fn with_the_rest_deferred(
@@ -58,11 +58,15 @@ pub(crate) fn reveal(hits: &[Hit], provider: Provider, call_id: Option<&str>) ->
     let reference = |tool: &Tool| json!({"type": "tool_reference", "tool_name": tool.name_for(provider)});
     let definition = |tool: &Tool| tool.definition_for(provider);
     Ok(match (deferring(provider)?, call_id) {
-        (Provider::Anthropic, None) => json!({"role": "system", "content": Value::from_iter(tools.map(addition))}),
+        (Provider::Anthropic, None) => {
+            json!({"role": "system", "content": Value::from_iter(tools.map(addition))})
+        }
         (Provider::Anthropic, Some(id)) => {
             json!({"type": "tool_result", "tool_use_id": id, "content": Value::from_iter(tools.map(reference))})
         }
-        (_, None) => json!({"type": "additional_tools", "role": "developer", "tools": Value::from_iter(tools.map(definition))}),
+        (_, None) => {
+            json!({"type": "additional_tools", "role": "developer", "tools": Value::from_iter(tools.map(definition))})
+        }
         (_, Some(id)) => json!({
             "type": "tool_search_output", "execution": "client", "call_id": id, "status": "completed",
             "tools": Value::from_iter(tools.map(definition)),

@@ -3,9 +3,9 @@
 use std::fmt;
 
 use super::{Basis, Evidence};
+use crate::ToolId;
 use crate::model::layout::Part;
 use crate::stats::health::Failing;
-use crate::ToolId;
 
 /// Why a tool is on a shortlist. Displays as its reasons in plain words.
 #[derive(Debug, Clone, PartialEq)]
@@ -58,15 +58,22 @@ impl Explanation {
             }
             Basis::Blend(weight) => {
                 let followed = weight * evidence.follows.share_of(tool);
-                parts.extend(text_reason.map(|reason| Part::new("text", (score - followed).max(0.0), reason)));
+                parts
+                    .extend(text_reason.map(|reason| Part::new("text", (score - followed).max(0.0), reason)));
                 parts.extend(follows_reason.map(|reason| Part::new("follows", followed, reason)));
             }
             Basis::NextCall(prediction, signals) => {
-                parts.extend(prediction.iter().flat_map(|prediction| prediction.parts(tool, signals)));
+                parts.extend(
+                    prediction
+                        .iter()
+                        .flat_map(|prediction| prediction.parts(tool, signals)),
+                );
                 // These two can be told with their words and counts.
                 reword(&mut parts, "text", text_reason);
                 reword(&mut parts, "follows", follows_reason);
-                parts.extend(failing.map(|failing| Part::new("failures", failing.penalty().ln(), failing.to_string())));
+                parts.extend(
+                    failing.map(|failing| Part::new("failures", failing.penalty().ln(), failing.to_string())),
+                );
             }
         }
         parts.sort_by(|a, b| b.value.total_cmp(&a.value));

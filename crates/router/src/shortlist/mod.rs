@@ -13,15 +13,15 @@ use serde_json::Value;
 use toolcue_bm25::internal::{Scored, best_first};
 use toolcue_catalog::Tool;
 
+use crate::ToolId;
 use crate::limits::budget::StepBudget;
-use crate::stats::health::Failing;
 use crate::model::signal::Signals;
 use crate::rank::next_call::predict::Prediction;
+use crate::rank::select::{Miss, Selection};
 use crate::snapshot::text::RequestMatch;
+use crate::stats::health::Failing;
 use crate::stats::transitions::Transitions;
 use crate::working_set::Reasons;
-use crate::rank::select::{Miss, Selection};
-use crate::ToolId;
 
 pub use explanation::{Explanation, FollowCount};
 pub use verdict::Verdict;
@@ -136,7 +136,10 @@ impl Shortlist {
             failing: None,
         };
         let best = selection.best.map(|(tool, _)| tool);
-        let others = selection.tools.iter().filter(|&&(tool, score)| score > 0.0 && Some(tool) != best);
+        let others = selection
+            .tools
+            .iter()
+            .filter(|&&(tool, score)| score > 0.0 && Some(tool) != best);
         Self {
             hits: selection.tools.iter().enumerate().map(hit).collect(),
             leading: [best, others.copied().min_by(best_first).map(|(tool, _)| tool)],
@@ -201,8 +204,7 @@ impl Shortlist {
 
     /// Under a budget or in a working set, the tokens that all allowed tools would take.
     pub fn catalog_tokens(&self) -> Option<usize> {
-        self.counts_tokens()
-            .then(|| self.evidence.text.costs().total)
+        self.counts_tokens().then(|| self.evidence.text.costs().total)
     }
 
     /// Under a budget, a floor or `distinct`, the best few tools that were left out.
@@ -295,7 +297,6 @@ impl Hit {
     pub fn explanation(&self) -> Explanation {
         Explanation::new(&self.evidence, self.id, self.score, self.failing)
     }
-
 }
 
 impl<'a> IntoIterator for &'a Shortlist {

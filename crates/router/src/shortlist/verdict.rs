@@ -4,9 +4,9 @@ use std::fmt;
 
 use toolcue_bm25::internal::Word;
 
-use crate::rank::next_call::predict::Prediction;
 use super::Evidence;
 use crate::ToolId;
+use crate::rank::next_call::predict::Prediction;
 
 /// How well a shortlist fits its request.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -80,7 +80,8 @@ fn is_good_by_rule(evidence: &Evidence, tool: ToolId) -> bool {
         follows >= GOOD_FOLLOW_SHARE && times >= GOOD_FOLLOW_TIMES && !evidence.text.is_new_request;
     matches_well(evidence, tool)
         || usually_follows
-        || evidence.prediction()
+        || evidence
+            .prediction()
             .is_some_and(|prediction| prediction.vouches_for(tool))
 }
 

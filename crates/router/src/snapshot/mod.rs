@@ -15,9 +15,9 @@ use toolcue_bm25::internal::IndexSnapshot;
 use toolcue_catalog::{Catalog, TokenCounter, Tool};
 
 use crate::Error;
-use crate::limits::{Form, Limits};
-use crate::limits::compiled::{CompiledFilter, Costs};
 use crate::ToolId;
+use crate::limits::compiled::{CompiledFilter, Costs};
+use crate::limits::{Form, Limits};
 use crate::snapshot::profile::CatalogProfile;
 use crate::snapshot::vectors::CatalogVectors;
 
@@ -113,12 +113,7 @@ impl CatalogSnapshot {
                 .map(|_| AtomicUsize::new(UNCOUNTED))
                 .collect()
         };
-        let known = Arc::clone(
-            self.tokens
-                .lock()
-                .entry(filter.form())
-                .or_insert_with(uncounted),
-        );
+        let known = Arc::clone(self.tokens.lock().entry(filter.form()).or_insert_with(uncounted));
         let (mut each, mut cheapest_first) = (vec![0; known.len()], Vec::new());
         for (at, tool) in filter.allowed(self.catalog()) {
             let tokens = &known[at as usize];
@@ -142,4 +137,3 @@ impl CatalogSnapshot {
         })
     }
 }
-

@@ -19,7 +19,11 @@ pub(crate) struct RequestMatch {
 }
 
 impl RequestMatch {
-    pub(crate) fn new(snapshot: Arc<CatalogSnapshot>, transcript: &Transcript, limits: &Limits) -> Result<Self, Error> {
+    pub(crate) fn new(
+        snapshot: Arc<CatalogSnapshot>,
+        transcript: &Transcript,
+        limits: &Limits,
+    ) -> Result<Self, Error> {
         let turn = transcript.turns.last();
         let query = Query::new(turn.map_or("", |turn| &turn.request), &snapshot.index);
         Ok(Self {

@@ -8,8 +8,8 @@ use toolcue_cooccur::internal::{Episode, NameId, PastCall, PastTurn};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::counts::Condition;
-use crate::stats::context::OPEN_TURNS;
 use crate::snapshot::name_map::NameMap;
+use crate::stats::context::OPEN_TURNS;
 
 /// Bounds the counts that one turn adds, which are stems times tools.
 const MAX_STEMS: usize = 80;

@@ -1,15 +1,15 @@
 //! What recent history says, kept up to date one episode at a time.
 
 pub(crate) mod context;
-pub(crate) mod health;
-pub(crate) mod past_requests;
-pub(crate) mod transitions;
 pub(crate) mod counts;
 pub(crate) mod episode;
+pub(crate) mod health;
 pub(crate) mod knn;
+pub(crate) mod past_requests;
 pub(crate) mod postings;
 pub(crate) mod row;
 pub(crate) mod tasks;
+pub(crate) mod transitions;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -17,11 +17,11 @@ use std::sync::Arc;
 use toolcue_bm25::internal::IndexSnapshot;
 use toolcue_cooccur::internal::{Episode, NameId};
 
+use self::context::{CURRENT_TURN, OPEN_WORD, SessionContext};
 use self::counts::{Condition, CountTable};
 use self::episode::{EpisodeStats, PastRequest};
 use self::knn::{Neighbour, RequestIndex};
 use self::row::Row;
-use self::context::{CURRENT_TURN, OPEN_WORD, SessionContext};
 use crate::snapshot::name_map::NameMap;
 
 /// A session, and which stretch of it.

@@ -9,12 +9,12 @@ use toolcue_cooccur::CoOccurrenceTracker;
 use toolcue_cooccur::internal::{Episode, read_cache, write_cache};
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::Error;
+use crate::ToolId;
 use crate::embeddings::similarity::{Similarity, above};
 use crate::embeddings::{Embeddings, TextKey, Vector, key_of, texts};
-use crate::Error;
 use crate::stats::episode::steps_of;
 use crate::stats::{self, EpisodeKey, LeaveOutView};
-use crate::ToolId;
 
 /// The latest requests with this much text are embedded. That takes `english` about two minutes of one core, once.
 const MAX_TEXT_BYTES: usize = 1_500_000;

@@ -7,10 +7,10 @@ use toolcue_bm25::internal::{IndexSnapshot, Scored};
 use toolcue_cooccur::internal::{History, NameId};
 use toolcue_cooccur::{CoOccurrenceTracker, Transcript};
 
-use crate::stats::LeaveOutView;
-use crate::stats::counts::Condition;
 use crate::ToolId;
 use crate::snapshot::name_map::NameMap;
+use crate::stats::LeaveOutView;
+use crate::stats::counts::Condition;
 
 /// `auto` takes a pair's count as it is up to here. A pair seen 25,000 times then counts about as much as
 /// all that the window keeps of one task.
@@ -30,7 +30,14 @@ pub(crate) struct CountsAt<'a>(&'a History, SystemTime);
 impl<'a> CountsAt<'a> {
     pub(crate) fn now(history: &'a History, tracker: &CoOccurrenceTracker) -> Self {
         // Most histories do not go by time, and are spared reading the clock.
-        Self(history, if history.is_timed() { tracker.now() } else { SystemTime::UNIX_EPOCH })
+        Self(
+            history,
+            if history.is_timed() {
+                tracker.now()
+            } else {
+                SystemTime::UNIX_EPOCH
+            },
+        )
     }
 }
 

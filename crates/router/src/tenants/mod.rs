@@ -13,7 +13,6 @@ use arc_swap::ArcSwapOption;
 use toolcue_cooccur::CoOccurrenceTracker;
 
 use self::indexes::Indexes;
-pub use self::notices::AdapterNotice;
 pub(crate) use self::notices::Notices;
 pub(crate) use self::stores::Store;
 use self::stores::Stores;
@@ -98,7 +97,6 @@ impl Default for AdapterOptions {
     }
 }
 
-
 impl AdapterOptions {
     pub(crate) fn search_tool(&self) -> Option<&str> {
         (self.mode == AdapterMode::Narrow).then_some(&self.search_tool)
@@ -125,7 +123,12 @@ impl Tenants {
     }
 
     /// The engine that has this history and these tools, and `limits` narrowed to the tools that the run may use.
-    pub(crate) fn engine_for(&self, store: &Store, access: &Access, limits: &Limits) -> (Arc<Engine>, Limits) {
+    pub(crate) fn engine_for(
+        &self,
+        store: &Store,
+        access: &Access,
+        limits: &Limits,
+    ) -> (Arc<Engine>, Limits) {
         let placed = self.indexes.place(access.list.catalog());
         let engine = store.engine_over(&placed.snapshot, &self.signals, &self.indexes);
         (engine, access.narrow(limits, &placed))

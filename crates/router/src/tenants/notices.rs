@@ -1,7 +1,6 @@
 //! What an adapter tells its user once, in place of ending a run.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use hashbrown::HashSet;
 use parking_lot::Mutex;
@@ -15,64 +14,33 @@ use crate::{Signal, SignalResult};
 const MAX_TOPICS: usize = 1_000;
 /// Users' filters may name many tools that are not on offer. They must leave room for news of a store.
 const MAX_TOPICS_FOR_FILTERS: usize = 100;
-/// Fewer steps than this say too little about how often lists change.
-const MIN_STEPS_FOR_ADVICE: u64 = 4;
-
-/// Something for the binding to tell the user, once.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum AdapterNotice {
-    /// A setting has no effect, a signal fails, or calls are not stored.
-    Warning(String),
-    /// Another setting would serve better. It is for the log.
-    Advice(String),
-}
 
 #[derive(Default)]
 pub(crate) struct Notices {
     topics: Mutex<HashSet<String>>,
-    waiting: Mutex<Vec<AdapterNotice>>,
-    /// The steps that followed another of their conversation, and how many of them changed the list.
-    later_steps: AtomicU64,
-    changed_lists: AtomicU64,
+    waiting: Mutex<Vec<String>>,
 }
 
 impl Notices {
-    pub(crate) fn take(&self) -> Vec<AdapterNotice> {
+    pub(crate) fn take(&self) -> Vec<String> {
         std::mem::take(&mut self.waiting.lock())
     }
 
     /// `message` is only called for a new topic.
     pub(crate) fn warn(&self, topic: &str, message: impl FnOnce() -> String) {
-        self.notify(topic, MAX_TOPICS, || AdapterNotice::Warning(message()));
+        self.notify(topic, MAX_TOPICS, message);
     }
 
     pub(crate) fn warn_of_filter(&self, topic: &str, message: impl FnOnce() -> String) {
-        self.notify(
-            topic,
-            MAX_TOPICS_FOR_FILTERS,
-            || AdapterNotice::Warning(message()),
-        );
+        self.notify(topic, MAX_TOPICS_FOR_FILTERS, message);
     }
 
-    fn notify(&self, topic: &str, max_topics: usize, notice: impl FnOnce() -> AdapterNotice) {
+    fn notify(&self, topic: &str, max_topics: usize, notice: impl FnOnce() -> String) {
         let mut topics = self.topics.lock();
         if topics.len() < max_topics && topics.insert(topic.to_owned()) {
             drop(topics);
             let notice = notice();
             self.waiting.lock().push(notice);
-        }
-    }
-
-    pub(crate) fn count_later_step(&self, list_changed: bool) {
-        let steps = self.later_steps.fetch_add(1, Relaxed) + 1;
-        let changes = self.changed_lists.fetch_add(list_changed.into(), Relaxed) + u64::from(list_changed);
-        if steps >= MIN_STEPS_FOR_ADVICE && 2 * changes > steps {
-            self.notify("working_set", MAX_TOPICS, || {
-                AdapterNotice::Advice(format!(
-                    "toolcue changed the tool list on {changes} of {steps} steps, and each change voids the \
-                     prompt cache; working_set=\"list\" keeps it"
-                ))
-            });
         }
     }
 

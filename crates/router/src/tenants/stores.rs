@@ -77,7 +77,12 @@ impl Stores {
     fn engine_with(&self, tracker: CoOccurrenceTracker) -> Arc<Engine> {
         let own = &self.shared.engine;
         let no_tools = Arc::new(own.snapshot().for_catalog(Catalog::default()));
-        Arc::new(Engine::new(no_tools, tracker, own.weight, Arc::clone(&own.signals)))
+        Arc::new(Engine::new(
+            no_tools,
+            tracker,
+            own.weight,
+            Arc::clone(&own.signals),
+        ))
     }
 
     fn get_or_open(

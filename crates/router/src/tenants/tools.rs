@@ -170,8 +170,17 @@ impl Access {
         let catalog = &list.catalog;
         let compile = |filters: &Filters| {
             let servers = (!list.servers.is_empty()).then(|| Arc::clone(&list.servers));
-            let filters = Filters { servers, ..filters.clone() };
-            CompiledFilter::new(&Limits { filters, ..Limits::default() }, catalog)
+            let filters = Filters {
+                servers,
+                ..filters.clone()
+            };
+            CompiledFilter::new(
+                &Limits {
+                    filters,
+                    ..Limits::default()
+                },
+                catalog,
+            )
         };
         let (of_adapter, of_run) = (compile(&limits.filters)?, compile(filter)?);
         for compiled in [&of_adapter, &of_run] {

@@ -10,11 +10,11 @@ mod plan;
 use hashbrown::HashSet;
 
 use self::costs::ExpectedCosts;
-use self::plan::{Problem, Room};
 use self::forecast::Forecast;
+use self::plan::{Problem, Room};
+use crate::ToolId;
 use crate::model::layout::Part;
 use crate::snapshot::text::RequestMatch;
-use crate::ToolId;
 use crate::{Call, Delivery, Error, Limits, Provider, Transcript};
 
 /// OpenAI's Chat Completions API refuses more than 128 tools, and one place is left for a search tool.
@@ -33,7 +33,9 @@ pub(crate) struct Reasons {
 
 impl Reasons {
     pub(crate) fn probability(&self, tool: ToolId) -> f32 {
-        self.forecast.as_ref().map_or(0.0, |forecast| forecast.probabilities[tool as usize])
+        self.forecast
+            .as_ref()
+            .map_or(0.0, |forecast| forecast.probabilities[tool as usize])
     }
 
     pub(crate) fn parts(&self, tool: ToolId) -> Vec<Part> {
@@ -117,12 +119,18 @@ impl<'a> WorkingSetStep<'a> {
 
     /// The list, and why it holds what it does. Without a forecast it is the previous one.
     pub(crate) fn choose(self, forecast: Option<Forecast>) -> (Vec<ToolId>, Reasons) {
-        let mut reasons = Reasons { found: self.found.clone(), ..Reasons::default() };
+        let mut reasons = Reasons {
+            found: self.found.clone(),
+            ..Reasons::default()
+        };
         let list = match &forecast {
             Some(forecast) => self.decide(forecast, &mut reasons),
             None => self.held,
         };
-        ([&self.text.filter.pins[..], &list].concat(), Reasons { forecast, ..reasons })
+        (
+            [&self.text.filter.pins[..], &list].concat(),
+            Reasons { forecast, ..reasons },
+        )
     }
 
     /// The best of what a search has just found.
@@ -271,4 +279,3 @@ fn room(limits: &Limits, budget: Option<usize>, pins: &[ToolId], tokens: &[usize
     }
     Ok(room)
 }
-

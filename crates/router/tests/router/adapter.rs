@@ -3,7 +3,9 @@
 use std::sync::{Arc, Barrier};
 
 use proptest::prelude::*;
-use toolcue::{Adapter, AdapterOptions, Delivery, OfferedTool, Outcome, Scope, ScopeStore, StepInput, ToolList};
+use toolcue::{
+    Adapter, AdapterOptions, Delivery, OfferedTool, Outcome, Scope, ScopeStore, StepInput, ToolList,
+};
 use toolcue::{Catalog, CoOccurrenceTracker, Limits, Router, Signal, SignalResult, Tool, Transcript, Turn};
 
 use crate::support::*;
@@ -23,7 +25,13 @@ fn list_of(adapter: &Adapter, tools: &[Tool]) -> Arc<ToolList> {
 fn shown(adapter: &Adapter, tools: &[Tool], scope: Scope, request: &str) -> Vec<String> {
     let messages = Transcript::new([Turn::new(request)]);
     let (session, tools) = (adapter.session(None, None, scope), list_of(adapter, tools));
-    let step = session.step(StepInput { tools: Some(&tools), ..StepInput::new(&messages) }, &session.limits());
+    let step = session.step(
+        StepInput {
+            tools: Some(&tools),
+            ..StepInput::new(&messages)
+        },
+        &session.limits(),
+    );
     step.unwrap().send
 }
 
@@ -54,54 +62,121 @@ fn its_router_routes_before_the_first_step() {
     let router = router(Catalog::default(), "auto");
     adapter(router.clone(), Limits::new()).set_catalog(&office());
     let asked = Transcript::new([Turn::new("inbox")]);
-    assert_eq!(router.route(&asked, &Limits::tools(1)).unwrap().names(), ["search_emails"]);
+    assert_eq!(
+        router.route(&asked, &Limits::tools(1)).unwrap().names(),
+        ["search_emails"]
+    );
 }
 
 #[test]
 fn another_worker_lists_all_that_the_searches_of_a_step_promised() {
     let about = "查找一张发票并返回它的全部内容。".repeat(20);
     let kinds = ["invoice", "parcel"].map(|kind| (0..5).map(move |at| format!("{kind}_{at}")));
-    let tools: Catalog = kinds.into_iter().flatten().map(|name| Tool::new(&name, &about)).collect();
-    let open = || adapter(router(tools.clone(), "auto"), Limits::tools(0)).session(None, None, Scope::default());
+    let tools: Catalog = kinds
+        .into_iter()
+        .flatten()
+        .map(|name| Tool::new(&name, &about))
+        .collect();
+    let open =
+        || adapter(router(tools.clone(), "auto"), Limits::tools(0)).session(None, None, Scope::default());
     let (first, limits) = (open(), Limits::tools(0));
-    first.step(StepInput::new(&Transcript::new([Turn::new("hello")])), &limits).unwrap();
+    first
+        .step(StepInput::new(&Transcript::new([Turn::new("hello")])), &limits)
+        .unwrap();
     let mut states = vec![first.state().unwrap()];
 
     // Each search runs in a worker of its own, which knows nothing of the other.
     let (messages, mut promised) = (Transcript::new([turn("hello", &["search_tools"])]), Vec::new());
     for query in ["invoice", "parcel"] {
         let worker = open();
-        worker.resume_calls(StepInput { states: &states[..1], ..StepInput::new(&messages) }, &limits).unwrap();
-        promised.extend(worker.search(query, &limits).unwrap().names().into_iter().map(str::to_owned));
+        worker
+            .resume_calls(
+                StepInput {
+                    states: &states[..1],
+                    ..StepInput::new(&messages)
+                },
+                &limits,
+            )
+            .unwrap();
+        promised.extend(
+            worker
+                .search(query, &limits)
+                .unwrap()
+                .names()
+                .into_iter()
+                .map(str::to_owned),
+        );
         states.extend(worker.state());
     }
-    let mut listed = open().step(StepInput { states: &states, ..StepInput::new(&messages) }, &limits).unwrap().send;
+    let mut listed = open()
+        .step(
+            StepInput {
+                states: &states,
+                ..StepInput::new(&messages)
+            },
+            &limits,
+        )
+        .unwrap()
+        .send;
     listed.sort();
     assert_eq!((promised.len(), &listed), (10, &promised));
 }
 
 #[test]
 fn a_tool_may_run_under_a_providers_spelling_and_no_other() {
-    let tools = catalog(&[("notes.add", "Add a note"), ("git__status", "Show changes"), ("notes.erase", "Erase")]);
-    let session = adapter(router(tools.clone(), "0"), Limits::new().deny("*erase")).session(None, None, Scope::default());
+    let tools = catalog(&[
+        ("notes.add", "Add a note"),
+        ("git__status", "Show changes"),
+        ("notes.erase", "Erase"),
+    ]);
+    let session = adapter(router(tools.clone(), "0"), Limits::new().deny("*erase")).session(
+        None,
+        None,
+        Scope::default(),
+    );
     let may_run = |name: &str| session.refusal(name, &Limits::new()).unwrap().is_none();
-    let respelt = |name| tools.get(name).unwrap().name_for(toolcue::Provider::OpenAi).into_owned();
+    let respelt = |name| {
+        tools
+            .get(name)
+            .unwrap()
+            .name_for(toolcue::Provider::OpenAi)
+            .into_owned()
+    };
     assert!(respelt("notes.add") != "notes.add" && may_run(&respelt("notes.add")) && may_run("notes.add"));
     assert!(!may_run(&respelt("notes.erase")) && !may_run("other__status") && !may_run("status"));
 }
 
 #[test]
 fn an_audit_of_its_store_suggests_a_rename() {
-    let (folder, about) = (tempfile::tempdir().unwrap(), "Refund a paid order to the customer's card");
+    let (folder, about) = (
+        tempfile::tempdir().unwrap(),
+        "Refund a paid order to the customer's card",
+    );
     let open = |tools| builder(tools, "auto").store(folder.path()).build().unwrap();
-    let adapter = adapter(open(Catalog::default()), Limits::new().working_set(Delivery::List));
-    adapter.set_catalog(&catalog(&[("give_back", about), ("weather", "Tell the forecast")]));
+    let adapter = adapter(
+        open(Catalog::default()),
+        Limits::new().working_set(Delivery::List),
+    );
+    adapter.set_catalog(&catalog(&[
+        ("give_back", about),
+        ("weather", "Tell the forecast"),
+    ]));
     let session = adapter.session(None, None, Scope::default());
-    session.step(StepInput::new(&Transcript::new([Turn::new("hello")])), &session.limits()).unwrap();
+    session
+        .step(
+            StepInput::new(&Transcript::new([Turn::new("hello")])),
+            &session.limits(),
+        )
+        .unwrap();
     session.record("give_back", Outcome::Ok).unwrap();
 
     let later = open(catalog(&[("reimburse", about), ("weather", "Tell the forecast")]));
-    let flags = later.audit(&Limits::new()).unwrap().tools.into_iter().flat_map(|row| row.flags);
+    let flags = later
+        .audit(&Limits::new())
+        .unwrap()
+        .tools
+        .into_iter()
+        .flat_map(|row| row.flags);
     assert!(flags.collect::<String>().contains("give_back"));
 }
 

@@ -58,7 +58,7 @@ fn routing_teaches_it_nothing() {
     let router = router(office(), "auto");
     let before = scores(&route(&router, "inbox", &[]));
     for _ in 0..30 {
-        let mut session = router.session();
+        let session = router.session();
         session.ask("inbox");
         session.route(&Limits::new()).unwrap();
     }
@@ -69,7 +69,7 @@ fn routing_teaches_it_nothing() {
 fn a_session_is_not_its_own_precedent() {
     let router = router(office(), "auto");
     let stateless = scores(&route(&router, "file my inbox", &["search_emails"]));
-    let mut session = router.session();
+    let session = router.session();
     session.ask("file my inbox");
     session.record("search_emails", Outcome::Ok).unwrap();
     assert_eq!(scores(&session.route(&Limits::tools(100)).unwrap()), stateless);

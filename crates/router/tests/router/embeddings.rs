@@ -217,7 +217,7 @@ fn only_new_tools_are_embedded_and_a_request_once_a_turn() {
     with(&after_restart, router.catalog()).build().unwrap();
     assert_eq!(after_restart.take_texts(), [""; 0]);
 
-    let mut session = router.session();
+    let session = router.session();
     for request in ["I am hungry", "and a cab"] {
         session.ask(request);
         for _ in 0..3 {

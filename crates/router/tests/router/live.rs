@@ -64,7 +64,7 @@ fn a_router_picks_up_what_another_records_and_forgets() {
 #[test]
 fn a_search_reveals_tools_for_the_turn_and_its_call_is_a_miss() {
     let router = router(office(), "0");
-    let (mut session, limits) = (router.session(), Limits::tools(1));
+    let (session, limits) = (router.session(), Limits::tools(1));
     session.ask("calendar");
     assert_eq!(session.route(&limits).unwrap().names(), ["create_event"]);
     session.record("create_event", Outcome::Ok).unwrap();
@@ -94,7 +94,7 @@ fn a_search_reveals_tools_for_the_turn_and_its_call_is_a_miss() {
 #[test]
 fn a_long_session_stays_small_and_keeps_its_last_call() {
     let router = router(office(), "1");
-    let mut session = router.session();
+    let session = router.session();
     for _ in 0..500 {
         session.record("git__commit", Outcome::Ok).unwrap();
         session.record("git__status", Outcome::Ok).unwrap();

@@ -4,7 +4,10 @@ use std::ops::ControlFlow;
 use std::sync::{Arc, OnceLock};
 
 use toolcue::internal::{RelayedSearch, SessionPool};
-use toolcue::{Catalog, ChangeReason, Delivery, Session, Signal, SignalResult, StepInput, Entry, LeftOut, Limits, Link, Outcome, Placement, Router, Tool, Transcript, Turn, Verdict};
+use toolcue::{
+    Catalog, ChangeReason, Delivery, Entry, LeftOut, Limits, Link, Outcome, Placement, Router, Session,
+    Signal, SignalResult, StepInput, Tool, Transcript, Turn, Verdict,
+};
 
 use crate::support::{catalog, office, router, run, turn};
 
@@ -44,10 +47,12 @@ fn cost(router: &Router, names: &[&str]) -> usize {
 #[test]
 fn the_calls_that_answer_one_model_call_are_one_step() {
     let router = router(office(), "0");
-    let mut session = router.session();
+    let session = router.session();
     session.ask("inbox");
     for step in [&["search_emails", "git__status"][..], &["send_email"]] {
-        session.step(StepInput::new(&Transcript::default()), &Limits::new()).unwrap();
+        session
+            .step(StepInput::new(&Transcript::default()), &Limits::new())
+            .unwrap();
         step.iter()
             .for_each(|tool| session.record(tool, Outcome::Ok).unwrap());
     }
@@ -59,7 +64,10 @@ fn the_calls_that_answer_one_model_call_are_one_step() {
 fn a_call_that_began_before_the_last_result_is_in_its_step() {
     let router = router(office(), "0");
     let session = router.session();
-    session.add_search(RelayedSearch::new(vec![("mail".to_owned(), vec![Tool::new("a", ""), Tool::new("b", "")])]));
+    session.add_search(RelayedSearch::new(vec![(
+        "mail".to_owned(),
+        vec![Tool::new("a", ""), Tool::new("b", "")],
+    )]));
     let finish = |call, outcome| session.finish_call(call, outcome, "").write().unwrap();
     let (first, second) = (session.begin_call("b"), session.begin_call("c"));
     finish(first, Outcome::Ok);
@@ -67,8 +75,16 @@ fn a_call_that_began_before_the_last_result_is_in_its_step() {
     session.add_schema(&Tool::new("d", ""), true);
     finish(session.begin_call("d"), Outcome::Ok);
     let turn = stored_turns(&router).remove(0);
-    let seen: Vec<_> = turn.calls.iter().map(|call| (call.link, call.placement)).collect();
-    let wanted = [(Link::Next, Placement::Rank(2)), (Link::Together, Placement::Missed), (Link::Next, Placement::Rank(1))];
+    let seen: Vec<_> = turn
+        .calls
+        .iter()
+        .map(|call| (call.link, call.placement))
+        .collect();
+    let wanted = [
+        (Link::Next, Placement::Rank(2)),
+        (Link::Together, Placement::Missed),
+        (Link::Next, Placement::Rank(1)),
+    ];
     assert_eq!((&*turn.request, &seen[..]), ("mail", &wanted[..]));
 }
 
@@ -81,15 +97,25 @@ impl Signal for Onlooker {
     }
 
     fn scores(&self, _: &Transcript, _: &Catalog) -> SignalResult {
-        Ok(Vec::from_iter(self.0.get().map(Session::transcript).map(|_| ("send_email".to_owned(), 1.0))))
+        Ok(Vec::from_iter(
+            self.0
+                .get()
+                .map(Session::transcript)
+                .map(|_| ("send_email".to_owned(), 1.0)),
+        ))
     }
 }
 
 #[test]
 fn a_relayed_search_ranks_without_the_conversations_lock() {
     let session = Arc::new(OnceLock::new());
-    let router = Router::builder(office()).signal(Onlooker(Arc::clone(&session))).build().unwrap();
-    let found = session.get_or_init(|| router.session()).search_all(&["inbox".to_owned()], &Limits::new());
+    let router = Router::builder(office())
+        .signal(Onlooker(Arc::clone(&session)))
+        .build()
+        .unwrap();
+    let found = session
+        .get_or_init(|| router.session())
+        .search_all(&["inbox".to_owned()], &Limits::new());
     assert!(found.unwrap().names().contains(&"send_email"));
 }
 
@@ -97,13 +123,30 @@ fn a_relayed_search_ranks_without_the_conversations_lock() {
 fn a_session_with_no_tool_hook_takes_each_call_from_the_messages_once() {
     let router = router(office(), "0");
     let session = router.session();
-    let steps = [&[][..], &["search_emails"], &["search_emails"], &["search_emails", "made_up"], &["search_emails", "made_up", "send_email"]];
+    let steps = [
+        &[][..],
+        &["search_emails"],
+        &["search_emails"],
+        &["search_emails", "made_up"],
+        &["search_emails", "made_up", "send_email"],
+    ];
     for calls in steps {
         let messages = Transcript::new([turn("inbox", calls)]);
-        session.step(StepInput { records_calls: true, ..StepInput::new(&messages) }, &Limits::new()).unwrap();
+        session
+            .step(
+                StepInput {
+                    records_calls: true,
+                    ..StepInput::new(&messages)
+                },
+                &Limits::new(),
+            )
+            .unwrap();
     }
     let stored = stored_turns(&router).remove(0);
-    assert_eq!(Vec::from_iter(stored.calls.iter().map(|call| &*call.tool)), ["search_emails", "send_email"]);
+    assert_eq!(
+        Vec::from_iter(stored.calls.iter().map(|call| &*call.tool)),
+        ["search_emails", "send_email"]
+    );
 }
 
 #[test]
@@ -118,7 +161,9 @@ fn a_working_set_notices_that_a_listed_schema_has_changed() {
     assert!(list.evicted() && list.added().iter().any(|hit| hit.name() == "send_email"));
 
     router.insert(Tool::new("send_email", "Send a message, now with blind copies"));
-    let step = session.step(StepInput::new(&session.transcript()), &limits).unwrap();
+    let step = session
+        .step(StepInput::new(&session.transcript()), &limits)
+        .unwrap();
     assert_eq!(step.report.unwrap().reason, ChangeReason::Tools);
 }
 
@@ -126,7 +171,10 @@ fn a_working_set_notices_that_a_listed_schema_has_changed() {
 fn a_result_informs_the_conversation_and_is_not_recorded() {
     let router = router(office(), "0");
     let session = router.session();
-    session.finish_call(session.begin_call("a"), Outcome::Ok, &"é".repeat(2000)).write().unwrap();
+    session
+        .finish_call(session.begin_call("a"), Outcome::Ok, &"é".repeat(2000))
+        .write()
+        .unwrap();
     assert_eq!(stored_turns(&router)[0].calls[0].result, "");
     assert_eq!(session.transcript().turns[0].calls[0].result, "é".repeat(500));
 }
@@ -137,7 +185,7 @@ fn the_next_list_holds_all_that_the_searches_of_a_step_promised() {
     let limits = Limits::new()
         .tokens(cost(&router, &["create_event", "summarize_text"]))
         .pin("create_event");
-    let mut session = router.session();
+    let session = router.session();
     session.ask("inbox");
     session.route(&limits).unwrap();
     assert_eq!(
@@ -168,7 +216,7 @@ fn the_next_list_holds_all_that_the_searches_of_a_step_promised() {
 fn a_search_that_matches_no_word_finds_nothing_whatever_is_popular() {
     let router = router(office(), "auto");
     run(&router, 20, "inbox", &["search_emails", "summarize_text"]);
-    let mut session = router.session();
+    let session = router.session();
     session.record("search_emails", Outcome::Ok).unwrap();
     assert_eq!(
         session.answer_search("xylophone", &Limits::new()).unwrap(),
@@ -179,7 +227,7 @@ fn a_search_that_matches_no_word_finds_nothing_whatever_is_popular() {
 #[test]
 fn an_unlisted_tool_is_listed_next_unless_that_call_denies_it() {
     let router = router(office(), "0");
-    let mut session = router.session();
+    let session = router.session();
     session.ask("inbox");
     let answer = |name, limits: Limits| session.answer_unlisted(name, &limits).unwrap();
     assert!(answer("git__commit", Limits::new().deny("git")).contains("not available"));
@@ -213,8 +261,7 @@ fn queries_share_the_budget_and_name_what_it_leaves_out() {
     let router = router(catalog(&tools), "0");
     let limits = Limits::new().tokens(2 * cost(&router, &["weigh"]));
     let queries = ["weigh crate", "send mail or tune a piano", "xylophone"].map(str::to_owned);
-    let found = router.session().search_all(&queries[..2], &limits)
-        .unwrap();
+    let found = router.session().search_all(&queries[..2], &limits).unwrap();
     assert_eq!(
         found.hits.iter().map(|hit| hit.name()).collect::<Vec<_>>(),
         ["weigh", "mail"]
@@ -224,8 +271,7 @@ fn queries_share_the_budget_and_name_what_it_leaves_out() {
         is_too_large,
     };
     assert_eq!(found.left_out, [left_out("lift", false), left_out("tune", true)]);
-    let found = router.session().search_all(&queries, &Limits::new())
-        .unwrap();
+    let found = router.session().search_all(&queries, &Limits::new()).unwrap();
     assert_eq!(
         (found.verdicts[0], found.verdicts[2], found.hits.len()),
         (Verdict::Good, Verdict::None, 4)
@@ -252,19 +298,16 @@ fn one_earlier_run_is_enough_to_predict_and_words_alone_are_not() {
 #[test]
 fn a_resumed_session_keeps_its_list_and_stores_no_request_twice() {
     let (router, limits) = (router(office(), "0"), Limits::new().working_set(Delivery::List));
-    let mut first = router.session();
+    let first = router.session();
     first.ask("inbox");
     let shown = first.route(&limits).unwrap();
     first.record("search_emails", Outcome::Ok).unwrap();
 
-    let mut second = router.session();
+    let second = router.session();
     let so_far = Transcript::new([turn("inbox", &["search_emails"]), turn("calendar", &[])]);
     second.resume(&so_far, &[shown.names(), vec!["gone"]].concat());
     assert_eq!(second.transcript(), so_far);
-    assert_eq!(
-        second.route(&limits).unwrap().names(),
-        shown.names()
-    );
+    assert_eq!(second.route(&limits).unwrap().names(), shown.names());
     second.record("create_event", Outcome::Ok).unwrap();
     let mut requests: Vec<_> = stored_turns(&router)
         .into_iter()

@@ -64,7 +64,7 @@ pub(crate) fn turn(request: &str, calls: &[&str]) -> Turn {
 
 pub(crate) fn run(router: &Router, times: usize, request: &str, calls: &[&str]) {
     for _ in 0..times {
-        let mut session = router.session();
+        let session = router.session();
         session.ask(request);
         turn(request, calls)
             .calls

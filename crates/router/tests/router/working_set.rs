@@ -267,7 +267,7 @@ fn a_task_counts_once_however_often_it_is_run() {
 #[test]
 fn a_session_gets_the_lists_of_a_caller_who_keeps_the_state() {
     let (router, plain) = (large(), large());
-    let mut session = router.session();
+    let session = router.session();
     session.ask("export the invoice record");
     let held = names(&session.route(&list()).unwrap());
     session.record("invoice__list_record", Outcome::Ok).unwrap();

@@ -2,12 +2,12 @@
 
 use toolcue_bm25::internal::{Scored, best_first, top};
 
+use crate::ToolId;
+use crate::embeddings::similarity::Similarity;
+use crate::rank::next_call::inputs::RankInputs;
 use crate::stats::context::LAST_TURN;
 use crate::stats::counts::Condition;
 use crate::stats::row::Row;
-use crate::embeddings::similarity::Similarity;
-use crate::rank::next_call::inputs::RankInputs;
-use crate::ToolId;
 
 pub(crate) const NO_SLOT: u16 = u16::MAX;
 const MAX_CANDIDATES: usize = 1_000;

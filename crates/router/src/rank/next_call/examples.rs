@@ -9,17 +9,17 @@ use toolcue_cooccur::internal::{Episode, NameId, PastCall};
 use toolcue_cooccur::{Link, Transcript};
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::ToolId;
 use crate::model::loss::Choice;
-use crate::rank::next_call::features;
 use crate::model::matrix::FeatureMatrix;
+use crate::model::replay::{AS_REPEAT_ONE_IN, Replay};
+use crate::rank::next_call::features;
+use crate::rank::next_call::inputs::RankInputs;
 use crate::stats::counts::Condition;
 use crate::stats::episode::steps_of;
-use crate::model::replay::{AS_REPEAT_ONE_IN, Replay};
-use crate::stats::{EpisodeKey, HistoryStats, LeaveOutView, key_of};
 use crate::stats::past_requests::PastRequests;
-use crate::rank::next_call::inputs::RankInputs;
 use crate::stats::transitions::{FollowCounts, Transitions};
-use crate::ToolId;
+use crate::stats::{EpisodeKey, HistoryStats, LeaveOutView, key_of};
 
 /// The scores of the user's own signals for a session so far. `None` if one of them failed.
 pub(crate) type CustomScores<'a> = &'a dyn Fn(&Transcript) -> Option<Vec<Vec<Scored>>>;
@@ -103,7 +103,9 @@ impl<'a> NextCallExamples<'a> {
             let stats = LazyCell::new(|| self.stats.without(&self.left_out(episode)));
             self.replay.for_each_step(episode, |so_far, step| {
                 let worked = step.iter().filter(|call| !call.failed);
-                let called: Vec<_> = worked.filter_map(|call| self.replay.name_map.tool(call.tool)).collect();
+                let called: Vec<_> = worked
+                    .filter_map(|call| self.replay.name_map.tool(call.tool))
+                    .collect();
                 if !called.is_empty() && random.f32() < rate && is_predictable(step) {
                     examples.extend(self.example(so_far, &stats, &called));
                 }
@@ -166,11 +168,18 @@ impl<'a> NextCallExamples<'a> {
         stats: &LeaveOutView,
         removed: &[ToolId],
     ) -> Option<FeatureMatrix> {
-        self.replay.measure((so_far, meant), removed, &(self.custom)(meant)?, |step| {
-            let transitions = Transitions::new(so_far, step.index, step.name_map, self);
-            let name_id = |name: &str| self.name_id(name);
-            features::measure(&RankInputs::new(step, stats, &transitions, self.past.as_ref(), name_id))
-        })?
+        self.replay
+            .measure((so_far, meant), removed, &(self.custom)(meant)?, |step| {
+                let transitions = Transitions::new(so_far, step.index, step.name_map, self);
+                let name_id = |name: &str| self.name_id(name);
+                features::measure(&RankInputs::new(
+                    step,
+                    stats,
+                    &transitions,
+                    self.past.as_ref(),
+                    name_id,
+                ))
+            })?
     }
 }
 

@@ -3,14 +3,14 @@
 use toolcue_bm25::internal::Scored;
 use toolcue_cooccur::internal::NameId;
 
-use crate::stats::transitions::Transitions;
-use crate::stats::context::SessionContext;
-use crate::model::dialogue::Dialogue;
-use crate::stats::knn::Neighbour;
-use crate::stats::{LeaveOutView, WordHistory};
-use crate::stats::past_requests::{MeaningNeighbour, PastRequests};
-use crate::model::facts::StepFacts;
 use crate::ToolId;
+use crate::model::dialogue::Dialogue;
+use crate::model::facts::StepFacts;
+use crate::stats::context::SessionContext;
+use crate::stats::knn::Neighbour;
+use crate::stats::past_requests::{MeaningNeighbour, PastRequests};
+use crate::stats::transitions::Transitions;
+use crate::stats::{LeaveOutView, WordHistory};
 
 pub(crate) struct RankInputs<'a> {
     pub(crate) step: StepFacts<'a>,

@@ -5,18 +5,18 @@ use std::sync::Arc;
 
 use toolcue_cooccur::Transcript;
 
-use crate::model::adam::fine_tune;
 use super::examples::NextCallExamples;
-use crate::model::job::Job;
-use crate::model::loss::Choice;
-use crate::model::refit::Learner;
 use crate::Error;
-use crate::rank::next_call::features::LAYOUTS;
+use crate::model::adam::fine_tune;
+use crate::model::job::Job;
 use crate::model::layout::Layout;
+use crate::model::loss::Choice;
 use crate::model::mlp::{LINEAR, Mlp, UNITS};
-use crate::model::weights_file::Shipped;
-use crate::stats::past_requests::PastRequests;
+use crate::model::refit::Learner;
 use crate::model::signal;
+use crate::model::weights_file::Shipped;
+use crate::rank::next_call::features::LAYOUTS;
+use crate::stats::past_requests::PastRequests;
 
 /// What a user's signal counts for, in log-odds, until there is history to fit it to.
 const CUSTOM_WEIGHT: f32 = 3.0;

@@ -4,17 +4,17 @@ use std::sync::Arc;
 
 use toolcue_bm25::internal::{Query, best_first, highest};
 
-use crate::stats::context::SessionContext;
 use super::features;
 use super::features::confidence::confidence;
+use super::model::NextCallModel;
+use crate::ToolId;
+use crate::model::layout::Part;
 use crate::model::matrix::FeatureMatrix;
 use crate::model::mlp::softmax;
 use crate::model::scale::flag;
-use super::model::NextCallModel;
-use crate::model::layout::Part;
-use crate::rank::next_call::inputs::RankInputs;
 use crate::model::signal::Signals;
-use crate::ToolId;
+use crate::rank::next_call::inputs::RankInputs;
+use crate::stats::context::SessionContext;
 
 /// A short request is likely a search, whose words must not be overruled. However sure history is, this much
 /// probability goes to its best matches.

@@ -3,9 +3,9 @@
 use toolcue_cooccur::Transcript;
 
 use super::examples::NextCallExamples;
-use crate::model::loss::Choice;
 use super::synthetic::{SyntheticSearches, in_unknown_words};
 use crate::ToolId;
+use crate::model::loss::Choice;
 
 /// A fit has one paraphrase of a search for this many searches, and one of a past request for this many.
 /// Either kind alone tips it toward the descriptions or toward the history.

@@ -3,9 +3,9 @@
 use toolcue_bm25::internal::IndexSnapshot;
 
 use super::usage::Usage;
-use crate::rank::select::{NEAR_DUPLICATE, shared_words};
-use crate::limits::compiled::CompiledFilter;
 use crate::ToolId;
+use crate::limits::compiled::CompiledFilter;
+use crate::rank::select::{NEAR_DUPLICATE, shared_words};
 
 /// A description that adds fewer words than this to the name is vague.
 const MIN_OWN_WORDS: usize = 2;

@@ -13,8 +13,8 @@ use toolcue_bm25::internal::{IndexSnapshot, Query, top};
 use toolcue_catalog::internal::split_server;
 use toolcue_cooccur::{CoOccurrenceTracker, Entry, StoreError, Turn};
 
-use crate::snapshot::definitions;
 use crate::ToolId;
+use crate::snapshot::definitions;
 
 /// Two definitions are nearly the same from this Jaccard similarity of their stems.
 const MIN_SIMILARITY: f32 = 0.7;

@@ -9,13 +9,13 @@ use toolcue_cooccur::{Transcript, Turn};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::features::{self, ForecastInputs};
+use crate::ToolId;
+use crate::model::facts::StepFacts;
+use crate::model::loss::Outcomes;
 use crate::model::matrix::FeatureMatrix;
+use crate::model::replay::{AS_REPEAT_ONE_IN, Replay};
 use crate::stats::key_of;
 use crate::stats::tasks::TaskView;
-use crate::model::replay::{AS_REPEAT_ONE_IN, Replay};
-use crate::model::loss::Outcomes;
-use crate::model::facts::StepFacts;
-use crate::ToolId;
 
 /// Bounds the cost of a fit, however long the history.
 const MAX_EXAMPLES: usize = 1_000;
@@ -66,11 +66,19 @@ impl ForecastExamples<'_> {
     pub(crate) fn starts(&self, most: usize) -> impl Iterator<Item = FeatureMatrix> {
         let mut seen = HashSet::new();
         let is_new_task = |episode: &&Arc<Episode>| {
-            self.0.tasks
+            self.0
+                .tasks
                 .task_of(key_of(episode))
                 .is_some_and(|task| seen.insert(task))
         };
-        let mut latest: Vec<_> = self.0.history.iter().rev().filter(is_new_task).take(most).collect();
+        let mut latest: Vec<_> = self
+            .0
+            .history
+            .iter()
+            .rev()
+            .filter(is_new_task)
+            .take(most)
+            .collect();
         if let Some(embeddings) = self.0.snapshot.embeddings() {
             let first_turns = latest.iter().filter_map(|episode| episode.turns.first());
             if embeddings
@@ -90,7 +98,8 @@ impl ForecastExamples<'_> {
     pub(crate) fn used_tools(&self) -> Vec<ToolId> {
         let tasks = self.0.tasks.all();
         let is_used = |&tool: &ToolId| {
-            self.0.name_map
+            self.0
+                .name_map
                 .first_name(tool)
                 .is_some_and(|name| tasks.uses(name) > 0.0)
         };

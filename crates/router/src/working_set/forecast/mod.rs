@@ -14,10 +14,10 @@ use toolcue_bm25::internal::Scored;
 
 use self::features::ForecastInputs;
 use self::model::ForecastModel;
-use crate::model::matrix::FeatureMatrix;
-use crate::model::mlp::sigmoid;
 use crate::ToolId;
 use crate::model::layout::Part;
+use crate::model::matrix::FeatureMatrix;
+use crate::model::mlp::sigmoid;
 
 pub(crate) struct Forecast {
     features: FeatureMatrix,

@@ -2,12 +2,12 @@
 
 use super::examples::ForecastExamples;
 use super::features::LAYOUTS;
-use crate::model::mlp::{Mlp, sigmoid};
-use crate::model::weights_file::Shipped;
-use crate::stats::tasks::TaskIndex;
 use crate::model::adam::fine_tune;
 use crate::model::job::Job;
+use crate::model::mlp::{Mlp, sigmoid};
 use crate::model::refit::Learner;
+use crate::model::weights_file::Shipped;
+use crate::stats::tasks::TaskIndex;
 
 /// The starts of at most this many past tasks are forecast, to learn what is usual.
 const MAX_STARTS: usize = 200;
@@ -68,8 +68,7 @@ impl Learner for ForecastModel {
         let prior = SHIPPED.weights(job.has_embeddings());
         match job.episodes_to_predict() {
             Ok(episodes) => {
-                let examples =
-                    ForecastExamples(job.replay()).training_set(episodes);
+                let examples = ForecastExamples(job.replay()).training_set(episodes);
                 (fine_tune(prior, &examples), None)
             }
             Err(error) => (

@@ -1,9 +1,9 @@
 //! Do the tool's words match an earlier request, above all one that no call has answered?
 
 use super::shared::FeatureContext;
-use crate::stats::context::CURRENT_TURN;
 use crate::model::layout::{Column, Describe, feature_group};
 use crate::model::scale::{reciprocal_ranks, relative};
+use crate::stats::context::CURRENT_TURN;
 
 /// Each turn counts for this much of the one after it.
 const TURN_DECAY: f32 = 0.85;

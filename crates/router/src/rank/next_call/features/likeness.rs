@@ -5,9 +5,9 @@
 use toolcue_bm25::internal::{DocStats, IndexSnapshot, Occurrence, best_first};
 
 use super::shared::FeatureContext;
+use crate::ToolId;
 use crate::model::layout::{Column, Describe, feature_group};
 use crate::model::scale::flag;
-use crate::ToolId;
 
 // What is known of a term, as bits.
 const ASKED: u8 = 1;

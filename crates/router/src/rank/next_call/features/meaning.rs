@@ -3,12 +3,12 @@
 use toolcue_bm25::internal::{best_first, highest};
 
 use super::shared::FeatureContext;
-use crate::stats::context::CURRENT_TURN;
-use crate::model::layout::{Column, Describe, feature_group};
-use crate::model::scale::{each, flag, reciprocal_ranks, relative, roots};
-use crate::model::phrases::best_part;
-use crate::embeddings::similarity::{Similarity, raise};
 use crate::ToolId;
+use crate::embeddings::similarity::{Similarity, raise};
+use crate::model::layout::{Column, Describe, feature_group};
+use crate::model::phrases::best_part;
+use crate::model::scale::{each, flag, reciprocal_ranks, relative, roots};
+use crate::stats::context::CURRENT_TURN;
 
 /// A good match has a similarity of about a half. This brings that to the top of the scale.
 const STRETCH: f32 = 2.0;

@@ -1,9 +1,9 @@
 //! Was the tool called already, and is it one that gets called again?
 
 use super::shared::FeatureContext;
-use crate::stats::context::ContextCall;
 use crate::model::layout::{Column, Describe, feature_group};
 use crate::model::scale::{each, flag, saturated};
+use crate::stats::context::ContextCall;
 use crate::stats::counts::Condition;
 
 feature_group! {

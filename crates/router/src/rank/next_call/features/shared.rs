@@ -4,15 +4,15 @@ use toolcue_bm25::internal::{Scored, vectorized};
 use toolcue_cooccur::internal::NameId;
 
 use super::terms::TermMatrix;
-use crate::rank::next_call::candidates::{Candidates, NO_SLOT};
-use crate::stats::context::{ContextCall, SessionContext};
+use crate::ToolId;
 use crate::model::layout::Column;
 use crate::model::scale::quick_ln;
+use crate::rank::next_call::candidates::{Candidates, NO_SLOT};
+use crate::rank::next_call::inputs::RankInputs;
 use crate::stats::LeaveOutView;
+use crate::stats::context::{ContextCall, SessionContext};
 use crate::stats::counts::Condition;
 use crate::stats::row::Row;
-use crate::rank::next_call::inputs::RankInputs;
-use crate::ToolId;
 
 /// The mu of Dirichlet smoothing: how many turns of a tool it takes to trust its words as much as everyone's.
 const SMOOTHING: f32 = 30.0;

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use super::shared::FeatureContext;
 use crate::model::layout::{Column, Describe, feature_group};
-use crate::model::scale::{FAIR_MATCH, each, flag, reciprocal_ranks, relative, saturated};
 use crate::model::phrases::{best_part, phrases};
+use crate::model::scale::{FAIR_MATCH, each, flag, reciprocal_ranks, relative, saturated};
 
 /// Going back from the request's end, each word counts for this much of the one after it.
 const ENDING_DECAY: f32 = 0.85;

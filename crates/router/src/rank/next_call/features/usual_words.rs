@@ -2,9 +2,9 @@
 
 use super::progress::{NEAR, Reading};
 use super::shared::FeatureContext;
-use crate::stats::context::OPEN_WORD;
 use crate::model::layout::{Describe, feature_group};
 use crate::model::scale::{each, relative, saturated, softsign};
+use crate::stats::context::OPEN_WORD;
 
 /// A summed association of this much is halfway up the scale.
 const HALF_ASSOCIATION: f32 = 1.0;

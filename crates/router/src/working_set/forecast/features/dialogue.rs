@@ -1,9 +1,9 @@
 //! Do the assistant's words, or the last results, point to the tool?
 
 use super::ForecastInputs;
+use crate::embeddings::similarity::raise;
 use crate::model::dialogue::Passage;
 use crate::model::layout::{Describe, feature_group};
-use crate::embeddings::similarity::raise;
 
 feature_group! {
     DialogueMatch as "dialogue" {

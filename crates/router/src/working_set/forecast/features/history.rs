@@ -4,10 +4,10 @@ use toolcue_bm25::internal::top;
 
 use super::ForecastInputs;
 use super::text::TextMatch;
+use crate::ToolId;
 use crate::model::layout::{Column, Describe, feature_group};
 use crate::model::scale::{each, roots, saturated};
 use crate::stats::tasks::{Key, Task};
-use crate::ToolId;
 
 /// A share of one in this many is at the bottom of the logarithmic scale.
 const RARE: f32 = 300.0;

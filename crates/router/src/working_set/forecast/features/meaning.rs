@@ -4,9 +4,9 @@ use toolcue_bm25::internal::highest;
 
 use super::ForecastInputs;
 use super::text::log_ranks;
+use crate::embeddings::similarity::{Similarity, raise};
 use crate::model::layout::{Describe, feature_group};
 use crate::model::scale::relative;
-use crate::embeddings::similarity::{Similarity, raise};
 
 feature_group! {
     Meaning as "embeddings" {

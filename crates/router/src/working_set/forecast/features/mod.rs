@@ -15,13 +15,13 @@ use self::server::ServerMatch;
 use self::session::SessionUse;
 use self::setting::{Setting, ToolKind};
 use self::text::TextMatch;
-use crate::stats::context::SessionContext;
+use crate::ToolId;
 use crate::model::dialogue::Dialogue;
+use crate::model::facts::StepFacts;
 use crate::model::layout::{Column, Layouts};
 use crate::model::matrix::{FeatureMatrix, MatrixBuilder};
+use crate::stats::context::SessionContext;
 use crate::stats::tasks::TaskView;
-use crate::model::facts::StepFacts;
-use crate::ToolId;
 
 pub(crate) const LAYOUTS: Layouts = Layouts {
     groups: &[

@@ -4,10 +4,10 @@ use toolcue_bm25::internal::highest;
 
 use super::ForecastInputs;
 use super::history::uses;
+use crate::ToolId;
 use crate::model::layout::{Column, Describe, feature_group};
 use crate::model::scale::FAIR_MATCH;
 use crate::model::scale::{flag, saturated};
-use crate::ToolId;
 
 // Typical values, which are halfway up their scales.
 const HALF_SERVER_SIZE: f32 = 10.0;

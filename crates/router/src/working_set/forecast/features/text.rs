@@ -3,11 +3,11 @@
 use toolcue_bm25::internal::top;
 
 use super::ForecastInputs;
-use crate::stats::context::{CURRENT_TURN, ContextTerm, OPEN_WORD};
-use crate::model::layout::{Column, Describe, feature_group};
-use crate::model::scale::{FAIR_MATCH, each, relative, saturated};
-use crate::model::phrases::{best_part, phrases};
 use crate::ToolId;
+use crate::model::layout::{Column, Describe, feature_group};
+use crate::model::phrases::{best_part, phrases};
+use crate::model::scale::{FAIR_MATCH, each, relative, saturated};
+use crate::stats::context::{CURRENT_TURN, ContextTerm, OPEN_WORD};
 
 /// Ranks from this one on count as none.
 const RANKED: usize = 200;
