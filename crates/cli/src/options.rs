@@ -102,8 +102,7 @@ pub(crate) struct FilterOptions {
 
 impl FilterOptions {
     pub(crate) fn settings(&self) -> anyhow::Result<Settings> {
-        let path = settings_path(self.settings.as_deref(), self.profile.as_deref());
-        Ok(path.map(Settings::from_path).transpose()?.unwrap_or_default())
+        read_settings(self.settings.as_deref(), self.profile.as_deref())
     }
 
     pub(crate) fn limits(&self, settings: &Settings) -> anyhow::Result<Limits> {
@@ -129,6 +128,10 @@ impl FilterOptions {
 pub(crate) fn settings_path<'a>(given: Option<&'a Path>, profile: Option<&str>) -> Option<&'a Path> {
     let default = Path::new(DEFAULT_SETTINGS);
     given.or((profile.is_some() || default.exists()).then_some(default))
+}
+
+pub(crate) fn read_settings(given: Option<&Path>, profile: Option<&str>) -> anyhow::Result<Settings> {
+    settings_path(given, profile).map_or(Ok(Settings::default()), |path| Ok(Settings::from_path(path)?))
 }
 
 /// The flags `--allow`, `--deny` and `--read-only`. One that is not given leaves the profile's as it is.
@@ -290,7 +293,7 @@ fn budget(text: &str) -> Result<BudgetSpec, &'static str> {
         .or(Err("use a number of tokens, or auto"))
 }
 
-fn fraction(text: &str) -> Result<f64, String> {
+pub(crate) fn fraction(text: &str) -> Result<f64, String> {
     text.parse()
         .ok()
         .filter(|share| (0.0..=1.0).contains(share))

@@ -3,26 +3,22 @@ use std::path::PathBuf;
 
 /// Why a gateway could not start, or a command failed. A single server's trouble stops no gateway.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 #[allow(missing_docs, reason = "each message shows what its fields hold")]
 pub enum Error {
     /// The configuration could not be opened or read.
     #[error("{}: cannot read the configuration: {source}; check the path and its permissions", path.display())]
-    #[non_exhaustive]
     ConfigIo { path: PathBuf, source: io::Error },
 
     /// The configuration is malformed, or lists no servers.
     #[error("{}: {reason}", path.display())]
-    #[non_exhaustive]
     Config { path: PathBuf, reason: String },
 
     /// A filter, a pin or the store cannot be used.
     #[error(transparent)]
     Router(#[from] toolcue::Error),
 
-    /// A rule of [`Gateway::ask`](crate::Gateway::ask) is no pattern.
+    /// A rule of [`Options::ask`](crate::Options::ask) is no pattern.
     #[error("ask: {reason}")]
-    #[non_exhaustive]
     Ask { reason: String },
 
     /// The limits have a budget that fits the task.
@@ -33,22 +29,18 @@ pub enum Error {
 
     /// The client did not open the conversation as MCP prescribes.
     #[error("the client's handshake failed: {reason}; stdin must carry MCP messages, one to a line")]
-    #[non_exhaustive]
     Handshake { reason: String },
 
     /// A file of the gateway's own, or one that `init` changes, cannot be used.
     #[error("{}: {source}", path.display())]
-    #[non_exhaustive]
     File { path: PathBuf, source: io::Error },
 
     /// The address cannot be listened on, or must not be.
     #[error("cannot listen on {address}: {reason}")]
-    #[non_exhaustive]
     Listen { address: String, reason: String },
 
     /// A login or a logout failed.
     #[error("server {server}: {reason}")]
-    #[non_exhaustive]
     Login { server: String, reason: String },
 
     /// The system refused a thread or a signal handler.

@@ -1,13 +1,12 @@
 //! The gateway's settings, and what it can do.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures::future::join_all;
-use toolcue::{Catalog, CoOccurrenceTracker, Embedder, Limits, Settings, Weight};
+use toolcue::{Catalog, CoOccurrenceTracker, Limits, Weight};
 
 use crate::client::{Audience, Client, UserId};
-use crate::config::{Endpoint, LoginFile, MAX_TIMEOUT, Options, Profile, Remote, Servers, UserEntry};
+use crate::config::{Endpoint, LoginFile, Options, Profile, Remote, Server, Servers, UserEntry};
 use crate::error::Error;
 use crate::oauth;
 use crate::registry::Account;
@@ -22,10 +21,12 @@ use crate::status::{GatewayStatus, health_of};
 #[must_use]
 pub struct Gateway {
     servers: Servers,
-    options: Options,
+    /// What holds for every user.
+    pub options: Options,
     /// The profile of every client, if no users are configured.
     profile: Profile,
-    http: Option<Http>,
+    /// With `None`, it serves on stdio.
+    pub http: Option<Http>,
     /// Each with their token.
     users: Vec<(Account, String)>,
 }
@@ -42,39 +43,21 @@ impl Gateway {
         }
     }
 
-    /// Takes the aliases and tags of `settings`, and these limits. Their filters say which tools can be found
-    /// and called, and their pins which are listed beside the gateway's own. The rest apply to a search.
-    pub fn limits(mut self, settings: Settings, limits: Limits) -> Result<Self, Error> {
-        (self.options.settings, self.profile) = (settings, profile_of(&limits)?);
-        Ok(self)
-    }
-
-    /// Lists these tools beside the gateway's own. Call it after [`Gateway::limits`], which replaces the pins.
-    pub fn pin(mut self, pattern: impl Into<String>) -> Self {
-        self.profile.selection.pins.push(pattern.into());
-        self
-    }
-
-    /// Searches by meaning too.
-    pub fn embeddings(mut self, embedder: Arc<dyn Embedder>) -> Self {
-        self.options.embedder = Some(embedder);
-        self
-    }
-
-    /// Serves on HTTP, and not on stdio.
-    pub fn http(mut self, http: Http) -> Self {
-        self.http = Some(http);
-        self
+    /// Sets the limits. Their filters say which tools can be found and called, and their pins which are listed
+    /// beside the gateway's own. The rest apply to a search.
+    pub fn set_limits(&mut self, limits: &Limits) -> Result<(), Error> {
+        self.profile = profile_of(limits)?;
+        Ok(())
     }
 
     /// Adds a user of HTTP, with limits in place of the gateway's, and perhaps a history of their own. Once
     /// there is one, every request must carry a user's token.
-    pub fn user(
-        mut self,
+    pub fn add_user(
+        &mut self,
         user: UserEntry,
         limits: &Limits,
         history: Option<CoOccurrenceTracker>,
-    ) -> Result<Self, Error> {
+    ) -> Result<(), Error> {
         self.servers.secrets.add_token(&user.token);
         self.users.push((
             Account {
@@ -84,50 +67,7 @@ impl Gateway {
             },
             user.token,
         ));
-        Ok(self)
-    }
-
-    /// Lists pinned tools and prompts without their server's name, where no other has the same.
-    pub fn short_names(mut self, short_names: bool) -> Self {
-        self.options.short_names = short_names;
-        self
-    }
-
-    /// Runs the tools that match this pattern only when the user has confirmed the call.
-    pub fn ask(mut self, pattern: impl Into<String>) -> Self {
-        self.options.ask.push(pattern.into());
-        self
-    }
-
-    /// Adds a tool's schema to a result when it scores this much as the next call. `None` never does.
-    pub fn predict(mut self, confidence: Option<f32>) -> Self {
-        self.options.confidence = confidence;
-        self
-    }
-
-    /// Calls without a handle start a new conversation after this long. The default is 30 minutes.
-    pub fn pause(mut self, pause: Duration) -> Self {
-        self.options.pause = pause;
-        self
-    }
-
-    /// Starts a server whose tools are known from an earlier run only when a search finds one of them or a
-    /// request needs it.
-    pub fn lazy(mut self, lazy: bool) -> Self {
-        self.options.lazy = lazy;
-        self
-    }
-
-    /// How long a server may take to start and list its tools. The default is 30 seconds.
-    pub fn start_timeout(mut self, timeout: Duration) -> Self {
-        self.options.timeouts.start = timeout.min(MAX_TIMEOUT);
-        self
-    }
-
-    /// How long a call may go without a result or progress. The default is 10 minutes.
-    pub fn call_timeout(mut self, timeout: Duration) -> Self {
-        self.options.timeouts.call = timeout.min(MAX_TIMEOUT);
-        self
+        Ok(())
     }
 
     /// Serves until the client on stdio leaves or a signal comes, then stops the servers.
@@ -192,14 +132,6 @@ impl Gateway {
     }
 }
 
-impl std::fmt::Debug for Gateway {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Gateway")
-            .field("servers", &self.servers)
-            .finish_non_exhaustive()
-    }
-}
-
 fn profile_of(limits: &Limits) -> Result<Profile, Error> {
     Some(Profile::new(limits))
         .filter(|profile| !profile.selection.fits_the_task)
@@ -209,9 +141,13 @@ fn profile_of(limits: &Limits) -> Result<Profile, Error> {
 impl Servers {
     /// Whether a server has this name, in the configuration or in its tools' names.
     pub fn contains(&self, server: &str) -> bool {
+        self.find(server).is_some()
+    }
+
+    fn find(&self, server: &str) -> Option<&Server> {
         self.entries
             .iter()
-            .any(|known| known.key == server || known.name == server)
+            .find(|known| known.key == server || known.name == server)
     }
 
     /// Logs in to a server on HTTP. `show` gets the address that the user must open, and `scopes` add to
@@ -233,11 +169,7 @@ impl Servers {
     }
 
     fn remote(&self, server: &str) -> Result<&Remote, Error> {
-        let entry = self
-            .entries
-            .iter()
-            .find(|known| known.key == server || known.name == server);
-        let reason = match entry.map(|entry| &entry.endpoint) {
+        let reason = match self.find(server).map(|entry| &entry.endpoint) {
             Some(Endpoint::Remote(remote)) => return Ok(remote),
             Some(Endpoint::Program(_)) => "it runs on stdio, and takes its keys from its env".to_owned(),
             Some(Endpoint::Unusable(reason)) => reason.clone(),

@@ -6,11 +6,11 @@
 //! so those commands are its stable interface, and its items are not.
 //!
 //! ```no_run
-//! use toolcue::{CoOccurrenceTracker, Limits, Settings, Weight};
+//! use toolcue::{CoOccurrenceTracker, Limits, Weight};
 //! use toolcue_mcp::{Gateway, Servers};
 //!
-//! let limits = Limits::new().pin("git__git_status");
-//! let gateway = Gateway::new(Servers::from_path("servers.json")?).limits(Settings::default(), limits)?;
+//! let mut gateway = Gateway::new(Servers::from_paths(["servers.json"])?);
+//! gateway.set_limits(&Limits::new().pin("git__git_status"))?;
 //! gateway.serve(CoOccurrenceTracker::open(".toolcue")?, Weight::Auto)?;
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
@@ -19,7 +19,7 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `gateway` | The builder, and what it can do |
+//! | `gateway` | Its settings, and what it can do |
 //! | `setup` | Puts a gateway into the clients' configurations, and takes it out |
 //! | `serve` | The transports to clients, and shutdown |
 //! | `status` | The servers' health and the tokens spent, in the store |
@@ -50,7 +50,7 @@ mod status;
 mod upstream;
 mod wire;
 
-pub use config::{Servers, UserEntry, read_users};
+pub use config::{Options, Servers, Timeouts, UserEntry, read_users};
 pub use error::Error;
 pub use gateway::Gateway;
 pub use serve::http::Http;

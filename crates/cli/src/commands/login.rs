@@ -53,7 +53,7 @@ impl ServerChoice {
             return Ok(Servers::from_paths(&self.config)?);
         }
         for (file, _) in Setup::new(Vec::new())?.gateways()?.iter().rev() {
-            match Servers::from_path(file) {
+            match Servers::from_paths([file]) {
                 Ok(servers) if servers.contains(&self.name) => return Ok(servers),
                 Ok(_) => {}
                 Err(error) => note(format_args!("warning: {error}")),

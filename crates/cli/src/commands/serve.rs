@@ -8,7 +8,7 @@ use toolcue::{CoOccurrenceTracker, RequestStorage, Settings, Weight};
 use toolcue_mcp::{Gateway, Http, Servers, read_users};
 use toolcue_postgres::Fleet;
 
-use crate::options::{EmbeddingOptions, duration, filter_spec, open_store, settings_path};
+use crate::options::{EmbeddingOptions, duration, filter_spec, fraction, open_store, read_settings};
 use crate::output::note;
 
 const EXAMPLES: &str = "\
@@ -71,8 +71,8 @@ pub(crate) struct Args {
     budget: Option<usize>,
 
     /// Send a tool's schema unasked if the conversation is at least this likely to use it [default: 0.1]
-    #[arg(long, value_name = "P", value_parser = probability)]
-    confidence: Option<f32>,
+    #[arg(long, value_name = "P", value_parser = fraction)]
+    confidence: Option<f64>,
 
     /// Add nothing to results, and nothing unasked to searches
     #[arg(long, conflicts_with = "confidence")]
@@ -172,28 +172,20 @@ struct FleetOptions {
 
 impl ServerOptions {
     pub(crate) fn gateway(&self) -> anyhow::Result<Gateway> {
-        self.gateway_with(self.filters(), self.settings(self.profile.as_deref())?)
+        let settings = read_settings(self.settings.as_deref(), self.profile.as_deref())?;
+        self.gateway_with(self.filters(), settings)
     }
 
     fn filters(&self) -> LimitSpec {
         filter_spec(&self.allow, &self.deny, self.read_only)
     }
 
-    /// If `profile` is given, the settings must define it.
-    fn settings(&self, profile: Option<&str>) -> anyhow::Result<Settings> {
-        Ok(settings_path(self.settings.as_deref(), profile)
-            .map(Settings::from_path)
-            .transpose()?
-            .unwrap_or_default())
-    }
-
     fn gateway_with(&self, limits: LimitSpec, settings: Settings) -> anyhow::Result<Gateway> {
-        let servers = Servers::from_paths(&self.config)?;
-        let limits = limits.resolve(&settings, self.profile.as_deref())?;
-        let mut gateway = Gateway::new(servers).limits(settings, limits)?;
-        if let Some(timeout) = self.start_timeout {
-            gateway = gateway.start_timeout(timeout);
-        }
+        let mut gateway = Gateway::new(Servers::from_paths(&self.config)?);
+        gateway.set_limits(&limits.resolve(&settings, self.profile.as_deref())?)?;
+        let options = &mut gateway.options;
+        options.settings = settings;
+        options.timeouts.start = self.start_timeout.unwrap_or(options.timeouts.start);
         Ok(gateway)
     }
 }
@@ -217,38 +209,32 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
         .profile
         .as_deref()
         .or(users.iter().find_map(|user| user.profile.as_deref()));
-    let settings = args.servers.settings(any_profile)?;
+    let settings = read_settings(args.servers.settings.as_deref(), any_profile)?;
     let mut gateway = args.servers.gateway_with(limits.clone(), settings.clone())?;
     for user in users {
         let own_limits = limits.clone().resolve(&settings, user.profile.as_deref());
         let own_limits = own_limits.map_err(|error| anyhow!("user {:?}: {error}", user.name))?;
         let history = user.store.as_deref().map(open).transpose()?;
-        gateway = gateway.user(user, &own_limits, history)?;
+        gateway.add_user(user, &own_limits, history)?;
     }
     if let Some(address) = args.http.http {
-        gateway = gateway.http(
-            Http::new(address)
-                .allow_hosts(args.http.allow_host)
-                .allow_origins(args.http.allow_origin),
-        );
+        gateway.http = Some(Http {
+            address,
+            hosts: args.http.allow_host,
+            origins: args.http.allow_origin,
+        });
     } else if std::io::stdin().is_terminal() {
         note("Waiting for an MCP client on stdin. To try the configuration, use toolcue catalog.");
     }
-    gateway = gateway.lazy(args.lazy).short_names(args.short_names);
-    if let Some(embedder) = args.embeddings.load()? {
-        gateway = gateway.embeddings(embedder);
-    }
-    for pattern in args.ask {
-        gateway = gateway.ask(pattern);
-    }
-    if let Some(pause) = args.pause {
-        gateway = gateway.pause(pause);
-    }
-    if let Some(timeout) = args.call_timeout {
-        gateway = gateway.call_timeout(timeout);
-    }
+    let options = &mut gateway.options;
+    options.ask = args.ask;
+    options.embedder = args.embeddings.load()?;
+    options.lazy = args.lazy;
+    options.short_names = args.short_names;
+    options.pause = args.pause.unwrap_or(options.pause);
+    options.timeouts.call = args.call_timeout.unwrap_or(options.timeouts.call);
     if args.no_predict || args.confidence.is_some() {
-        gateway = gateway.predict(args.confidence);
+        options.confidence = args.confidence.map(|least| least as f32);
     }
     let fleet = args
         .fleet
@@ -290,11 +276,4 @@ fn while_syncing<T>(task: toolcue_postgres::SyncTask, work: impl FnOnce() -> T) 
     drop(working);
     _ = synced.recv_timeout(LAST_SYNC_WAIT);
     result
-}
-
-fn probability(text: &str) -> Result<f32, &'static str> {
-    text.parse()
-        .ok()
-        .filter(|share| (0.0..=1.0).contains(share))
-        .ok_or("use a number from 0 to 1")
 }

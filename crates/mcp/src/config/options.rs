@@ -15,21 +15,24 @@ const DEFAULT_PAUSE: Duration = Duration::from_secs(30 * 60);
 const DEFAULT_START_TIMEOUT: Duration = Duration::from_secs(30);
 const DEFAULT_CALL_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 
-pub(crate) struct Options {
-    /// The tools that run only with the user's consent.
-    pub(crate) ask: Vec<String>,
+/// What holds for every user of a gateway.
+pub struct Options {
+    /// Patterns of the tools that run only with the user's consent.
+    pub ask: Vec<String>,
     /// The aliases and tags of `toolcue.toml`.
-    pub(crate) settings: toolcue::Settings,
-    pub(crate) embedder: Option<Arc<dyn Embedder>>,
-    /// The least score of a prediction. With `None` there are no predictions.
-    pub(crate) confidence: Option<f32>,
+    pub settings: toolcue::Settings,
+    /// With one, searches go by meaning too.
+    pub embedder: Option<Arc<dyn Embedder>>,
+    /// The least probability of use at which a schema is sent unasked. With `None`, none is.
+    pub confidence: Option<f32>,
     /// Calls without a handle start a new conversation after this long.
-    pub(crate) pause: Duration,
+    pub pause: Duration,
     /// A server whose tools are known is started only when it is needed.
-    pub(crate) lazy: bool,
+    pub lazy: bool,
     /// Pinned tools and prompts are listed without their server, where that leaves no doubt.
-    pub(crate) short_names: bool,
-    pub(crate) timeouts: Timeouts,
+    pub short_names: bool,
+    /// For the servers whose entries set none.
+    pub timeouts: Timeouts,
 }
 
 /// What one user may find and call, and how much a search gives them.
@@ -41,12 +44,13 @@ pub(crate) struct Profile {
     pub(crate) selection: Selection,
 }
 
+/// How long the gateway waits for a server.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Timeouts {
+pub struct Timeouts {
     /// The time that a server gets to start and list its tools.
-    pub(crate) start: Duration,
+    pub start: Duration,
     /// The time that a call gets to give a result or report progress.
-    pub(crate) call: Duration,
+    pub call: Duration,
 }
 
 impl Profile {

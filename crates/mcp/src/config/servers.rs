@@ -39,14 +39,10 @@ struct File {
 }
 
 impl Servers {
-    /// Reads a client's configuration, and starts nothing.
+    /// Reads clients' configurations, and starts nothing. Of two servers of one name the later counts, and what any
+    /// file switches off is off.
     ///
     /// An entry that cannot be used fails no other: it becomes a server that is down, with the reason.
-    pub fn from_path(path: impl AsRef<Path>) -> Result<Self, Error> {
-        Self::from_paths([path])
-    }
-
-    /// Reads several. Of two servers of one name the later counts, and what any file switches off is off.
     pub fn from_paths(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Self, Error> {
         let (mut servers, mut files) = (Self::default(), Vec::new());
         for path in paths {

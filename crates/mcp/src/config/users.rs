@@ -13,7 +13,6 @@ const MIN_TOKEN_CHARS: usize = 16;
 const KEYS: [&str; 3] = ["token", "profile", "store"];
 
 /// One `[users.NAME]` table of a tokens file.
-#[non_exhaustive]
 pub struct UserEntry {
     /// For messages.
     pub name: String,

@@ -27,7 +27,6 @@ pub struct Setup {
 }
 
 /// What is to be done with one of a client's files. Nothing is written until it is applied.
-#[non_exhaustive]
 pub struct Edit {
     /// The client's name.
     pub client: &'static str,

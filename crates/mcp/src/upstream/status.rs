@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::connection::UpstreamConnection;
 use super::refusal::RateLimit;
-use crate::config::{Server, Timeouts};
+use crate::config::{MAX_TIMEOUT, Server, Timeouts};
 use crate::registry::LastStart;
 
 /// Clients ask for prompts and resources as they start, so those lists wait only this long for a server.
@@ -55,8 +55,8 @@ pub(super) enum Phase {
 impl Upstream {
     pub(crate) fn new(server: Arc<Server>, defaults: Timeouts, last_start: LastStart) -> Self {
         let timeouts = Timeouts {
-            start: server.start_timeout.unwrap_or(defaults.start),
-            call: server.call_timeout.unwrap_or(defaults.call),
+            start: server.start_timeout.unwrap_or(defaults.start).min(MAX_TIMEOUT),
+            call: server.call_timeout.unwrap_or(defaults.call).min(MAX_TIMEOUT),
         };
         Self {
             server,

@@ -38,36 +38,16 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 type Response = hyper::Response<BoxBody<Bytes, Infallible>>;
 
 /// Where to listen, and under which names.
-#[derive(Debug, Clone)]
-#[must_use]
 pub struct Http {
-    address: String,
-    hosts: Vec<String>,
-    origins: Vec<String>,
+    /// `HOST:PORT`, or a port alone for loopback.
+    pub address: String,
+    /// The names that it answers to, beside `localhost` and the address that it listens on.
+    pub hosts: Vec<String>,
+    /// It takes requests that carry one of these as their `Origin`.
+    pub origins: Vec<String>,
 }
 
 impl Http {
-    /// `HOST:PORT`, or a port alone for loopback.
-    pub fn new(address: impl Into<String>) -> Self {
-        Self {
-            address: address.into(),
-            hosts: Vec::new(),
-            origins: Vec::new(),
-        }
-    }
-
-    /// Answers to these names too, beside `localhost` and the address that it listens on.
-    pub fn allow_hosts(mut self, hosts: Vec<String>) -> Self {
-        self.hosts = hosts;
-        self
-    }
-
-    /// Takes requests that carry one of these as their `Origin`.
-    pub fn allow_origins(mut self, origins: Vec<String>) -> Self {
-        self.origins = origins;
-        self
-    }
-
     /// Opens the port, unless strangers could then use the servers.
     pub(crate) fn bind(&self, has_tokens: bool) -> Result<std::net::TcpListener, Error> {
         let refused = |reason: String| Error::Listen {
