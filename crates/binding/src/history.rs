@@ -1,11 +1,11 @@
-//! Learning, inspecting and forgetting history, with results as JSON.
+//! Learning history, and measuring it.
 
 use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
-use toolcue::{CoOccurrenceTracker, Entry, Forget, Learned};
+use toolcue::{CoOccurrenceTracker, Entry, Learned};
 use toolcue_traces::{LogItem, LogReader};
 
 use crate::Failure;
@@ -17,17 +17,14 @@ use crate::values::timestamp;
 pub fn learn(
     tracker: &CoOccurrenceTracker,
     items: impl IntoIterator<Item = (String, Option<String>)>,
-) -> Result<(Value, Vec<String>), Failure> {
+) -> Result<(Learned, Vec<String>), Failure> {
     let (mut entries, mut warnings) = (Vec::new(), BTreeSet::new());
     for (json, name) in items {
         let (entry, warning) = entry(&json, name)?;
         entries.push(entry);
         warnings.extend(warning);
     }
-    Ok((
-        learned_json(tracker.learn(entries)?),
-        warnings.into_iter().collect(),
-    ))
+    Ok((tracker.learn(entries)?, warnings.into_iter().collect()))
 }
 
 /// Also returns what was skipped.
@@ -35,7 +32,7 @@ pub fn learn_logs(
     tracker: &CoOccurrenceTracker,
     paths: &[PathBuf],
     strict: bool,
-) -> Result<(Value, Vec<String>), Failure> {
+) -> Result<(Learned, Vec<String>), Failure> {
     let (reader, mut importer) = (LogReader::new().strict(strict), tracker.importer());
     let (mut skipped, mut written) = (Vec::new(), Ok(()));
     let read = paths.iter().try_for_each(|path| {
@@ -58,7 +55,7 @@ pub fn learn_logs(
     // The logs before one that cannot be read are kept.
     let learned = importer.finish()?;
     read?;
-    Ok((learned_json(learned), skipped))
+    Ok((learned, skipped))
 }
 
 /// `first` and `last` are POSIX timestamps.
@@ -69,28 +66,6 @@ pub fn stats(tracker: &CoOccurrenceTracker) -> Result<Value, Failure> {
         "pairs": stats.pairs, "tools": stats.tools, "forgotten": stats.forgotten, "bytes": stats.bytes,
         "request_bytes": stats.request_bytes,
         "first": stats.first.map(timestamp), "last": stats.last.map(timestamp),
-    }))
-}
-
-/// Checks every byte of the store.
-pub fn verify(tracker: &CoOccurrenceTracker) -> Result<Value, Failure> {
-    let found = tracker.verify()?;
-    let damage = found
-        .damage
-        .iter()
-        .map(|damage| json!({"offset": damage.offset, "length": damage.length}));
-    Ok(json!({
-        "records": found.records, "unknown_records": found.unknown_records,
-        "damage": damage.collect::<Vec<_>>(), "incomplete_bytes": found.incomplete_bytes,
-    }))
-}
-
-/// Counts what went.
-pub fn forget(tracker: &CoOccurrenceTracker, what: &Forget) -> Result<Value, Failure> {
-    let gone = tracker.forget(what)?;
-    Ok(json!({
-        "sessions": gone.sessions, "turns": gone.turns, "calls": gone.calls, "pairs": gone.pairs,
-        "damaged_bytes": gone.damaged_bytes,
     }))
 }
 
@@ -116,11 +91,4 @@ fn pair(line: &str) -> Option<Entry> {
             ControlFlow::Break(())
         });
     read.ok().and(found)
-}
-
-fn learned_json(learned: Learned) -> Value {
-    json!({
-        "sessions": learned.sessions, "calls": learned.calls, "known": learned.known,
-        "amended": learned.amended, "pairs": learned.pairs,
-    })
 }

@@ -73,7 +73,7 @@ fn cure(cause: &io::Error) -> &'static str {
 }
 
 /// Bytes of the log that fail their checksum. They are kept, and the events around them count.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
 #[non_exhaustive]
 pub struct Damage {
     /// Where they start in `events.log`.

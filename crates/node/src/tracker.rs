@@ -172,7 +172,7 @@ impl Tracker {
 
     #[napi]
     pub fn verify(&self, background: bool) -> Result<Reply<String>> {
-        self.json(background, history::verify)
+        self.json(background, |tracker| Ok(tracker.verify()?))
     }
 
     #[napi]
@@ -195,7 +195,7 @@ impl Tracker {
                 }
             };
             let what = what.dry_run(options.dry_run.unwrap_or_default());
-            history::forget(tracker, &what.fleet(options.fleet.unwrap_or_default()))
+            Ok(tracker.forget(&what.fleet(options.fleet.unwrap_or_default()))?)
         })
     }
 }

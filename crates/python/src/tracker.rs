@@ -103,7 +103,7 @@ impl Tracker {
     }
 
     fn verify<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        plain(py, &inside(py, || Ok(history::verify(&self.0)?))?)
+        plain(py, &inside(py, || Ok(self.0.verify()?))?)
     }
 
     fn rename(&self, py: Python<'_>, old: Text, new: Text) -> PyResult<u64> {
@@ -129,7 +129,7 @@ impl Tracker {
                     ));
                 }
             };
-            Ok(history::forget(&self.0, &what.dry_run(dry_run).fleet(fleet))?)
+            Ok(self.0.forget(&what.dry_run(dry_run).fleet(fleet))?)
         })?;
         plain(py, &gone)
     }

@@ -75,7 +75,7 @@ impl Forget {
 }
 
 /// What was removed, or would be.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize)]
 #[non_exhaustive]
 pub struct Forgotten {
     /// Sessions that lost anything.

@@ -39,7 +39,7 @@ pub struct Stats {
 }
 
 /// What reading every byte of a log has found.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, serde::Serialize)]
 #[non_exhaustive]
 pub struct Verification {
     /// Records that are whole.

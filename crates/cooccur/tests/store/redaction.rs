@@ -153,9 +153,16 @@ fn a_log_that_was_stored_with_its_secrets_is_known_again() {
     unredacted.build().unwrap().learn(log()).unwrap();
 
     let tracker = CoOccurrenceTracker::open(&folder).unwrap();
-    let learned = tracker.learn(log()).unwrap() + tracker.learn(sessions(&tracker)).unwrap();
+    let (again, exported) = (
+        tracker.learn(log()).unwrap(),
+        tracker.learn(sessions(&tracker)).unwrap(),
+    );
     assert_eq!(
-        (learned.calls, learned.known, sessions(&tracker).len()),
+        (
+            again.calls + exported.calls,
+            again.known + exported.known,
+            sessions(&tracker).len()
+        ),
         (0, 4, 1)
     );
 }

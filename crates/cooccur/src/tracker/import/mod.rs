@@ -109,13 +109,13 @@ impl Importer {
             index,
             clock,
             frames: Vec::new(),
-            learned: Learned::default(),
+            learned: self.learned,
         };
         for entry in waiting {
             new.add(entry);
         }
         new.index.append(writer, &new.frames)?;
-        self.learned += new.learned;
+        self.learned = new.learned;
         Ok(())
     }
 }
