@@ -246,14 +246,9 @@ pub(crate) struct FadingOptions {
 
 impl FadingOptions {
     pub(crate) fn tracker(&self) -> TrackerBuilder {
-        let mut builder = CoOccurrenceTracker::builder();
-        if let Some(window) = self.window {
-            builder = builder.window(window);
-        }
-        if let Some(half_life) = self.half_life {
-            builder = builder.half_life(half_life);
-        }
-        builder
+        CoOccurrenceTracker::builder()
+            .window(self.window)
+            .half_life(self.half_life)
     }
 }
 

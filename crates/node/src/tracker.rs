@@ -60,12 +60,9 @@ pub fn open_tracker(
         if let Some(timeout) = options.lock_timeout {
             builder = builder.lock_timeout(duration("lockTimeoutMs", timeout)?);
         }
-        if let Some(window) = options.window {
-            builder = builder.window(duration("windowMs", window)?);
-        }
-        if let Some(half_life) = options.half_life {
-            builder = builder.half_life(duration("halfLifeMs", half_life)?);
-        }
+        let span = |key, seconds: Option<f64>| seconds.map(|seconds| duration(key, seconds)).transpose();
+        builder = builder.window(span("windowMs", options.window)?);
+        builder = builder.half_life(span("halfLifeMs", options.half_life)?);
         Ok(Tracker {
             inner: builder.build()?,
         })
@@ -74,20 +71,12 @@ pub fn open_tracker(
 
 impl FilterOptions {
     fn read(self) -> Fallible<Filter> {
-        let mut filter = Filter::new();
-        for tool in self.tools.iter().flatten() {
-            filter = filter.tool(tool);
-        }
-        if let Some(since) = self.since {
-            filter = filter.since(time("since", since)?);
-        }
-        if let Some(until) = self.until {
-            filter = filter.until(time("until", until)?);
-        }
-        if let Some(min_count) = self.min_count {
-            filter = filter.min_count(min_count as u64);
-        }
-        Ok(filter)
+        let filter = Filter::new()
+            .since(self.since.map(|at| time("since", at)).transpose()?)
+            .until(self.until.map(|at| time("until", at)).transpose()?)
+            .min_count(self.min_count.map(|least| least as u64));
+        let tools = self.tools.iter().flatten();
+        Ok(tools.fold(filter, |filter, tool| filter.tool(tool)))
     }
 }
 

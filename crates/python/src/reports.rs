@@ -19,20 +19,14 @@ impl Filter {
         tools: Names,
         min_count: Option<&Bound<'_, PyAny>>,
     ) -> PyResult<Self> {
-        let mut filter = tools
-            .0
-            .iter()
-            .fold(toolcue_traces::Filter::new(), |filter, tool| filter.tool(tool));
-        if let Some(since) = since {
-            filter = filter.since(time("since", since)?);
-        }
-        if let Some(until) = until {
-            filter = filter.until(time("until", until)?);
-        }
-        if let Some(min_count) = min_count {
-            filter = filter.min_count(count("min_count", min_count)? as u64);
-        }
-        Ok(Self(filter))
+        let min_count = min_count.map(|least| count("min_count", least)).transpose()?;
+        let filter = toolcue_traces::Filter::new()
+            .since(since.map(|at| time("since", at)).transpose()?)
+            .until(until.map(|at| time("until", at)).transpose()?)
+            .min_count(min_count.map(|least| least as u64));
+        Ok(Self(
+            tools.0.iter().fold(filter, |filter, tool| filter.tool(tool)),
+        ))
     }
 }
 

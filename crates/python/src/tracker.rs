@@ -30,15 +30,15 @@ impl Tracker {
             let mut builder = CoOccurrenceTracker::builder()
                 .requests(parsed(requests)?)
                 .fsync(fsync)
-                .lock_timeout(duration("lock_timeout", lock_timeout)?);
+                .lock_timeout(duration("lock_timeout", lock_timeout)?)
+                .window(window.map(|seconds| duration("window", seconds)).transpose()?)
+                .half_life(
+                    half_life
+                        .map(|seconds| duration("half_life", seconds))
+                        .transpose()?,
+                );
             if let Some(path) = path {
                 builder = builder.path(path);
-            }
-            if let Some(window) = window {
-                builder = builder.window(duration("window", window)?);
-            }
-            if let Some(half_life) = half_life {
-                builder = builder.half_life(duration("half_life", half_life)?);
             }
             Ok(Self(builder.build()?))
         })

@@ -25,14 +25,14 @@ impl Filter {
     }
 
     /// Only calls at or after this time.
-    pub fn since(mut self, time: SystemTime) -> Self {
-        self.since = Some(time);
+    pub fn since(mut self, time: impl Into<Option<SystemTime>>) -> Self {
+        self.since = time.into();
         self
     }
 
     /// Only calls before this time.
-    pub fn until(mut self, time: SystemTime) -> Self {
-        self.until = Some(time);
+    pub fn until(mut self, time: impl Into<Option<SystemTime>>) -> Self {
+        self.until = time.into();
         self
     }
 
@@ -44,8 +44,8 @@ impl Filter {
     }
 
     /// Only pairs, chains and loops that were seen this often. Formats that list single calls ignore it.
-    pub fn min_count(mut self, count: u64) -> Self {
-        self.min_count = Some(count);
+    pub fn min_count(mut self, count: impl Into<Option<u64>>) -> Self {
+        self.min_count = count.into();
         self
     }
 

@@ -62,20 +62,14 @@ impl Selection {
         {
             return Err(Usage("--since must be earlier than --until".to_owned()));
         }
-        let mut filter = self
+        let filter = Filter::new()
+            .since(self.since)
+            .until(self.until)
+            .min_count(self.min_count);
+        Ok(self
             .tool
             .iter()
-            .fold(Filter::new(), |filter, pattern| filter.tool(pattern));
-        if let Some(since) = self.since {
-            filter = filter.since(since);
-        }
-        if let Some(until) = self.until {
-            filter = filter.until(until);
-        }
-        if let Some(count) = self.min_count {
-            filter = filter.min_count(count);
-        }
-        Ok(filter)
+            .fold(filter, |filter, pattern| filter.tool(pattern)))
     }
 
     /// Says why there was nothing to show.

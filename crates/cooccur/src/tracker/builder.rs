@@ -76,15 +76,15 @@ impl TrackerBuilder {
     }
 
     /// Scores only what happened this recently. The edge is sharp to a 64th of the window.
-    pub fn window(mut self, window: Duration) -> Self {
-        self.options.decay.window = Some(span(window));
+    pub fn window(mut self, window: impl Into<Option<Duration>>) -> Self {
+        self.options.decay.window = window.into().map(span);
         self
     }
 
     /// Halves the weight of an event each time that this passes. A score is then
     /// `weight(a, b) / (weight(a, any) + 1)`, so that old evidence fades toward zero.
-    pub fn half_life(mut self, half_life: Duration) -> Self {
-        self.options.decay.half_life = Some(span(half_life));
+    pub fn half_life(mut self, half_life: impl Into<Option<Duration>>) -> Self {
+        self.options.decay.half_life = half_life.into().map(span);
         self
     }
 
