@@ -29,7 +29,7 @@ fn main() -> Outcome {
     for millions in support::sizes(&[1, 10]) {
         let store = tempfile::tempdir()?;
         fill(store.path(), millions * 1_000_000)?;
-        for job in Format::ALL.iter().map(|format| format.name()).chain(["chains"]) {
+        for job in Format::ALL.iter().map(|format| format.into()).chain(["chains"]) {
             support::in_child(&[
                 &format!("{job} | {millions} million"),
                 job,

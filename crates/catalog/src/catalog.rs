@@ -4,6 +4,7 @@ use std::str::FromStr;
 use std::sync::OnceLock;
 
 use serde_json::Value;
+use strum::VariantArray;
 
 use crate::built_ins::is_telltale;
 use crate::names::{MCP_PREFIX, split_server, without_mcp};
@@ -178,7 +179,7 @@ impl Catalog {
     fn other_names(&self) -> OtherNames {
         let mut for_providers = HashMap::new();
         for (at, tool) in self.tools.iter().enumerate() {
-            let names = Provider::ALL.into_iter().map(|provider| tool.name_for(provider));
+            let names = Provider::VARIANTS.iter().map(|&provider| tool.name_for(provider));
             for_providers.extend(
                 names
                     .filter(|name| name != tool.name())

@@ -1,14 +1,15 @@
 use std::borrow::Cow;
-use std::fmt;
-use std::str::FromStr;
 
 use serde_json::{Value, json};
+use strum::{Display, EnumString, VariantArray};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::CatalogError;
 
 /// An API whose shape of tool definition toolcue can write.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Display, EnumString, VariantArray)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+#[strum(parse_err_ty = CatalogError, parse_err_fn = unknown)]
 #[non_exhaustive]
 pub enum Provider {
     /// The Model Context Protocol: `mcp`.
@@ -17,6 +18,7 @@ pub enum Provider {
     /// OpenAI's Chat Completions API: `openai`.
     OpenAi,
     /// OpenAI's Responses API: `openai-responses`.
+    #[strum(serialize = "openai-responses")]
     OpenAiResponses,
     /// Anthropic's Messages API: `anthropic`.
     Anthropic,
@@ -25,24 +27,6 @@ pub enum Provider {
 }
 
 impl Provider {
-    pub(crate) const ALL: [Self; 5] = [
-        Self::Mcp,
-        Self::OpenAi,
-        Self::OpenAiResponses,
-        Self::Anthropic,
-        Self::Gemini,
-    ];
-
-    fn label(self) -> &'static str {
-        match self {
-            Self::Mcp => "mcp",
-            Self::OpenAi => "openai",
-            Self::OpenAiResponses => "openai-responses",
-            Self::Anthropic => "anthropic",
-            Self::Gemini => "gemini",
-        }
-    }
-
     /// A name that had to change ends in a hash of the original, so that `a.b` and `a/b` stay apart
     /// whatever else the catalog holds.
     pub(crate) fn valid_name(self, name: &str) -> Cow<'_, str> {
@@ -99,21 +83,8 @@ impl Provider {
     }
 }
 
-impl fmt::Display for Provider {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.label())
-    }
-}
-
-impl FromStr for Provider {
-    type Err = CatalogError;
-
-    fn from_str(name: &str) -> Result<Self, CatalogError> {
-        let known = Self::ALL
-            .into_iter()
-            .find(|provider| provider.label().eq_ignore_ascii_case(name));
-        known.ok_or_else(|| CatalogError::UnknownProvider {
-            name: name.to_owned(),
-        })
+fn unknown(name: &str) -> CatalogError {
+    CatalogError::UnknownProvider {
+        name: name.to_owned(),
     }
 }

@@ -51,16 +51,9 @@ enum Command {
 }
 
 /// A mistake in the arguments that only shows once they are put together. Exits with 2.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
 struct Usage(String);
-
-impl std::fmt::Display for Usage {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Usage {}
 
 /// Runs the command with these arguments, the program's name first, and returns its exit code.
 #[doc(hidden)]

@@ -165,8 +165,7 @@ fn replace<T>(path: &Path, write: impl FnOnce(&mut dyn Write) -> anyhow::Result<
 }
 
 fn formats() -> impl TypedValueParser<Value = Format> {
-    PossibleValuesParser::new(Format::ALL.iter().map(|format| format.name()))
-        .try_map(|name| name.parse::<Format>())
+    PossibleValuesParser::new(Format::ALL.iter().map(<&str>::from)).try_map(|name| name.parse::<Format>())
 }
 
 fn moment(text: &str) -> Result<SystemTime, &'static str> {

@@ -1,8 +1,6 @@
 //! What is kept of a request or a name.
 
 use std::borrow::Cow;
-use std::fmt;
-use std::str::FromStr;
 
 use crate::error::StoreError;
 use crate::privacy::redact::redact;
@@ -16,7 +14,8 @@ const MAX_READ_FOR_REDACTION: usize = 4 * MAX_REDACTED;
 const MAX_REDACTION_PASSES: usize = 8;
 
 /// How much of each request a store keeps. Past requests help to rank new ones.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "lowercase", parse_err_ty = StoreError, parse_err_fn = unknown)]
 #[non_exhaustive]
 pub enum RequestStorage {
     /// The first 2 KiB, without addresses, long numbers, keys and the credentials in URLs.
@@ -71,27 +70,10 @@ fn cut(text: &str, limit: usize) -> &str {
     &text[..text.floor_char_boundary(limit)]
 }
 
-impl FromStr for RequestStorage {
-    type Err = StoreError;
-
-    fn from_str(text: &str) -> Result<Self, StoreError> {
-        [Self::Redacted, Self::Off, Self::Full]
-            .into_iter()
-            .find(|mode| mode.to_string() == text)
-            .ok_or_else(|| StoreError::Invalid {
-                name: "request storage",
-                value: format!("{text:?}"),
-                expected: "redacted, off or full",
-            })
-    }
-}
-
-impl fmt::Display for RequestStorage {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Redacted => "redacted",
-            Self::Off => "off",
-            Self::Full => "full",
-        })
+fn unknown(text: &str) -> StoreError {
+    StoreError::Invalid {
+        name: "request storage",
+        value: format!("{text:?}"),
+        expected: "redacted, off or full",
     }
 }

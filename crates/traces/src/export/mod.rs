@@ -4,18 +4,19 @@ mod calls;
 mod follows;
 mod graphs;
 
-use std::fmt;
 use std::io::{self, BufWriter, Write};
 use std::ops::ControlFlow;
-use std::str::FromStr;
 
+use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 use toolcue_cooccur::{CoOccurrenceTracker, StoreError};
 
 use self::follows::Follows;
 use crate::{Filter, session_line};
 
 /// A form in which history can be written.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Display, EnumString, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+#[strum(parse_err_ty = ExportError, parse_err_fn = unknown)]
 #[non_exhaustive]
 pub enum Format {
     /// `{"a":{"b":3}}`: b followed a three times.
@@ -57,28 +58,7 @@ pub enum ExportError {
 
 impl Format {
     /// Every format.
-    pub const ALL: &[Self] = &[
-        Self::Counts,
-        Self::Sessions,
-        Self::ChainWeaver,
-        Self::Csv,
-        Self::Dfg,
-        Self::Dot,
-        Self::Mermaid,
-    ];
-
-    /// The name on the command line.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Counts => "counts",
-            Self::Sessions => "sessions",
-            Self::ChainWeaver => "chainweaver",
-            Self::Csv => "csv",
-            Self::Dfg => "dfg",
-            Self::Dot => "dot",
-            Self::Mermaid => "mermaid",
-        }
-    }
+    pub const ALL: &[Self] = Self::VARIANTS;
 
     /// Whether it holds counts of pairs, to which [`Filter::min_count`] applies, and not single calls.
     #[doc(hidden)]
@@ -87,23 +67,9 @@ impl Format {
     }
 }
 
-impl fmt::Display for Format {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
-    }
-}
-
-impl FromStr for Format {
-    type Err = ExportError;
-
-    fn from_str(name: &str) -> Result<Self, ExportError> {
-        let known = Self::ALL
-            .iter()
-            .copied()
-            .find(|format| format.name().eq_ignore_ascii_case(name));
-        known.ok_or_else(|| ExportError::UnknownFormat {
-            name: name.to_owned(),
-        })
+fn unknown(name: &str) -> ExportError {
+    ExportError::UnknownFormat {
+        name: name.to_owned(),
     }
 }
 
