@@ -47,26 +47,7 @@ pub mod internal {
     pub use crate::pattern::{Pattern, PatternError};
     pub use crate::text::{first_sentence, printable};
     pub use crate::tokens::count_with;
-
-    /// The searchable words of a tool's parameters.
-    pub fn parameter_text(tool: &crate::Tool) -> &str {
-        tool.parameter_text()
-    }
-
-    /// Whether its definition says that it may destroy something.
-    pub fn is_destructive(tool: &crate::Tool) -> bool {
-        tool.is_destructive()
-    }
-
-    /// Whether its definition says that it should no longer be used.
-    pub fn is_deprecated(tool: &crate::Tool) -> bool {
-        tool.is_deprecated()
-    }
-
-    /// What is searched beside a tool's description: its title, or the words of its path.
-    pub fn keywords(tool: &crate::Tool) -> &str {
-        tool.keywords()
-    }
+    pub use crate::tool::{is_deprecated, is_destructive, keywords, parameter_text};
 
     /// For each parameter that `provider` knows by another name, that name and the tool's own.
     pub fn original_names(

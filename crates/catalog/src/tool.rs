@@ -158,22 +158,6 @@ impl Tool {
         self.0.read_only
     }
 
-    pub(crate) fn is_destructive(&self) -> bool {
-        self.0.destructive
-    }
-
-    pub(crate) fn is_deprecated(&self) -> bool {
-        self.0.deprecated
-    }
-
-    pub(crate) fn parameter_text(&self) -> &str {
-        &self.0.parameter_text
-    }
-
-    pub(crate) fn keywords(&self) -> &str {
-        &self.0.keywords
-    }
-
     pub(crate) fn shape(&self) -> Option<Provider> {
         self.0.shape
     }
@@ -260,6 +244,26 @@ impl fmt::Debug for Tool {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Tool").field(&self.name()).finish()
     }
+}
+
+/// The searchable words of a tool's parameters.
+pub fn parameter_text(tool: &Tool) -> &str {
+    &tool.0.parameter_text
+}
+
+/// What is searched beside a tool's description: its title, or the words of its path.
+pub fn keywords(tool: &Tool) -> &str {
+    &tool.0.keywords
+}
+
+/// Whether its definition says that it may destroy something.
+pub fn is_destructive(tool: &Tool) -> bool {
+    tool.0.destructive
+}
+
+/// Whether its definition says that it should no longer be used.
+pub fn is_deprecated(tool: &Tool) -> bool {
+    tool.0.deprecated
 }
 
 fn letters(text: &str) -> impl Iterator<Item = char> {

@@ -10,6 +10,7 @@ use crate::log::memory::Memory;
 use crate::log::side::CACHE_SUFFIX;
 pub use crate::model::context::{CONTEXT_BYTES, SYSTEM_PROMPT_BYTES, head, tail};
 pub use crate::model::episode::{EPISODE_STEPS, Episode, NameId, PastCall, PastTurn};
+pub use crate::model::time::system_time;
 pub use crate::tracker::live::{LiveFigures, ShownList, misses, record_list};
 use crate::tracker::options::Options;
 pub use crate::tracker::sync::{Event, Exchange, Outgoing, PeerPosition, Received};

@@ -79,19 +79,9 @@ pub struct Skipped {
 }
 
 impl Skipped {
-    /// The file.
-    pub fn origin(&self) -> &str {
-        &self.origin
-    }
-
     /// The line, counted from 1, or `None` for a whole file.
     pub fn line(&self) -> Option<u64> {
         self.line
-    }
-
-    /// What is wrong with it.
-    pub fn reason(&self) -> &str {
-        &self.reason
     }
 
     pub(crate) fn file(origin: &str, error: LogError) -> Self {

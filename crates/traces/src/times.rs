@@ -1,6 +1,6 @@
 //! Times as logs and spreadsheets spell them. A time without a zone is UTC.
 
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use jiff::Timestamp;
 use jiff::civil::{Date, DateTime, Time};
@@ -8,6 +8,7 @@ use jiff::fmt::temporal::Pieces;
 use jiff::fmt::{rfc2822, strtime};
 use jiff::tz::Offset;
 use serde_json::Value;
+pub(crate) use toolcue_cooccur::internal::system_time;
 
 /// Microseconds since 1970.
 pub(crate) type Micros = i64;
@@ -33,16 +34,6 @@ impl Readings {
             (one, other) => one.or(other),
         }
     }
-}
-
-pub(crate) fn system_time(time: Micros) -> SystemTime {
-    let span = Duration::from_micros(time.unsigned_abs());
-    let moved = if time < 0 {
-        UNIX_EPOCH.checked_sub(span)
-    } else {
-        UNIX_EPOCH.checked_add(span)
-    };
-    moved.unwrap_or(UNIX_EPOCH)
 }
 
 /// RFC 3339 with six decimals. Times that it cannot spell become the nearest that it can.

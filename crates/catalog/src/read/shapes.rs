@@ -19,6 +19,7 @@ pub(super) const ENVELOPES: [&str; 5] = ["result", "body", "params", "config", "
 const MAX_SKIP_NOTICES: usize = 100;
 
 /// The tools of one source, and what was wrong with them.
+#[derive(Default)]
 pub(super) struct Collector<'a> {
     pub(super) origin: &'a str,
     pub(super) path: Option<&'a Path>,
@@ -39,14 +40,7 @@ impl<'a> Collector<'a> {
         Self {
             origin,
             path,
-            tools: Vec::new(),
-            notices: Vec::new(),
-            entries: 0,
-            skipped: 0,
-            understood: false,
-            documents: 0,
-            error_message: None,
-            has_more_pages: false,
+            ..Self::default()
         }
     }
 

@@ -5,7 +5,7 @@ use toolcue_traces::internal::chain_text;
 use toolcue_traces::{Patterns, mine_chains};
 
 use super::export::{Selection, open_to_read};
-use super::learn::counted;
+use super::store::count;
 use crate::output::{percent, print, print_json, table};
 
 /// List the sequences of tools that could become one fixed flow
@@ -86,8 +86,8 @@ fn text(patterns: &Patterns) -> String {
 
     let mut text = format!(
         "{} in {}.\n",
-        counted(patterns.calls, "call"),
-        counted(patterns.sessions, "session")
+        count(patterns.calls, "call"),
+        count(patterns.sessions, "session")
     );
     let mut section = |title: &str, headings: &[&str], rows: Vec<Vec<String>>| {
         text += &if rows.is_empty() {

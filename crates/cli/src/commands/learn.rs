@@ -10,6 +10,7 @@ use toolcue::{
 };
 use toolcue_traces::{LogError, LogItem, LogReader, session_line};
 
+use super::store::count;
 use crate::options::{CatalogOptions, open_store};
 use crate::output::{note, percent, print, print_json, progress, stdout};
 
@@ -230,17 +231,14 @@ impl Intake<'_> {
 
 impl Summary {
     fn read_text(&self) -> String {
-        let (sessions, calls) = (
-            counted(self.sessions, "session"),
-            counted(self.read_calls, "call"),
-        );
+        let (sessions, calls) = (count(self.sessions, "session"), count(self.read_calls, "call"));
         let (lines, files) = (
-            counted(self.skipped_lines, "line"),
-            counted(self.skipped_files, "file"),
+            count(self.skipped_lines, "line"),
+            count(self.skipped_files, "file"),
         );
         format!(
             "Read {sessions} with {calls} from {}; skipped {lines} and {files}.",
-            counted(self.files, "file")
+            count(self.files, "file")
         )
     }
 
@@ -253,10 +251,10 @@ impl Summary {
         let mut text = format!(
             "{}\nLearned {}",
             self.read_text(),
-            counted(learned.calls, "new call")
+            count(learned.calls, "new call")
         );
         if learned.pairs > 0 {
-            text += &format!(" and {}", counted(learned.pairs, "pair"));
+            text += &format!(" and {}", count(learned.pairs, "pair"));
         }
         text += &format!("; {} already known", learned.known);
         if learned.amended > 0 {
@@ -281,8 +279,4 @@ fn unmatched_text(unmatched: u64, calls: u64, by_name: HashMap<String, u64>) -> 
     } else {
         format!("{text}, and are kept. Most often: {}.", most.join(", "))
     }
-}
-
-pub(super) fn counted(count: u64, thing: &str) -> String {
-    format!("{count} {thing}{}", if count == 1 { "" } else { "s" })
 }

@@ -14,7 +14,8 @@ pub(crate) fn micros(time: SystemTime) -> Micros {
         .map_or_else(|early| -span(early.duration()), span)
 }
 
-pub(crate) fn system_time(at: Micros) -> SystemTime {
+/// From microseconds since 1970. A time that the system cannot hold becomes 1970.
+pub fn system_time(at: Micros) -> SystemTime {
     let distance = Duration::from_micros(at.unsigned_abs());
     let time = if at < 0 {
         UNIX_EPOCH.checked_sub(distance)

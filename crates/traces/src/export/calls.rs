@@ -15,14 +15,18 @@ use crate::line::json_line;
 use crate::spreadsheet::guarded;
 use crate::{Filter, times};
 
+/// One call, under ChainWeaver's names for its fields.
+#[derive(Serialize)]
 struct Row<'a> {
-    /// An unbroken stretch of a session. No two have the same name.
-    case: &'a str,
-    turn: usize,
-    step: usize,
+    /// The case, which is an unbroken stretch of a session. No two have the same name.
+    trace_id: &'a str,
+    /// The case again. `chainweaver record` groups by the first id, and `chainweaver traces mine` by this one.
+    session_id: &'a str,
     tool: &'a str,
-    status: &'static str,
-    at: &'a str,
+    result_status: &'static str,
+    timestamp: &'a str,
+    turn_id: usize,
+    step: usize,
 }
 
 fn rows(
@@ -50,14 +54,14 @@ fn rows(
                 if latest.1.is_empty() || at > latest.0 {
                     latest = (at, times::format(at));
                 }
-                let status = if call.succeeded() { "ok" } else { "error" };
                 write(Row {
-                    case: &case,
-                    turn,
-                    step,
+                    trace_id: &case,
+                    session_id: &case,
                     tool: &call.tool,
-                    status,
-                    at: &latest.1,
+                    result_status: if call.succeeded() { "ok" } else { "error" },
+                    timestamp: &latest.1,
+                    turn_id: turn,
+                    step,
                 })?;
                 written += 1;
             }
@@ -95,40 +99,7 @@ pub(super) fn chainweaver(
     filter: &Filter,
     out: &mut dyn Write,
 ) -> Result<u64, ExportError> {
-    /// `chainweaver record` groups by the first id, and `chainweaver traces mine` by the second.
-    #[derive(Serialize)]
-    struct Event<'a> {
-        trace_id: &'a str,
-        session_id: &'a str,
-        tool: &'a str,
-        result_status: &'a str,
-        timestamp: &'a str,
-        turn_id: usize,
-        step: usize,
-    }
-    rows(
-        tracker,
-        filter,
-        |Row {
-             case,
-             turn,
-             step,
-             tool,
-             status,
-             at,
-         }| {
-            let event = Event {
-                trace_id: case,
-                session_id: case,
-                tool,
-                result_status: status,
-                timestamp: at,
-                turn_id: turn,
-                step,
-            };
-            writeln!(out, "{}", json_line(&event))
-        },
-    )
+    rows(tracker, filter, |row| writeln!(out, "{}", json_line(&row)))
 }
 
 pub(super) fn csv(
@@ -155,11 +126,11 @@ pub(super) fn csv(
     let written = rows(tracker, filter, |row| {
         table
             .serialize((
-                cell(row.case),
+                cell(row.trace_id),
                 cell(row.tool),
-                row.at,
-                row.status,
-                row.turn,
+                row.timestamp,
+                row.result_status,
+                row.turn_id,
                 row.step,
             ))
             .map_err(unwrapped)
