@@ -11,7 +11,7 @@ use crate::ToolId;
 
 /// How many requests before the current one are compared with. Each was embedded in its own turn.
 const EARLIER_REQUESTS: usize = 2;
-/// What each of them counts for beside the one after it.
+/// Each earlier request counts for this much of the one after it.
 const TURN_DECAY: f32 = 0.85;
 /// Pulls the baseline of a small catalog toward zero, since the right tool is much of its mean.
 const BASELINE_PRIOR: f32 = 2.0;
@@ -53,7 +53,7 @@ pub(crate) struct Similarity {
     pub(crate) whole: Vec<f32>,
     /// A list for each sentence, in order.
     pub(crate) sentences: Vec<Vec<f32>>,
-    /// The best of those.
+    /// Each tool's best value over the sentences.
     pub(crate) best_sentence: Vec<f32>,
     pub(crate) earlier: Vec<f32>,
 }
@@ -104,7 +104,7 @@ impl Similarity {
         }
     }
 
-    /// The same measure between two tools.
+    /// The similarity between two tools, on the scale of the lists.
     pub(crate) fn between(&self, a: ToolId, b: ToolId) -> f32 {
         let [a, b] = [a, b].map(|tool| &self.tools.vectors[tool as usize]);
         above(

@@ -10,7 +10,7 @@ const BLOCK: usize = 1 << 16;
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Vector {
     values: Arc<[i8]>,
-    /// What brings it to length 1. Zero for a vector of zeros.
+    /// The factor that scales the vector to length 1. Zero for a vector of zeros.
     scale: f32,
 }
 
@@ -54,7 +54,7 @@ fn dot(a: &[i8], b: &[i8]) -> f32 {
             for (a, b) in a.chunks(BLOCK).zip(b.chunks(BLOCK)) {
                 let mut sum = 0_i32;
                 for (&a, &b) in a.iter().zip(b) {
-                    // It cannot wrap, and a check for that would keep the loop from being vectorised.
+                    // The sum cannot overflow, and checking for that would keep the loop from being vectorised.
                     sum = sum.wrapping_add(i32::from(a).wrapping_mul(i32::from(b)));
                 }
                 total += sum as f32;

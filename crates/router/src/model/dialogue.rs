@@ -26,9 +26,9 @@ pub(crate) struct Dialogue {
     pub(crate) said_earlier: Option<Passage>,
     /// What the last step returned.
     pub(crate) results: Option<Passage>,
-    /// The tools whose names stand in any of those.
+    /// The tools whose names stand in any of the texts above.
     pub(crate) named: Vec<ToolId>,
-    /// And those that the system prompt names.
+    /// The tools that the system prompt names.
     pub(crate) in_prompt: Vec<ToolId>,
 }
 

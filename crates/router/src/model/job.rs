@@ -15,7 +15,7 @@ use crate::snapshot::CatalogSnapshot;
 use crate::snapshot::name_map::names_from;
 use crate::stats::past_requests::PastRequests;
 
-/// More than a fit draws examples from.
+/// The most requests that are embedded for one fit. A fit draws its examples from fewer.
 const MAX_EMBEDDED_REQUESTS: usize = 1_500;
 
 pub(crate) struct Job {
@@ -27,7 +27,7 @@ pub(crate) struct Job {
     pub(crate) signals: Signals,
     /// Where fitted weights are saved.
     pub(crate) tracker: CoOccurrenceTracker,
-    /// That of the history which this was copied from.
+    /// The epoch of the history that this was copied from, so that a `forget` since then is noticed.
     pub(crate) epoch: u64,
 }
 

@@ -15,7 +15,7 @@ pub(crate) const LINEAR: usize = HIDDEN;
 pub(crate) const UNITS: usize = HIDDEN + 1;
 pub(crate) type Units = [f32; UNITS];
 
-/// As many as the vector registers hold the sums of.
+/// The forward pass takes this many rows together, which is as many as fit their sums in the vector registers.
 const ROWS_AT_ONCE: usize = 3;
 
 /// A logit further below the best than this is raised to it, so that no probability is zero.
@@ -47,7 +47,7 @@ impl Mlp {
         self.input.iter_mut().chain([&mut self.bias, &mut self.output])
     }
 
-    /// One for each row.
+    /// One logit for each row.
     pub(crate) fn logits(&self, features: &FeatureMatrix) -> Vec<f32> {
         let rows: Vec<&[f32]> = features.rows().collect();
         // Many features are zero in every row, such as those of earlier calls at a session's start.
@@ -67,7 +67,7 @@ impl Mlp {
                     .enumerate()
                     .filter(|&(at, _)| bits[at] != 0)
                     .collect();
-                // One row's sums each wait for the last, so several rows go side by side.
+                // Each addition in a row depends on the one before, so several rows are interleaved.
                 let (groups, rest) = rows.as_chunks::<ROWS_AT_ONCE>();
                 for group in groups {
                     let mut sums = [self.bias; ROWS_AT_ONCE];
@@ -112,7 +112,7 @@ impl Mlp {
         rectified(units)
     }
 
-    /// The rest of the forward pass. Four sums side by side do not wait for each other.
+    /// The output layer. It keeps four partial sums, so that the additions do not depend on each other.
     #[inline(always)]
     pub(crate) fn read_out(&self, units: &Units) -> f32 {
         let mut sums = [0.0; 4];

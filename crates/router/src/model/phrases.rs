@@ -11,13 +11,13 @@ const PHRASE_WORDS: usize = 6;
 /// A part's scores are divided by its best to this power. Below 1, a poorly matched part counts for less.
 const PART_NORMALISATION: f32 = 0.7;
 
-/// The runs of a few words in a request of this many. They overlap by half.
+/// The windows of a few words in a request of `words` words. They overlap by half.
 pub(crate) fn phrases(words: usize) -> impl Iterator<Item = Range<usize>> {
     let starts = (0..words.saturating_sub(PHRASE_WORDS / 2).max(1)).step_by(PHRASE_WORDS / 2);
     starts.map(move |start| start..words.min(start + PHRASE_WORDS))
 }
 
-/// The best result of each of so many tools, given their scores for each part.
+/// Each tool's best normalised score over the parts of a request. `tools` is the number of tools.
 pub(crate) fn best_part(tools: usize, parts: impl Iterator<Item = Column>) -> Column {
     let mut best = vec![0.0_f32; tools];
     for scores in parts {

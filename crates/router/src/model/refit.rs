@@ -20,7 +20,7 @@ use crate::stats::EpisodeKey;
 const CACHE_FILES: u64 = 8;
 /// The pause after a fit, in multiples of its time. However fast history grows, fits take 5% of a core.
 const PAUSE: u32 = 19;
-/// An old episode that changes can move the window too. That is looked for when one in this many has changed.
+/// A change to an old episode can move the window too, so a fit is due once one episode in this many has changed.
 const CHANGES_PER_CHECK: usize = 4;
 
 /// A model that starts from shipped weights, and is fitted to a history.
@@ -30,7 +30,7 @@ pub(crate) trait Learner: Send + Sync + 'static {
 
     fn shipped_weights() -> &'static Shipped;
 
-    /// By words alone.
+    /// The model with the shipped weights, without embeddings.
     fn shipped(custom_signals: usize) -> Self;
 
     /// The weights, and what went wrong on the way, if anything did.
@@ -154,7 +154,7 @@ impl<M: Learner> Refitter<M> {
 
 /// The weights that the store has for this job. Where it has none, they are fitted and saved.
 fn load_or_fit<M: Learner>(job: &Job, fingerprint: Fingerprint) -> (Mlp, Option<String>) {
-    // Nothing shows whether a user's signal, or a model with no key, is still the one that it was.
+    // Saved weights cannot be trusted with a user's signal or an embedder without a key: either may have changed.
     let has_unknown_model = job
         .snapshot
         .embeddings()

@@ -76,8 +76,8 @@ impl<'a> Replay<'a> {
         }
     }
 
-    /// Gives `measure` the facts of a past step, as if the catalog lacked the `removed` tools. Embeddings go by
-    /// `meant`, and all else by `so_far`. `None` if the embedding model fails.
+    /// Gives `measure` the facts of a past step, as if the catalog lacked the `removed` tools. The transcript `meant`
+    /// is embedded, and all else is read from `so_far`. `None` if the embedding model fails.
     pub(crate) fn measure<T>(
         &self,
         (so_far, meant): (&Transcript, &Transcript),

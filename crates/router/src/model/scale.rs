@@ -16,7 +16,7 @@ pub(crate) fn saturated(value: f32, half: f32) -> f32 {
     value / (value + half)
 }
 
-/// The same for values of either sign, into -1 to 1. This is softsign.
+/// Softsign: squeezes values of either sign into -1 to 1.
 pub(crate) fn softsign(value: f32, half: f32) -> f32 {
     value / (value.abs() + half)
 }

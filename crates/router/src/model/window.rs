@@ -14,7 +14,7 @@ const MIN_EPISODES: usize = 8;
 /// The history has between half this many milestones and this many, on average.
 const MILESTONES: usize = 16;
 
-/// The window ends before the latest such episode. Which they are is decided by a hash.
+/// Whether a hash makes this episode a milestone. The training window ends before the latest milestone.
 pub(crate) fn is_milestone((session, part): EpisodeKey, episodes: usize) -> bool {
     let stride = (episodes / MILESTONES).next_power_of_two().max(2) as u64;
     xxh3_64_with_seed(&session.to_le_bytes(), part.into()).is_multiple_of(stride)

@@ -36,7 +36,7 @@ const ROUTINES: Mix = Mix {
 
 /// The numbers of episodes in the short histories.
 const SHORT_SIZES: [usize; 3] = [4, 15, 50];
-/// Routine histories, as so many tasks done in so many runs.
+/// The sizes of routine histories, as (tasks, runs).
 const ROUTINE_SIZES: [(usize, usize); 4] = [(2, 10), (3, 100), (8, 60), (25, 200)];
 /// A working set matters only where the catalog is large, so a dataset of at least this many tools is drawn
 /// this many times as often.

@@ -65,10 +65,10 @@ const PARALLEL: Mix = Mix {
     examples: 500,
 };
 
-/// Routine histories, as so many tasks done in so many runs. Each is drawn several times.
+/// The sizes of routine histories, as (tasks, runs). Each size is drawn several times.
 const ROUTINE_SIZES: [(usize, usize); 6] = [(2, 4), (3, 12), (3, 200), (8, 20), (8, 150), (30, 300)];
 const ROUTINE_DRAWS: usize = 6;
-/// How many other tasks are predicted from each routine history, which must not claim them.
+/// How many unrelated tasks are predicted from each routine history, so that a fit learns not to apply it to them.
 const TASKS_OUTSIDE_ROUTINE: usize = 10;
 
 /// Examples from several datasets.
@@ -269,7 +269,7 @@ fn routines_and_their_searches(data: &TrainingData) -> (Vec<Choice>, Vec<Choice>
     let (mut random, mut steps, mut searches) = (fastrand::Rng::with_seed(3), Vec::new(), Vec::new());
     for (tasks, runs) in ROUTINE_SIZES.repeat(ROUTINE_DRAWS) {
         let runs = routine(&data.episodes, tasks, runs, &mut random);
-        // Half stay as they are.
+        // Half of the histories get no variant.
         let runs = match random.u8(..4) {
             0 => without_requests(&runs),
             1 => with_one_opening(&runs),

@@ -11,9 +11,9 @@ use crate::{Error, Limits};
 const MAX_NEAR_MISSES: usize = 5;
 /// The ranking is read in batches that double, since most lists are full after the first.
 const FIRST_BATCH: usize = 16;
-/// A few more than are wanted, to have near misses to tell of.
+/// A batch has this many more tools than are wanted, so that there are near misses to report.
 const SPARE: usize = 2;
-/// Where under one tool in this many still fits the budget, looking at those beats looking at all.
+/// If fewer than one tool in this many still fits the budget, it is faster to scan only those that fit.
 const FEW_FIT: usize = 4;
 /// The share of their words that two tools have in common when they are near-duplicates.
 pub(crate) const NEAR_DUPLICATE: f32 = 0.8;

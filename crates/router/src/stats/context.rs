@@ -20,7 +20,7 @@ const MAX_WORDS: usize = 128;
 
 /// The bit of the current request in [`ContextTerm::turns`].
 pub(crate) const CURRENT_TURN: u8 = 1;
-/// And that of the request before it.
+/// The bit of the request before the current one.
 pub(crate) const LAST_TURN: u8 = 2;
 
 /// A successful call. Its tool may be missing from the catalog, and its name from the history.
@@ -35,7 +35,7 @@ pub(crate) struct ContextCall {
 pub(crate) struct ContextTerm {
     pub(crate) stem: u64,
     pub(crate) term: Option<u32>,
-    /// The same, or the term that also stands for its synonyms.
+    /// The term that is scored: `term` itself, or one that also stands for its synonyms.
     pub(crate) scored_by: Option<u32>,
     pub(crate) weight: f32,
     /// Bit n is set if sentence n of the current request has the word.

@@ -28,9 +28,9 @@ pub(crate) fn steps_of(turn: &PastTurn) -> impl Iterator<Item = &[PastCall]> {
 pub(crate) struct PastRequest {
     /// Tells requests apart in a way that does not depend on the order of learning.
     pub(crate) key: u64,
-    /// Of the request, and of those just before it that no call answered.
+    /// The stems of the request, and of the requests just before it that no call answered.
     pub(crate) stems: Vec<u64>,
-    /// Never empty, and no step is.
+    /// There is at least one step, and each has at least one call.
     pub(crate) steps: Vec<Vec<NameId>>,
     /// The last successful call before the turn.
     pub(crate) after: Option<NameId>,

@@ -14,7 +14,7 @@ use crate::snapshot::name_map::NameMap;
 
 /// Fewer failures may be the model's own mistakes.
 const MIN_FAILURES: f32 = 3.0;
-/// The worst outage has faded after three of these, so a tool is back within a day.
+/// The worst outage has faded after three half-lives, so a tool is back within a day.
 const FAILURE_HALF_LIFE: Duration = Duration::from_hours(6);
 
 /// Set for a tool whose latest calls have at least three failures, and no more successes than that,
@@ -40,7 +40,7 @@ impl Failing {
             succeeded += u32::from(tally.recent_len) - tally.recent.count_ones();
         }
         let is_enough = |failures: f32| failures >= MIN_FAILURES.max(succeeded as f32);
-        // Every route asks for every candidate, and few get as far as the clock.
+        // Every route calls this for every candidate, so the clock is read only for the few with failures.
         if !is_enough(failed as f32) {
             return None;
         }

@@ -11,13 +11,13 @@ use super::postings::{Postings, length_norm, tie_break};
 const NEIGHBOURS: usize = 30;
 /// Keeps a request of one or two words from being the nearest to everything.
 const LENGTH_PRIOR: f32 = 4.0;
-/// The most that a request's key raises its score by.
+/// Ties are broken by a hash of the request, which raises its score by at most this share.
 const TIE_BREAK: f32 = 0.01;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Neighbour<'a> {
     pub(crate) request: &'a PastRequest,
-    /// About 1 for the same words.
+    /// About 1 if both requests have the same words.
     pub(crate) similarity: f32,
 }
 

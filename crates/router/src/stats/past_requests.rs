@@ -32,7 +32,7 @@ struct PastRequest {
     text: String,
     /// By name, since the catalog and the history's numbers may change while this is in use.
     calls: Vec<String>,
-    /// How many of those made up the first step.
+    /// How many of `calls` made up the first step.
     first_step: usize,
 }
 
@@ -56,7 +56,7 @@ impl PastRequests {
         Ok(Self { requests, vectors })
     }
 
-    /// The same, with the vectors kept in the store. A `forget` removes them with its other caches.
+    /// Like [`Self::new`], with the vectors cached in the store. A `forget` removes them with its other caches.
     pub(crate) fn cached(
         episodes: &[Arc<Episode>],
         names: &[String],

@@ -26,7 +26,7 @@ impl<K: Eq + Hash, V> Postings<K, V> {
 
     pub(crate) fn remove(&mut self, key: K, slot: u32) {
         let Some(slots) = self.0.get_mut(&key) else { return };
-        // What changes is mostly the session that was added last.
+        // The search starts from the end, since the slot to remove is mostly the one that was added last.
         if let Some(at) = slots.iter().rposition(|&(other, _)| other == slot) {
             slots.swap_remove(at);
         }
@@ -36,7 +36,7 @@ impl<K: Eq + Hash, V> Postings<K, V> {
     }
 }
 
-/// The length normalisation of a cosine. `prior` keeps what has one or two keys from being the nearest to everything.
+/// A cosine's length normalisation. `prior` keeps an entry with one or two keys from being nearest to everything.
 pub(crate) fn length_norm(keys: usize, prior: f32) -> f32 {
     (keys as f32 + prior).sqrt().recip()
 }

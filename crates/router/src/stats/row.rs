@@ -5,7 +5,7 @@ use toolcue_cooccur::internal::NameId;
 /// A row of this many tools is also kept as an array by name. A route wants the counts of fewer candidates
 /// than that, and can then pick those out without walking the row.
 const MIN_DENSE_TOOLS: usize = 128;
-/// Unless the array would have more than this many places for each tool.
+/// No array is kept if it would have more than this many places for each tool.
 const MAX_PLACES_PER_TOOL: usize = 20;
 
 #[derive(Debug, Default)]
@@ -13,7 +13,7 @@ pub(super) struct Counts {
     total: u32,
     /// Sorted by name. No count is zero.
     entries: Vec<(NameId, u32)>,
-    /// The same by name, or else empty.
+    /// The counts again, indexed by `NameId`. Empty for a short or sparse row.
     dense: Vec<u32>,
 }
 

@@ -19,12 +19,12 @@ const NEIGHBOURS: usize = 40;
 const LENGTH_PRIOR: f32 = 3.0;
 /// Runs that used just the same tools are of one task, whatever their words, if those are at least this many.
 const MIN_SAME_TOOLS: usize = 3;
-/// The most that a task's key raises its score by.
+/// Ties are broken by a hash of the task, which raises its score by at most this share.
 const TIE_BREAK: f32 = 0.001;
 /// A tool's uses are summed in fixed point, where this value stands for one whole task. Floating point would make
 /// the sum depend on the order of learning.
 const ONE_TASK: u64 = 1 << 16;
-/// Without history, a conversation is taken to make this many model calls. It counts as this many runs.
+/// The prior for a conversation's number of model calls, and how many runs of history that prior weighs.
 const PRIOR_MODEL_CALLS: f32 = 10.0;
 const PRIOR_RUNS: f32 = 3.0;
 
@@ -127,7 +127,7 @@ impl Task {
 struct Totals {
     tasks: u64,
     model_calls: u64,
-    /// By name.
+    /// How many tasks used each tool, indexed by `NameId`.
     uses: Vec<u64>,
 }
 
@@ -223,7 +223,7 @@ impl TaskIndex {
         }
     }
 
-    /// The same for all runs of one task.
+    /// The key of the episode's task, which all runs of that task share.
     pub(crate) fn task_of(&self, episode: EpisodeKey) -> Option<u64> {
         Some(self.runs.get(&episode)?.task)
     }
@@ -316,7 +316,7 @@ impl TaskView<'_> {
             .map_or(0.0, |&uses| uses as f32 / ONE_TASK as f32)
     }
 
-    /// Lengths vary about as much as a geometric distribution's, so this is also the number still to come.
+    /// A task's mean number of model calls. Lengths are roughly geometric, so as many are expected still to come.
     pub(crate) fn mean_model_calls(&self) -> f32 {
         let calls = self.totals.model_calls as f32 / ONE_TASK as f32;
         (calls + PRIOR_RUNS * PRIOR_MODEL_CALLS) / (self.len() + PRIOR_RUNS)

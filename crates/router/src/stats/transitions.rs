@@ -148,7 +148,7 @@ impl Transitions {
         })
     }
 
-    /// The same, with each tool once.
+    /// Each tool's share of the successors, summed so that a tool comes up once.
     pub(crate) fn shares(&self) -> Vec<Scored> {
         let mut parts: Vec<Scored> = self.parts().collect();
         // Sorted by value too, so that the sum does not depend on the order of learning.
@@ -187,7 +187,7 @@ impl Successors {
             .fold(0.0, |sum, entry| sum + entry.1)
     }
 
-    /// Takes no more than is there, since decay may have made a count smaller than its times.
+    /// Subtracts no more than the count holds, since decay may have made it smaller than its number of events.
     fn subtract(&mut self, follower: Option<ToolId>, times: f32) {
         let mut left = times;
         for (_, count) in self.counts.iter_mut().filter(|entry| Some(entry.0) == follower) {

@@ -171,7 +171,7 @@ impl Candidates {
     /// `scores` is scratch space, all zeros.
     fn add_from_history(&mut self, inputs: &RankInputs, best_text: &[Scored], scores: &mut [f32]) {
         let (stats, name_map) = (inputs.stats, inputs.step.name_map);
-        // Each list is gathered by itself, so that the waits for memory overlap.
+        // Each list is gathered in a loop of its own, so that the cache misses overlap.
         let steps: Vec<_> = inputs
             .neighbours
             .iter()
@@ -222,7 +222,7 @@ impl Candidates {
         );
     }
 
-    /// The same, given scores for some tools.
+    /// The `k` best allowed tools, given scores for only some tools.
     fn add_best(&mut self, scored: impl Iterator<Item = Scored>, k: usize, inputs: &RankInputs) {
         self.add_best_of(scored, Some, k, inputs);
     }
@@ -241,7 +241,7 @@ impl Candidates {
         inputs: &RankInputs,
     ) {
         let mut best: Vec<Scored> = Vec::with_capacity(k + 1);
-        // Most fall at this one comparison.
+        // Most tools are rejected by one comparison with this score.
         let mut least = f32::MIN_POSITIVE;
         while let Some((key, score)) = scored.find(|&(_, score)| score >= least) {
             let Some(tool) = tool_of(key) else { continue };

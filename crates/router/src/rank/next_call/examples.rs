@@ -26,7 +26,7 @@ pub(crate) type CustomScores<'a> = &'a dyn Fn(&Transcript) -> Option<Vec<Vec<Sco
 
 /// A task with more runs than this is routine and will come again, so its other runs are never left out.
 const MAX_RUNS_LEFT_OUT: usize = 24;
-/// So is a task that makes up more than one episode in this many, however short the history.
+/// A task that makes up more than one episode in this many is routine too, however short the history.
 const ROUTINE_ONE_IN: usize = 10;
 
 /// Bounds the cost of a fit, however long the history.
@@ -133,7 +133,7 @@ impl<'a> NextCallExamples<'a> {
         }
     }
 
-    /// The same for the runs of one task, and for most of its rewordings.
+    /// A key that all runs of one task share, as do most of its rewordings.
     #[cfg(feature = "pretrain")]
     pub(crate) fn task_of(&self, episode: &Episode) -> u64 {
         let wordings = self.replay.tasks.wordings_of(key_of(episode));
@@ -160,7 +160,7 @@ impl<'a> NextCallExamples<'a> {
         self.features_with_meaning(so_far, so_far, stats, removed)
     }
 
-    /// Embeddings and the user's signals go by `meant`, and all else by `so_far`.
+    /// Embeddings and the user's signals are given the transcript `meant`, and all other features `so_far`.
     pub(crate) fn features_with_meaning(
         &self,
         so_far: &Transcript,

@@ -21,11 +21,11 @@ pub(crate) struct RankInputs<'a> {
     pub(crate) open_words: Vec<WordHistory<'a>>,
     /// The most similar past requests, the nearest first.
     pub(crate) neighbours: Vec<Neighbour<'a>>,
-    /// The same by their embeddings.
+    /// The most similar past requests by their embeddings, the nearest first.
     pub(crate) meaning_neighbours: Vec<MeaningNeighbour>,
     /// Each tool's share of what followed the last step.
     pub(crate) follows: Vec<Scored>,
-    /// The number of times that those shares rest on.
+    /// How many observed transitions the shares in `follows` rest on.
     pub(crate) follows_seen: f32,
 }
 

@@ -38,8 +38,8 @@ impl NextCallModel {
         LAYOUTS.get(self.past.is_some())
     }
 
-    /// This model if it has the step's features. Before the first fit, or while the embedding model fails, it
-    /// may not, and then the shipped one that has.
+    /// Returns this model, unless it and the step disagree on having embeddings. That happens before the first fit
+    /// and while the embedding model fails, and then the shipped weights for the step's features are used.
     pub(crate) fn for_step(self: Arc<Self>, with_embeddings: bool) -> Arc<Self> {
         if self.past.is_some() == with_embeddings {
             return self;

@@ -19,11 +19,11 @@ use crate::stats::context::SessionContext;
 /// A short request is likely a search, whose words must not be overruled. However sure history is, this much
 /// probability goes to its best matches.
 const RESERVED_FOR_TEXT: f32 = 0.05;
-/// A match's claim on that is its share of the best score to this power, so only close seconds have one.
+/// A match's claim on that probability is its relative score to this power, so only close runners-up get any.
 const TEXT_CLAIM_POWER: i32 = 4;
-/// After a short request, this much goes to what the assistant has just offered, and as much to what just failed.
+/// After a short request, this much probability goes to what the assistant just offered, and as much to what failed.
 const RESERVED_FOR_FOLLOW_UP: f32 = 0.1;
-/// This much goes to the tools whose names stand in the request, until they are called.
+/// This much probability goes to the tools whose names stand in the request, until they are called.
 const RESERVED_FOR_MENTIONS: f32 = 0.5;
 /// What the system prompt multiplies a tool's odds by when it names it. No dataset has prompts to fit this to.
 const ODDS_IN_PROMPT: f32 = 4.0;

@@ -7,8 +7,8 @@ use super::synthetic::{SyntheticSearches, in_unknown_words};
 use crate::ToolId;
 use crate::model::loss::Choice;
 
-/// A fit has one paraphrase of a search for this many searches, and one of a past request for this many.
-/// Either kind alone tips it toward the descriptions or toward the history.
+/// A fit has one paraphrased search, and one paraphrased past request, per these numbers of synthetic searches.
+/// Either kind alone would bias the weights, toward the descriptions or toward the history.
 const SEARCHES_PER_PARAPHRASE: usize = 2;
 const SEARCHES_PER_PAST_PARAPHRASE: usize = 4;
 

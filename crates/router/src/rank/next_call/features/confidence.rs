@@ -27,7 +27,7 @@ feature_group! {
     /// The likeliest tool's own features, under the names that `auto` has for them.
     BestTool as "best" {
         probability,
-        /// The probability of the second.
+        /// The probability of the second likeliest tool.
         runner_up,
         text,
         text_relative,

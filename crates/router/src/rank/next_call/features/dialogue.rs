@@ -16,7 +16,7 @@ feature_group! {
         /// The match with what the assistant wrote beside the last step.
         said,
         said_name,
-        /// The same for this turn's earlier steps.
+        /// The match with what the assistant wrote beside this turn's earlier steps.
         said_earlier,
         said_earlier_name,
         /// The match with what the last step returned.

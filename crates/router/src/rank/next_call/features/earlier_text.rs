@@ -12,9 +12,9 @@ feature_group! {
     EarlierText as "earlier_text" {
         /// The match with earlier requests that are still open.
         open,
-        /// The match with those and the current one together.
+        /// The match with the open requests and the current one together.
         with_open,
-        /// Its reciprocal rank.
+        /// The tool's reciprocal rank by `with_open`.
         with_open_rank,
         /// The match with requests that calls have answered.
         answered,

@@ -11,19 +11,19 @@ feature_group! {
     Follows as "follows" {
         /// Its share of what followed the last step: a first-order Markov chain.
         last,
-        /// How many times that was, whatever the share.
+        /// How many times it followed the last step, whatever its share.
         ever,
-        /// The share again, counting only times when a turn began, or did not, as now.
+        /// Its share of what followed the last call: across turns if a turn begins now, and otherwise within one.
         same_boundary,
         /// Its share of what followed the last two calls: a second-order chain.
         last_two,
         /// Its share of what came within a few calls of the last one.
         later,
-        /// The same for the calls before the last.
+        /// Its summed share of what came soon after each of the three calls before the last.
         later_than_others,
         /// How usually it came just before one of the best matches for the request.
         leads_to_goal,
-        /// For such a match, how usually a tool that has not been called came before it.
+        /// For one of the best matches, how usually a tool that has not been called yet came before it.
         needs_other,
     }
 }
@@ -90,7 +90,7 @@ fn later_than_others(shared: &FeatureContext) -> Column {
 /// For the few likeliest goals: which candidates prepare them, and how far each still lacks preparing.
 fn prerequisites(shared: &FeatureContext) -> (Column, Column) {
     const GOALS: usize = 6;
-    /// A preparing tool counts for this much, and for the rest as far as the request asks for it too.
+    /// A prerequisite's weight is `UNASKED`, plus `ASKED` times how well it matches the request itself.
     const UNASKED: f32 = 0.3;
     const ASKED: f32 = 0.7;
 

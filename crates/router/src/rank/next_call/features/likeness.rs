@@ -27,23 +27,23 @@ feature_group! {
         last,
         /// The share of its name that the last tool's name has.
         last_name,
-        /// How much of their start the two names share.
+        /// How long a prefix its name shares with the last tool's.
         last_prefix,
-        /// The same for the calls before that, at best.
+        /// The best such prefix match with the few calls before the last.
         called_prefix,
         /// The share of its parameters' words that the last tool has.
         feeds_on_last,
         /// The cosine between its words and the goal's.
         goal,
-        /// How much of their start those two names share.
+        /// How long a prefix its name shares with the goal's.
         goal_prefix,
         /// The share of its name that the goal's parameters have.
         feeds_goal,
         /// The share of its name that the request has.
         name_asked,
-        /// The root of the same for its description.
+        /// The square root of the share of its description that the request has.
         description_asked,
-        /// And for its parameters.
+        /// The square root of the share of its parameters' words that the request has.
         parameters_asked,
         /// Whether its name says that it looks something up.
         looks_up,
@@ -117,7 +117,7 @@ impl Describe for Likeness<f32> {
     }
 }
 
-/// Each candidate's value. That of `apart_from` is zero, since a tool is no evidence for itself.
+/// Each candidate's value. The tool `apart_from` gets zero, since a tool is no evidence for itself.
 fn column(overlaps: &[Overlap], apart_from: Option<ToolId>, value: impl Fn(&Overlap) -> f32) -> Column {
     let value = |tool: &Overlap| {
         if apart_from == Some(tool.id) {
@@ -196,7 +196,7 @@ struct Field {
     marks: u8,
 }
 
-/// The tools' terms lie far apart in memory. Each stage is a loop of its own, so that the waits for them overlap.
+/// The tools' terms lie far apart in memory. Each stage is a loop of its own, so that the cache misses overlap.
 fn overlaps(index: &IndexSnapshot, tools: &[ToolId], marks: &[u8]) -> Vec<Overlap> {
     let stats: Vec<DocStats> = tools.iter().map(|&tool| *index.doc_stats(tool)).collect();
     let rows: Vec<&[Occurrence]> = tools.iter().map(|&tool| index.terms(tool)).collect();
@@ -215,7 +215,7 @@ fn overlaps(index: &IndexSnapshot, tools: &[ToolId], marks: &[u8]) -> Vec<Overla
     overlaps
 }
 
-/// Reading one term of each cache line has many lines on their way at once.
+/// Reads one term of each cache line, so that the processor fetches many lines at once.
 fn prefetch(terms: &[Occurrence]) {
     const CACHE_LINE: usize = 64;
     for line in terms.chunks(CACHE_LINE / size_of::<Occurrence>()) {

@@ -21,14 +21,14 @@ feature_group! {
     Meaning as "embeddings" {
         /// The similarity with the request, as a share of the best.
         relative,
-        /// The same, on a scale that does not depend on the other tools.
+        /// The similarity with the request, on a scale that does not depend on the other tools.
         absolute,
         /// Its reciprocal rank.
         rank,
         /// How near the tool comes to being the best match for some sentence.
         sentence,
         sentence_absolute,
-        /// The same for the sentences that no call of this turn has served, the first ones most.
+        /// The best match with a sentence that no call of this turn has served. Earlier sentences count for more.
         unserved,
         /// The reciprocal rank by words and meaning together.
         hybrid_rank,
@@ -37,7 +37,7 @@ feature_group! {
         answered,
         /// The similarity with the last tool.
         like_last,
-        /// And with the best match.
+        /// The similarity with the tool that matches the request best.
         like_best,
     }
 }
@@ -123,9 +123,9 @@ feature_group! {
     SameMeaning as "same_meaning" {
         /// The root of the share of neighbours that called it at any point.
         called,
-        /// The same for calling it first, if this turn has made no call.
+        /// The root of the share that called it in their first step. Zero once this turn has made a call.
         first,
-        /// The similarity of the nearest that called it.
+        /// The similarity of the nearest neighbour that called it.
         nearest,
     }
 }
@@ -166,11 +166,11 @@ impl Describe for SameMeaning<f32> {
 }
 
 feature_group! {
-    /// The same in every row.
+    /// Features of the step, which are equal for all candidates.
     MeaningSetting as "embeddings_setting" {
         /// How near the nearest candidate is to a sentence.
         best_tool,
-        /// And the nearest past request.
+        /// How near the nearest past request is to the current one.
         best_request,
     }
 }

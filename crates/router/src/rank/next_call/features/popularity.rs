@@ -10,11 +10,11 @@ const HALF_KNOWN: f32 = 6.0;
 
 feature_group! {
     Popularity as "popularity" {
-        /// The root of its share of all calls.
+        /// The square root of its share of all calls.
         share,
         /// How many past turns called it.
         well_known,
-        /// Before a session's first call, its share of such calls.
+        /// Its share of past sessions' first calls. Zero once this session has made a call.
         opens_session,
     }
 }

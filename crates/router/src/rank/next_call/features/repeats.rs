@@ -13,9 +13,9 @@ feature_group! {
         last,
         /// How often this turn called it.
         in_turn,
-        /// How often earlier turns did.
+        /// How often this session's earlier turns called it.
         before_turn,
-        /// 1 over how many calls ago that was.
+        /// 1 / n, where its latest call was n calls ago.
         recency,
         /// For the last tool, how many times in a row it has been repeated.
         run,
@@ -29,7 +29,7 @@ feature_group! {
         habit,
         /// Whether it failed in this turn's last step.
         failed,
-        /// The same for the last step before this turn, if this one has made no call.
+        /// Whether it failed in the last step before this turn, if this turn has made no call.
         failed_before_turn,
     }
 }
@@ -122,7 +122,7 @@ impl Describe for Repeats<f32> {
 }
 
 fn times_called(shared: &FeatureContext, calls: &[ContextCall]) -> Column {
-    /// Below 1, since the first call matters most.
+    /// This many calls are halfway up the scale. It is below 1, since the first call matters most.
     const HALF_TIMES: f32 = 0.5;
 
     let mut times = shared.zeros();

@@ -4,7 +4,7 @@ use super::shared::FeatureContext;
 use crate::model::layout::{Column, Describe, feature_group};
 use crate::model::scale::{relative, saturated};
 
-/// Below 1, since the first call matters most.
+/// This many calls are halfway up the scale. It is below 1, since the first call matters most.
 const HALF_CALLS: f32 = 0.7;
 
 feature_group! {
@@ -12,13 +12,13 @@ feature_group! {
     ServerUse as "server" {
         /// How often this session called the server's other tools.
         called,
-        /// 1 over how many calls ago that last was.
+        /// 1 / n, where the latest call to another of the server's tools was n calls ago.
         recency,
         /// The share of the server's name that the requests have.
         named,
         /// The best text match among the server's tools.
         best_text,
-        /// For a server that has not been called, the same two together.
+        /// `named` times `best_text`, for a server that has not been called.
         waiting,
     }
 }

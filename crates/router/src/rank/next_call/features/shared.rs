@@ -16,7 +16,7 @@ use crate::stats::row::Row;
 
 /// The mu of Dirichlet smoothing: how many turns of a tool it takes to trust its words as much as everyone's.
 const SMOOTHING: f32 = 30.0;
-/// Added to both counts under the association's root, so that a single meeting is weak evidence.
+/// Added to both counts in the association's denominator, so that a single co-occurrence is weak evidence.
 const ASSOCIATION_PRIOR: f32 = 2.0;
 
 pub(super) struct FeatureContext<'a> {
@@ -77,7 +77,7 @@ impl<'a> FeatureContext<'a> {
         vec![0.0; self.tools().len()]
     }
 
-    /// What a word that only one tool could have scores.
+    /// The BM25 score of a word so rare that only one tool has it.
     pub(super) fn rare_word_score(&self) -> f32 {
         self.inputs.step.index.idf(None)
     }
@@ -212,7 +212,7 @@ fn learned_words(inputs: &RankInputs, names: &CandidateNames, turns: &[f32]) -> 
     (learned, likelihood.finish(turns))
 }
 
-/// Like the phi coefficient: the meetings beyond chance, over the geometric mean of the two counts.
+/// Like the phi coefficient: the co-occurrences beyond chance, over the geometric mean of the two counts.
 #[inline(always)]
 fn association(together: f32, with_word: f32, with_tool: f32, requests: f32) -> f32 {
     let beyond_chance = (together - with_tool * with_word / requests).max(0.0);

@@ -14,18 +14,18 @@ use crate::stats::knn::Neighbour;
 const SHARPNESS: i32 = 4;
 /// What a neighbour's first step weighs if that turn came after another call than this one does.
 const AFTER_ANOTHER_CALL: f32 = 0.25;
-/// What a neighbour that has no tool to vote for weighs against all tools.
+/// A neighbour with no tool to vote for still adds this share of its weight to the total, which lowers every share.
 const ABSTENTION: f32 = 0.2;
 
 feature_group! {
     SimilarRequests as "similar_requests" {
-        /// The root of the share of neighbours that called it at any point.
+        /// The square root of the share of neighbours that called it at any point.
         called,
         nearest,
-        /// The same for calling it right after the last tool, or first.
+        /// The root of the share that called it right after the last tool or, at a turn's start, first.
         after_last,
         nearest_after_last,
-        /// The same for calling it in their first step that this turn has not matched.
+        /// The root of the share that called it in their first step that this turn has not matched.
         undone,
         nearest_undone,
     }

@@ -18,7 +18,7 @@ const RATE_PRIOR: f32 = 5.0;
 const LOG_LARGE_CATALOG: f32 = 8.0;
 
 feature_group! {
-    /// The same in every row.
+    /// Features of the step, which are equal for all candidates.
     StepKind as "setting" {
         starts_turn,
         starts_session,
@@ -30,7 +30,7 @@ feature_group! {
         best_text,
         /// How much history there is.
         history,
-        /// How much of it says what follows the last step.
+        /// How much history there is of what follows the last step.
         last_known,
         /// How similar the nearest past request is.
         best_likeness,
@@ -73,7 +73,7 @@ feature_group! {
     /// Set only in the last row, which stands for all the tools that are no candidates.
     OtherTools as "rest" {
         is_rest,
-        /// The logarithm of their number.
+        /// The logarithm of the number of those tools.
         size,
     }
 }

@@ -14,13 +14,13 @@ feature_group! {
     Text as "text" {
         /// The BM25 score, as a share of the best.
         relative,
-        /// The same, on a scale that does not depend on the other tools.
+        /// The BM25 score, on a scale that does not depend on the other tools.
         absolute,
         /// Its reciprocal rank.
         rank,
         /// How near the tool comes to being the best match for some sentence.
         sentence,
-        /// The same for some run of a few words.
+        /// How near the tool comes to being the best match for some run of a few words.
         phrase,
         /// A score in which a word counts mostly for the tools that it fits best.
         best_words,

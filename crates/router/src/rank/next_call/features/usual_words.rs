@@ -8,20 +8,20 @@ use crate::stats::context::OPEN_WORD;
 
 /// A summed association of this much is halfway up the scale.
 const HALF_ASSOCIATION: f32 = 1.0;
-/// So is a log-likelihood ratio of this much.
+/// A log-likelihood ratio of this much is halfway up the scale.
 const HALF_LIKELIHOOD: f32 = 5.0;
 
 feature_group! {
     UsualWords as "usual_words" {
         /// The open words' summed association with the tool, as a share of the best.
         relative,
-        /// The same, on a scale that does not depend on the other tools.
+        /// The summed association, on a scale that does not depend on the other tools.
         absolute,
         /// The query likelihood of the open words, from -1 to 1.
         likelihood,
         /// Its association with the first few words that no call has served.
         earliest,
-        /// And with the first few after those that the last call served.
+        /// Its association with the first few words after those that the last call served.
         just_after,
     }
 }
