@@ -30,7 +30,7 @@ from ._fleet import Fleet, SyncTask
 from ._limits import Limits, Prices, TaskBudget
 from ._native import Hit, Shortlist
 from ._router import Router
-from ._session import SearchResult, Session
+from ._session import SearchResult, Session, ToolCall
 from ._step import StepReport
 from ._tracker import CoOccurrenceTracker
 
@@ -59,6 +59,7 @@ __all__ = [
     "SyncError",
     "SyncTask",
     "TaskBudget",
+    "ToolCall",
     "ToolcueError",
     "ToolcueWarning",
     "evaluate_dataset",

@@ -9,7 +9,7 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, TypedDict, cast
+from typing import Any, Literal, TypedDict, cast
 
 from . import _native
 from ._errors import CatalogError
@@ -27,6 +27,7 @@ Message = dict[str, Any]
 
 _SEARCH = _native.search_tool()
 SEARCH_TOOL: str = _SEARCH["name"]
+CALL_TOOL = "call_tool"
 SEARCH_DESCRIPTION: str = _SEARCH["description"]
 SEARCH_SCHEMA: dict[str, Any] = _SEARCH["inputSchema"]
 
@@ -66,7 +67,14 @@ class AdapterOptions(Options, total=False):
     """The `Options`, and those of an adapter that sees each step."""
 
     shadow: bool
+    unrouted: float
     on_step: OnStep | None
+
+
+class ModelFacts(TypedDict):
+    name: str
+    api: Literal["chat", "responses", "messages"]
+    canAddTools: bool
 
 
 class Facts(TypedDict, total=False):
@@ -78,7 +86,53 @@ class Facts(TypedDict, total=False):
     passed: list[str]
     required: list[str]
     otherTools: int
-    canReveal: bool
+    model: ModelFacts
+    messageBytes: int
+
+
+class Addition(TypedDict):
+    """Tools that stand before the reply whose state is `states[before]`, or at the end of the messages."""
+
+    before: int
+    names: list[str]
+    tools: list[Message]
+    text: str | None
+
+
+class Step(TypedDict):
+    """What a request must hold. The keys are the fields of the library's `Step`, and the state for its reply."""
+
+    ownTools: list[Message]
+    send: list[str]
+    kept: dict[str, Message]
+    additions: list[Addition]
+    markAfter: str | None
+    state: str
+
+
+def real_call(name: str, arguments: object) -> tuple[str, dict[str, Any]] | None:
+    """The call that a call of `call_tool` stands for. `arguments` are an object, or its JSON."""
+    if name != CALL_TOOL:
+        return None
+    real = _native.real_call(arguments if isinstance(arguments, str) else json.dumps(arguments))
+    return real and (real[0], json.loads(real[1]))
+
+
+def cache_marks(own: Iterable[object]) -> dict[str, Any]:
+    """The `cache_control` for the `tools` and the `end` of a request that has these already. Each may be `None`."""
+    marks: dict[str, Any] = json.loads(_native.cache_marks(json.dumps([mark for mark in own if mark])))
+    return marks
+
+
+def record_usage(session: _native.Session, total: int, cached: int, written: int, output: int) -> None:
+    """`total` is the whole input, of which some tokens were read from the cache and some written to it."""
+    usage = {
+        "fresh": max(total - cached - written, 0),
+        "cached": cached,
+        "written": written,
+        "output": output,
+    }
+    session.record_usage(json.dumps(usage))
 
 
 def states_in(marks: Iterable[object], agent: str | None) -> list[str]:
@@ -131,6 +185,7 @@ class AdapterBackend:
         )
         self.on_step = _function("on_step", limits.pop("on_step", None))
         shadow, max_stores = bool(limits.pop("shadow", False)), limits.pop("max_stores", None)
+        unrouted = limits.pop("unrouted", 0)
         store = limits.pop("store", None)
         self.router = Router(
             store=store
@@ -140,7 +195,11 @@ class AdapterBackend:
             **{key: limits.pop(key, None) for key in _ROUTER_OPTIONS},
         )
         self.native = _native.Adapter(
-            self.router._inner, cast(Limits, limits), (bool(narrow), shadow), search_tool, max_stores
+            self.router._inner,
+            cast(Limits, limits),
+            (bool(narrow), shadow, unrouted),
+            search_tool,
+            max_stores,
         )
         self.search_tool = self.native.search_tool
         self._tools: dict[str, tuple[Definition, OfferedTool]] = {}
@@ -148,7 +207,7 @@ class AdapterBackend:
     @classmethod
     def for_search(cls, options: Options) -> AdapterBackend:
         """For a framework's own search, which has no steps."""
-        if unused := options.keys() & {"shadow", "on_step"}:
+        if unused := options.keys() & {"shadow", "unrouted", "on_step"}:
             raise TypeError(f"unexpected keyword argument {unused.pop()!r}; give it to the adapter instead")
         return cls(options)
 
@@ -178,10 +237,9 @@ class AdapterBackend:
         """`tools`, and the other tools of `base`."""
         return self.native.tool_list(list(map(self.tool, tools)), base)
 
-    def step(self, session: _native.Session, tools: ToolList, facts: Facts) -> tuple[list[str], list[str]]:
-        """The names to send, and those among them to reveal inside the conversation."""
-        step = reported(session.step(json.dumps({**facts, "subagent": _subagent.get()}), tools), self.on_step)
-        return step["send"], step["reveal"]
+    def step(self, session: _native.Session, tools: ToolList, facts: Facts) -> Step:
+        step = session.step(json.dumps({**facts, "subagent": _subagent.get()}), tools)
+        return cast(Step, reported(step, self.on_step))
 
 
 def _function(key: str, function: object) -> Callable[[Any], Any] | None:

@@ -6,18 +6,13 @@ the messages are, be that a checkpointer or a table of the user's.
 
 from __future__ import annotations
 
-import importlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
-from langchain_core.utils.function_calling import convert_to_openai_tool
 
-from ._adapter_backend import MARK, Facts, Message, reply, result, states_in
-from ._langchain_tools import AnyTool
-
-# Makes the content blocks that add some tools in the middle of a conversation.
-Revealer = Callable[[list[AnyTool]], list[Any]]
+from ._adapter_backend import MARK, Addition, Facts, Message, reply, result, states_in
+from ._langchain_calls import WRAPPED, wrap
 
 
 def marks(messages: Sequence[BaseMessage]) -> Iterable[Mapping[str, Any]]:
@@ -28,71 +23,92 @@ def marks(messages: Sequence[BaseMessage]) -> Iterable[Mapping[str, Any]]:
 
 def read(messages: Sequence[BaseMessage], agent: str | None) -> Facts:
     plain: list[Message] = []
-    turn = None
+    turn, size = None, 0
     for message in messages:
+        text = _text(message)
+        size += len(text)
         if isinstance(message, AIMessage):
-            plain.append(reply(_text(message), [(call["id"], call["name"]) for call in message.tool_calls]))
+            plain.append(reply(text, [(call["id"], call["name"]) for call in message.tool_calls]))
         elif isinstance(message, ToolMessage):
-            plain.append(result(message.tool_call_id, _text(message), failed=message.status == "error"))
+            plain.append(result(message.tool_call_id, text, failed=message.status == "error"))
         elif isinstance(message, SystemMessage):
-            plain.append({"role": "system", "content": _text(message)})
+            plain.append({"role": "system", "content": text})
         # A summary of earlier messages comes in the user's role, but the user did not write it.
         elif (
             isinstance(message, HumanMessage)
             and message.additional_kwargs.get("lc_source") != "summarization"
         ):
-            plain.append({"role": "user", "content": _text(message)})
+            plain.append({"role": "user", "content": text})
             turn = message.id
     states = states_in((message.response_metadata.get(MARK) for message in messages), agent)
-    return {"messages": plain, "turn": turn, "states": states}
-
-
-def revealer(model: object) -> Revealer | None:
-    """`None` for a model that takes tools only in the request's own list."""
-    if not (getattr(model, "profile", None) or {}).get("mid_conversation_tools"):
-        return None
-    kind = getattr(model, "_llm_type", "")
-    return _for_anthropic if "anthropic" in kind else _for_openai if "openai" in kind else None
+    return {"messages": plain, "turn": turn, "states": states, "messageBytes": size}
 
 
 def for_model(
-    messages: Iterable[BaseMessage], waiting: dict[str, AnyTool], new: list[str], reveal: Revealer | None
+    messages: Iterable[BaseMessage], agent: str | None, additions: Iterable[Addition], api: str
 ) -> list[Any]:
-    """The messages without their marks, and with each revealed tool where it was first revealed.
-
-    Those tools are taken out of `waiting`. One whose place is gone, as after a summary, stays there.
-    """
+    """The messages as the model has seen them: without their marks, and with each addition in its place."""
     sent: list[BaseMessage] = []
-
-    def add_tools(names: Iterable[str]) -> None:
-        if reveal is not None and (tools := [waiting.pop(name) for name in names if name in waiting]):
-            sent.append(SystemMessage(reveal(tools)))
-
+    wrapped: set[str] = set()
+    by_place, place = {addition["before"]: addition for addition in additions}, 0
     for message in messages:
-        if MARK in message.response_metadata:
-            metadata = dict(message.response_metadata)
-            mark = metadata.pop(MARK)
-            add_tools(mark.get("revealed", ()) if isinstance(mark, Mapping) else ())
+        metadata = message.response_metadata
+        if states_in([metadata.get(MARK)], agent):
+            _add(sent, by_place.get(place), api)
+            place += 1
+        if message.type == "ai":
+            wrapped = set(metadata.get(WRAPPED, ()))
+        if wrapped or MARK in metadata:
             # A mark differs from run to run, so LangChain's cache of replies would never match.
-            sent.append(message.model_copy(update={"response_metadata": metadata}))
-        else:
-            sent.append(message)
-    add_tools(new)
+            own = {key: value for key, value in metadata.items() if key not in (MARK, WRAPPED)}
+            message = message.model_copy(update={"response_metadata": own})
+            wrap(message, wrapped)
+        sent.append(message)
+    _add(sent, by_place.get(place), api)
     return sent
 
 
-def _for_openai(tools: list[AnyTool]) -> list[Any]:
-    converted = map(convert_to_openai_tool, tools)
-    flat = [{"type": "function", **tool["function"]} if "function" in tool else tool for tool in converted]
-    return [{"type": "additional_tools", "role": "developer", "tools": flat}]
+def _add(sent: list[BaseMessage], addition: Addition | None, api: str) -> None:
+    if addition is None:
+        return
+    # Some models refuse a user's message after a result, or two in a row.
+    if (text := addition["text"]) and sent and sent[-1].type in ("human", "tool"):
+        own = sent[-1].content
+        content = f"{own}\n\n{text}" if isinstance(own, str) else [*own, {"type": "text", "text": text}]
+        sent[-1] = sent[-1].model_copy(update={"content": content})
+    elif text:
+        sent.append(HumanMessage(text))
+    if tools := addition["tools"]:
+        sent.append(SystemMessage(_for_anthropic(tools) if api == "messages" else _for_openai(tools)))
 
 
-def _for_anthropic(tools: list[AnyTool]) -> list[Any]:
-    convert = importlib.import_module("langchain_anthropic").convert_to_anthropic_tool
+def _for_openai(tools: list[Message]) -> list[Any]:
+    functions = [{"type": "function", **_renamed(tool, "parameters"), "strict": False} for tool in tools]
+    return [{"type": "additional_tools", "role": "developer", "tools": functions}]
+
+
+def _for_anthropic(tools: list[Message]) -> list[Any]:
+    definitions = (_renamed(tool, "input_schema") for tool in tools)
     return [
-        {"type": "tool_addition", "tool": {"type": "tool_definition", "definition": convert(tool)}}
-        for tool in tools
+        {"type": "tool_addition", "tool": {"type": "tool_definition", "definition": each}}
+        for each in definitions
     ]
+
+
+def _renamed(tool: Message, schema_key: str) -> Message:
+    return {"name": tool["name"], "description": tool["description"], schema_key: tool["inputSchema"]}
+
+
+def usage(reply: AIMessage) -> tuple[int, int, int, int]:
+    """The tokens of the input, those that were read from the cache and written to it, and those of the output."""
+    counts: Any = reply.usage_metadata or {}
+    details = counts.get("input_token_details") or {}
+
+    def total(*endings: str) -> int:
+        return sum(tokens or 0 for key, tokens in details.items() if key.endswith(endings))
+
+    written = total("cache_creation") or total("5m_input_tokens", "1h_input_tokens")
+    return counts.get("input_tokens", 0), total("cache_read"), written, counts.get("output_tokens", 0)
 
 
 def _text(message: BaseMessage) -> str:

@@ -7,7 +7,7 @@ import weakref
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from langchain_core.tools import BaseTool
+from langchain_core.tools import BaseTool, StructuredTool
 from langchain_core.utils.function_calling import convert_to_openai_function, convert_to_openai_tool
 
 from ._adapter_backend import AdapterBackend, Definition
@@ -72,6 +72,16 @@ class ToolReader:
                 weakref.finalize(tool, self._known.pop, id(tool), None)
             self._known[id(tool)] = (tool.name, tool.description, tool.args_schema, read)
         return definition[0], read
+
+
+def stand_in(definition: dict[str, Any]) -> BaseTool:
+    """A tool that is only there to be sent. Calls go by name to the agent's own."""
+    name, description, schema = definition["name"], definition["description"], definition["inputSchema"]
+    return StructuredTool(name=name, description=description, args_schema=schema)
+
+
+def is_own_search(tool: object) -> bool:
+    return isinstance(tool, BaseTool) and OWN_SEARCH in (tool.metadata or {})
 
 
 def is_routed(tool: object) -> bool:

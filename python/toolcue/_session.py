@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import dataclasses
 import json
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from . import _native
 from ._errors import LogError
@@ -17,6 +18,42 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
+# The arguments of a request that toolcue reads or changes. The others may be anything, and pass untouched.
+_READ = frozenset(
+    [
+        "model",
+        "messages",
+        "input",
+        "system",
+        "instructions",
+        "tools",
+        "tool_choice",
+        "cache_control",
+        "previous_response_id",
+        "conversation",
+    ]
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class ToolCall:
+    """A call that the model made, as the application should see it.
+
+    Attributes:
+        id: The id that its result must carry.
+        name: The tool's name in the catalog, even if the model went through `call_tool`.
+        arguments: Its arguments, parsed.
+        answer: If this is set, send it as the result, and run nothing. The call was a search, or may not run.
+        is_error: Whether that answer is an error.
+    """
+
+    id: str
+    name: str
+    arguments: Any
+    answer: str | None
+    is_error: bool
+
+
 class SearchResult(str):
     """The search tool's answer for the model. `names` are the tools that it found."""
 
@@ -26,8 +63,8 @@ class SearchResult(str):
 class Session:
     """One conversation: it lists the tools for each model call, answers searches, and records calls.
 
-    `Router.session` and `Adapter.conversation` make one. Drive it with `step`, which reads the messages, or with
-    `ask` and `route`. In an adapter's session, the `**limits` of a call are laid over the adapter's, whose filters
+    `Router.session` and `Adapter.conversation` make one. Drive it with `request` and `reply` around a provider's
+    client, with `step` if you can send only a list of tools, or with `ask` and `route`. In an adapter's session, the `**limits` of a call are laid over the adapter's, whose filters
     always hold. Threads may share one. A forked child goes on with it, and records it as a new session.
     """
 
@@ -43,6 +80,34 @@ class Session:
         self._name = name
         self._state = state
         self._on_step = on_step
+
+    def request(self, api: Literal["chat", "responses", "messages"], /, **arguments: Any) -> dict[str, Any]:
+        """Call before each request to a provider. Returns the arguments for its client, with the tools put in.
+
+        Args:
+            api: Chat Completions, OpenAI's Responses, or Anthropic's Messages.
+            **arguments: Those of the client's `create`, with the whole conversation. Any `tools` among them are
+                always sent, and their calls are left to you. The calls in the messages are recorded.
+        """
+        body = to_json({key: value for key, value in arguments.items() if key in _READ and value}, LogError)
+        request = reported(self._inner.request(api, body, self._state), self._on_step)
+        self._state = self._inner.state
+        arguments |= request["body"]
+        if request["beta"] and "betas" in arguments:
+            arguments["betas"] = [*arguments["betas"], request["beta"]]
+        elif request["beta"]:
+            headers = dict(arguments.get("extra_headers") or {})
+            headers["anthropic-beta"] = ",".join(
+                filter(None, [headers.get("anthropic-beta"), request["beta"]])
+            )
+            arguments["extra_headers"] = headers
+        return arguments
+
+    def reply(self, response: Any) -> list[ToolCall]:
+        """Call with each whole response. It records the usage, runs any search, and returns the calls to answer."""
+        calls = json.loads(self._inner.reply(to_json(response, LogError)))
+        self._state = self._inner.state
+        return [ToolCall(**call) for call in calls]
 
     def step(
         self,
@@ -63,7 +128,6 @@ class Session:
             messages,
             required=[required] if isinstance(required, str) else list(required),
             recordsCalls=bool(record),
-            otherTools=1,
         )
         step = reported(self._inner.step(facts, None, limits), self._on_step)
         self._state = self._inner.state

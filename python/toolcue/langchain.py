@@ -1,6 +1,6 @@
 """toolcue for LangChain and LangGraph agents: `pip install "toolcue[langchain]"`.
 
-agent = create_agent(model, tools, middleware=[ToolcueMiddleware(store=".toolcue", working_set="list")])
+agent = create_agent(model, tools, middleware=[ToolcueMiddleware(store=".toolcue")])
 """
 
 from __future__ import annotations
@@ -29,6 +29,7 @@ from langgraph.types import Command
 from typing_extensions import NotRequired, Unpack
 
 from . import _langchain_messages as _messages
+from . import _langchain_model as _model
 from ._adapter_backend import (
     MARK,
     SEARCH_DESCRIPTION,
@@ -36,10 +37,20 @@ from ._adapter_backend import (
     AdapterBackend,
     AdapterOptions,
     Options,
+    record_usage,
     resume_calls,
     running,
 )
-from ._langchain_tools import LANGCHAIN_SEARCH, OWN_SEARCH, AnyTool, ToolReader, is_routed
+from ._langchain_calls import unwrap
+from ._langchain_tools import (
+    LANGCHAIN_SEARCH,
+    OWN_SEARCH,
+    AnyTool,
+    ToolReader,
+    is_own_search,
+    is_routed,
+    stand_in,
+)
 from ._native import Session
 from ._router import Router
 
@@ -62,26 +73,33 @@ class _State(AgentState[Any]):
 class _ModelCall(NamedTuple):
     """What the model gets, and the mark for its reply."""
 
+    model: BaseChatModel
     tools: list[AnyTool]
     messages: list[Any]
     mark: dict[str, Any]
+    session: Session
+    has_call_tool: bool
 
-    def mark_replies(self, replies: Iterable[BaseMessage]) -> None:
+    def finish(self, replies: Iterable[BaseMessage]) -> None:
         for reply in replies:
             if isinstance(reply, AIMessage):
+                # Later middleware may have put in another model, which has not done this.
+                if self.has_call_tool:
+                    unwrap(reply)
                 reply.response_metadata = {**reply.response_metadata, MARK: self.mark}
+                record_usage(self.session, *_messages.usage(reply))
 
 
 class ToolcueMiddleware(AgentMiddleware[_State, Any, Any]):
-    """Shows the model a shortlist of the agent's tools at each step, and records the calls that it makes.
+    """Shows the model a working set of the agent's tools, and records the calls that it makes.
 
-    List it after any middleware that adds tools. For a graph of your own, use `bind_tools` and `tool_node`.
+    List it after any middleware that adds tools or changes the model. For a graph of your own, use `bind_tools` and `tool_node`.
 
     Args:
         narrow: With `False`, show every allowed tool and only record.
         search_tool: The name of the tool that the model finds more tools with.
-        **options: Those of every adapter, which docs/frameworks.md lists. Start with `working_set="list"`,
-            which keeps the prompt cache. `allow`, `deny` and `store` may be functions of the run's `context`.
+        **options: Those of every adapter, which docs/frameworks.md lists.
+            `allow`, `deny` and `store` may be functions of the run's `context`.
     """
 
     state_schema = _State
@@ -124,18 +142,18 @@ class ToolcueMiddleware(AgentMiddleware[_State, Any, Any]):
             return self._prepare(model, all_tools, messages, None, (None, node, context), choice, 0)
 
         def bound(call: _ModelCall) -> Runnable[LanguageModelInput, AIMessage]:
-            return model.bind_tools(call.tools, **arguments) if call.tools else model
+            return call.model.bind_tools(call.tools, **arguments) if call.tools else model
 
         def invoke(input: LanguageModelInput, config: RunnableConfig) -> AIMessage:
             call = prepare(input, config)
             reply = bound(call).invoke(call.messages, config)
-            call.mark_replies([reply])
+            call.finish([reply])
             return reply
 
         async def ainvoke(input: LanguageModelInput, config: RunnableConfig) -> AIMessage:
             call = await asyncio.to_thread(prepare, input, config)
             reply = await bound(call).ainvoke(call.messages, config)
-            call.mark_replies([reply])
+            await asyncio.to_thread(call.finish, [reply])
             return reply
 
         return RunnableLambda(invoke, ainvoke, name="toolcue")
@@ -159,8 +177,8 @@ class ToolcueMiddleware(AgentMiddleware[_State, Any, Any]):
     ) -> ModelResponse[Any]:
         """Narrow the tools."""
         call = self._prepare_request(request)
-        response = handler(request.override(tools=call.tools, messages=call.messages))
-        call.mark_replies(response.result)
+        response = handler(request.override(model=call.model, tools=call.tools, messages=call.messages))
+        call.finish(response.result)
         return response
 
     async def awrap_model_call(
@@ -170,8 +188,8 @@ class ToolcueMiddleware(AgentMiddleware[_State, Any, Any]):
     ) -> ModelResponse[Any]:
         """Narrow the tools, off the event loop."""
         call = await asyncio.to_thread(self._prepare_request, request)
-        response = await handler(request.override(tools=call.tools, messages=call.messages))
-        call.mark_replies(response.result)
+        response = await handler(request.override(model=call.model, tools=call.tools, messages=call.messages))
+        await asyncio.to_thread(call.finish, response.result)
         return response
 
     def wrap_tool_call(
@@ -223,19 +241,25 @@ class ToolcueMiddleware(AgentMiddleware[_State, Any, Any]):
         last: Mapping[str, Any] = next((m for m in _messages.marks(messages) if m.get("agent") == agent), {})
         key = key or last.get("conversation") or uuid.uuid4().hex
         session, offer = self._session(key, agent, context), self._reader.offer(tools)
-        reveal = _messages.revealer(model) if self._backend.native.is_inline else None
         facts = _messages.read([system_message, *messages] if system_message else messages, agent)
+        others = [tool for tool in offer.others if not is_own_search(tool)]
         facts |= {
             "passed": offer.deferred,
             "required": _forced(tool_choice),
-            "otherTools": len(offer.others) + output_tools,
-            "canReveal": reveal is not None,
+            "otherTools": len(others) + output_tools,
+            "model": _model.facts(model),
         }
-        names, new = self._backend.step(session, offer.tool_list, facts)
-        listed = {name: offer.routed[name] for name in names}
-        sent = _messages.for_model(messages, listed, new, reveal)
-        mark = {"conversation": key, "agent": agent, "state": session.state, "revealed": new}
-        return _ModelCall([*offer.others, *listed.values()], sent, mark)
+        step = self._backend.step(session, offer.tool_list, facts)
+        kept = step["kept"]
+        listed = (stand_in(kept[name]) if name in kept else offer.routed[name] for name in step["send"])
+        return _ModelCall(
+            _model.for_step(model, step),
+            [*others, *map(stand_in, step["ownTools"]), *listed],
+            _messages.for_model(messages, agent, step["additions"], facts["model"]["api"]),
+            {"conversation": key, "agent": agent, "state": step["state"]},
+            session,
+            _model.has_call_tool(step),
+        )
 
     def _call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Result], key: str
@@ -340,16 +364,11 @@ def _messages_of(request: ToolCallRequest, key: str) -> list[BaseMessage]:
 
 def _finished(session: Session, request: ToolCallRequest, result: _Result, key: str) -> _Result:
     _record(session, request, result)
-    if (
-        request.tool is not None
-        and OWN_SEARCH in (request.tool.metadata or {})
-        and isinstance(result, ToolMessage)
-    ):
+    if is_own_search(request.tool) and isinstance(result, ToolMessage):
         # Another process may make the next model call, and must list what this search has promised.
         result.response_metadata[MARK] = {
             **next(iter(_messages.marks(_messages_of(request, key))), {}),
             "state": session.state,
-            "revealed": [],
         }
     if request.tool is None and isinstance(result, ToolMessage) and _UNKNOWN_TOOL in result.text:
         return result.model_copy(update={"content": session.refusal(request.tool_call["name"])})

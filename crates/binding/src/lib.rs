@@ -2,6 +2,7 @@
 
 mod failure;
 pub mod history;
+pub mod provider;
 pub mod routing;
 pub mod values;
 

@@ -4,11 +4,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
-use toolcue::{Catalog, Limits, Router, Session, Source, StepInput, Tool, ToolList, Transcript, Turn};
+use serde_json::{Value, json};
+use toolcue::{
+    Catalog, Limits, Model, Provider, Router, Session, Source, StepInput, Tool, ToolList, Transcript, Turn,
+};
 use toolcue_traces::internal::read_messages_and_warning;
 use toolcue_traces::{parse_session, read_messages};
 
+use crate::provider::report_json;
 use crate::{Failure, values};
 
 /// A [`StepInput`], as it crosses.
@@ -24,7 +27,8 @@ pub struct Input {
     passed: Vec<String>,
     required: Vec<String>,
     other_tools: usize,
-    can_reveal: bool,
+    model: Option<Model>,
+    message_bytes: Option<usize>,
     records_calls: bool,
 }
 
@@ -39,26 +43,17 @@ impl Input {
         Ok(input)
     }
 
-    /// Runs the step, and gives it as JSON. Its report comes as fields, as a line for a log, and as a span's attributes.
+    /// Runs the step, and gives it as JSON.
     pub fn step(
         &self,
         session: &Session,
         tools: Option<&Arc<ToolList>>,
         limits: &Limits,
     ) -> Result<String, Failure> {
-        let step = session.step(self.with(tools), limits)?;
-        let report = step.report.map(|report| {
-            let attributes: Map<_, _> = report
-                .attributes()
-                .into_iter()
-                .map(|(key, value)| (key.to_owned(), value))
-                .collect();
-            json!({"line": report.to_string(), "attributes": attributes, "fields": report})
-        });
-        Ok(
-            json!({"send": step.send, "reveal": step.reveal, "state": session.state(), "report": report})
-                .to_string(),
-        )
+        let mut step = session.step(self.with(tools), limits)?;
+        let (report, mut fields) = (step.report.take(), json!(step));
+        (fields["state"], fields["report"]) = (json!(session.state()), report_json(report));
+        Ok(fields.to_string())
     }
 
     /// For the library, with the tools that the run brings.
@@ -72,7 +67,9 @@ impl Input {
             passed: &self.passed,
             required: &self.required,
             other_tools: self.other_tools,
-            can_reveal: self.can_reveal,
+            model: self.model.as_ref(),
+            message_bytes: self.message_bytes,
+            shape: Provider::Mcp,
             records_calls: self.records_calls,
         }
     }

@@ -13,6 +13,9 @@ use crate::metrics::{CalledTool, DEPTH, Question, scores};
 use crate::ranker::{Ranker, Step};
 use crate::{Dataset, EvalError, Report, verdicts};
 
+/// The model that whole tasks are priced for, unless another is named.
+pub const DEFAULT_MODEL: &str = "claude-sonnet-5-5";
+
 const REQUEST_EXCERPT: usize = 100;
 
 /// What to compare, and under which limits.
@@ -24,6 +27,7 @@ pub struct Evaluation {
     pub(crate) requests: RequestStorage,
     verdicts: bool,
     pub(crate) whole_tasks: bool,
+    pub(crate) model: String,
     pub(crate) progress: Arc<dyn Fn(u64) + Send + Sync>,
     embedder: Option<Arc<dyn Embedder>>,
     signals: Vec<SharedSignal>,
@@ -41,6 +45,7 @@ impl Default for Evaluation {
             requests: RequestStorage::default(),
             verdicts: false,
             whole_tasks: false,
+            model: DEFAULT_MODEL.to_owned(),
             progress: Arc::new(|_| {}),
             embedder: None,
             signals: Vec::new(),
@@ -93,6 +98,13 @@ impl Evaluation {
     /// Also measures what whole tasks would cost under each [`Policy`](crate::Policy), at the limits' prices.
     pub fn whole_tasks(mut self, measure: bool) -> Self {
         self.whole_tasks = measure;
+        self
+    }
+
+    /// The model whose provider's rules price those tasks. By default [`DEFAULT_MODEL`].
+    #[must_use]
+    pub fn model(mut self, name: impl Into<String>) -> Self {
+        self.model = name.into();
         self
     }
 

@@ -27,6 +27,6 @@ mod verdicts;
 
 pub use dataset::Dataset;
 pub use error::EvalError;
-pub use evaluation::Evaluation;
+pub use evaluation::{DEFAULT_MODEL, Evaluation};
 pub use report::{Calibration, CurvePoint, Estimate, Miss, Report, Scores, Shown, Slice, VerdictErrors};
 pub use tasks::{Policy, TaskCosts, WholeTasks};

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use napi::Result;
 use napi_derive::napi;
 use serde::Deserialize;
-use toolcue::internal::delivery_of;
-use toolcue::{AdapterMode, Delivery, Scope, ScopeStore, Tool};
+use toolcue::internal::per_step_limits;
+use toolcue::{AdapterMode, Scope, ScopeStore, Tool};
 use toolcue_binding::{Failure, values};
 
 use crate::catalog::Catalog;
@@ -28,8 +28,9 @@ pub struct AdapterOptions {
     pub shadow: Option<bool>,
     pub search_tool: Option<String>,
     pub max_stores: Option<i64>,
-    /// Whether limits that name no working set get one.
-    pub working_set: bool,
+    pub unrouted: Option<f64>,
+    /// Whether each step gets a fresh list, even if the limits give it no size.
+    pub per_step: bool,
 }
 
 #[napi]
@@ -60,8 +61,8 @@ pub fn open_adapter(router: &Router, limits: String, options: AdapterOptions) ->
     now(|| {
         let router = Arc::clone(&router.shared);
         let mut limits = read_limits(&limits, None, router.settings.as_ref())?;
-        if options.working_set && delivery_of(&limits).is_none() {
-            limits = limits.working_set(Delivery::List);
+        if options.per_step {
+            limits = per_step_limits(&limits);
         }
         let mode = match (options.narrow, options.shadow) {
             (_, Some(true)) => AdapterMode::Shadow,
@@ -75,6 +76,7 @@ pub fn open_adapter(router: &Router, limits: String, options: AdapterOptions) ->
             max_stores: options
                 .max_stores
                 .map_or(defaults.max_stores, |stores| stores as usize),
+            unrouted: options.unrouted.unwrap_or_default(),
             ..defaults
         };
         Ok(Adapter {
@@ -89,11 +91,6 @@ impl Adapter {
     #[napi]
     pub fn search_tool(&self) -> Option<&str> {
         self.inner.search_tool()
-    }
-
-    #[napi]
-    pub fn is_inline(&self) -> bool {
-        self.inner.search_tool().is_some() && delivery_of(self.inner.limits()) == Some(Delivery::Inline)
     }
 
     #[napi]

@@ -6,6 +6,7 @@ use napi::Result;
 use napi::bindgen_prelude::ToNapiValue;
 use napi_derive::napi;
 use toolcue::{Call, Entry, Limits, Outcome};
+use toolcue_binding::provider;
 use toolcue_binding::routing::{Input, transcript};
 use toolcue_traces::session_line;
 
@@ -85,6 +86,33 @@ impl Session {
         let tools = tools.map(|tools| Arc::clone(&tools.inner));
         self.with(background, limits, move |session, limits| {
             Input::read(&input)?.step(session, tools.as_ref(), limits)
+        })
+    }
+
+    #[napi]
+    pub fn request(
+        &self,
+        background: bool,
+        api: String,
+        body: String,
+        saved: Option<String>,
+    ) -> Result<Reply<String>> {
+        self.with(background, None, move |session, limits| {
+            provider::request(session, &api, &body, saved.as_deref(), limits)
+        })
+    }
+
+    #[napi]
+    pub fn reply(&self, background: bool, reply: String) -> Result<Reply<String>> {
+        self.with(background, None, move |session, limits| {
+            provider::reply(session, &reply, limits)
+        })
+    }
+
+    #[napi]
+    pub fn record_usage(&self, background: bool, usage: String) -> Result<Reply<()>> {
+        self.with(background, None, move |session, _| {
+            provider::record_usage(session, &usage)
         })
     }
 
@@ -205,4 +233,15 @@ impl Session {
     pub fn transcript(&self) -> Result<String> {
         now(|| Ok(session_line(&Entry::Session(self.inner.transcript()))))
     }
+}
+
+#[napi]
+pub fn cache_marks(own: String) -> Result<String> {
+    now(|| provider::cache_marks(&own))
+}
+
+/// The name, and the arguments as JSON.
+#[napi]
+pub fn real_call(given: String) -> Option<Vec<String>> {
+    provider::real_call(&given).map(|(name, arguments)| vec![name, arguments])
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use toolcue::{AdapterMode, AdapterOptions, Delivery, Scope, ScopeStore, Tool};
+use toolcue::{AdapterMode, AdapterOptions, Scope, ScopeStore, Tool};
 
 use crate::catalog::Catalog;
 use crate::failure::Failure;
@@ -40,11 +40,11 @@ impl Adapter {
     fn new(
         router: &Router,
         limits: &Bound<'_, PyDict>,
-        mode: (bool, bool),
+        mode: (bool, bool, f64),
         search_tool: String,
         max_stores: Option<&Bound<'_, PyAny>>,
     ) -> PyResult<Self> {
-        let (narrow, shadow) = mode;
+        let (narrow, shadow, unrouted) = mode;
         let mode = match (narrow, shadow) {
             (_, true) => AdapterMode::Shadow,
             (true, false) => AdapterMode::Narrow,
@@ -53,6 +53,7 @@ impl Adapter {
         let mut options = AdapterOptions {
             mode,
             search_tool,
+            unrouted,
             ..AdapterOptions::default()
         };
         if let Some(max_stores) = max_stores {
@@ -69,11 +70,6 @@ impl Adapter {
     #[getter]
     fn search_tool(&self) -> Option<&str> {
         self.inner.search_tool()
-    }
-
-    #[getter]
-    fn is_inline(&self) -> bool {
-        toolcue::internal::delivery_of(self.inner.limits()) == Some(Delivery::Inline)
     }
 
     fn tool(&self, definition: Text, server: Option<Text>) -> PyResult<OfferedTool> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use toolcue::{Adapter, Call, Entry, Limits, Outcome, Router};
+use toolcue_binding::provider;
 use toolcue_binding::routing::Input;
 use toolcue_traces::session_line;
 
@@ -76,6 +77,28 @@ impl Session {
         self.with(py, |session| {
             Ok(Input::read(&input)?.step(session, tools.map(|tools| &tools.0), &limits)?)
         })
+    }
+
+    fn request(&self, py: Python<'_>, api: Text, body: Text, saved: Option<Text>) -> PyResult<String> {
+        let limits = self.limits(py, None)?;
+        self.with(py, |session| {
+            Ok(provider::request(
+                session,
+                &api,
+                &body,
+                saved.as_deref(),
+                &limits,
+            )?)
+        })
+    }
+
+    fn reply(&self, py: Python<'_>, reply: Text) -> PyResult<String> {
+        let limits = self.limits(py, None)?;
+        self.with(py, |session| Ok(provider::reply(session, &reply, &limits)?))
+    }
+
+    fn record_usage(&self, py: Python<'_>, usage: Text) -> PyResult<()> {
+        self.with(py, |session| Ok(provider::record_usage(session, &usage)?))
     }
 
     /// The answer for the model, and the names that it found.
@@ -176,4 +199,14 @@ impl Session {
             })?,
         )
     }
+}
+
+#[pyfunction]
+pub(crate) fn cache_marks(py: Python<'_>, own: Text) -> PyResult<String> {
+    inside(py, || Ok(provider::cache_marks(&own)?))
+}
+
+#[pyfunction]
+pub(crate) fn real_call(arguments: Text) -> Option<(String, String)> {
+    provider::real_call(&arguments)
 }

@@ -1,6 +1,7 @@
 //! Shared with the other toolcue crates. Not part of the stable interface.
 
-pub use toolcue_cooccur::internal::LiveFigures;
+pub use crate::session::own_tools::SEARCH_ADVICE;
+pub use toolcue_cooccur::internal::{Bill, Bills, LiveFigures};
 
 use crate::engine::Route;
 use crate::limits::{Budget, Size};
@@ -39,10 +40,12 @@ pub fn route_as_session(
 
 /// The same limits for a fresh list at each step.
 pub fn per_step_limits(limits: &Limits) -> Limits {
-    Limits {
+    let mut own = Limits {
         working_set: None,
         ..limits.clone()
-    }
+    };
+    own.size.k = Some(own.max_tools());
+    own
 }
 
 /// The same filters, pins, budget and prices for a working set. `k` stays only if it was meant for one.
@@ -135,4 +138,13 @@ pub fn filter_warnings(router: &Router, limits: &Limits) -> Vec<String> {
 /// Why the embedding model has begun to fail, once.
 pub fn take_embeddings_warning(router: &Router) -> Option<String> {
     router.0.snapshot().embeddings()?.take_warning()
+}
+
+/// The search tool's directory of the allowed tools. It is empty if there are none.
+pub fn directory(router: &Router, limits: &Limits) -> Result<String, Error> {
+    let snapshot = router.0.snapshot();
+    let filter = snapshot.filter(limits)?;
+    Ok(crate::session::own_tools::directory(&snapshot, |tool| {
+        filter.admits(tool)
+    }))
 }

@@ -38,6 +38,7 @@ mod limits;
 mod model;
 #[cfg(feature = "pretrain")]
 mod pretrain;
+mod providers;
 mod rank;
 mod reports;
 mod router;
@@ -48,6 +49,7 @@ mod stats;
 mod tenants;
 #[cfg(test)]
 mod tests;
+mod wire;
 mod working_set;
 
 pub use adapter::Adapter;
@@ -56,12 +58,16 @@ pub use error::Error;
 pub use limits::{Delivery, Limits, Prices, Settings, TaskBudget};
 pub use model::layout::Part;
 pub use model::signal::{Signal, SignalResult};
+pub use providers::marks::CacheMarks;
+pub use providers::{Api, Cache, Model, ModelRules, Usage};
 pub use rank::Weight;
 pub use reports::audit::{Audit, AuditRow, Tier};
 pub use router::{Router, RouterBuilder};
 /// Tool definitions and replies are values of this crate.
 pub use serde_json;
-pub use session::{ChangeReason, LeftOut, SearchResult, Session, Step, StepInput, StepReport};
+pub use session::{
+    Addition, CALL_TOOL, ChangeReason, LeftOut, SearchResult, Session, Step, StepInput, StepReport, real_call,
+};
 pub use shortlist::{Explanation, FollowCount, Hit, NearMiss, Shortlist, Verdict};
 pub use tenants::{AdapterMode, AdapterOptions, OfferedTool, Scope, ScopeStore, ToolList};
 pub use toolcue_bm25::MAX_QUERY_BYTES;
@@ -71,6 +77,7 @@ pub use toolcue_cooccur::{
     Pair, Placement, Recorder, RequestStorage, SessionKey, Stats, StoreError, TrackerBuilder, Transcript,
     Turn, Verification,
 };
+pub use wire::{Request, ToolCall};
 
 /// A tool's position in the catalog.
 type ToolId = u32;

@@ -175,7 +175,7 @@ fn formats() -> impl TypedValueParser<Value = Format> {
         .try_map(|name| name.parse::<Format>())
 }
 
-fn moment(text: &str) -> Result<SystemTime, &'static str> {
+pub(super) fn moment(text: &str) -> Result<SystemTime, &'static str> {
     // A log may count seconds, but here "7" or "2026" is more likely a slip.
     let dated = parse_time(text).filter(|_| text.len() >= 8);
     let time = dated.or_else(|| SystemTime::now().checked_sub(duration(text).ok()?));

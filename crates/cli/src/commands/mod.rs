@@ -9,6 +9,7 @@ pub(crate) mod eval;
 pub(crate) mod export;
 pub(crate) mod init;
 pub(crate) mod learn;
+mod live;
 pub(crate) mod login;
 pub(crate) mod next;
 mod replay;

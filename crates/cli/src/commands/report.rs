@@ -1,13 +1,16 @@
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
-use toolcue::internal::LimitSpec;
+use std::time::SystemTime;
+
+use toolcue::internal::{Bills, LimitSpec};
 use toolcue::{Catalog, CoOccurrenceTracker, Limits, Router, Settings, Transcript, Weight};
 use toolcue_eval::Evaluation;
 use toolcue_report::Report;
 
 use super::eval::tasks::answer;
 use super::export::{check_overwrite, empty_hint, open_to_read, write_whole};
+use super::live::savings;
 use super::replay::{CalledTools, newest_sessions};
 use crate::options::{CatalogOptions, settings_path};
 use crate::output::{note, progress};
@@ -66,9 +69,11 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
             report.cost(&row.name, row.tokens, row.session_share)
         });
     }
+    let measured = savings(&Bills::of(&tracker, SystemTime::UNIX_EPOCH)?);
+    report = report.saving(measured.clone());
     let (sessions, all_calls) = newest_sessions(&tracker, MAX_REPLAYED_CALLS)?;
     if !sessions.is_empty() {
-        report = with_replay(report, catalog, limits, sessions)?;
+        report = with_replay(report, catalog, limits, sessions, measured)?;
         if all_calls > MAX_REPLAYED_CALLS {
             report = report.partly_replayed(MAX_REPLAYED_CALLS as u64, all_calls as u64);
         }
@@ -89,6 +94,7 @@ fn with_replay(
     mut catalog: Catalog,
     limits: Limits,
     sessions: Vec<Transcript>,
+    measured: Vec<String>,
 ) -> anyhow::Result<Report> {
     let has_definitions = !catalog.is_empty();
     if !has_definitions {
@@ -106,7 +112,7 @@ fn with_replay(
         .progress(move |calls| bar.inc(calls))
         .on_history(&catalog, sessions)?;
     if let Some(tasks) = &found.whole_tasks {
-        report = report.saving(answer(tasks));
+        report = report.saving([measured, answer(tasks)].concat());
     }
     let text_only = if has_definitions {
         "text only"

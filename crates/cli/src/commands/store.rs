@@ -4,7 +4,6 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::bail;
 use serde_json::{Value, json};
-use toolcue::internal::LiveFigures;
 use toolcue::{CoOccurrenceTracker, Forget, Forgotten};
 
 use crate::options::{duration, open_store};
@@ -29,8 +28,15 @@ pub(crate) struct Args {
 enum Action {
     /// Count the sessions, calls and bytes in a store
     Stats(Common),
-    /// Measure the lists that models were really shown: searches, misses and tokens
-    Live(Common),
+    /// Measure the lists that models were really shown: searches, misses, tokens and the bill
+    Live {
+        #[command(flatten)]
+        common: Common,
+
+        /// Only from this time on: a date, an RFC 3339 time, or how long ago, as in 7d
+        #[arg(long, value_name = "TIME", value_parser = super::export::moment)]
+        since: Option<SystemTime>,
+    },
     /// Check every byte against its checksum. Exits with 1 if any is damaged
     Verify(Common),
     /// Remove history for good. Learning or syncing it again does not bring it back
@@ -92,7 +98,11 @@ struct Target {
 pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     match args.action {
         Action::Stats(common) => stats(&common),
-        Action::Live(common) => live(&common),
+        Action::Live { common, since } => {
+            let (fields, text) =
+                super::live::figures(&common.open()?, since.unwrap_or(SystemTime::UNIX_EPOCH))?;
+            common.report(fields, &text)
+        }
         Action::Verify(common) => verify(&common),
         Action::Forget {
             common,
@@ -153,54 +163,6 @@ fn stats(common: &Common) -> anyhow::Result<()> {
         .flatten()
         .filter(|(_, value)| !value.is_null());
     let rows = rows.map(|(name, value)| vec![name.replace('_', " "), value.to_string().replace('"', "")]);
-    let text = table(&["measure", ">value"], rows);
-    common.report(fields, text.trim_end())
-}
-
-fn live(common: &Common) -> anyhow::Result<()> {
-    let sums = LiveFigures::of(&common.open()?)?;
-    if sums.tasks == 0 {
-        note(
-            "No conversation in this store was shown a list. An adapter with shadow=True records what it would show.",
-        );
-    } else if sums.model_calls == 0 {
-        note(
-            "Only adapters record their lists. Here each step with a miss counts as a search, and tokens are not known.",
-        );
-    }
-    let ratio = |part: u64, whole: u64| (whole > 0).then(|| part as f64 / whole as f64);
-    let fields = json!({
-        "tasks": sums.tasks,
-        "shadow_tasks": sums.shadow_tasks,
-        "searches_per_task": ratio(sums.searches, sums.tasks),
-        "tasks_without_search": ratio(sums.tasks_without_search, sums.tasks),
-        "calls": sums.calls,
-        "hit_rate": ratio(sums.listed_calls, sums.calls),
-        "model_calls": sums.model_calls,
-        "tools_shown": ratio(sums.tools, sums.model_calls),
-        "tokens_shown": ratio(sums.tokens, sums.model_calls),
-        "catalog_tokens": ratio(sums.catalog_tokens, sums.model_calls),
-    });
-    let number = |key: &str, decimals: usize| Some(format!("{:.decimals$}", fields[key].as_f64()?));
-    let percent = |key: &str| Some(format!("{:.0}%", 100.0 * fields[key].as_f64()?));
-    let rows = [
-        ("tasks", number("tasks", 0)),
-        (
-            "in shadow mode",
-            number("shadow_tasks", 0).filter(|_| sums.shadow_tasks > 0),
-        ),
-        ("searches a task", number("searches_per_task", 2)),
-        ("tasks with no search", percent("tasks_without_search")),
-        ("calls", number("calls", 0)),
-        ("calls of a listed tool", percent("hit_rate")),
-        ("model calls", number("model_calls", 0)),
-        ("tools shown to each", number("tools_shown", 1)),
-        ("tokens shown to each", number("tokens_shown", 0)),
-        ("tokens of all tools", number("catalog_tokens", 0)),
-    ];
-    let rows = rows
-        .into_iter()
-        .filter_map(|(name, value)| Some(vec![name.to_owned(), value?]));
     let text = table(&["measure", ">value"], rows);
     common.report(fields, text.trim_end())
 }

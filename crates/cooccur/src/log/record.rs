@@ -92,6 +92,39 @@ pub(crate) struct ListRecord {
     pub(crate) shadow: bool,
 }
 
+/// The tokens that a provider reported for one model call. Ranking does not read it.
+#[derive(Debug, Clone, Copy, PartialEq, Encode, Decode)]
+pub(crate) struct UsageRecord {
+    pub(crate) id: Id,
+    pub(crate) at: Micros,
+    pub(crate) session: Key,
+    pub(crate) task: Key,
+    pub(crate) call: BilledCall,
+}
+
+/// One model call's tokens, and the prices that held for it. It has no names and no words.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Encode, Decode)]
+#[allow(missing_docs, reason = "docs/format.md names each field")]
+pub struct BilledCall {
+    pub fresh: u64,
+    pub cached: u64,
+    pub written: u64,
+    pub output: u64,
+    /// In millionths of a plain input token's price.
+    pub cached_price: u64,
+    pub written_price: u64,
+    /// Millionths of a dollar for a million plain input tokens, or 0 if that is not known.
+    pub dollar_price: u64,
+    /// The tokens of the routed tools in the prompt, and of all that the conversation may use.
+    pub tool_tokens: u64,
+    pub catalog_tokens: u64,
+    /// The request's tools differed from those of the request before it.
+    pub changed_tools: bool,
+    pub follows_search: bool,
+    /// The model was given every tool.
+    pub unrouted: bool,
+}
+
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Record<'a> {
     Turn(TurnRecord<'a>),
@@ -101,6 +134,7 @@ pub(crate) enum Record<'a> {
     Tombstone(Tombstone),
     Rename(RenameRecord<'a>),
     List(ListRecord),
+    Usage(UsageRecord),
     /// From a later release. Every kind starts with its id, so it can be kept and passed on.
     Unknown(Id),
 }
@@ -121,6 +155,7 @@ impl<'a> Record<'a> {
             5 => fields(bytes).map(Self::Tombstone),
             6 => fields(bytes).map(Self::Rename),
             7 => fields(bytes).map(Self::List),
+            8 => fields(bytes).map(Self::Usage),
             _ => bytes.first_chunk().copied().map(Self::Unknown),
         }
     }
@@ -141,6 +176,7 @@ impl<'a> Record<'a> {
             Self::Tombstone(tombstone) => framed(5, tombstone, out),
             Self::Rename(rename) => framed(6, rename, out),
             Self::List(list) => framed(7, list, out),
+            Self::Usage(usage) => framed(8, usage, out),
             Self::Unknown(id) => framed(u8::MAX, id, out),
         }
     }
@@ -154,6 +190,7 @@ impl<'a> Record<'a> {
             | Self::Tombstone(Tombstone { id, .. })
             | Self::Rename(RenameRecord { id, .. })
             | Self::List(ListRecord { id, .. })
+            | Self::Usage(UsageRecord { id, .. })
             | Self::Unknown(id) => *id,
         }
     }

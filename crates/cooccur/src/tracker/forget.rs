@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use hashbrown::HashSet;
 
 use crate::error::StoreError;
-use crate::log::record::{Record, Tombstone};
+use crate::log::record::{ListRecord, Record, Tombstone, UsageRecord};
 use crate::log::renames::Renames;
 use crate::log::rewrite::Rewrite;
 use crate::log::view::View;
@@ -209,7 +209,10 @@ impl<'a> Selection<'a> {
                 }
                 Record::Amendment(amendment) => self.taken_amended.contains(&amendment.call),
                 Record::Rename(rename) => [rename.old, rename.new].map(Some).contains(&self.tool),
-                Record::List(list) => is_old(list.at) || self.is_chosen_session(list.session),
+                Record::List(ListRecord { at, session, .. })
+                | Record::Usage(UsageRecord { at, session, .. }) => {
+                    is_old(*at) || self.is_chosen_session(*session)
+                }
                 Record::Tombstone(_) | Record::Unknown(_) => false,
             };
         if is_taken {

@@ -1,6 +1,7 @@
 //! How well the lists that were really shown have served.
 
 use std::ops::ControlFlow;
+use std::time::SystemTime;
 
 use hashbrown::{HashMap, HashSet};
 
@@ -89,14 +90,17 @@ pub fn misses(turn: &Turn) -> impl Iterator<Item = (&Call, bool)> {
 }
 
 impl LiveFigures {
-    /// Reads the whole log.
-    pub fn of(tracker: &CoOccurrenceTracker) -> Result<Self, StoreError> {
+    /// Reads the whole log, and counts what happened from `since` on.
+    pub fn of(tracker: &CoOccurrenceTracker, since: SystemTime) -> Result<Self, StoreError> {
         let mut figures = Self::default();
         let (mut tasks, mut with_lists) = (HashMap::<Key, Task>::new(), HashSet::<Key>::new());
         if let Some(view) = tracker.shared.log.view()? {
             view.for_each(view.all(), |_, record| {
                 if let Record::List(list) = record {
                     with_lists.insert(list.session);
+                    if list.at < micros(since) {
+                        return;
+                    }
                     let task = tasks.entry(list.task).or_default();
                     task.searches = task.searches.saturating_add(list.searches);
                     task.shadow |= list.shadow;
@@ -110,7 +114,11 @@ impl LiveFigures {
         tracker.for_each_entry(|entry| {
             if let Entry::Session(session) = entry {
                 let calls_before = figures.calls;
-                let searches = session.turns.iter().map(|turn| figures.add_calls(turn)).sum();
+                let searches = session
+                    .turns
+                    .iter()
+                    .map(|turn| figures.add_calls(turn, since))
+                    .sum();
                 let has_lists = session
                     .key
                     .is_some_and(|key| with_lists.contains(&key.0.to_be_bytes()));
@@ -141,12 +149,12 @@ impl LiveFigures {
     }
 
     /// Returns how many of the turn's steps had a miss.
-    fn add_calls(&mut self, turn: &Turn) -> u64 {
+    fn add_calls(&mut self, turn: &Turn, since: SystemTime) -> u64 {
         let (mut calls, mut steps_with_miss) = (misses(turn), 0);
         for step in turn.steps() {
             let mut has_miss = false;
             for (call, is_miss) in calls.by_ref().take(step.len()) {
-                if call.placement != Placement::Unknown {
+                if call.placement != Placement::Unknown && call.at.is_none_or(|at| at >= since) {
                     self.calls += 1;
                     self.listed_calls += u64::from(!is_miss);
                     has_miss |= is_miss;

@@ -1,5 +1,7 @@
 //! The handle on a store, and its plain counts. Each module here adds one thing that it can do.
 
+#[doc(hidden)]
+pub(crate) mod bills;
 pub(crate) mod builder;
 mod entries;
 pub(crate) mod forget;

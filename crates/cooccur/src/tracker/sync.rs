@@ -302,6 +302,12 @@ impl Outgoing {
                     session: Some(list.session),
                     ..event
                 },
+                Record::Usage(usage) => Event {
+                    kind: "usage",
+                    at: Some(usage.at),
+                    session: Some(usage.session),
+                    ..event
+                },
                 Record::Tombstone(tombstone) if tombstone.fleet => Event {
                     kind: "tombstone",
                     at: Some(tombstone.at),

@@ -6,27 +6,38 @@
 mod bill;
 mod player;
 mod report;
+mod script;
 mod search;
 
+use hashbrown::HashMap;
 use rayon::prelude::*;
 use toolcue::internal::{per_step_limits, priced_tools, prices_of};
-use toolcue::{Catalog, CoOccurrenceTracker, Router, Transcript, Weight};
+use toolcue::{
+    Api, Cache, Catalog, CoOccurrenceTracker, Model, ModelRules, Provider, Router, Transcript, Weight,
+};
 
-use self::bill::{Played, Script};
-use self::player::Player;
+use self::player::{Played, Player};
 pub use self::report::{Policy, TaskCosts, WholeTasks};
+use self::script::Script;
 use self::search::ToolTable;
 use crate::history::{next_fit, repeats_a_task};
 use crate::{Dataset, EvalError, Evaluation};
 
-/// Every policy, and what each has paid so far.
+/// Every policy, under both kinds of traffic, before one history.
 struct Simulation {
     router: Router,
     tools: ToolTable,
-    players: Vec<(Player, Vec<Played>)>,
-    /// For each session that was played: whether it repeats a task, and its bill with no tools at all.
-    sessions: Vec<(bool, f64)>,
+    players: Vec<Player>,
     prices: toolcue::Prices,
+    has_played: bool,
+}
+
+/// One session under every player.
+struct Task {
+    is_repeat: bool,
+    /// The first task before a history finds the cache empty, as few do in a busy service.
+    is_first: bool,
+    played: Vec<Played>,
     measured_steps: Vec<usize>,
 }
 
@@ -36,12 +47,28 @@ impl Evaluation {
         dataset: &Dataset,
         tracker: &CoOccurrenceTracker,
     ) -> Result<WholeTasks, EvalError> {
-        let mut simulation = Simulation::new(self, &dataset.catalog, tracker)?;
-        for session in &dataset.test {
-            simulation.play(session, false)?;
-            (self.progress)(session.calls().count() as u64);
+        let (mut simulation, mut tasks) = (Simulation::new(self, &dataset.catalog, tracker)?, Vec::new());
+        if !dataset.train.is_empty() {
+            for session in &dataset.test {
+                tasks.extend(simulation.play(session, false)?);
+                (self.progress)(session.calls().count() as u64);
+            }
+            return Ok(self.report_of(&simulation, &tasks));
         }
-        Ok(simulation.report())
+        // A new service learns as it goes. A second run of a task would be easy, so it starts another history.
+        let (mut rounds, mut runs) = (Vec::<Vec<_>>::new(), HashMap::new());
+        for session in &dataset.test {
+            let round = runs
+                .entry(session.turns.first().map(|turn| &turn.request))
+                .and_modify(|runs| *runs += 1)
+                .or_insert(0);
+            rounds.resize_with(rounds.len().max(*round + 1), Vec::new);
+            rounds[*round].push((session, false));
+        }
+        for round in rounds {
+            simulation = self.play_and_learn(&dataset.catalog, round, &mut tasks)?;
+        }
+        Ok(self.report_of(&simulation, &tasks))
     }
 
     /// Plays each session before learning it, in the order in which they began.
@@ -50,18 +77,31 @@ impl Evaluation {
         catalog: &Catalog,
         sessions: &[Transcript],
     ) -> Result<WholeTasks, EvalError> {
+        let (repeats, mut tasks) = (repeats_a_task(sessions), Vec::new());
+        let in_order = crate::history::by_start(sessions)
+            .into_iter()
+            .map(|at| (&sessions[at], repeats[at]));
+        let simulation = self.play_and_learn(catalog, in_order.collect(), &mut tasks)?;
+        Ok(self.report_of(&simulation, &tasks))
+    }
+
+    /// Starts from no history. Each session comes with whether it repeats a task.
+    fn play_and_learn(
+        &self,
+        catalog: &Catalog,
+        sessions: Vec<(&Transcript, bool)>,
+        tasks: &mut Vec<Task>,
+    ) -> Result<Simulation, EvalError> {
         let tracker = self.replay_tracker()?;
         let mut simulation = Simulation::new(self, catalog, &tracker)?;
-        let repeats = repeats_a_task(sessions);
         let (mut steps, mut fit_at) = (0, next_fit(0));
-        for number in crate::history::by_start(sessions) {
+        for (number, (session, is_repeat)) in (0..).zip(sessions) {
             if steps >= fit_at {
                 simulation.router.refit();
                 fit_at = next_fit(steps);
             }
-            let session = &sessions[number];
-            simulation.play(session, repeats[number])?;
-            let mut recorder = toolcue_cooccur::internal::numbered_session(&tracker, number as u64);
+            tasks.extend(simulation.play(session, is_repeat)?);
+            let mut recorder = toolcue_cooccur::internal::numbered_session(&tracker, number);
             for turn in &session.turns {
                 recorder.ask(&turn.request);
                 for call in &turn.calls {
@@ -71,7 +111,58 @@ impl Evaluation {
             }
             (self.progress)(session.calls().count() as u64);
         }
-        Ok(simulation.report())
+        Ok(simulation)
+    }
+
+    fn report_of(&self, simulation: &Simulation, tasks: &[Task]) -> WholeTasks {
+        let costs_of = |is_quiet: bool, tasks: &[&Task]| -> Vec<TaskCosts> {
+            let has_warm_task = tasks.iter().any(|task| !task.is_first);
+            let billed = tasks
+                .iter()
+                .filter(|task| is_quiet || !task.is_first || !has_warm_task);
+            let bill = |at: usize| billed.clone().map(|task| task.played[at].bill).sum::<f64>();
+            let players = Vec::from_iter(
+                simulation
+                    .players
+                    .iter()
+                    .enumerate()
+                    .filter(|(_, player)| player.is_quiet == is_quiet),
+            );
+            let baseline = bill(players[0].0).max(f64::MIN_POSITIVE);
+            let costs = |(at, player): (usize, &Player)| {
+                TaskCosts::new(
+                    player.policy,
+                    bill(at) / baseline,
+                    tasks.iter().map(|task| &task.played[at]),
+                )
+            };
+            players.into_iter().map(costs).collect()
+        };
+        let (all, new_tasks) = (
+            Vec::from_iter(tasks),
+            Vec::from_iter(tasks.iter().filter(|task| !task.is_repeat)),
+        );
+        let mut sizes = Vec::from_iter(tasks.iter().flat_map(|task| &task.measured_steps).copied());
+        sizes.sort_unstable();
+        let [mut policies, mut quiet, mut of_new] = [
+            costs_of(false, &all),
+            costs_of(true, &all),
+            costs_of(false, &new_tasks),
+        ];
+        let [without_tools, ..] = [&mut policies, &mut quiet, &mut of_new].map(Vec::pop);
+        WholeTasks {
+            tasks: all.len(),
+            repeats: all.len() - new_tasks.len(),
+            catalog_tokens: simulation.tools.blocks.iter().map(|tool| tool.tokens).sum(),
+            model: self.model.clone(),
+            rules: self.limits.rules_of(&self.model),
+            prices: simulation.prices,
+            measured_step_tokens: sizes.get(sizes.len() / 2).copied(),
+            bill_without_tools: without_tools.map_or(0.0, |costs| costs.bill),
+            new_tasks: (new_tasks.len() < all.len()).then_some(of_new),
+            policies,
+            quiet,
+        }
     }
 }
 
@@ -81,69 +172,56 @@ impl Simulation {
         catalog: &Catalog,
         tracker: &CoOccurrenceTracker,
     ) -> Result<Self, EvalError> {
-        let router = evaluation.router(Weight::Auto, catalog, tracker)?;
-        let limits = &evaluation.limits;
-        let tools = ToolTable::new(catalog.clone(), priced_tools(&router, &per_step_limits(limits))?);
-        let player = |policy| Ok((Player::new(policy, &router, limits)?, Vec::new()));
-        let players = Policy::ALL
+        let (router, limits) = (
+            evaluation.router(Weight::Auto, catalog, tracker)?,
+            &evaluation.limits,
+        );
+        let (api, provider) = usual_api(limits.rules_of(&evaluation.model));
+        let model = Model {
+            name: evaluation.model.clone(),
+            api,
+            can_add_tools: true,
+        };
+        let allowed = priced_tools(&router, &per_step_limits(limits))?
             .into_iter()
-            .map(player)
-            .collect::<Result<_, EvalError>>()?;
+            .map(|(name, _)| name);
+        let all = [false, true]
+            .into_iter()
+            .flat_map(|is_quiet| Policy::ALL.map(|policy| (policy, is_quiet)));
         Ok(Self {
-            router,
-            tools,
-            players,
-            sessions: Vec::new(),
+            tools: ToolTable::new(catalog.clone(), allowed.collect(), provider),
+            players: all
+                .map(|kind| Player::new(kind, &router, limits, &model))
+                .collect::<Result<_, _>>()?,
             prices: prices_of(limits),
-            measured_steps: Vec::new(),
+            has_played: false,
+            router,
         })
     }
 
     /// A session that calls none of the allowed tools is no task for a router, and is passed over.
-    fn play(&mut self, session: &Transcript, is_repeat: bool) -> Result<(), EvalError> {
+    fn play(&mut self, session: &Transcript, is_repeat: bool) -> Result<Option<Task>, EvalError> {
         let script = Script::new(session, &self.tools, &self.prices);
         if script.steps.iter().all(|step| step.tools.is_empty()) {
-            return Ok(());
+            return Ok(None);
         }
-        self.players.par_iter_mut().try_for_each(|(player, played)| {
-            played.push(player.play(&script, &self.tools, &self.prices)?);
-            Ok::<_, EvalError>(())
-        })?;
-        self.sessions
-            .push((is_repeat, script.bill_without_tools(&self.prices)));
-        self.measured_steps.extend(script.measured_steps);
-        Ok(())
-    }
-
-    fn report(mut self) -> WholeTasks {
-        let bills: Vec<Vec<f64>> = self
+        let played = self
             .players
-            .iter()
-            .map(|(_, played)| bill::with_shared_starts(played, &self.tools, &self.prices))
-            .collect();
-        let every_tool = &bills[0];
-        let costs_of = |sessions: &[usize]| -> Vec<TaskCosts> {
-            let baseline: f64 = sessions.iter().map(|&at| every_tool[at]).sum();
-            let of_policy = |((player, played), bills): (&(Player, Vec<Played>), &Vec<f64>)| {
-                let bill =
-                    sessions.iter().map(|&at| bills[at]).sum::<f64>() / baseline.max(f64::MIN_POSITIVE);
-                TaskCosts::new(player.policy, bill, sessions.iter().map(|&at| &played[at]))
-            };
-            self.players.iter().zip(&bills).map(of_policy).collect()
-        };
-        let all: Vec<usize> = (0..self.sessions.len()).collect();
-        let new_tasks: Vec<usize> = all.iter().copied().filter(|&at| !self.sessions[at].0).collect();
-        let without_tools: f64 = self.sessions.iter().map(|&(_, bill)| bill).sum();
-        self.measured_steps.sort_unstable();
-        WholeTasks {
-            tasks: all.len(),
-            repeats: all.len() - new_tasks.len(),
-            catalog_tokens: self.tools.tokens_of(&self.tools.all()),
-            prices: self.prices,
-            measured_step_tokens: self.measured_steps.get(self.measured_steps.len() / 2).copied(),
-            bill_without_tools: without_tools / every_tool.iter().sum::<f64>().max(f64::MIN_POSITIVE),
-            policies: costs_of(&all),
-            new_tasks: (new_tasks.len() < all.len()).then(|| costs_of(&new_tasks)),
-        }
+            .par_iter_mut()
+            .map(|player| player.play(&script, &self.tools));
+        Ok(Some(Task {
+            played: played.collect::<Result<_, _>>()?,
+            is_first: !std::mem::replace(&mut self.has_played, true),
+            measured_steps: script.measured_steps,
+            is_repeat,
+        }))
+    }
+}
+
+/// Claude is reached through Messages. Any other model is taken to be reached through Chat Completions, which all speak.
+fn usual_api(rules: ModelRules) -> (Api, Provider) {
+    match rules.cache {
+        Cache::Marks => (Api::Messages, Provider::Anthropic),
+        _ => (Api::Chat, Provider::OpenAi),
     }
 }

@@ -1,33 +1,77 @@
-//! One policy, as it is asked for a list before every model call.
+//! One policy under one kind of traffic. toolcue's policies drive a session, as an adapter does.
 
 use std::sync::Arc;
 
+use hashbrown::HashSet;
+use serde_json::json;
 use toolcue::internal::{per_step_limits, working_set_limits};
 use toolcue::{
-    Adapter, AdapterOptions, Delivery, Error, Limits, Prices, Router, Scope, Session, StepInput, Transcript,
+    Adapter, AdapterOptions, Delivery, Error, Limits, Model, Router, Scope, Session, StepInput, Transcript,
 };
 
-use super::bill::{Played, SEARCH_TOKENS, Script, ScriptStep};
+use super::bill::{BYTES_PER_TOKEN, Block, Provider};
 use super::report::Policy;
+use super::script::Script;
 use super::search::{ToolNumber, ToolTable};
-use crate::evaluation::{before_its_calls, before_its_turns};
+use crate::evaluation::before_its_turns;
 
 /// A second search may be needed, since the first may have displaced some tools. If a budget cannot hold all of a
 /// step's tools, a third would not help.
 const MAX_SEARCHES_OF_STEP: usize = 2;
+/// The tokens of the model's call to search, and of a search tool and a call tool that have no directory.
+const SEARCH_CALL_TOKENS: usize = 50;
+const PLAIN_SEARCH_TOOLS: Block = Block { id: 0, tokens: 200 };
 
 pub(super) struct Player {
     pub(super) policy: Policy,
+    /// The cache expires between tasks.
+    pub(super) is_quiet: bool,
     adapter: Adapter,
+    provider: Provider,
+    model: Model,
+    system: Block,
+    /// How many messages it has made up. Each is like no other.
+    messages: u64,
+}
+
+/// One task under one policy.
+#[derive(Default)]
+pub(super) struct Played {
+    pub(super) bill: f64,
+    pub(super) model_calls: usize,
+    pub(super) searches: usize,
+    pub(super) list_changes: usize,
+    pub(super) tool_tokens: usize,
+}
+
+/// One task's request, as it stands.
+struct Request {
+    session: Session,
+    so_far: Transcript,
+    states: Vec<String>,
+    tools: Arc<[Block]>,
+    messages: Vec<Block>,
+    /// The tokens of the tools that stand among the messages.
+    added_tokens: usize,
+    callable: HashSet<ToolNumber>,
 }
 
 impl Player {
-    pub(super) fn new(policy: Policy, router: &Router, limits: &Limits) -> Result<Self, Error> {
+    pub(super) fn new(
+        (policy, is_quiet): (Policy, bool),
+        router: &Router,
+        limits: &Limits,
+        model: &Model,
+    ) -> Result<Self, Error> {
+        let provider = Provider::new(limits.rules_of(&model.name));
+        let system = Block {
+            id: 1,
+            tokens: toolcue::internal::prices_of(limits).system_tokens,
+        };
         let limits = match policy {
             Policy::WorkingSetList => working_set_limits(limits, Delivery::List),
             Policy::WorkingSetInline => working_set_limits(limits, Delivery::Inline),
-            Policy::SearchAlone => per_step_limits(limits).k(0),
-            Policy::EveryTool | Policy::PerStep => per_step_limits(limits),
+            _ => per_step_limits(limits),
         };
         let options = AdapterOptions {
             records: false,
@@ -35,74 +79,147 @@ impl Player {
         };
         Ok(Self {
             policy,
+            is_quiet,
             adapter: Adapter::new(router, limits, options)?,
+            provider,
+            model: model.clone(),
+            system,
+            messages: 1,
         })
     }
 
-    pub(super) fn play(&self, script: &Script, table: &ToolTable, prices: &Prices) -> Result<Played, Error> {
-        let session = self.adapter.session(None, None, Scope::default());
-        let mut played = Played::new(prices, self.policy == Policy::WorkingSetInline);
-        let (mut so_far, mut list) = (before_its_turns(script.session), Arc::default());
+    pub(super) fn play(&mut self, script: &Script, table: &ToolTable) -> Result<Played, Error> {
+        if self.is_quiet {
+            self.provider.expire();
+        }
+        let mut request = Request {
+            session: self.adapter.session(None, None, Scope::default()),
+            so_far: before_its_turns(script.session),
+            states: Vec::new(),
+            tools: match self.policy {
+                Policy::EveryTool => table.blocks.clone().into(),
+                Policy::SearchAlone => [PLAIN_SEARCH_TOOLS].into(),
+                _ => Arc::default(),
+            },
+            messages: vec![self.system],
+            added_tokens: 0,
+            callable: HashSet::new(),
+        };
+        let mut played = Played::default();
         for step in &script.steps {
-            advance(&mut so_far, script.session, step);
-            list = self.list(&session, &so_far, &list, &[], table)?;
+            script.advance(&mut request.so_far, step);
+            if step.calls_before == 0 {
+                self.grow(
+                    &mut request,
+                    script.session.turns[step.turn].request.len() / BYTES_PER_TOKEN,
+                );
+            }
+            self.model_call(&mut request, &mut played, table)?;
             for _ in 0..MAX_SEARCHES_OF_STEP {
-                let missing = Vec::from_iter(step.tools.iter().copied().filter(|tool| !list.contains(tool)));
-                if missing.is_empty() {
+                let missing = Vec::from_iter(
+                    step.tools
+                        .iter()
+                        .copied()
+                        .filter(|tool| !request.callable.contains(tool)),
+                );
+                if missing.is_empty() || matches!(self.policy, Policy::EveryTool | Policy::NoTools) {
                     break;
                 }
-                played.model_call(&list, SEARCH_TOKENS, table, prices);
                 played.searches += 1;
-                list = self.list(&session, &so_far, &list, &missing, table)?;
+                missing
+                    .into_iter()
+                    .try_for_each(|tool| self.search(&mut request, tool, table))?;
+                self.model_call(&mut request, &mut played, table)?;
             }
-            played.model_call(&list, step.growth, table, prices);
+            self.grow(&mut request, step.growth);
         }
         Ok(played)
     }
 
-    /// The next model call's list, after a search for the `missing` tools.
-    fn list(
-        &self,
-        session: &Session,
-        so_far: &Transcript,
-        shown: &Arc<[ToolNumber]>,
-        missing: &[ToolNumber],
-        table: &ToolTable,
-    ) -> Result<Arc<[ToolNumber]>, Error> {
-        match self.policy {
-            Policy::EveryTool => return Ok(table.all().into()),
-            Policy::SearchAlone if !shown.is_empty() || !missing.is_empty() => {
-                let mut list = shown.to_vec();
-                table.extend_distinct(&mut list, table.search(missing));
-                return Ok(list.into());
-            }
-            _ => {}
-        }
-        let limits = session.limits();
-        for name in table.names(missing) {
-            session.search(name, &limits)?;
-        }
-        let input = StepInput {
-            other_tools: 1,
-            can_reveal: true,
-            records_calls: true,
-            ..StepInput::new(so_far)
-        };
-        Ok(session
-            .step(input, &limits)?
-            .send
-            .iter()
-            .filter_map(|name| table.number(name))
-            .collect())
+    fn grow(&mut self, request: &mut Request, tokens: usize) {
+        self.messages += 1;
+        request.messages.push(Block {
+            id: self.messages,
+            tokens,
+        });
     }
-}
 
-/// Brings the transcript to where it stood before this step.
-fn advance(so_far: &mut Transcript, session: &Transcript, step: &ScriptStep) {
-    let turn = &session.turns[step.turn];
-    if so_far.turns.len() <= step.turn {
-        so_far.turns.push(before_its_calls(turn));
+    /// The scripted model knows the name of the tool that it lacks.
+    fn search(&mut self, request: &mut Request, tool: ToolNumber, table: &ToolTable) -> Result<(), Error> {
+        let tokens = if self.policy == Policy::SearchAlone {
+            let found = table.search(tool);
+            request.callable.extend(&found);
+            let tokens = found.iter().map(|&tool| table.blocks[tool].tokens).sum();
+            request.added_tokens += tokens;
+            tokens
+        } else {
+            request
+                .session
+                .answer_search(table.name(tool), &request.session.limits())?
+                .len()
+                / BYTES_PER_TOKEN
+        };
+        self.grow(request, SEARCH_CALL_TOKENS + tokens);
+        Ok(())
     }
-    let calls = &mut so_far.turns[step.turn].calls;
-    calls.extend_from_slice(&turn.calls[calls.len()..step.calls_before]);
+
+    fn model_call(
+        &mut self,
+        request: &mut Request,
+        played: &mut Played,
+        table: &ToolTable,
+    ) -> Result<(), Error> {
+        if matches!(
+            self.policy,
+            Policy::PerStep | Policy::WorkingSetList | Policy::WorkingSetInline
+        ) {
+            let before = Arc::clone(&request.tools);
+            self.step(request, table)?;
+            let is_same = before
+                .iter()
+                .map(|tool| tool.id)
+                .eq(request.tools.iter().map(|tool| tool.id));
+            played.list_changes += usize::from(played.model_calls > 0 && !is_same);
+        }
+        let usage = self.provider.request(&request.tools, &request.messages);
+        request.session.record_usage(usage)?;
+        played.bill += self.provider.price(usage);
+        played.model_calls += 1;
+        played.tool_tokens +=
+            request.added_tokens + request.tools.iter().map(|tool| tool.tokens).sum::<usize>();
+        Ok(())
+    }
+
+    fn step(&mut self, request: &mut Request, table: &ToolTable) -> Result<(), Error> {
+        let input = StepInput {
+            states: &request.states,
+            model: Some(&self.model),
+            message_bytes: Some(
+                BYTES_PER_TOKEN * request.messages.iter().map(|block| block.tokens).sum::<usize>(),
+            ),
+            records_calls: true,
+            ..StepInput::new(&request.so_far)
+        };
+        let step = request.session.step(input, &request.session.limits())?;
+        let listed = Vec::from_iter(step.send.iter().filter_map(|name| table.number(name)));
+        let own = Block::of(&json!(step.own_tools).to_string());
+        request.tools = [own]
+            .into_iter()
+            .chain(listed.iter().map(|&tool| table.blocks[tool]))
+            .collect();
+        request.callable = listed.into_iter().collect();
+        for addition in &step.additions {
+            request
+                .callable
+                .extend(addition.names.iter().filter_map(|name| table.number(name)));
+            if addition.before == request.states.len() {
+                let tokens = Block::of(&json!(addition.tools).to_string()).tokens
+                    + Block::of(addition.text.as_deref().unwrap_or_default()).tokens;
+                request.added_tokens += tokens;
+                self.grow(request, tokens);
+            }
+        }
+        request.states.extend(request.session.state());
+        Ok(())
+    }
 }

@@ -1,9 +1,9 @@
 //! What whole tasks cost under each policy.
 
 use serde::Serialize;
-use toolcue::Prices;
+use toolcue::{ModelRules, Prices};
 
-use super::bill::Played;
+use super::player::Played;
 use crate::metrics::mean;
 
 /// The cost of whole tasks, with prompt caching counted. A task is one session.
@@ -16,15 +16,21 @@ pub struct WholeTasks {
     pub repeats: usize,
     /// The tokens of all allowed tools.
     pub catalog_tokens: usize,
-    /// The prices and sizes that were assumed.
+    /// The model that the tasks were priced for.
+    pub model: String,
+    /// Its provider's prices and rules.
+    pub rules: ModelRules,
+    /// The sizes that were assumed, and the price of a search.
     pub prices: Prices,
     /// The median size of the steps whose size the log tells. Those steps count at their own sizes.
     pub measured_step_tokens: Option<usize>,
     /// The bill if no tool were ever sent, which no policy can go below.
     pub bill_without_tools: f64,
-    /// One for each policy.
+    /// One for each policy, in busy traffic, where a task finds in the cache what the ones before it began with.
     pub policies: Vec<TaskCosts>,
-    /// The same without the repeats, if there are any.
+    /// The same in quiet traffic, where the cache has expired before each task.
+    pub quiet: Vec<TaskCosts>,
+    /// Busy traffic without the repeats, if there are any.
     pub new_tasks: Option<Vec<TaskCosts>>,
 }
 
@@ -42,24 +48,28 @@ impl WholeTasks {
 pub enum Policy {
     /// Every allowed tool, always.
     EveryTool,
-    /// Only the pins and what the model has searched for.
+    /// No router: the model searches for each tool, and gets five definitions in the answer.
     SearchAlone,
     /// A fresh shortlist by `auto` for each step, and what this turn's searches found.
     PerStep,
     /// A working set, delivered as the request's tools.
     WorkingSetList,
-    /// A working set, whose later tools are added inside the conversation.
+    /// A working set, whose later tools are added inside the conversation. This is the adapters' default.
     WorkingSetInline,
+    /// No tool at all, as the least that a bill can be.
+    #[doc(hidden)]
+    NoTools,
 }
 
 impl Policy {
     /// The baseline first.
-    pub(super) const ALL: [Self; 5] = [
+    pub(super) const ALL: [Self; 6] = [
         Self::EveryTool,
         Self::SearchAlone,
         Self::PerStep,
         Self::WorkingSetList,
         Self::WorkingSetInline,
+        Self::NoTools,
     ];
 }
 
@@ -75,7 +85,7 @@ pub struct TaskCosts {
     pub searches: f64,
     /// The share of tasks with no search.
     pub without_search: f64,
-    /// The mean number of times in a task that the list changed.
+    /// The mean number of times in a task that the request's tools changed.
     pub list_changes: f64,
     /// The mean tokens of a model call's tools.
     pub tool_tokens: f64,

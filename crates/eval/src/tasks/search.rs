@@ -1,32 +1,36 @@
-//! The allowed tools with their tokens, and the search that the scripted model makes.
+//! The allowed tools with their sizes, and the search of a host that has no router.
 
 use hashbrown::{HashMap, HashSet};
-use toolcue::Catalog;
+use toolcue::{Catalog, Provider};
 
-/// A search lists at least this many tools.
+use super::bill::Block;
+
+/// A search lists this many tools.
 const FINDS: usize = 5;
 
 /// A tool's place among the allowed ones, which are sorted by name.
 pub(super) type ToolNumber = usize;
 
-#[derive(Default)]
 pub(super) struct ToolTable {
     catalog: Catalog,
     names: Vec<String>,
-    tokens: Vec<usize>,
+    pub(super) blocks: Vec<Block>,
     words: Vec<HashSet<String>>,
     numbers: HashMap<String, ToolNumber>,
 }
 
 impl ToolTable {
-    pub(super) fn new(catalog: Catalog, allowed: Vec<(String, usize)>) -> Self {
-        let (names, tokens): (Vec<String>, _) = allowed.into_iter().unzip();
+    pub(super) fn new(catalog: Catalog, names: Vec<String>, provider: Provider) -> Self {
+        let tools = names.iter().filter_map(|name| catalog.get(name));
+        let blocks = tools
+            .map(|tool| Block::of(&tool.definition_for(provider).to_string()))
+            .collect();
         let words = names.iter().map(|name| words_of(name)).collect();
         Self {
             catalog,
             numbers: names.iter().cloned().zip(0..).collect(),
             names,
-            tokens,
+            blocks,
             words,
         }
     }
@@ -36,16 +40,8 @@ impl ToolTable {
         self.numbers.get(self.catalog.resolve(name)?.name()).copied()
     }
 
-    pub(super) fn all(&self) -> Vec<ToolNumber> {
-        (0..self.names.len()).collect()
-    }
-
-    pub(super) fn names(&self, tools: &[ToolNumber]) -> Vec<&str> {
-        tools.iter().map(|&tool| self.names[tool].as_str()).collect()
-    }
-
-    pub(super) fn tokens_of(&self, tools: &[ToolNumber]) -> usize {
-        tools.iter().map(|&tool| self.tokens[tool]).sum()
+    pub(super) fn name(&self, tool: ToolNumber) -> &str {
+        &self.names[tool]
     }
 
     pub(super) fn extend_distinct(
@@ -57,21 +53,18 @@ impl ToolTable {
         list.extend(more.into_iter().filter(|&tool| seen.insert(tool)));
     }
 
-    /// The wanted tools, then those whose names are most like the first one's, by the Jaccard index.
-    pub(super) fn search(&self, wanted: &[ToolNumber]) -> Vec<ToolNumber> {
-        let Some(&first) = wanted.first() else {
-            return Vec::new();
-        };
+    /// The wanted tool, then those whose names are most like its own, by the Jaccard index.
+    pub(super) fn search(&self, first: ToolNumber) -> Vec<ToolNumber> {
         let jaccard = |words: &HashSet<String>| {
             let shared = words.intersection(&self.words[first]).count();
             shared as f64 / (words.len() + self.words[first].len() - shared).max(1) as f64
         };
         let similarity: Vec<f64> = self.words.iter().map(jaccard).collect();
-        let mut others = self.all();
+        let mut others = Vec::from_iter(0..self.names.len());
         others.sort_by(|&a, &b| similarity[b].total_cmp(&similarity[a]));
-        let mut found = wanted.to_vec();
+        let mut found = vec![first];
         self.extend_distinct(&mut found, others.into_iter().take(FINDS));
-        found.truncate(FINDS.max(wanted.len()));
+        found.truncate(FINDS);
         found
     }
 }

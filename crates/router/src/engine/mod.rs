@@ -19,12 +19,14 @@ use crate::Weight;
 use crate::model::job::Job;
 use crate::model::signal::Signals;
 use crate::snapshot::{CatalogSnapshot, definitions};
+use crate::working_set::CoresInUse;
 
 pub(crate) struct Engine {
     state: RwLock<State>,
     editing: Mutex<()>,
     /// The tools that sessions have called through this engine.
     called: Mutex<HashSet<String>>,
+    cores: CoresInUse,
     pub(crate) tracker: CoOccurrenceTracker,
     pub(crate) weight: Weight,
     pub(crate) signals: Signals,
@@ -44,6 +46,7 @@ impl Engine {
         Self {
             state: RwLock::new(State::new(snapshot)),
             editing: Mutex::new(()),
+            cores: CoresInUse::default(),
             called: Mutex::default(),
             models: Arc::new(Models::new(signals.len())),
             tracker,

@@ -22,9 +22,9 @@ use crate::snapshot::text::RequestMatch;
 use crate::stats::context::SessionContext;
 use crate::stats::health::Failing;
 use crate::stats::transitions::{CountsAt, Transitions};
-use crate::working_set::WorkingSetStep;
 use crate::working_set::forecast::Forecast;
 use crate::working_set::forecast::features::ForecastInputs;
+use crate::working_set::{Market, WorkingSetStep};
 use crate::{Delivery, Error, Limits, Shortlist, ToolId, Weight};
 
 /// What a list is asked for.
@@ -38,6 +38,8 @@ pub(crate) struct Route<'a> {
     pub(crate) shown: &'a [Tool],
     /// What searches have turned up, the best first.
     pub(crate) found: &'a [&'a str],
+    /// `None` where the model is not known.
+    pub(crate) market: Option<Market>,
 }
 
 impl<'a> Route<'a> {
@@ -48,6 +50,7 @@ impl<'a> Route<'a> {
             session,
             shown: &[],
             found: &[],
+            market: None,
         }
     }
 
@@ -160,7 +163,11 @@ impl Engine {
         let (scores, budget) = (text.scores(), self.step_budget(route, &text));
         let position = |tool: &Tool| text.snapshot.index.position(tool.name());
         let mut shown: Vec<Option<ToolId>> = route.shown.iter().map(position).collect();
-        let bounds = (delivery, budget.as_ref().map(|budget| budget.tokens));
+        let bounds = (
+            delivery,
+            budget.as_ref().map(|budget| budget.tokens),
+            route.market.unwrap_or_else(|| Market::unknown(route.limits)),
+        );
         let step = WorkingSetStep::new(
             route.transcript,
             route.limits,
@@ -177,7 +184,7 @@ impl Engine {
                 return self.working_set(route, delivery);
             }
         }
-        let (list, reasons) = step.choose(forecast);
+        let (list, reasons) = step.choose(forecast, &self.cores);
 
         // A tool whose definition has changed stays on the list, and has to be sent again.
         for (place, then) in shown.iter_mut().zip(route.shown) {

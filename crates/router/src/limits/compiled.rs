@@ -21,6 +21,8 @@ pub(crate) struct CompiledFilter {
     /// For each tool, which share it spends from. One past the last is what the shares leave.
     pub(crate) groups: Vec<usize>,
     pub(crate) costs: OnceLock<Costs>,
+    /// The search tool's directory of the allowed tools.
+    pub(crate) directory: OnceLock<String>,
     idle_rules: Vec<IdleRule>,
     /// Worded on first need, since finding the nearest name is slow.
     warnings: OnceLock<Vec<String>>,
@@ -51,6 +53,7 @@ impl CompiledFilter {
             pins: Vec::new(),
             groups: share_groups(limits, catalog)?,
             costs: OnceLock::new(),
+            directory: OnceLock::new(),
             idle_rules: Vec::new(),
             warnings: OnceLock::new(),
         };

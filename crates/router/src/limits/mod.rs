@@ -8,6 +8,8 @@ mod prices;
 mod settings;
 mod spec;
 
+use std::sync::Arc;
+
 use serde_json::Value;
 use toolcue_catalog::internal::{Matching, Pattern};
 use toolcue_catalog::{Catalog, Provider, Tool};
@@ -19,7 +21,8 @@ use self::filters::parse_pattern;
 pub use self::prices::{Delivery, Prices};
 pub use self::settings::Settings;
 pub use self::spec::{BudgetSpec, LimitSpec};
-use crate::Error;
+use crate::providers::Overrides;
+use crate::{Error, ModelRules};
 
 /// How many tools a shortlist holds when nothing else limits it.
 pub(crate) const DEFAULT_TOOLS: usize = 5;
@@ -41,6 +44,8 @@ pub struct Limits {
     pub(crate) form: Form,
     pub(crate) working_set: Option<Delivery>,
     pub(crate) prices: Prices,
+    /// What the settings say of models.
+    pub(crate) models: Arc<[Overrides]>,
 }
 
 /// How much of what is allowed goes on a list.
@@ -189,6 +194,31 @@ impl Limits {
         self
     }
 
+    /// The rules of the model of this name, with what the settings and these limits' prices say of it.
+    pub fn rules_of(&self, model: &str) -> ModelRules {
+        let rules = ModelRules::of(model, &self.models);
+        let fresh = self.prices.fresh.unwrap_or(rules.fresh);
+        ModelRules {
+            cached: self.prices.cached.unwrap_or(rules.cached).min(fresh),
+            fresh,
+            ..rules
+        }
+    }
+
+    /// The same with a working set that only appends, unless they say how a list is to be chosen. A `k` or a budget
+    /// alone is for each step, and must not become a bound on a whole conversation.
+    pub(crate) fn for_adapter(mut self) -> Self {
+        if self.size
+            == (Size {
+                pins: self.size.pins.clone(),
+                ..Size::default()
+            })
+        {
+            self.working_set.get_or_insert(Delivery::Inline);
+        }
+        self
+    }
+
     /// Checks all but the patterns, which are checked when they are applied to a catalog.
     pub(crate) fn check(&self) -> Result<(), Error> {
         if self.size.floor.is_some_and(|floor| !(0.0..=1.0).contains(&floor)) {
@@ -247,6 +277,7 @@ impl Limits {
             filters: self.filters.clone(),
             size: Size::default(),
             working_set: None,
+            models: Arc::clone(&self.models),
             ..*self
         }
     }

@@ -11,9 +11,9 @@ use crate::Error;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Delivery {
-    /// As the request's `tools`. It works with any model, and every change voids the prompt cache.
+    /// As the request's `tools`. Every change voids the prompt cache.
     List,
-    /// Later tools are added inside the conversation, by deferred loading. That keeps the cache.
+    /// Later tools are added inside the conversation, so that it only grows and keeps its cache.
     Inline,
 }
 
@@ -24,27 +24,27 @@ pub enum Delivery {
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Prices {
-    /// What a token costs that is read from the prompt cache. By default 0.1.
-    pub cached: f64,
-    /// What any other token costs, with its writing to the cache. By default 1.25.
-    pub fresh: f64,
-    /// The tokens of the system text. By default 2,000.
+    /// What a token costs that is read from the prompt cache. By default the model's price.
+    pub cached: Option<f64>,
+    /// What any other token costs, with its writing to the cache. By default the model's price.
+    pub fresh: Option<f64>,
+    /// The tokens of the system text, where the messages are not seen. By default 2,000.
     pub system_tokens: usize,
-    /// The tokens by which one step's calls and results grow a conversation. By default 1,000.
+    /// The tokens by which one step's calls and results are expected to grow a conversation. By default 1,000.
     pub step_tokens: usize,
     /// What a search for a missing tool is worth avoiding beyond its bill, for the user's time and the
-    /// risk that the model gives up. By default 20,000.
+    /// risk that the model gives up. By default 10,000.
     pub miss: f64,
 }
 
 impl Default for Prices {
     fn default() -> Self {
         Self {
-            cached: 0.1,
-            fresh: 1.25,
+            cached: None,
+            fresh: None,
             system_tokens: 2_000,
             step_tokens: 1_000,
-            miss: 20_000.0,
+            miss: 10_000.0,
         }
     }
 }
@@ -55,8 +55,8 @@ const MAX_FIGURE: f64 = 1e12;
 impl Prices {
     pub(crate) fn check(&self) -> Result<(), Error> {
         let figures = [
-            ("prices.cached", self.cached),
-            ("prices.fresh", self.fresh),
+            ("prices.cached", self.cached.unwrap_or(0.0)),
+            ("prices.fresh", self.fresh.unwrap_or(0.0)),
             ("prices.system_tokens", self.system_tokens as f64),
             ("prices.step_tokens", self.step_tokens as f64),
             ("prices.miss", self.miss),
@@ -66,10 +66,14 @@ impl Prices {
                 return Err(Error::setting(key, format!("must be from 0 to {MAX_FIGURE:e}")));
             }
         }
-        if self.fresh == 0.0 {
+        if self.fresh == Some(0.0) {
             return Err(Error::setting("prices.fresh", "must be above 0"));
         }
-        if self.cached > self.fresh {
+        if self
+            .cached
+            .zip(self.fresh)
+            .is_some_and(|(cached, fresh)| cached > fresh)
+        {
             return Err(Error::setting(
                 "prices.cached",
                 "must be at most prices.fresh; with no cache, make them equal",

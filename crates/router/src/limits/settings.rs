@@ -1,9 +1,10 @@
-//! `toolcue.toml`: named profiles, and search-only words for tools.
+//! `toolcue.toml`: named profiles, prices and rules of models, and search-only words for tools.
 
 use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::Path;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use serde::Deserialize;
 use toolcue_catalog::internal::{Matching, Pattern, decoded, nearest};
@@ -11,6 +12,7 @@ use toolcue_catalog::{Catalog, Tool};
 
 use super::LimitSpec;
 use super::parse_pattern;
+use crate::providers::Overrides;
 use crate::{Error, Limits, Prices, TaskBudget};
 
 const MAX_BYTES: u64 = 16 << 20;
@@ -35,6 +37,7 @@ pub struct Settings {
     tools: Vec<(Pattern, Words)>,
     task_budget: TaskBudget,
     prices: Prices,
+    pub(super) models: Arc<[Overrides]>,
 }
 
 #[derive(Default, Deserialize)]
@@ -44,6 +47,7 @@ struct File {
     tools: BTreeMap<String, Words>,
     task_budget: TaskBudget,
     prices: Prices,
+    models: BTreeMap<String, Overrides>,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -123,9 +127,33 @@ impl Settings {
             .map_err(|error| refused(format!("task_budget.{error}")))?;
         file.prices.check().map_err(|error| refused(error.to_string()))?;
 
+        for (
+            pattern,
+            &Overrides {
+                cached,
+                fresh,
+                dollars,
+                ..
+            },
+        ) in &file.models
+        {
+            let prices = Prices {
+                cached,
+                fresh,
+                miss: dollars.unwrap_or(0.0),
+                ..Prices::default()
+            };
+            let reason = || {
+                format!(
+                    "models.{pattern:?}: prices cannot be negative, and fresh must be above 0 and at least cached"
+                )
+            };
+            prices.check().map_err(|_| refused(reason()))?;
+        }
         let mut settings = Self {
             task_budget: file.task_budget,
             prices: file.prices,
+            models: Overrides::of_table(file.models).into(),
             ..Self::default()
         };
         for (text, words) in file.tools {

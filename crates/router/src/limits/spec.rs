@@ -46,7 +46,10 @@ impl LimitSpec {
     pub fn resolve(self, settings: &Settings, profile: Option<&str>) -> Result<Limits, Error> {
         let base = match profile {
             Some(name) => settings.profile(name)?,
-            None => Limits::new().prices(settings.prices()),
+            None => Limits {
+                models: settings.models.clone(),
+                ..Limits::new().prices(settings.prices())
+            },
         };
         self.apply(base, settings)
     }

@@ -1,7 +1,7 @@
 //! What a model is fitted to, and how wrong it is there.
 
 use super::matrix::FeatureMatrix;
-use super::mlp::{sigmoid, softmax};
+use super::mlp::{Mlp, sigmoid, softmax};
 
 /// A step whose outcome is known.
 pub(crate) trait Example {
@@ -40,6 +40,21 @@ pub(crate) struct Outcomes {
     /// For each row.
     pub(crate) happened: Vec<bool>,
     pub(crate) weights: Vec<f32>,
+}
+
+impl Outcomes {
+    pub(crate) fn loss(&self, weights: &Mlp) -> f32 {
+        let rows = weights
+            .logits(&self.features)
+            .into_iter()
+            .zip(&self.happened)
+            .zip(&self.weights);
+        let likelihood = |logit: f32, happened: bool| {
+            sigmoid(if happened { logit } else { -logit }).max(f32::MIN_POSITIVE)
+        };
+        rows.map(|((logit, &happened), weight)| -weight * likelihood(logit, happened).ln())
+            .sum()
+    }
 }
 
 impl Example for Outcomes {

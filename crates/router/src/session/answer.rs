@@ -2,15 +2,18 @@
 
 use std::fmt;
 
-use serde_json::{Value, json};
+use serde_json::Value;
+use toolcue_bm25::internal::Query;
 use toolcue_catalog::Tool;
-use toolcue_catalog::internal::nearest;
+use toolcue_catalog::internal::{first_sentence, nearest};
 use toolcue_cooccur::internal::head;
 
 use super::conversation::KEPT_FINDS;
+use super::own_tools::{CALL_TOOL, search_tool};
+use super::view::View;
 use super::{Conversation, LeftOut, SearchResult, Session};
 use crate::shortlist::deferred::reveal;
-use crate::{Error, Hit, Limits, Shortlist, Transcript, Turn};
+use crate::{Error, Hit, Limits, Shortlist, Transcript, Turn, Verdict};
 
 /// The most tools that one search finds. A session's `k` is about its list, not about searches.
 const TOOLS_PER_SEARCH: usize = 5;
@@ -18,23 +21,16 @@ const TOOLS_PER_SEARCH: usize = 5;
 const MAX_SUMMARY_CHARS: usize = 200;
 /// How much of a search's words a report quotes.
 const MAX_QUERY_BYTES: usize = 500;
+/// A server's list has the descriptions of up to this many tools, and else the names of up to this many.
+const MAX_DESCRIBED: usize = 100;
+const MAX_LISTED: usize = 1_000;
 const MAX_SUGGESTIONS: usize = 3;
 
 impl Session {
     /// The definition of `search_tools`, which takes a `query`. List it at the same place in every request,
     /// and answer its calls with [`Session::answer_search`].
     pub fn search_tool() -> Tool {
-        let query = json!({"type": "string", "description": "What the tool should do, or its name"});
-        Tool::with_schema(
-            "search_tools",
-            "Find more tools when none of the listed ones fits. What it finds can be called next.",
-            json!({
-                "type": "object",
-                "properties": {"query": query},
-                "required": ["query"],
-                "additionalProperties": false,
-            }),
-        )
+        search_tool("search_tools", "")
     }
 
     /// Searches for a model that lacks a tool, with its own words in place of the request. `limits` are those of
@@ -50,8 +46,21 @@ impl Session {
             .and(limits.size.k)
             .map_or(KEPT_FINDS, |k| k.min(KEPT_FINDS));
         let room = max_finds.saturating_sub(conversation.new_finds().count());
-        view.limits.size.k = Some(TOOLS_PER_SEARCH);
-        let result = conversation.search(&view, &[query], room)?;
+        // A model that names the tools it wants has no use for their neighbours.
+        let named = Query::new(query, &view.snapshot.index).named.concat();
+        let named = named.iter().filter(|&&tool| view.filter.admits(tool)).count();
+        view.limits.size.k = Some(if named > 0 {
+            named.min(KEPT_FINDS)
+        } else {
+            TOOLS_PER_SEARCH
+        });
+        let result = match query.trim().strip_prefix("server:") {
+            Some(server) => SearchResult {
+                listing: Some(list_server(&view, server.trim())),
+                ..SearchResult::default()
+            },
+            None => conversation.search(&view, &[query], room)?,
+        };
         for hit in result.hits.iter().rev() {
             conversation.add_find(hit.name(), hit.tokens().unwrap_or(0));
         }
@@ -76,6 +85,11 @@ impl Session {
         let view = self.view(&mut conversation, None, limits)?;
         if view.tool(name).is_some() {
             return Ok(None);
+        }
+        if name == CALL_TOOL && !conversation.access.list.contains(name) {
+            return Ok(Some(format!(
+                "Nothing was run. {CALL_TOOL} takes only a tool's name, and its arguments as an object."
+            )));
         }
         let mut text = format!("The tool '{name}' is not available, and was not run.");
         if conversation.access.list.contains(name) {
@@ -140,6 +154,9 @@ impl SearchResult {
 
 impl fmt::Display for SearchResult {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(listing) = &self.listing {
+            return f.write_str(listing);
+        }
         let mut lines = Vec::from_iter(
             self.hits
                 .first()
@@ -151,10 +168,45 @@ impl fmt::Display for SearchResult {
                 .map(|hit| format!("- {}: {}", hit.name(), summary(hit.tool()))),
         );
         lines.extend(self.left_out.iter().map(why_left_out));
+        if !self.hits.is_empty() && !self.verdicts.contains(&Verdict::Good) {
+            lines.push(
+                "These match only weakly. If none fits, try other words, or a name from the directory."
+                    .to_owned(),
+            );
+        }
         if lines.is_empty() {
             return f.write_str("No tool matches. Try other words.");
         }
         f.write_str(&lines.join("\n"))
+    }
+}
+
+/// Each allowed tool of a server with its first sentence, for the model to choose from by name.
+fn list_server(view: &View, name: &str) -> String {
+    let servers = view
+        .snapshot
+        .profile()
+        .servers
+        .iter()
+        .filter(|server| server.name.eq_ignore_ascii_case(name));
+    let tools = servers
+        .flat_map(|server| &server.tools)
+        .filter(|&&tool| view.filter.admits(tool));
+    let tools = Vec::from_iter(tools.map(|&tool| view.snapshot.tool(tool)));
+    let line = |tool: &&Tool| match tools.len() {
+        ..=MAX_DESCRIBED => format!(
+            "\n{}: {}",
+            tool.name(),
+            head(&first_sentence(tool.description()), MAX_SUMMARY_CHARS)
+        ),
+        _ => format!("\n{}", tool.name()),
+    };
+    match tools.len() {
+        0 => "There is no such server. Say what the tool should do.".to_owned(),
+        _ => format!(
+            "Search for the names of those that you need:{}",
+            String::from_iter(tools.iter().take(MAX_LISTED).map(line))
+        ),
     }
 }
 

@@ -2,18 +2,23 @@
 
 use std::sync::Arc;
 
+use hashbrown::HashMap;
 use toolcue_catalog::Tool;
 use toolcue_cooccur::internal::{CONTEXT_BYTES, SYSTEM_PROMPT_BYTES, head, tail};
 use toolcue_cooccur::{Call, Link, Placement, Transcript, Turn};
 
+use super::prompt::Sent;
 use super::relay::Relay;
 use super::resume::Position;
+use super::usage::ModelCall;
 use crate::Shortlist;
 use crate::tenants::Access;
 
 /// Ranking looks no further back than this, so a conversation's memory stays bounded.
 pub(super) const KEPT_TURNS: usize = 16;
 pub(super) const KEPT_CALLS: usize = 128;
+/// About what a typical definition takes in memory, once it is parsed.
+const BYTES_PER_DEFINITION: usize = 4_000;
 /// A turn keeps this many of the tools that its searches found.
 pub(super) const KEPT_FINDS: usize = 20;
 
@@ -39,6 +44,14 @@ pub(super) struct Conversation {
     pub(super) is_stepped: bool,
     pub(super) position: Position,
     pub(super) relay: Relay,
+    /// What its steps have put into the prompt, by a hash of the state that holds it, so that each is unpacked once.
+    pub(super) unpacked: HashMap<u64, Option<Arc<Sent>>>,
+    /// The fingerprint of each tool that a step has seen, as long as the tool stays the same.
+    pub(super) fingerprints: HashMap<String, (Tool, u64)>,
+    /// The model call whose usage is awaited.
+    pub(super) awaited: Option<ModelCall>,
+    /// What the `wire` layer keeps of the conversation.
+    pub(super) wire_state: Option<String>,
     /// How many steps have had a call.
     pub(super) steps: u64,
     /// The value of `steps` at the latest model call.
@@ -138,7 +151,13 @@ impl Conversation {
         let of_calls: usize = (self.transcript.calls())
             .map(|call| call.said.len() + call.result.len())
             .sum();
-        self.transcript.system_prompt.len() + of_turns + of_calls
+        let of_prompt: usize = self
+            .unpacked
+            .values()
+            .flatten()
+            .map(|sent| sent.defined.len() * BYTES_PER_DEFINITION)
+            .sum();
+        self.transcript.system_prompt.len() + of_turns + of_calls + of_prompt
     }
 
     fn transcript_mut(&mut self) -> &mut Transcript {

@@ -4,19 +4,26 @@
 //! |---|---|
 //! | `conversation` | The state, as plain data |
 //! | `view` | The tools that a session may use, and the engine that ranks them |
-//! | `step`, `report` | One model call, from a framework's messages to the list |
-//! | `search`, `answer` | The search tool, and what the model is told |
+//! | `step` | One model call. `listing` chooses its list, `report` tells of it, and `delivery` gets it to the model |
+//! | `prompt` | What has been put into the prompt, which later requests repeat |
+//! | `usage` | What a model call cost |
+//! | `own_tools`, `search`, `answer` | The search tool, and what the model is told |
 //! | `resume` | The saved state, and going on from it in another process |
 //! | `relay` | A conversation of which only the searches and calls are seen, as in the gateway |
 
 mod answer;
 mod conversation;
+mod delivery;
+mod listing;
+pub(crate) mod own_tools;
 mod pool;
+mod prompt;
 mod relay;
 mod report;
 mod resume;
 mod search;
 mod step;
+mod usage;
 mod view;
 
 use std::fmt;
@@ -29,14 +36,16 @@ use toolcue_cooccur::{
 };
 
 use self::conversation::Conversation;
+pub use self::own_tools::{CALL_TOOL, real_call};
 pub use self::pool::SessionPool;
+pub use self::prompt::Addition;
 pub use self::relay::{DEFAULT_CONFIDENCE, LikelyTool, PendingCall, RelayedSearch, UnwrittenCall};
 pub use self::report::{ChangeReason, StepReport};
 pub use self::search::{LeftOut, SearchResult};
 pub use self::step::{Step, StepInput};
 pub(crate) use self::view::Run;
-use self::view::{Source, View};
-use crate::engine::{Engine, Route};
+use self::view::Source;
+use crate::engine::Engine;
 use crate::{Error, Limits, Shortlist};
 
 pub(crate) type Sessions = SessionPool<Arc<Shared>>;
@@ -132,7 +141,7 @@ impl Session {
     pub fn route(&self, limits: &Limits) -> Result<Shortlist, Error> {
         let mut conversation = self.lock();
         let view = self.view(&mut conversation, None, limits)?;
-        route(&view, &mut conversation)
+        conversation.route(&view, None)
     }
 
     /// Records a call. The next route knows of it. The calls after one [step](Session::step) are recorded as made
@@ -152,6 +161,15 @@ impl Session {
     /// The latest turns and calls.
     pub fn transcript(&self) -> Transcript {
         Transcript::clone(&self.lock().transcript)
+    }
+
+    /// The state that the last step or search gave, whatever the `wire` layer keeps.
+    pub(crate) fn step_state(&self) -> Option<String> {
+        self.lock().position.state.clone()
+    }
+
+    pub(crate) fn set_wire_state(&self, state: String) {
+        self.lock().wire_state = Some(state);
     }
 
     fn record_in(&self, conversation: &mut Conversation, mut call: Call) -> Result<(), Error> {
@@ -190,22 +208,6 @@ impl Session {
     fn lock(&self) -> MutexGuard<'_, Conversation> {
         self.shared.conversation.lock()
     }
-}
-
-/// Lists the tools for a model call, and notes that the model was shown them.
-fn route(view: &View, conversation: &mut Conversation) -> Result<Shortlist, Error> {
-    // A working set holds the earlier finds already.
-    let finds = conversation
-        .finds
-        .iter()
-        .filter(|find| find.is_new || view.limits.working_set.is_none());
-    let shortlist = view.engine.route(Route {
-        shown: conversation.shown(),
-        found: &Vec::from_iter(finds.map(|find| find.name.as_str())),
-        ..Route::new(&conversation.transcript, &view.limits, Some(conversation.key))
-    })?;
-    conversation.show(&shortlist);
-    Ok(shortlist)
 }
 
 impl fmt::Debug for Session {

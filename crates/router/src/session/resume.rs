@@ -1,5 +1,9 @@
 //! How a session keeps up with its messages, and goes on from a state that another process saved.
 
+use std::sync::Arc;
+
+use hashbrown::HashMap;
+use hashbrown::hash_map::Entry;
 use serde::{Deserialize, Serialize};
 use toolcue_bm25::internal::clipped;
 use toolcue_catalog::Tool;
@@ -8,6 +12,7 @@ use toolcue_cooccur::{Call, Link, Transcript, Turn};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::conversation::KEPT_TURNS;
+use super::prompt::{Prompt, Sent};
 use super::view::View;
 use super::{Conversation, Recording, Session, StepInput, session_number};
 use crate::{Error, Limits};
@@ -15,6 +20,9 @@ use crate::{Error, Limits};
 /// Of the requests that led to no call, the latest are stored with the next call, since "yes, do it" says
 /// little alone.
 const RECALLED_REQUESTS: usize = 3;
+
+/// How [`SavedState::sent`] begins. Every step looks for it in every state, which is far quicker than parsing them.
+const SENT_KEY: &str = "\"sent\":\"";
 
 /// How far a session has got in its messages.
 #[derive(Clone, Default)]
@@ -26,7 +34,11 @@ pub(super) struct Position {
     turn: Option<u64>,
     /// That hash, and how many calls the turn had, at the last model call.
     calls_seen: Option<(u64, usize)>,
-    state: Option<String>,
+    pub(super) state: Option<String>,
+    /// Whether the list is just the tools that the prompt defines.
+    pub(super) prompt_has_list: bool,
+    /// What the last step put into the prompt, packed.
+    pub(super) sent: Option<String>,
     /// Hashes of the states given since the last model call, and of the one that it got. A model call that
     /// failed is tried again with that one.
     known_states: Vec<u64>,
@@ -39,6 +51,7 @@ struct SavedState {
     task: String,
     session: String,
     step: u32,
+    /// The list. It is left out where the prompt tells it.
     tools: Vec<String>,
     /// What this turn's searches found, the latest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -46,6 +59,9 @@ struct SavedState {
     /// Those of them that the next list owes a place.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     promised: Vec<String>,
+    /// What the step put into the prompt, packed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sent: Option<String>,
 }
 
 fn hash(text: &str) -> u64 {
@@ -78,6 +94,41 @@ impl Position {
 }
 
 impl Conversation {
+    /// The prompt that these states tell of, from their latest opening on. It is empty if they have none.
+    pub(super) fn prompt(&mut self, states: &[String]) -> Prompt {
+        let (mut prompt, mut unpacked) = (Prompt::default(), HashMap::new());
+        for (at, state) in states.iter().enumerate() {
+            // A step's searches repeat its part in their own states, and a reply may carry its state twice.
+            let Some((packed, _)) = state
+                .rsplit_once(SENT_KEY)
+                .and_then(|(_, rest)| rest.split_once('"'))
+            else {
+                continue;
+            };
+            let sent = self.unpacked.remove(&hash(packed));
+            let Entry::Vacant(entry) = unpacked.entry(hash(packed)) else {
+                continue;
+            };
+            let Some(sent) = entry.insert(sent.unwrap_or_else(|| Sent::unpack(packed).map(Arc::new))) else {
+                continue;
+            };
+            if sent.opening.is_some() {
+                prompt.0.clear();
+            }
+            if sent.opening.is_some() || !prompt.0.is_empty() {
+                prompt.0.push((at, Arc::clone(sent)));
+            }
+        }
+        self.unpacked = unpacked;
+        prompt
+    }
+
+    /// Takes what this step has put into the prompt, for its state.
+    pub(super) fn remember(&mut self, packed: String, sent: Arc<Sent>) {
+        self.unpacked.insert(hash(&packed), Some(sent));
+        self.position.sent = Some(packed);
+    }
+
     pub(super) fn save(&mut self) {
         let names = |is_new: bool| {
             self.finds
@@ -89,9 +140,15 @@ impl Conversation {
             task: format!("{:016x}", self.position.task),
             session: format!("{:016x}", self.key),
             step: self.position.model_calls,
-            tools: self.shown().iter().map(|tool| tool.name().to_owned()).collect(),
+            tools: self
+                .shown()
+                .iter()
+                .filter(|_| !self.position.prompt_has_list)
+                .map(|tool| tool.name().to_owned())
+                .collect(),
             found: names(false).collect(),
             promised: names(true).collect(),
+            sent: self.position.sent.clone(),
         };
         let state = serde_json::to_string(&saved).unwrap_or_default();
         self.position.known_states.push(hash(&state));
@@ -103,7 +160,11 @@ impl Session {
     /// Text to keep with the messages, so that another process goes on with the same list. It changes with each
     /// [step](Self::step) and each search, and is `None` before the first.
     pub fn state(&self) -> Option<String> {
-        self.lock().position.state.clone()
+        let conversation = self.lock();
+        conversation
+            .wire_state
+            .clone()
+            .or_else(|| conversation.position.state.clone())
     }
 
     /// Whether this process gave `state`, or without one has made any step.
@@ -116,7 +177,7 @@ impl Session {
     pub fn resume_calls(&self, input: StepInput<'_>, limits: &Limits) -> Result<(), Error> {
         let mut conversation = self.lock();
         let view = self.view(&mut conversation, input.tools, limits)?;
-        self.catch_up(&mut conversation, &view, &input, true);
+        self.restore(&mut conversation, &view, &input, true);
         Ok(())
     }
 
@@ -172,7 +233,7 @@ impl Session {
 
     /// Starts again from the messages and their state, unless this process gave that. With `is_calling`, the calls
     /// of the last step have not been recorded yet.
-    pub(super) fn catch_up(
+    pub(super) fn restore(
         &self,
         conversation: &mut Conversation,
         view: &View,
@@ -226,6 +287,8 @@ impl Session {
             model_calls: saved.step,
             turn: latest_request(input.messages).map(|latest| turn_hash(input, latest)),
             calls_seen: None,
+            prompt_has_list: saved.tools.is_empty(),
+            sent: saved.sent,
             state: latest.cloned(),
             known_states: Vec::from_iter(latest.map(|state| hash(state))),
         };

@@ -27,6 +27,8 @@ pub struct SearchResult {
     /// Tools that match as well or better, for which there was no room.
     pub left_out: Vec<LeftOut>,
     pub(super) provider: Provider,
+    /// The answer to a search for a server's list, which finds nothing by itself.
+    pub(super) listing: Option<String>,
 }
 
 /// A match that is not among a search's hits.

@@ -54,6 +54,12 @@ impl View {
         })
     }
 
+    pub(super) fn directory(&self) -> &str {
+        self.filter
+            .directory
+            .get_or_init(|| super::own_tools::directory(&self.snapshot, |tool| self.filter.admits(tool)))
+    }
+
     pub(super) fn allowed(&self) -> impl Iterator<Item = &Tool> {
         self.filter.allowed(self.snapshot.catalog()).map(|(_, tool)| tool)
     }
@@ -134,6 +140,15 @@ impl Session {
                     .0
             }
         }
+    }
+
+    /// The allowed tool of this name, as the catalog or a provider spells it.
+    pub(crate) fn allowed_tool(&self, name: &str, limits: &Limits) -> Result<Option<Tool>, Error> {
+        Ok(self.view(&mut self.lock(), None, limits)?.tool(name).cloned())
+    }
+
+    pub(crate) fn is_search_tool(&self, name: &str) -> bool {
+        self.options().search_tool() == Some(name)
     }
 
     pub(super) fn options(&self) -> &AdapterOptions {

@@ -242,6 +242,12 @@ impl Shortlist {
         self.evidence.is_working_set() && self.hits.len() == costs().cheapest_first.len()
     }
 
+    /// Whether it is one of the tools with which every conversation begins.
+    pub(crate) fn is_shared(&self, hit: &Hit) -> bool {
+        hit.pinned
+            || matches!(&self.evidence.basis, Basis::WorkingSet(why) if why.is_small_catalog || why.core.contains(&hit.id))
+    }
+
     fn counts_tokens(&self) -> bool {
         self.step_budget.is_some() || self.evidence.is_working_set()
     }

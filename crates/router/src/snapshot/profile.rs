@@ -19,6 +19,7 @@ const IDENTIFIER_WORDS: &str = "id token";
 /// The tools of one server. Where tools name no server, those whose names begin alike count as one.
 #[derive(Debug, Default)]
 pub(crate) struct Server {
+    pub(crate) name: String,
     /// The terms of its name.
     pub(crate) terms: Vec<u32>,
     pub(crate) tools: Vec<ToolId>,
@@ -81,6 +82,7 @@ impl CatalogProfile {
             let name = server_name(tool, index);
             let server = *numbers.entry(name).or_insert_with(|| {
                 profile.servers.push(Server {
+                    name: name.to_owned(),
                     terms: terms_of(name),
                     tools: Vec::new(),
                 });

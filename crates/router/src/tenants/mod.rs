@@ -4,6 +4,7 @@ mod indexes;
 mod notices;
 mod stores;
 mod tools;
+mod warmth;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -19,6 +20,8 @@ use self::stores::Stores;
 pub(crate) use self::tools::Access;
 use self::tools::ToolLists;
 pub use self::tools::{OfferedTool, ToolList};
+pub(crate) use self::warmth::Reader;
+use self::warmth::Warmth;
 use crate::engine::Engine;
 use crate::model::signal::Signals;
 use crate::{Error, Limits};
@@ -37,6 +40,7 @@ pub(crate) struct Tenants {
     pub(crate) indexes: Indexes,
     pub(crate) stores: Stores,
     pub(crate) notices: Arc<Notices>,
+    pub(crate) warmth: Warmth,
 }
 
 /// What an adapter takes beside its router and its limits.
@@ -50,6 +54,8 @@ pub struct AdapterOptions {
     pub max_stores: usize,
     /// With `false`, sessions write nothing to the store, as in a replay.
     pub records: bool,
+    /// The share of conversations, from 0 to 1, that get every tool, so that the saving can be measured.
+    pub unrouted: f64,
 }
 
 /// What an adapter shows the model. Every mode records calls, and holds to the filters.
@@ -93,6 +99,7 @@ impl Default for AdapterOptions {
             search_tool: "search_tools".to_owned(),
             max_stores: DEFAULT_MAX_STORES,
             records: true,
+            unrouted: 0.0,
         }
     }
 }
@@ -107,6 +114,9 @@ impl Tenants {
     pub(crate) fn new(engine: Arc<Engine>, limits: Limits, options: AdapterOptions) -> Result<Self, Error> {
         limits.check_with_patterns()?;
         check_tool_name(&options.search_tool)?;
+        if !(0.0..=1.0).contains(&options.unrouted) {
+            return Err(Error::setting("unrouted", "must be from 0 to 1"));
+        }
         let max_stores = NonZeroUsize::new(options.max_stores)
             .ok_or_else(|| Error::setting("max_stores", "must be at least 1"))?;
         let notices = Arc::new(Notices::default());
@@ -116,7 +126,8 @@ impl Tenants {
             lists: ToolLists::new(),
             indexes: Indexes::new(Arc::clone(&engine)),
             stores: Stores::new(engine, max_stores),
-            limits,
+            limits: limits.for_adapter(),
+            warmth: Warmth::default(),
             options,
             notices,
         })

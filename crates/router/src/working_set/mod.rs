@@ -1,24 +1,30 @@
 //! The working set: the tools that one conversation holds, chosen to make its expected cost least.
 //!
 //! The `forecast` says how likely each tool is to be used. `costs` prices holding and missing it, and `plan`
-//! decides. The result depends on the conversation, its previous list, the catalog and the history alone.
+//! decides. The result depends on the conversation, its previous list, the catalog and the history alone,
+//! but for an adapter's `core`, which stays until a change pays.
 
+mod core;
 mod costs;
 pub(crate) mod forecast;
 mod plan;
 
 use hashbrown::HashSet;
 
+use self::core::Core;
+pub(crate) use self::core::CoresInUse;
 use self::costs::ExpectedCosts;
+pub(crate) use self::costs::Market;
 use self::forecast::Forecast;
 use self::plan::{Problem, Room};
 use crate::ToolId;
 use crate::model::layout::Part;
 use crate::snapshot::text::RequestMatch;
-use crate::{Call, Delivery, Error, Limits, Provider, Transcript};
+use crate::{Call, Delivery, Error, Limits, Transcript};
 
-/// OpenAI's Chat Completions API refuses more than 128 tools, and one place is left for a search tool.
-const MAX_OPENAI_TOOLS: usize = 127;
+/// A miss in the middle of a turn shows that the forecast knows this task badly, so other tools count as this many
+/// times likelier. On training folds of long runs, that saved a sixth of the searches at the same bill.
+const SURPRISE_OF_MISS: f64 = 2.0;
 
 /// Why a working set holds what it does.
 #[derive(Default)]
@@ -61,6 +67,7 @@ pub(crate) struct WorkingSetStep<'a> {
     transcript: &'a Transcript,
     limits: &'a Limits,
     delivery: Delivery,
+    market: Market,
     text: &'a RequestMatch,
     tokens: &'a [usize],
     /// The previous list and what a search has found since, both without the pins.
@@ -77,7 +84,7 @@ impl<'a> WorkingSetStep<'a> {
     pub(crate) fn new(
         transcript: &'a Transcript,
         limits: &'a Limits,
-        (delivery, budget): (Delivery, Option<usize>),
+        (delivery, budget, market): (Delivery, Option<usize>, Market),
         text: &'a RequestMatch,
         shown: &[Option<ToolId>],
         found: impl Iterator<Item = ToolId>,
@@ -94,7 +101,7 @@ impl<'a> WorkingSetStep<'a> {
             usable(&mut shown.iter().flatten().copied()),
             usable(&mut { found }),
         );
-        let room = room(limits, budget, &filter.pins, tokens)?;
+        let room = room(limits, (budget, market.max_listed), &filter.pins, tokens)?;
         let is_same = filter
             .pins
             .iter()
@@ -107,24 +114,25 @@ impl<'a> WorkingSetStep<'a> {
             transcript,
             limits,
             delivery,
+            market,
             text,
             tokens,
             held,
             found,
             room,
             must_change,
-            is_first: shown.is_empty(),
+            is_first: shown.is_empty() || market.opens_prompt,
         })
     }
 
     /// The list, and why it holds what it does. Without a forecast it is the previous one.
-    pub(crate) fn choose(self, forecast: Option<Forecast>) -> (Vec<ToolId>, Reasons) {
+    pub(crate) fn choose(self, forecast: Option<Forecast>, cores: &CoresInUse) -> (Vec<ToolId>, Reasons) {
         let mut reasons = Reasons {
             found: self.found.clone(),
             ..Reasons::default()
         };
         let list = match &forecast {
-            Some(forecast) => self.decide(forecast, &mut reasons),
+            Some(forecast) => self.decide(forecast, cores, &mut reasons),
             None => self.held,
         };
         (
@@ -140,17 +148,19 @@ impl<'a> WorkingSetStep<'a> {
 
     /// Whether the list may change now. Most steps keep it, and those cost little more than a text search.
     pub(crate) fn is_worth_weighing(&self) -> bool {
-        let is_new_request = self
-            .transcript
-            .turns
-            .last()
-            .is_none_or(|turn| turn.calls.is_empty());
-        let prices = self.limits.prices;
+        let prices = self.market.rules;
         let change_is_free = self.delivery == Delivery::Inline || prices.cached == prices.fresh;
         self.is_first
             || self.must_change
-            || is_new_request
+            || self.is_new_request()
             || (change_is_free && self.has_reached_new_server())
+    }
+
+    fn is_new_request(&self) -> bool {
+        self.transcript
+            .turns
+            .last()
+            .is_none_or(|turn| turn.calls.is_empty())
     }
 
     /// Whether the last step called a server for the first time. Other calls hardly move a forecast.
@@ -173,7 +183,7 @@ impl<'a> WorkingSetStep<'a> {
     }
 
     /// The new list, without the pins.
-    fn decide(&self, forecast: &Forecast, reasons: &mut Reasons) -> Vec<ToolId> {
+    fn decide(&self, forecast: &Forecast, cores: &CoresInUse, reasons: &mut Reasons) -> Vec<ToolId> {
         let (snapshot, filter) = (&self.text.snapshot, &self.text.filter);
         let mut is_listed = vec![false; self.tokens.len()];
         for &tool in filter.pins.iter().chain(&self.held) {
@@ -186,43 +196,57 @@ impl<'a> WorkingSetStep<'a> {
         let mut others: Vec<ToolId> = unlisted.collect();
 
         // These costs are the same in every conversation, and so is all that is decided by them.
-        let at_start = ExpectedCosts::new(
-            self.limits.prices,
-            self.delivery,
-            forecast.model.model_calls,
-            &Transcript::default(),
-        );
+        let prices = self.limits.prices;
+        let at_start = ExpectedCosts {
+            rules: self.market.rules,
+            prices,
+            delivery: self.delivery,
+            calls_left: forecast.model.model_calls.into(),
+            conversation: prices.system_tokens as f64,
+        };
+        let plan = Core::new(self.text, &forecast.model, &at_start, self.market);
         let everything = [&self.held[..], &others].concat();
-        if at_start.keep(snapshot.costs(filter).total) <= at_start.miss()
-            && self.room.holds(&everything, self.tokens)
-        {
+        if plan.is_everything && self.room.holds(&everything, self.tokens) {
             reasons.is_small_catalog = true;
             return everything;
         }
 
         others.retain(|tool| !self.found.contains(tool));
-        // The core first, and in one order, so that conversations share as much of their start as they can.
-        let mut order = vec![(true, usize::MAX); self.tokens.len()];
-        for (place, usual) in forecast.model.usual.iter().enumerate() {
-            if let Some(tool) = snapshot.index.position(&usual.tool) {
-                let is_core =
-                    self.is_first && is_core(&usual.probabilities, self.tokens[tool as usize], &at_start);
-                order[tool as usize] = (!is_core, place);
-            }
+        if self.is_first {
+            reasons.core = cores.settle(plan, self.text, &at_start, self.market);
         }
-        others.sort_by_key(|&tool| order[tool as usize]);
-        reasons.core = others
-            .iter()
-            .copied()
-            .take_while(|&tool| !order[tool as usize].0)
-            .collect();
-
-        let costs = ExpectedCosts::new(
-            self.limits.prices,
-            self.delivery,
-            forecast.calls_left,
-            self.transcript,
+        // The core first, and in one order, so that conversations share as much of their start as they can.
+        let is_other: HashSet<ToolId> = others.iter().copied().collect();
+        let mut ordered = Vec::from_iter(
+            reasons
+                .core
+                .iter()
+                .copied()
+                .filter(|tool| is_other.contains(tool)),
         );
+        let (core, in_core) = (
+            ordered.len(),
+            HashSet::<ToolId>::from_iter(ordered.iter().copied()),
+        );
+        others.retain(|tool| !in_core.contains(tool));
+        others.sort_by(|&a, &b| {
+            forecast.probabilities[b as usize].total_cmp(&forecast.probabilities[a as usize])
+        });
+        ordered.extend(others);
+        let others = ordered;
+
+        let steps: usize = self
+            .transcript
+            .turns
+            .iter()
+            .map(|turn| turn.steps().count())
+            .sum();
+        let assumed = prices.system_tokens + steps * prices.step_tokens;
+        let costs = ExpectedCosts {
+            calls_left: forecast.calls_left.into(),
+            conversation: self.market.conversation_tokens.unwrap_or(assumed) as f64,
+            ..at_start
+        };
         let problem = Problem {
             costs,
             room: self.room,
@@ -231,7 +255,12 @@ impl<'a> WorkingSetStep<'a> {
             held: &self.held,
             found: &self.found,
             others: &others,
-            core: reasons.core.len(),
+            core,
+            surprise: if !self.found.is_empty() && !self.is_new_request() {
+                SURPRISE_OF_MISS
+            } else {
+                1.0
+            },
             can_drop: self.delivery == Delivery::List,
         };
         let (list, gain) = problem.best_list();
@@ -243,16 +272,13 @@ impl<'a> WorkingSetStep<'a> {
     }
 }
 
-/// Whether a tool costs less in every conversation, cached, than if each decides for itself between adding
-/// it and risking a miss. `probabilities` are its usual forecasts.
-fn is_core(probabilities: &[f32], tokens: usize, costs: &ExpectedCosts) -> bool {
-    let cheaper = |&probability: &f32| costs.add(tokens).min(f64::from(probability) * costs.miss());
-    let outside = probabilities.iter().map(cheaper).sum::<f64>() / probabilities.len().max(1) as f64;
-    costs.add(tokens) > costs.keep(tokens) && outside > costs.keep(tokens)
-}
-
 /// What the limits and the provider leave after the pins.
-fn room(limits: &Limits, budget: Option<usize>, pins: &[ToolId], tokens: &[usize]) -> Result<Room, Error> {
+fn room(
+    limits: &Limits,
+    (budget, max_listed): (Option<usize>, usize),
+    pins: &[ToolId],
+    tokens: &[usize],
+) -> Result<Room, Error> {
     let mut room = Room {
         tools: limits.size.k.unwrap_or(usize::MAX),
         tokens: usize::MAX,
@@ -263,19 +289,17 @@ fn room(limits: &Limits, budget: Option<usize>, pins: &[ToolId], tokens: &[usize
             .checked_sub(tokens)
             .ok_or(Error::PinsOverBudget { tokens, budget })?;
     }
-    if limits.form.provider == Provider::OpenAi {
-        let too_many = || {
-            Error::setting(
-                "pins",
-                format!(
-                    "{} tools are pinned, and OpenAI takes {MAX_OPENAI_TOOLS} beside a search tool",
-                    pins.len()
-                ),
-            )
-        };
-        room.tools = room
-            .tools
-            .min(MAX_OPENAI_TOOLS.checked_sub(pins.len()).ok_or_else(too_many)?);
-    }
+    let too_many = || {
+        Error::setting(
+            "pins",
+            format!(
+                "{} tools are pinned, and the request has room for {max_listed}",
+                pins.len()
+            ),
+        )
+    };
+    room.tools = room
+        .tools
+        .min(max_listed.checked_sub(pins.len()).ok_or_else(too_many)?);
     Ok(room)
 }

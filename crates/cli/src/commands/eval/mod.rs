@@ -42,6 +42,10 @@ pub(crate) struct Args {
     #[command(flatten)]
     catalog: CatalogOptions,
 
+    /// The model whose provider's prices and cache rules to go by
+    #[arg(long, value_name = "NAME", default_value = toolcue_eval::DEFAULT_MODEL)]
+    model: String,
+
     /// Also show how well single calls are ranked. With --weight, --need or --verdicts, only that is shown
     #[arg(long)]
     ranking: bool,
@@ -101,6 +105,7 @@ pub(crate) fn run(mut args: Args) -> anyhow::Result<()> {
         .limits(args.limits.limits(&settings)?)
         .requests(args.requests)
         .verdicts(args.verdicts)
+        .model(&args.model)
         .whole_tasks(args.whole_tasks);
     if let Some(embedder) = args.embeddings.load()? {
         evaluation = evaluation.embeddings(embedder);

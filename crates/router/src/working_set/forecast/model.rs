@@ -4,6 +4,7 @@ use super::examples::ForecastExamples;
 use super::features::LAYOUTS;
 use crate::model::adam::fine_tune;
 use crate::model::job::Job;
+use crate::model::loss::Outcomes;
 use crate::model::mlp::{Mlp, sigmoid};
 use crate::model::refit::Learner;
 use crate::model::weights_file::Shipped;
@@ -13,6 +14,11 @@ use crate::stats::tasks::TaskIndex;
 const MAX_STARTS: usize = 200;
 /// Their probabilities are kept as the means of this many equal parts, from the lowest up.
 const QUANTILES: usize = 25;
+
+/// A history of fewer tasks is fitted to only if that is seen to help.
+const TRUSTED_TASKS: f32 = 100.0;
+/// Every refit of a growing history makes that test again, so a weaker one would soon pass by chance.
+const MIN_STANDARD_ERRORS: f32 = 3.0;
 
 static SHIPPED: Shipped = Shipped::new(
     LAYOUTS,
@@ -68,8 +74,18 @@ impl Learner for ForecastModel {
         let prior = SHIPPED.weights(job.has_embeddings());
         match job.episodes_to_predict() {
             Ok(episodes) => {
-                let examples = ForecastExamples(job.replay()).training_set(episodes);
-                (fine_tune(prior, &examples), None)
+                let replay = ForecastExamples(job.replay());
+                let examples = replay.training_set(episodes);
+                let is_trusted =
+                    replay.0.tasks.all().len() >= TRUSTED_TASKS || fitting_helps(prior, &examples);
+                (
+                    if is_trusted {
+                        fine_tune(prior, &examples)
+                    } else {
+                        prior.clone()
+                    },
+                    None,
+                )
             }
             Err(error) => (
                 prior.clone(),
@@ -103,6 +119,22 @@ impl Learner for ForecastModel {
             model_calls: replay.mean_model_calls(),
         }
     }
+}
+
+/// Whether weights that are fitted to the earlier examples beat the shipped ones on the later examples, by more than
+/// chance would. A fit to a few dozen tasks may learn only their noise, and then lists grow for nothing.
+fn fitting_helps(prior: &Mlp, examples: &[Outcomes]) -> bool {
+    let (earlier, later) = examples.split_at(examples.len() / 2);
+    let fitted = fine_tune(prior, earlier);
+    let gains = Vec::from_iter(
+        later
+            .iter()
+            .map(|example| example.loss(prior) - example.loss(&fitted)),
+    );
+    let mean = gains.iter().sum::<f32>() / gains.len() as f32;
+    let standard_error =
+        gains.iter().map(|gain| (gain - mean).powi(2)).sum::<f32>().sqrt() / gains.len() as f32;
+    mean > MIN_STANDARD_ERRORS * standard_error
 }
 
 fn quantile_means(mut values: Vec<f32>) -> Vec<f32> {
