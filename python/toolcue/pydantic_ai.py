@@ -1,10 +1,11 @@
 """toolcue for pydantic-ai agents: `pip install "toolcue[pydantic-ai]"`.
 
-agent = Agent(model, tools=tools, capabilities=[Toolcue(store=".toolcue", working_set="list")])
+agent = Agent(model, tools=tools, capabilities=[Toolcue(store=".toolcue")])
 """
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -14,55 +15,45 @@ from pydantic import ValidationError
 from pydantic_ai import FunctionToolset, RunContext, Tool
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.exceptions import ApprovalRequired, CallDeferred, ModelRetry, ToolFailed
-from pydantic_ai.messages import (
-    ModelResponse,
-    RetryPromptPart,
-    SystemPromptPart,
-    ToolAvailabilityDeltaPart,
-    ToolCallPart,
-    ToolReturn,
-    ToolReturnPart,
-    UserPromptPart,
-)
-from pydantic_ai.models import ModelRequestContext
+from pydantic_ai.messages import ModelResponse, ToolCallPart, ToolReturn, ToolReturnPart
+from pydantic_ai.models import Model, ModelRequestContext
 from pydantic_ai.tools import ToolDefinition
 from typing_extensions import Unpack
 
+from . import _pydantic_messages as _messages
 from ._adapter_backend import (
+    CALL_TOOL,
     MARK,
     SEARCH_DESCRIPTION,
     SEARCH_SCHEMA,
     SEARCH_TOOL,
     AdapterBackend,
     AdapterOptions,
-    Definition,
-    Facts,
-    Message,
     Options,
-    reply,
-    result,
     resume_calls,
     running,
     states_in,
 )
 from ._native import Session
+from ._pydantic_model import RoutedModel, facts
+from ._pydantic_request import Attempt, agent_name, definitions, is_routed
 from ._router import Router
 
 __all__ = ["Toolcue", "ToolcueSearch"]
 
-# In the metadata of the stand-in for a denied tool, the answer to its call.
+# In the metadata of the stand-in for a tool that may not run, the answer to its call.
 _DENIED = "toolcue_denied"
 
 
 class Toolcue(AbstractCapability[Any]):
-    """Shows the model a shortlist of the agent's tools at each step, and records the calls that it makes.
+    """Shows the model a working set of the agent's tools, and records the calls that it makes.
 
     Args:
         narrow: With `False`, show every allowed tool and only record.
         search_tool: The name of the tool that the model finds more tools with. If the agent has deferred
             tools, pydantic-ai keeps "search_tools" for itself, so name another.
-        **options: Those of every adapter, which docs/frameworks.md lists. Start with `working_set="list"`,
-            which keeps the prompt cache. `allow`, `deny` and `store` may be functions of the run's `deps`.
+        **options: Those of every adapter, which docs/frameworks.md lists.
+            `allow`, `deny` and `store` may be functions of the run's `deps`.
     """
 
     def __init__(
@@ -70,6 +61,7 @@ class Toolcue(AbstractCapability[Any]):
     ) -> None:
         self._backend = AdapterBackend(options, narrow=narrow, search_tool=search_tool)
         self._search_tool = self._backend.search_tool
+        self._attempt: Attempt | None = None
 
     # The base is a dataclass, whose comparison sees none of this one's state.
     __eq__ = object.__eq__
@@ -80,6 +72,10 @@ class Toolcue(AbstractCapability[Any]):
         """The router behind it, whose `tracker` has the history."""
         return self._backend.router
 
+    async def for_run(self, ctx: RunContext[Any]) -> Toolcue:
+        """Each run has a request of its own under way."""
+        return copy.copy(self)
+
     def get_toolset(self) -> FunctionToolset[Any] | None:
         """The search tool."""
         if self._search_tool is None:
@@ -89,7 +85,7 @@ class Toolcue(AbstractCapability[Any]):
             session = self._calling(ctx)
             text, _names = session.search(str(query))
             # Another process may make the next model call, and must list what this search has promised.
-            return ToolReturn(text, metadata={MARK: {"agent": _agent_name(ctx), "state": session.state}})
+            return ToolReturn(text, metadata={MARK: {"agent": agent_name(ctx), "state": session.state}})
 
         tool = Tool[Any].from_schema(
             search, self._search_tool, SEARCH_DESCRIPTION, SEARCH_SCHEMA, takes_ctx=True
@@ -103,29 +99,47 @@ class Toolcue(AbstractCapability[Any]):
         denied = await to_thread.run_sync(self._deny, ctx, tool_defs)
         return [tool for tool in tool_defs if tool.name not in denied] if denied else tool_defs
 
-    async def before_model_request(
+    async def prepare_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
         """Narrow what the model is shown. A hidden tool still runs if the model names it."""
-        narrowed, new = await to_thread.run_sync(self._narrow, ctx, request_context)
-        if new:
-            ctx.enqueue(ToolAvailabilityDeltaPart(tools_added=new))
-        parameters = replace(request_context.model_request_parameters, function_tools=narrowed)
+        model = facts(request_context.model)
+        attempt = self._attempt = await to_thread.run_sync(
+            lambda: Attempt(self._backend, self._session(ctx), ctx, request_context, model)
+        )
+        parameters = attempt.parameters(request_context.model_request_parameters)
         return replace(request_context, model_request_parameters=parameters)
+
+    def get_wrapper_model(self, model: Model) -> Model | None:
+        """Put the later tools into the messages, and turn a call of `call_tool` into the real one."""
+        return RoutedModel(model, self._attempt) if self._attempt else None
 
     async def after_model_request(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
     ) -> ModelResponse:
-        """Keep the step's state in the response, and stand in for each denied tool that the model named."""
-        session, known = self._session(ctx), ctx.tool_manager.tools if ctx.tool_manager else None
-        mark = {"agent": _agent_name(ctx), "state": session.state}
-        response.metadata = {**(response.metadata or {}), MARK: mark}
-        # An unknown name would use up the retries.
-        if known is not None and (named := {call.tool_name for call in response.tool_calls} - known.keys()):
-            denied = [name for name in named if name in session.tools and not session.passes_filters(name)]
+        """Stand in for each tool that the model named and that is denied or gone."""
+        attempt, known = self._attempt, ctx.tool_manager.tools if ctx.tool_manager else None
+        # An unknown name would use up the retries, and its answer would list every tool.
+        if attempt and known is not None:
+            session, wrapped = (
+                attempt.session,
+                (response.metadata or {}).get(MARK, {}).get(_messages.WRAPPED, ()),
+            )
+            names = {
+                name
+                for call in response.tool_calls
+                if (name := call.tool_name) not in known
+                and (
+                    call.tool_call_id in wrapped
+                    or name == CALL_TOOL
+                    or name in session.tools
+                    or attempt.defines(name)
+                )
+            }
             stand_ins = [
-                Tool[Any](lambda: None, name=name, metadata={_DENIED: session.refusal(name)})
-                for name in denied
+                Tool[Any](lambda: None, name=name, metadata={_DENIED: refusal})
+                for name in names
+                if (refusal := session.refusal(name))
             ]
             known.update(await FunctionToolset(stand_ins).get_tools(ctx))
         return response
@@ -179,50 +193,23 @@ class Toolcue(AbstractCapability[Any]):
 
     def _session(self, ctx: RunContext[Any]) -> Session:
         # Agents that delegate to each other may share a conversation id.
-        key = (ctx.conversation_id or ctx.run_id, _agent_name(ctx))
+        key = (ctx.conversation_id or ctx.run_id, agent_name(ctx))
         return self._backend.session(repr(key), ctx.conversation_id, ctx.deps)
 
     def _deny(self, ctx: RunContext[Any], tools: Iterable[ToolDefinition]) -> set[str]:
-        offered = self._backend.tool_list(_definitions(filter(self._is_routed, tools)))
+        offered = self._backend.tool_list(definitions(filter(self._is_routed, tools)))
         return set(self._session(ctx).offer(offered))
-
-    def _narrow(
-        self, ctx: RunContext[Any], request: ModelRequestContext
-    ) -> tuple[list[ToolDefinition], list[str]]:
-        """The tools to send, and the names of those that are new under inline delivery."""
-        parameters, session = request.model_request_parameters, self._session(ctx)
-        tools = {tool.name: tool for tool in parameters.function_tools if self._is_routed(tool)}
-        others = [tool for tool in parameters.function_tools if tool.name not in tools]
-        choice = (request.model_settings or {}).get("tool_choice")
-        instructions = [part.content for part in parameters.instruction_parts or ()]
-        names, new = self._backend.step(
-            session,
-            # Other capabilities may have changed the tools. The denied ones stay on offer, to be refused by name.
-            self._backend.tool_list(_definitions(tools.values()), session.tools),
-            _history(ctx, instructions)
-            | {
-                "passed": [name for name, tool in tools.items() if tool.defer_loading],
-                "required": list(
-                    choice if isinstance(choice, list) else getattr(choice, "function_tools", ())
-                ),
-                "otherTools": len(others) + len(parameters.output_tools) + len(parameters.native_tools),
-                "canReveal": self._backend.native.is_inline and request.model.tool_addition_mode is not None,
-            },
-        )
-        return [*others, *(tools[name] for name in names if name in tools)], [
-            name for name in new if name in tools
-        ]
 
     def _calling(self, ctx: RunContext[Any]) -> Session:
         """The conversation of a tool call, which may have waited for approval while another process had it."""
         session = self._session(ctx)
-        if not session.is_at(next(reversed(_states(ctx)), None)):
-            resume_calls(session, _history(ctx, []))
+        states = states_in(_messages.marks(ctx.messages), agent_name(ctx))
+        if not session.is_at(next(reversed(states), None)):
+            resume_calls(session, _messages.read(ctx.messages, [], ctx.prompt, agent_name(ctx)))
         return session
 
     def _is_routed(self, tool: ToolDefinition) -> bool:
-        """Not the search tool, one of the framework's own, or the stand-in for a provider's built-in."""
-        return tool.name != self._search_tool and tool.tool_kind is None and tool.unless_native is None
+        return is_routed(tool, self._search_tool)
 
     async def _record(self, ctx: RunContext[Any], tool: ToolDefinition, *, failed: bool) -> None:
         if self._is_routed(tool):
@@ -262,59 +249,6 @@ class ToolcueSearch:
         def rank() -> list[str]:
             session = self._backend.session(None, None, ctx.deps)
             # As separate sentences, each query gets its own best matches.
-            return session.rank(self._backend.tool_list(_definitions(tools)), ". ".join(queries), calls).names
+            return session.rank(self._backend.tool_list(definitions(tools)), ". ".join(queries), calls).names
 
         return await to_thread.run_sync(rank)
-
-
-def _definitions(tools: Iterable[ToolDefinition]) -> list[Definition]:
-    return [
-        (
-            tool.name,
-            tool.description,
-            tool.parameters_json_schema,
-            tool.annotations and tool.annotations.read_only,
-            tool.toolset_id,
-        )
-        for tool in tools
-    ]
-
-
-def _agent_name(ctx: RunContext[Any]) -> str | None:
-    return ctx.agent.name if ctx.agent else None
-
-
-def _states(ctx: RunContext[Any]) -> list[str]:
-    """Those of this agent's responses and searches."""
-    holders = (holder for message in ctx.messages for holder in (message, *message.parts))
-    metadata = (getattr(holder, "metadata", None) for holder in holders)
-    return states_in((each.get(MARK) for each in metadata if isinstance(each, dict)), _agent_name(ctx))
-
-
-def _history(ctx: RunContext[Any], instructions: list[str]) -> Facts:
-    messages: list[Message] = [{"role": "system", "content": text} for text in instructions]
-    turn = None
-    for message in ctx.messages:
-        if isinstance(message, ModelResponse):
-            calls = [(call.tool_call_id, call.tool_name) for call in message.tool_calls]
-            messages.append(reply(message.text or "", calls))
-            continue
-        has_results = any(isinstance(part, ToolReturnPart) for part in message.parts)
-        for part in message.parts:
-            if isinstance(part, ToolReturnPart):
-                messages.append(result(part.tool_call_id, part.content, failed=part.outcome != "success"))
-            elif isinstance(part, RetryPromptPart):
-                messages.append(result(part.tool_call_id, part.content, failed=True))
-            elif isinstance(part, SystemPromptPart):
-                messages.append({"role": "system", "content": part.content})
-            # A tool's extra content also arrives as a prompt, beside its result.
-            elif isinstance(part, UserPromptPart) and (not has_results or part.content == ctx.prompt):
-                messages.append({"role": "user", "content": _text(part)})
-                turn = str(part.timestamp)
-    return {"messages": messages, "turn": turn, "states": _states(ctx)}
-
-
-def _text(prompt: UserPromptPart) -> str:
-    items = [prompt.content] if isinstance(prompt.content, str) else prompt.content
-    texts = [item if isinstance(item, str) else getattr(item, "content", None) for item in items]
-    return "\n".join(text for text in texts if isinstance(text, str))
