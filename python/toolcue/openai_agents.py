@@ -1,6 +1,6 @@
 """toolcue for the OpenAI Agents SDK: `pip install "toolcue[openai-agents]"`.
 
-result = await ToolcueRunner(store=".toolcue", working_set="list").run(agent, "summarise my unread mail")
+result = await ToolcueRunner(store=".toolcue").run(agent, "summarise my unread mail")
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ import inspect
 import json
 import uuid
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
@@ -21,8 +21,7 @@ from agents import (
     Agent,
     FunctionTool,
     FunctionToolResult,
-    ModelResponse,
-    ProgrammaticToolCallingTool,
+    Model,
     RunConfig,
     RunContextWrapper,
     Runner,
@@ -30,33 +29,28 @@ from agents import (
     RunResultStreaming,
     RunState,
     Tool,
-    ToolSearchTool,
     ToolsToFinalOutputFunction,
     ToolsToFinalOutputResult,
     TResponseInputItem,
-    UserError,
 )
 from agents.run_config import ToolErrorFormatterArgs
-from agents.tool import (
-    get_function_tool_origin,
-    validate_responses_programmatic_tool_calling_configuration,
-    validate_responses_tool_search_configuration,
-)
 from typing_extensions import Unpack
 
-from . import _agents_replies as _replies
+from . import _agents_items as _items
 from ._adapter_backend import (
     SEARCH_DESCRIPTION,
     SEARCH_SCHEMA,
     SEARCH_TOOL,
     AdapterBackend,
     AdapterOptions,
-    Definition,
     result_start,
     resume_calls,
 )
+from ._agents_model import RoutedProvider, routed_model
 from ._agents_outcomes import is_inside_call, watch_server, watched
-from ._errors import SettingError
+from ._agents_request import Offer
+from ._agents_stored import StoredConversations
+from ._agents_tools import definition, name_of
 from ._native import Session
 from ._router import Router
 
@@ -71,14 +65,8 @@ class _Run:
     """What an agent cannot learn from its run context."""
 
     conversation_id: str | None = None
-    # On resuming, the tools that wait for approval.
-    pending: list[str] = dataclasses.field(default_factory=list)
-    # What the models have replied in this run, which its input lacks.
-    items: list[dict[str, Any]] = dataclasses.field(default_factory=list)
-    # By agent, the instructions that a function has written for the coming model call.
-    instructions: dict[str, str | None] = dataclasses.field(default_factory=dict)
-    # That of the run's config, which overrides each agent's.
-    tool_choice: object = None
+    # On resuming, the calls that wait for approval.
+    pending: list[dict[str, Any]] = dataclasses.field(default_factory=list)
     # The conversation's id, if the run has no session or id of its own.
     key: str = dataclasses.field(default_factory=lambda: uuid.uuid4().hex)
     current: Session | None = None
@@ -90,26 +78,23 @@ _current_run: ContextVar[_Run | None] = ContextVar("toolcue_run", default=None)
 
 
 class ToolcueRunner:
-    """Takes the place of `agents.Runner`: shows the model a shortlist at each step, and records its calls.
+    """Takes the place of `agents.Runner`: shows the model a working set of tools, and records its calls.
 
     Runs with the same `session` or `conversation_id` are one conversation.
 
     Args:
         narrow: With `False`, show every allowed tool and only record.
         search_tool: The name of the tool that the model finds more tools with.
-        **options: Those of every adapter, which docs/frameworks.md lists. Start with `working_set="list"`,
-            which keeps the prompt cache. `allow`, `deny` and `store` may be functions of the run's `context`.
+        **options: Those of every adapter, which docs/frameworks.md lists.
+            `allow`, `deny` and `store` may be functions of the run's `context`.
     """
 
     def __init__(
         self, *, narrow: bool = True, search_tool: str = SEARCH_TOOL, **options: Unpack[AdapterOptions]
     ) -> None:
         self._backend = AdapterBackend(options, narrow=narrow, search_tool=search_tool)
-        if self._backend.native.is_inline:
-            raise SettingError(
-                "working_set: in the OpenAI Agents SDK only OpenAI's own search reveals a tool; use list"
-            )
         self._search_tool = self._backend.search_tool
+        self._stored = StoredConversations()
         self._classes: dict[type, type] = {}
         self._runs: weakref.WeakKeyDictionary[RunContextWrapper[Any], _Run] = weakref.WeakKeyDictionary()
 
@@ -146,22 +131,20 @@ class ToolcueRunner:
             async def get_all_tools(agent: Agent[Any], run_context: RunContextWrapper[Any]) -> list[Tool]:
                 tools = await base.get_all_tools(agent, run_context)
                 run = self._run_of(run_context)
-                # The SDK asks for these only after the tools. The user's function still runs once a step.
-                if callable(agent.instructions) and run_context.turn_input:
-                    run.instructions[agent.name] = await base.get_system_prompt(agent, run_context)
-                return await asyncio.to_thread(self._narrowed, agent, run_context, run, tools)
+                return await asyncio.to_thread(self._offered, agent, run_context, run, tools)
 
-            async def get_system_prompt(agent: Agent[Any], run_context: RunContextWrapper[Any]) -> Any:
-                written = self._run_of(run_context).instructions
-                if agent.name in written:
-                    return written.pop(agent.name)
-                return await base.get_system_prompt(agent, run_context)
+            def as_tool(agent: Agent[Any], *arguments: Any, **keywords: Any) -> Any:
+                # Without a config of its own, it inherits that of its parent's run.
+                if keywords.get("run_config") is not None:
+                    keywords["run_config"] = self._config(keywords["run_config"])
+                return base.as_tool(agent, *arguments, **keywords)
 
-            methods = {"get_all_tools": get_all_tools, "get_system_prompt": get_system_prompt}
+            methods = {"get_all_tools": get_all_tools, "as_tool": as_tool}
             self._classes.setdefault(base, type(base.__name__, (base,), methods))
         routed = copy.copy(agent)
         routed.__class__ = self._classes[base]
-        routed.hooks = _replies.with_reply_hook(agent.hooks, self._note_reply)
+        if isinstance(agent.model, Model):
+            routed.model = routed_model(agent.model)
         behavior = agent.tool_use_behavior
         if self._search_tool is not None and (behavior == "stop_on_first_tool" or callable(behavior)):
             routed.tool_use_behavior = _past_searches(behavior, self._search_tool)
@@ -175,11 +158,8 @@ class ToolcueRunner:
         session = arguments.get("session")
         run = _Run(arguments.get("conversation_id") or getattr(session, "session_id", None))
         if isinstance(input, RunState):
-            waiting = input.get_interruptions()
-            run.pending = [item.tool_name for item in waiting if item.tool_name]
-            run.items = [_replies.plain(item.raw_item) for item in waiting]
-        config = arguments["run_config"] = _forgiving(arguments.get("run_config"), run)
-        run.tool_choice = getattr(config.model_settings, "tool_choice", None)
+            run.pending = [_items.plain(item.raw_item) for item in input.get_interruptions()]
+        arguments["run_config"] = self._config(arguments.get("run_config"))
         token = _current_run.set(run)
         try:
             yield
@@ -191,106 +171,57 @@ class ToolcueRunner:
         run, earlier = None if is_inside_call() else _current_run.get(), self._runs.get(context)
         if run is not None and earlier is not None:
             run.key = earlier.key
-        # Such a run inherits its parent's config.
-        inherited = getattr(_current_run.get(), "tool_choice", None)
-        run = self._runs[context] = run or earlier or _Run(tool_choice=inherited)
+        run = self._runs[context] = run or earlier or _Run()
         return run
 
-    def _note_reply(
-        self, context: RunContextWrapper[Any], agent: Agent[Any], response: ModelResponse
-    ) -> None:
-        run = self._run_of(context)
-        if run.current is not None:
-            _replies.mark(response.output, agent.name, run.current.state)
-        run.items += map(_replies.plain, response.output)
+    def _config(self, given: RunConfig | dict[str, Any] | None) -> RunConfig:
+        """Routes the models. By default the SDK also ends the run when the model names a tool that is denied."""
+        config = copy.copy(given) if isinstance(given, RunConfig) else RunConfig(**(given or {}))
+        own_formatter = config.tool_error_formatter
 
-    def _narrowed(
+        async def explain(error: ToolErrorFormatterArgs[Any]) -> str | None:
+            message = own_formatter(error) if own_formatter else None
+            text = await message if inspect.isawaitable(message) else message
+            run = self._runs.get(error.run_context)
+            if text is None and error.kind == "tool_not_found" and run and run.current:
+                return await asyncio.to_thread(run.current.refusal, error.tool_name.replace(".", "__"))
+            return text
+
+        config.tool_not_found_behavior, config.tool_error_formatter = "return_error_to_model", explain
+        config.model_provider = RoutedProvider(config.model_provider)
+        if isinstance(config.model, Model):
+            config.model = routed_model(config.model)
+        return config
+
+    def _offered(
         self, agent: Agent[Any], context: RunContextWrapper[Any], run: _Run, all_tools: list[Tool]
     ) -> list[Tool]:
+        """The SDK gets every allowed tool, so that it can run any. Its model is then sent only some."""
         for server in agent.mcp_servers:
             watch_server(server)
-        tools = {_name(tool): tool for tool in all_tools if isinstance(tool, FunctionTool)}
-        shown: list[Tool] = [tool for tool in all_tools if not isinstance(tool, FunctionTool)]
+        tools = {name_of(tool): tool for tool in all_tools if isinstance(tool, FunctionTool)}
         key = repr((run.conversation_id or run.key, agent.name))
         session = run.current = self._backend.session(key, run.conversation_id, context.context)
-        offered = self._backend.tool_list([_definition(name, tool) for name, tool in tools.items()])
-        if self._search_tool is not None:
-            shown.append(_search_tool(self._search_tool, session, agent.name))
-        # Without input there is no model call to come: a saved state is looking its tools up.
-        if not context.turn_input:
-            denied = set(session.offer(offered))
-            names = [name for name in tools if name not in denied]
-        else:
-            instructions = (
-                run.instructions.get(agent.name) if callable(agent.instructions) else agent.instructions
-            )
-            so_far = _replies.read(instructions, [*context.turn_input, *run.items], agent.name, run.turn)
-            if run.pending:
-                resume_calls(session, so_far, offered)
-            choice = run.tool_choice or agent.model_settings.tool_choice
-            required = [name for name, tool in tools.items() if tool.name in (choice, *run.pending)]
-            if choice == "programmatic_tool_calling":
-                # The program that the model has to write needs a tool to call.
-                denied = set(session.offer(offered))
-                eligible = [
-                    name for name, tool in tools.items() if "programmatic" in (tool.allowed_callers or ())
-                ]
-                required += [name for name in eligible if name not in denied][:1]
-            passed = [name for name, tool in tools.items() if tool.defer_loading]
-            so_far |= {"passed": passed, "required": required, "otherTools": len(shown) + len(agent.handoffs)}
-            names, _ = self._backend.step(session, offered, so_far)
-        shown += [_recorded(tools[name], session) for name in names]
-        # A stored prompt may bring tools of its own.
-        return shown if agent.prompt else _without_idle_hosted_tools(shown, all_tools)
-
-
-def _without_idle_hosted_tools(shown: list[Tool], all_tools: list[Tool]) -> list[Tool]:
-    """The SDK refuses a tool that searches or calls others, if narrowing has left it none to work on."""
-    for kind, validate in (
-        (ToolSearchTool, validate_responses_tool_search_configuration),
-        (ProgrammaticToolCallingTool, validate_responses_programmatic_tool_calling_configuration),
-    ):
-        is_present = any(isinstance(tool, kind) for tool in shown)
-        # A fault in the agent's own list is left for the SDK to report.
-        if is_present and not _passes(validate, shown) and _passes(validate, all_tools):
-            shown = [tool for tool in shown if not isinstance(tool, kind)]
-    return shown
-
-
-def _passes(validate: Callable[[list[Tool]], None], tools: list[Tool]) -> bool:
-    try:
-        validate(tools)
-    except UserError:
-        return False
-    return True
-
-
-def _forgiving(config: RunConfig | dict[str, Any] | None, run: _Run) -> RunConfig:
-    """By default the SDK ends the run when the model names a tool that it was not shown."""
-    config = config if isinstance(config, RunConfig) else RunConfig(**(config or {}))
-    own_formatter = config.tool_error_formatter
-
-    async def explain(error: ToolErrorFormatterArgs[Any]) -> str | None:
-        session, name = run.current, error.tool_name.replace(".", "__")
-        if (
-            error.kind == "tool_not_found"
-            and session
-            and await asyncio.to_thread(session.refusal, name) is None
-        ):
-            return await asyncio.to_thread(session.answer_unlisted, name)
-        message = own_formatter(error) if own_formatter else None
-        return await message if inspect.isawaitable(message) else message
-
-    config = copy.copy(config)
-    config.tool_not_found_behavior, config.tool_error_formatter = "return_error_to_model", explain
-    return config
+        offered = self._backend.tool_list(map(definition, tools.values()))
+        denied = set(session.offer(offered))
+        # Without input there is no call to come: a saved state is looking its tools up.
+        if run.pending and context.turn_input:
+            so_far = _items.read([*context.turn_input, *run.pending])
+            resume_calls(session, so_far.facts(None, agent.name, run.turn), offered)
+            run.pending = []
+        allowed = {name: _recorded(tool, session) for name, tool in tools.items() if name not in denied}
+        own = [_search_tool(self._search_tool, session, agent.name)] if self._search_tool else []
+        offer = Offer(self._backend, self._stored, session, offered, agent.name, run.turn, all_tools)
+        for tool in (*own, *allowed.values()):
+            offer.attach(tool)
+        return [*(tool for tool in all_tools if not isinstance(tool, FunctionTool)), *own, *allowed.values()]
 
 
 def _past_searches(behavior: Any, search_tool: str) -> ToolsToFinalOutputFunction:
     """A `tool_use_behavior` that never takes the answer of the search tool for the run's output."""
 
     def decide(context: RunContextWrapper[Any], results: list[FunctionToolResult]) -> Any:
-        results = [result for result in results if _name(result.tool) != search_tool]
+        results = [result for result in results if name_of(result.tool) != search_tool]
         if not results:
             return ToolsToFinalOutputResult(is_final_output=False)
         if callable(behavior):
@@ -308,7 +239,7 @@ def _search_tool(name: str, session: Session, agent: str) -> FunctionTool:
             query = arguments
         text, _ = await asyncio.to_thread(session.search, query)
         # Another process may make the next model call, and must list what this search has promised.
-        _replies.mark(filter(None, [context.tool_call]), agent, session.state)
+        _items.mark(filter(None, [context.tool_call]), {"agent": agent, "state": session.state})
         return text
 
     return FunctionTool(name, SEARCH_DESCRIPTION, SEARCH_SCHEMA, search)
@@ -316,17 +247,6 @@ def _search_tool(name: str, session: Session, agent: str) -> FunctionTool:
 
 def _recorded(tool: FunctionTool, session: Session) -> FunctionTool:
     async def record(failed: bool, output: object) -> None:
-        await asyncio.to_thread(session.record, _name(tool), failed, result_start(output))
+        await asyncio.to_thread(session.record, name_of(tool), failed, result_start(output))
 
     return watched(tool, record)
-
-
-def _name(tool: FunctionTool) -> str:
-    """A namespace counts as a server."""
-    return tool.name if tool.qualified_name == tool.name else tool.qualified_name.replace(".", "__")
-
-
-def _definition(name: str, tool: FunctionTool) -> Definition:
-    read_only = getattr(tool.mcp_annotations, "read_only_hint", None)
-    server = getattr(get_function_tool_origin(tool), "mcp_server_name", None)
-    return name, tool.description, tool.params_json_schema, read_only, server
