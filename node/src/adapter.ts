@@ -17,7 +17,7 @@ export interface ConversationOptions extends Scope {
   state?: string;
 }
 
-/** What the framework adapters do, for any other framework or a loop of your own. Make one, and keep it. */
+/** What the framework adapters do, for any other framework or a loop on a provider's client. Make one, and keep it. */
 export class Adapter {
   readonly #backend: AdapterBackend;
 

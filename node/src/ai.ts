@@ -9,7 +9,7 @@
  * @module
  */
 
-import { BackendConversation, AdapterBackend, SCOPE } from "./adapter/backend.js";
+import { AdapterBackend, SCOPE } from "./adapter/backend.js";
 import type { AdapterOptions, Scope } from "./adapter/options.js";
 import { Hooks, type Settings } from "./ai/hooks.js";
 import { isObject, readOptions, text, wrongType } from "./checks.js";
@@ -68,8 +68,10 @@ export class Toolcue {
   search(scope?: Scope): Search {
     const checked = readOptions(scope, SCOPE);
     return async ({ query, tools }) => {
-      const offered = tools.map((tool) => this.#backend.tools.read(tool));
-      return new BackendConversation(this.#backend, checked, { id: "" }).rank(offered, query);
+      const backend = this.#backend;
+      const list = backend.tools.list(tools.map((tool) => backend.tools.read(tool)));
+      const session = backend.session(undefined, undefined, checked);
+      return backend.later((background) => session.rank(background, list, query));
     };
   }
 }

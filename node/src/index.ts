@@ -16,6 +16,7 @@
 
 export { Adapter, type ConversationOptions } from "./adapter.js";
 export type { AdapterOptions, Scope, StepReport } from "./adapter/options.js";
+export type { Api } from "./adapter/provider.js";
 export { Catalog, type Sources, type Tools } from "./catalog.js";
 export type { Names, Path } from "./checks.js";
 export {
@@ -31,7 +32,13 @@ export type * from "./history.js";
 export type { JsonObject } from "./json.js";
 export type { Limits, Prices, Provider, TaskBudget } from "./limits.js";
 export { type RouteOptions, Router, type RouterOptions, type Weight } from "./router.js";
-export { type CallOptions, Session, type StepOptions } from "./session.js";
+export {
+  type CallOptions,
+  type ProviderRequest,
+  Session,
+  type StepOptions,
+  type ToolCall,
+} from "./session.js";
 export { type Hit, type NearMiss, Shortlist } from "./shortlist.js";
 export { CoOccurrenceTracker } from "./tracker.js";
 export type { Filter, ForgetOptions, Format, Store, TrackerOptions } from "./tracker.js";

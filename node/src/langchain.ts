@@ -16,12 +16,12 @@ import {
   coerceMessageLikeToMessage,
 } from "@langchain/core/messages";
 import type { RunnableConfig } from "@langchain/core/runnables";
+import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import type { StructuredToolInterface } from "@langchain/core/tools";
 import { type AgentMiddleware, createMiddleware, MiddlewareError, ToolInvocationError } from "langchain";
 import type { AdapterOptions, Scope } from "./adapter/options.js";
 import type { JsonObject } from "./json.js";
 import { Hooks, isControlFlow, type Run, type ToolCall } from "./langchain/hooks.js";
-import { leaveNote } from "./langchain/messages.js";
 import type { Router } from "./router.js";
 
 export type { AdapterOptions, Scope, StepReport } from "./adapter/options.js";
@@ -42,7 +42,7 @@ export type ToolcueMiddleware = AgentMiddleware<undefined, undefined> & {
 
 /**
  * Shows the model a working set of the agent's tools, and records the calls that it makes. List it after any
- * middleware that adds tools.
+ * middleware that adds tools or changes the model.
  */
 export function toolcueMiddleware<Context = JsonObject>(
   options?: ToolcueOptions<Context>,
@@ -55,15 +55,18 @@ export function toolcueMiddleware<Context = JsonObject>(
     async wrapModelCall(request, handler) {
       const toolChoice = request.toolChoice;
       const outputTools = [request.responseFormat ?? []].flat().length;
-      const { tools, messages, note } = await hooks.narrow(
-        { ...request, toolChoice, outputTools },
+      const agent = String(
+        AsyncLocalStorageProviderSingleton.getRunnableConfig()?.metadata?.lc_agent_name ?? "",
+      );
+      const { finish, ...narrowed } = await hooks.narrow(
+        { ...request, agent, toolChoice, outputTools },
         request.runtime,
       );
-      const response = await handler({ ...request, tools, messages });
-      // A structured response comes as several messages.
+      const response = await handler({ ...request, ...narrowed });
+      // A structured response comes as several messages, of which the model wrote the first.
       const replies: unknown[] = "messages" in response ? (response.messages as unknown[]) : [response];
-      const reply = replies.findLast(AIMessage.isInstance);
-      if (reply) leaveNote(reply, note);
+      const reply = replies.find(AIMessage.isInstance);
+      if (reply) await finish(reply);
       return response;
     },
 
@@ -144,10 +147,14 @@ export class ToolcueGraph<Context = JsonObject> {
     bindOptions?: JsonObject,
   ): Promise<BaseMessage> {
     if (!model.bindTools) throw new TypeError("model must be a chat model that has bindTools");
-    const call = { model, messages: messages.map(coerceMessageLikeToMessage), tools: this.#all };
+    const agent = String(config?.metadata?.langgraph_node ?? "");
+    const call = { model, agent, messages: messages.map(coerceMessageLikeToMessage), tools: this.#all };
     const narrowed = await this.#hooks.narrow({ ...call, toolChoice: bindOptions?.tool_choice }, config);
-    const reply = await model.bindTools(narrowed.tools, bindOptions).invoke(narrowed.messages, config);
-    leaveNote(reply, narrowed.note);
+    const reply = await narrowed.model.bindTools!(narrowed.tools, bindOptions).invoke(
+      narrowed.messages,
+      config,
+    );
+    await narrowed.finish(reply);
     return reply;
   }
 }

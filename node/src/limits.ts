@@ -29,9 +29,9 @@ export interface TaskBudget {
  * The keys are those of `[prices]` in toolcue.toml, which gives the ones left out.
  */
 export interface Prices {
-  /** What a token costs that is read from the prompt cache. With no cache, the same as `fresh`. */
+  /** What a token costs that is read from the prompt cache. By default the model's price. */
   cached?: number;
-  /** What any other token costs, with its writing to the cache. */
+  /** What any other token costs, with its writing to the cache. By default the model's price. */
   fresh?: number;
   /** The tokens of the system text. */
   systemTokens?: number;
@@ -48,7 +48,7 @@ export interface Prices {
 export interface Limits {
   /**
    * List what the rest of the conversation is likely to use, and change that list only when it pays.
-   * "list" is for the request's `tools`, and "inline" for deferred loading. It needs no `k`.
+   * "list" is for the request's `tools`, and "inline" adds later tools inside the conversation. It needs no `k`.
    */
   workingSet?: "list" | "inline";
   /** What a working set takes tokens and misses to cost. */

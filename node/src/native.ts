@@ -44,6 +44,9 @@ export interface Session {
   ask(background: boolean, request: string): Reply<void>;
   route(background: boolean, limits: Json): Reply<Shortlist>;
   step(background: boolean, input: Json, tools?: ToolList, limits?: Json): Reply<Json>;
+  request(background: boolean, api: string, body: Json, saved: Maybe<string>): Reply<Json>;
+  reply(background: boolean, reply: Json): Reply<Json>;
+  recordUsage(background: boolean, usage: Json): Reply<void>;
   search(background: boolean, query: string, limits?: Json): Reply<string>;
   refusal(background: boolean, name: string, limits?: Json): Reply<string | null>;
   answerUnlisted(background: boolean, name: string): Reply<string>;
@@ -95,7 +98,6 @@ export type ToolList = { readonly kind: "ToolList" };
 
 export interface Adapter {
   searchTool(): string | null;
-  isInline(): boolean;
   tool(definition: Json, server: Maybe<string>): OfferedTool;
   setCatalog(catalog: Catalog): void;
   toolList(tools: OfferedTool[]): ToolList;
@@ -121,6 +123,8 @@ interface Module {
   hitDefinition(list: Shortlist, place: number): Json;
   hitExplanation(list: Shortlist, place: number): string;
   searchTool(): Json;
+  cacheMarks(own: Json): Json;
+  realCall(given: Json): [name: string, input: Json] | null;
   openAdapter(router: Router, limits: Json, options: object): Adapter;
   catalogFromJson(background: boolean, json: Json): Reply<Catalog>;
   catalogFromSources(background: boolean, sources: [Maybe<string>, string][]): Reply<Catalog>;

@@ -1,10 +1,11 @@
 import { annotateSpan, reported } from "./adapter/observe.js";
 import type { AdapterOptions } from "./adapter/options.js";
-import { flag, names, readOptions, text } from "./checks.js";
+import type { Api } from "./adapter/provider.js";
+import { flag, isObject, names, readOptions, text, wrongType } from "./checks.js";
 import type { Names } from "./checks.js";
 import { LogError } from "./errors.js";
 import type { SessionLine, Transcript } from "./history.js";
-import { stringify, toJson, toPlain } from "./json.js";
+import { type JsonObject, stringify, toJson, toPlain } from "./json.js";
 import { LIMITS, type Limits, limitsAmong, readLimits } from "./limits.js";
 import { mapped, now, Queue } from "./native.js";
 import type * as Native from "./native.js";
@@ -28,6 +29,25 @@ export interface StepOptions extends Limits {
   record?: boolean;
 }
 
+/** A request as it is to be sent: `client.messages.create(body, { headers })`. */
+export interface ProviderRequest<Body> {
+  body: Body;
+  headers: Record<string, string>;
+}
+
+/** A call that the model made, as the application should see it. */
+export interface ToolCall {
+  /** The id that its result must carry. */
+  id: string;
+  /** The tool's name in the catalog, even if the model went through `call_tool`. */
+  name: string;
+  arguments: JsonObject;
+  /** If this is set, send it as the result, and run nothing. The call was a search, or may not run. */
+  answer: string | undefined;
+  /** Whether that answer is an error. */
+  isError: boolean;
+}
+
 /** What a session needs of the router or adapter that made it. */
 interface Owner {
   listing(work: Native.Work<Native.Shortlist>): Native.Work<Shortlist>;
@@ -37,13 +57,28 @@ interface Owner {
   state?: string;
 }
 
+/** The keys of a request that toolcue reads or changes. The others may hold anything, and pass untouched. */
+const READ = [
+  "model",
+  "messages",
+  "input",
+  "system",
+  "instructions",
+  "tools",
+  "tool_choice",
+  "cache_control",
+  "previous_response_id",
+  "conversation",
+];
+
 const CALL = { failed: flag, together: flag, said: text, result: text };
 
 /**
  * One conversation: it lists the tools for each model call, answers searches, and records calls.
  *
- * `Router.session` and `Adapter.conversation` make one. Drive it with `step`, which reads the messages, or with `ask`
- * and `route`. In an adapter's session, the limits of a call are laid over the adapter's, whose filters always hold.
+ * `Router.session` and `Adapter.conversation` make one. Drive it with `request` and `reply` around a provider's
+ * client, with `step` if you can send only a list of tools, or with `ask` and `route`. In an adapter's session, the
+ * limits of a call are laid over the adapter's, whose filters always hold.
  *
  * Each method that ends in `Async` does the same as its namesake, off the event loop. Those of one session run
  * in the order that they were called in.
@@ -66,6 +101,41 @@ export class Session {
     return this.#state;
   }
 
+  /**
+   * Call before each request to a provider. Gives the request with the tools put in.
+   *
+   * @param api Chat Completions, OpenAI's Responses, or Anthropic's Messages.
+   * @param body What the client's `create` takes, with the whole conversation. Any `tools` in it are always sent,
+   *   and their calls are left to you. The calls in its messages are recorded.
+   */
+  async request<Body extends object>(api: Api, body: Body): Promise<ProviderRequest<Body>> {
+    if (!isObject(body)) throw wrongType("body", "an object", body);
+    const read = Object.entries(body).filter(([key, value]) => READ.includes(key) && value);
+    const json = toJson(Object.fromEntries(read), LogError);
+    const work = this.#saving((background) =>
+      this.#inner.request(background, text(api, "api"), json, this.#state),
+    );
+    const request = reported<{ body: object; beta: string | null }>(
+      await this.#queue.later(work),
+      this.#owner.onStep,
+    );
+    annotateSpan(request.report?.attributes);
+    const [sent, { beta }] = [{ ...body, ...request.body }, request];
+    if (!beta) return { body: sent, headers: {} };
+    // The header would replace the client's own, which it makes of `betas`.
+    if (Array.isArray(body.betas)) return { body: { ...sent, betas: [...body.betas, beta] }, headers: {} };
+    return { body: sent, headers: { "anthropic-beta": beta } };
+  }
+
+  /** Call with each whole response. It records the usage, runs any search, and gives the calls to answer. */
+  async reply(response: object): Promise<ToolCall[]> {
+    const json = toJson(response, LogError);
+    const calls = await this.#queue.later(this.#saving((background) => this.#inner.reply(background, json)));
+    return JSON.parse(calls).map(({ answer, is_error: isError, ...call }: JsonObject) => {
+      return { ...call, answer: answer ?? undefined, isError };
+    });
+  }
+
   /** Call before each model call. Gives the names of the tools to send, in order, after the search tool. */
   async step(messages: readonly unknown[], options?: StepOptions): Promise<string[]> {
     const { required, record, ...limits } = readOptions(options, {
@@ -73,11 +143,11 @@ export class Session {
       required: names,
       record: flag,
     });
-    const input = this.#input(messages, { required, recordsCalls: record, otherTools: 1 });
+    const input = this.#input(messages, { required, recordsCalls: record });
     const work = this.#saving((background) =>
       this.#inner.step(background, input, undefined, limitsAmong(limits)),
     );
-    const step = reported(await this.#queue.later(work), this.#owner.onStep);
+    const step = reported<{ send: string[] }>(await this.#queue.later(work), this.#owner.onStep);
     annotateSpan(step.report?.attributes);
     return step.send;
   }

@@ -11,18 +11,8 @@ import {
   InMemorySpanExporter,
   SimpleSpanProcessor,
 } from "@opentelemetry/sdk-trace-base";
-import { CoOccurrenceTracker, type JsonObject, SettingError, type StepReport } from "toolcue";
-import {
-  anthropicReply,
-  BROKEN,
-  type Call,
-  DEFINITIONS,
-  GUARDED,
-  openaiReply,
-  RARE,
-  READ_ONLY,
-  type Rig,
-} from "./rig.js";
+import { CoOccurrenceTracker, SettingError, type StepReport } from "toolcue";
+import { BROKEN, type Call, DEFINITIONS, GUARDED, RARE, READ_ONLY, type Rig } from "./rig.js";
 import { newFolder, storedTurns, warningsOf } from "./support.js";
 
 const REQUEST = "search my emails";
@@ -41,7 +31,7 @@ export function adapterSuite(rig: Rig): void {
 
     test(`the list is kept, a miss recovers, and calls are recorded with their outcomes: ${how}`, async () => {
       const steps: StepReport[] = [];
-      const agent = rig.agent({ onStep: (step) => steps.push(step) });
+      const agent = rig.agent({ workingSet: "list", onStep: (step) => steps.push(step) });
       const script: Call[][] = [
         [["search_emails"], [BROKEN]],
         [SEARCH],
@@ -76,7 +66,8 @@ export function adapterSuite(rig: Rig): void {
 
     test(`a restart keeps the list, in order, and stores no request twice: ${how}`, async () => {
       const [store, run, steps] = [newFolder(), { chat: `restart ${how}`, stream }, [] as StepReport[]];
-      const restarted = () => rig.agent({ store, pins: GUARDED, onStep: (step) => steps.push(step) });
+      const restarted = () =>
+        rig.agent({ workingSet: "list", store, pins: GUARDED, onStep: (step) => steps.push(step) });
       const paused = await restarted().run(REQUEST, [[SEARCH], [[RARE]], [[GUARDED]]], run);
       const approved = await restarted().run(undefined, [], run);
       assert.notDeepEqual(paused.shown[2], paused.shown[0]);
@@ -108,7 +99,7 @@ export function adapterSuite(rig: Rig): void {
       agent.run("for the plant", script, { scope: plant }),
     ]);
     assert.deepEqual([first.ran, second.ran], [["send_email"], [RARE]]);
-    assert.ok(first.shown.flat().every((name) => name === "search_tools" || name.includes("_email")));
+    assert.ok(first.shown.flat().every((name) => /^(search_tools|call_tool)$|_email/.test(name)));
     assert.doesNotMatch([second.shown, second.answers.slice(0, 2)].join(), /_email/);
     assert.deepEqual(history(mail.store), [["for the mail room", ["send_email"]]]);
     assert.deepEqual(history(plant.store), [["for the plant", [RARE]]]);
@@ -122,7 +113,7 @@ export function adapterSuite(rig: Rig): void {
       [["delete_files"]],
       [[READ_ONLY]],
     ]);
-    assert.deepEqual([shown[0], ran], [["search_tools", READ_ONLY], [READ_ONLY]]);
+    assert.deepEqual([shown[0], ran], [["search_tools", "call_tool", READ_ONLY], [READ_ONLY]]);
     assert.match(answers[0]!, /The tool 'delete_file' is not available, and was not run\.$/);
     assert.doesNotMatch(answers[1]!, /delete_file\b/);
     assert.deepEqual(history(agent.router.tracker), [["delete it", [READ_ONLY]]]);
@@ -189,7 +180,7 @@ export function adapterSuite(rig: Rig): void {
     const { attributes } = exporter.getFinishedSpans()[0]!;
     assert.deepEqual(
       [attributes["toolcue.reason"], attributes["toolcue.tools"]],
-      ["first", shown[0]!.length - 1],
+      ["first", shown[0]!.length - 2],
     );
   });
 
@@ -207,51 +198,8 @@ export function adapterSuite(rig: Rig): void {
 
   test("bad options are refused", async () => {
     assert.throws(() => rig.agent({ searchTool: "two words" }), SettingError);
+    assert.throws(() => rig.agent({ unrouted: 2 }), SettingError);
     assert.throws(() => rig.agent({ denny: "a" } as object), TypeError);
     await assert.rejects(async () => rig.agent({ searchTool: "send_email" }).run(REQUEST, []), /send_email/);
   });
-
-  const INLINE = { workingSet: "inline", deny: "delete_file" } as const;
-
-  /** Two turns, with a restart between them. Every request must start as the one before it did. */
-  async function inlineRequests(model: Rig["anthropic"], reply: typeof anthropicReply, messages: string) {
-    const [requests, run] = [[] as JsonObject[], { chat: `inline ${messages}` }];
-    const replies: (Call | undefined)[] = [SEARCH, [RARE], undefined, [RARE]];
-    const fetching = model(async (_, init) => {
-      requests.push(JSON.parse(String(init!.body)));
-      return reply(replies.shift());
-    });
-    await rig.agent(INLINE, fetching).run(REQUEST, [], run);
-    assert.deepEqual((await rig.agent(INLINE, fetching).run("and again", [], run)).ran, [RARE]);
-    for (const [place, request] of requests.slice(1).entries()) {
-      const before = requests[place]!;
-      assert.deepEqual(request.tools, before.tools);
-      assert.deepEqual(request[messages].slice(0, before[messages].length), before[messages]);
-    }
-    const declared = new Map<string, JsonObject>(
-      requests[0]!.tools.map((tool: JsonObject) => [tool.name, tool]),
-    );
-    assert.ok(!declared.get("search_emails")!.defer_loading && !declared.has("delete_file"));
-    return { declared, addition: requests[1]![messages].at(-1) };
-  }
-
-  test("inline delivery adds a find between messages for Anthropic, and gives other models a list", async () => {
-    const { declared, addition } = await inlineRequests(rig.anthropic, anthropicReply, "messages");
-    assert.deepEqual([declared.size, declared.get(RARE)!.defer_loading], [DEFINITIONS.length, true]);
-    const reference = { type: "tool_addition", tool: { type: "tool_reference", name: RARE } };
-    assert.deepEqual([addition.role, addition.content[0]], ["system", reference]);
-    assert.match((await warningsOf(() => rig.agent(INLINE).run(REQUEST, []))).join(), /as a list/);
-  });
-
-  if (rig.openai) {
-    test("inline delivery adds a find between messages for OpenAI", async () => {
-      const { declared, addition } = await inlineRequests(rig.openai!, openaiReply, "input");
-      assert.ok(!declared.has(RARE));
-      const { name, parameters } = addition.tools[0];
-      assert.deepEqual(
-        [addition.type, name, Object.keys(parameters.properties)],
-        ["additional_tools", RARE, ["serial"]],
-      );
-    });
-  }
 }

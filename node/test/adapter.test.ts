@@ -1,8 +1,12 @@
 import assert from "node:assert/strict";
-import { test } from "node:test";
+import { describe, test } from "node:test";
 import { Adapter, CoOccurrenceTracker } from "toolcue";
+import { loopRig } from "./loop-rig.js";
 import { DEFINITIONS, RARE } from "./rig.js";
 import { newFolder, storedTurns } from "./support.js";
+import { wireSuite } from "./wire-suite.js";
+
+describe("a loop on the provider's client", () => wireSuite(loopRig));
 
 test("a loop of one's own filters, searches, records and goes on after a restart", async () => {
   const scope = { id: "chat", store: newFolder(), deny: "delete_*" };

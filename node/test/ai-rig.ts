@@ -5,7 +5,7 @@ import * as ai from "ai";
 import { Toolcue } from "toolcue/ai";
 import { z } from "zod";
 import { BROKEN, DEFINITIONS, GUARDED, newOutcome, READ_ONLY } from "./rig.js";
-import type { Outcome, Rig, Script } from "./rig.js";
+import type { Outcome, Rig, Script, Setup, TestTool } from "./rig.js";
 
 export const VERSION = "toolSearch" in ai ? 7 : 6;
 
@@ -14,22 +14,26 @@ const inputSchema = z.object({ serial: z.string().optional() });
 const usage = { inputTokens: { total: 1 }, outputTokens: { total: 1 } };
 let calls = 0;
 
-export const tools: ai.ToolSet = Object.fromEntries(
-  DEFINITIONS.map(({ name, description }) => [
-    name,
-    {
-      description,
-      inputSchema,
-      needsApproval: name === GUARDED,
-      metadata: { annotations: { readOnlyHint: name === READ_ONLY } },
-      async execute() {
-        current.getStore()?.ran.push(name);
-        if (name === BROKEN) throw new Error("no such mailbox");
-        return `${name} worked`;
-      },
-    },
-  ]),
-);
+function toolsOf(definitions: TestTool[]): ai.ToolSet {
+  const entries = definitions.map(({ name, description, strict, run }) => {
+    const execute = async () => {
+      current.getStore()?.ran.push(name);
+      if (name === BROKEN) throw new Error("no such mailbox");
+      await run?.();
+      return `${name} worked`;
+    };
+    const metadata = { annotations: { readOnlyHint: name === READ_ONLY } };
+    return [name, { description, inputSchema, strict, needsApproval: name === GUARDED, metadata, execute }];
+  });
+  return Object.fromEntries(entries);
+}
+
+export const tools = toolsOf(DEFINITIONS);
+
+export function realModel({ api, name, url }: NonNullable<Setup["model"]>): ai.LanguageModel {
+  const options = { baseURL: `${url}/v1`, apiKey: "none" };
+  return api === "messages" ? createAnthropic(options)(name) : createOpenAI(options)[api](name);
+}
 
 interface Request {
   tools?: { name: string }[];
@@ -39,7 +43,7 @@ interface Request {
 export function scriptedModel(script: Script, outcome: Outcome = newOutcome()): ai.LanguageModel {
   const replies = [...script];
   const reply = ({ tools: shown = [], prompt }: Request) => {
-    if (JSON.stringify(prompt).includes("toolcue")) throw new Error("a note was sent to the provider");
+    if (JSON.stringify(prompt).includes('"toolcue":')) throw new Error("a note was sent to the provider");
     outcome.shown.push(shown.map((tool) => tool.name));
     const results = prompt.filter(({ role }) => role === "tool").flatMap(({ content }) => content);
     outcome.answers = results.flatMap(({ output }) => (output ? [String(output.value)] : []));
@@ -85,19 +89,24 @@ const chats = new Map<string | undefined, string>();
 
 export const rig: Rig = {
   runsUnlisted: false,
-  anthropic: (fetch) => createAnthropic({ apiKey: "none", fetch })("claude-sonnet-5-5"),
-  openai: VERSION === 7 ? (fetch) => createOpenAI({ apiKey: "none", fetch })("gpt-5.5") : undefined,
-  agent(options, ownModel) {
+  agent(options, setup = {}) {
     const toolcue = new Toolcue(options);
     return {
       router: toolcue.router,
-      run(request, script, { chat, scope, stream, toolChoice } = {}) {
-        const outcome = newOutcome();
-        const messages: ai.ModelMessage[] = JSON.parse(chats.get(chat) ?? "[]");
+      run(request, script, { chat, name, scope: own, stream, toolChoice, compact, marks } = {}) {
+        const [outcome, scope] = [newOutcome(), { ...own, conversation: name }];
+        const messages: ai.ModelMessage[] = compact ? [] : JSON.parse(chats.get(chat) ?? "[]");
         messages.push(request === undefined ? approval(messages) : { role: "user", content: request });
         const settings = {
-          model: (ownModel as ai.LanguageModel | undefined) ?? scriptedModel(script, outcome),
-          tools,
+          model: setup.model ? realModel(setup.model) : scriptedModel(script, outcome),
+          tools: setup.tools ? toolsOf(setup.tools) : tools,
+          system: marks?.map((ttl) => {
+            const providerOptions = { anthropic: { cacheControl: { type: "ephemeral", ttl } } };
+            return { role: "system" as const, content: "Be brief.", providerOptions };
+          }),
+          onStepFinish: ({ toolCalls }: { toolCalls: { toolName: string }[] }) => {
+            outcome.seen.push(...toolCalls.map((call) => call.toolName));
+          },
           messages,
           stopWhen: ai.stepCountIs(20),
           prepareStep: ({ stepNumber }: { stepNumber: number }) => {
@@ -110,8 +119,12 @@ export const rig: Rig = {
           const result = stream
             ? toolcue.wrap(ai.streamText, scope)(settings)
             : await toolcue.wrap(ai.generateText, scope)(settings);
-          if ("textStream" in result) for await (const piece of result.textStream) outcome.text.push(piece);
-          else outcome.text.push(result.text);
+          if (!("fullStream" in result)) outcome.text.push(result.text);
+          for await (const part of "fullStream" in result ? result.fullStream : []) {
+            if (part.type === "error") throw part.error;
+            if (part.type === "text-delta") outcome.text.push(part.text);
+            if ("toolName" in part) outcome.seen.push(part.toolName);
+          }
           const all = result as { responseMessages?: ai.ModelMessage[] | PromiseLike<ai.ModelMessage[]> };
           const replies = (await all.responseMessages) ?? (await result.response).messages;
           if (chat) chats.set(chat, JSON.stringify([...messages, ...replies]));

@@ -4,9 +4,11 @@ import * as ai from "ai";
 import { Toolcue } from "toolcue/ai";
 import { z } from "zod";
 import { adapterSuite } from "./adapter-suite.js";
-import { rig, scriptedModel, tools, VERSION } from "./ai-rig.js";
+import { realModel, rig, scriptedModel, tools, VERSION } from "./ai-rig.js";
+import { call, provider } from "./provider.js";
 import { type Call, newOutcome, RARE } from "./rig.js";
 import { stored, storedTurns } from "./support.js";
+import { wireSuite } from "./wire-suite.js";
 
 const prompt = "search my emails";
 const stopWhen = ai.stepCountIs(9);
@@ -14,6 +16,49 @@ const SEARCH: Call = ["search_tools", { query: RARE }];
 
 describe(`AI SDK ${VERSION}`, () => {
   adapterSuite(rig);
+  wireSuite(rig);
+
+  const claude = realModel({ api: "messages", name: "claude-sonnet-5-5", url: provider.url });
+
+  test("with no active tools there is no search, and thinking keeps the prompt that it is bound to", async () => {
+    const [generate, outcome] = [new Toolcue().wrap(ai.generateText), newOutcome()];
+    await generate({ model: scriptedModel([], outcome), tools, prompt, activeTools: [] });
+    const prepareStep = ({ stepNumber }: { stepNumber: number }) =>
+      stepNumber > 1 ? { activeTools: [] } : {};
+    await generate({
+      model: scriptedModel([[SEARCH], [[RARE]]], outcome),
+      tools,
+      prompt,
+      stopWhen,
+      prepareStep,
+    });
+    assert.deepEqual([outcome.shown[0], outcome.shown[3]], [[], []]);
+
+    await provider.start([call(RARE)]);
+    await new Toolcue().wrap(ai.generateText)({ model: claude, tools, prompt, stopWhen, prepareStep });
+    assert.deepEqual((await provider.appended()).at(-1)!.body.tool_choice, { type: "none" });
+  });
+
+  test("a hook that drops old messages starts a new prompt, in which the found tools still run", async () => {
+    await provider.start([call(RARE), call("search_emails"), call(RARE), call(RARE)]);
+    const { steps } = await new Toolcue().wrap(ai.generateText)({
+      model: realModel({ api: "chat", name: "gpt-5.5", url: provider.url }),
+      tools,
+      prompt,
+      stopWhen,
+      prepareStep: ({ messages }) =>
+        messages.length > 5 ? { messages: [messages[0]!, ...messages.slice(-4)] } : {},
+    });
+    const ran = steps.flatMap((step) => step.toolResults.map((result) => result.toolName));
+    assert.deepEqual(ran, ["search_tools", RARE, "search_emails", RARE, RARE]);
+  });
+
+  test("a model that cannot be forced still gets the chosen tool", async () => {
+    await provider.start([call(RARE)]);
+    const toolChoice = { type: "tool", toolName: RARE } as const;
+    const result = await new Toolcue().wrap(ai.generateText)({ model: claude, tools, prompt, toolChoice });
+    assert.equal(result.toolResults[0]!.output, `${RARE} worked`);
+  });
 
   test("one ToolLoopAgent keeps runs apart that start from the same messages", async () => {
     const toolcue = new Toolcue();
@@ -38,29 +83,36 @@ describe(`AI SDK ${VERSION}`, () => {
       prepareCall: ({ options, ...settings }) => toolcue.wrap(settings, options),
     });
     await agent.generate({ prompt, options: { allow: "send_email", conversation: "chat-7" } });
-    assert.deepEqual(outcome.shown[0], ["search_tools", "send_email"]);
+    assert.deepEqual(outcome.shown[0], ["search_tools", "call_tool", "send_email"]);
     assert.equal(stored(toolcue.router.tracker)[0]!.session, "chat-7");
   });
 
-  test("the list survives a round trip through the messages of a chat page", async () => {
-    const [first, second] = [newOutcome(), newOutcome()];
-    const result = new Toolcue().wrap(ai.streamText)({
-      model: scriptedModel([[SEARCH]], first),
-      tools,
-      prompt,
-      stopWhen,
+  for (const name of ["claude-sonnet-5-5", "claude-sonnet-5"]) {
+    test(`a chat page's messages keep the prompt, and what a search has promised: ${name}`, async () => {
+      const model = realModel({ api: "messages", name, url: provider.url });
+      const page: ai.UIMessage[] = [{ id: "user", role: "user", parts: [{ type: "text", text: prompt }] }];
+      await provider.start([call(RARE)]);
+      // Each step is made by another worker.
+      for (let step = 0; step < 3; step++) {
+        const messages = await ai.convertToModelMessages(JSON.parse(JSON.stringify(page)));
+        const result = new Toolcue().wrap(ai.streamText)({ model, tools, messages });
+        let reply: ai.UIMessage | undefined;
+        for await (reply of ai.readUIMessageStream({ stream: result.toUIMessageStream() }));
+        page.push(reply!);
+      }
+      await provider.appended();
+      const calls = page
+        .flatMap(({ parts }) => parts.map(({ type }) => type))
+        .filter((type) => type.startsWith("tool-"));
+      assert.deepEqual(calls, ["tool-search_tools", `tool-${RARE}`]);
     });
-    let reply: ai.UIMessage | undefined;
-    for await (reply of ai.readUIMessageStream({ stream: result.toUIMessageStream() }));
-    const text = reply!.parts.find((part) => part.type === "text")!;
-    assert.deepEqual(text.providerMetadata!.script, { item: "closed" });
+  }
 
-    const user = (words: string) => ({ role: "user", parts: [{ type: "text", text: words }] });
-    const messages = await ai.convertToModelMessages(
-      JSON.parse(JSON.stringify([user(prompt), reply, user(prompt)])),
-    );
-    await new Toolcue().wrap(ai.generateText)({ model: scriptedModel([], second), tools, messages });
-    assert.deepEqual(second.shown[0], first.shown[1]);
+  test("a streamed text keeps its provider's metadata beside the note", async () => {
+    const result = new Toolcue().wrap(ai.streamText)({ model: scriptedModel([]), tools, prompt });
+    const [text] = (await result.content) as { providerMetadata: Record<string, object> }[];
+    assert.deepEqual(text!.providerMetadata.script, { item: "closed" });
+    assert.ok(text!.providerMetadata.toolcue);
   });
 
   test("the run's own settings still apply, and keep their types", async () => {
@@ -92,7 +144,7 @@ describe(`AI SDK ${VERSION}`, () => {
     assert.equal(counted!.toolName === "count" && (counted!.output satisfies number), 2);
     assert.deepEqual(
       [outcome.shown[2], outcome.answers, finished.length],
-      [["search_tools", "web", "count", "mcp"], [], 3],
+      [["web", "search_tools", "call_tool", "count", "mcp"], [], 3],
     );
     assert.deepEqual(
       storedTurns(toolcue.router.tracker).map((turn) => [turn.calls, turn.failed]),
@@ -109,7 +161,7 @@ describe(`AI SDK ${VERSION}`, () => {
       prompt,
     };
     await new Toolcue({ deny: "server:github" }).wrap(ai.generateText)(settings);
-    assert.deepEqual(outcome.shown, [["search_tools", "post"]]);
+    assert.deepEqual(outcome.shown, [["search_tools", "call_tool", "post"]]);
   });
 
   if (VERSION === 7) {

@@ -7,6 +7,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { promisify } from "node:util";
 import { CoOccurrenceTracker } from "toolcue";
+import { call, provider } from "./provider.js";
 import { newFolder, ROOT, storedTurns } from "./support.js";
 
 const run = promisify(execFile);
@@ -28,9 +29,19 @@ test("the examples have the right types, run, and record the frameworks' calls",
 
   const cwd = newFolder();
   symlinkSync(join(ROOT, "datasets"), join(cwd, "datasets"));
-  const standIn = new URL("anthropic-stand-in.js", import.meta.url).href;
-  for (const file of files)
-    await run(process.execPath, ["--import", standIn, file.replace(/ts$/, "js")], { cwd });
+  const env = { ...process.env, ANTHROPIC_API_KEY: "none" };
+  for (const [place, file] of files.entries()) {
+    await provider.start(
+      Array.from({ length: 3 }, () => [call("get_forecast", { city: "Oslo" }), "Sunny."]).flat(),
+    );
+    await provider.script([call("search_emails")], "unread mail");
+    // The AI SDK's provider wants the path's start as well.
+    const url = provider.url + (programs[place]!.includes("@ai-sdk") ? "/v1" : "");
+    await run(process.execPath, [file.replace(/ts$/, "js")], {
+      cwd,
+      env: { ...env, ANTHROPIC_BASE_URL: url, ANTHROPIC_API_URL: url },
+    });
+  }
 
   const forecasts = (store: string) => {
     return storedTurns(new CoOccurrenceTracker(join(cwd, store))).filter(
@@ -38,4 +49,8 @@ test("the examples have the right types, run, and record the frameworks' calls",
     );
   };
   assert.deepEqual([forecasts(".toolcue").length, forecasts(".toolcue/acme").length], [3, 2]);
+  const mail = storedTurns(new CoOccurrenceTracker(join(cwd, ".toolcue"))).find(
+    (turn) => turn.query === "Any unread mail?",
+  );
+  assert.deepEqual(mail!.calls, ["search_emails"]);
 });

@@ -2,33 +2,49 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import { ChatAnthropic } from "@langchain/anthropic";
 import type { CallbackManagerForLLMRun } from "@langchain/core/callbacks/manager";
 import { BaseChatModel } from "@langchain/core/language_models/chat_models";
-import { AIMessage, AIMessageChunk, type BaseMessage, HumanMessage } from "@langchain/core/messages";
+import {
+  AIMessage,
+  AIMessageChunk,
+  type BaseMessage,
+  HumanMessage,
+  RemoveMessage,
+  SystemMessage,
+} from "@langchain/core/messages";
 import { ChatGenerationChunk } from "@langchain/core/outputs";
-import { Command, interrupt, MemorySaver, MessagesAnnotation, START, StateGraph } from "@langchain/langgraph";
+import {
+  Command,
+  interrupt,
+  MemorySaver,
+  MessagesAnnotation,
+  REMOVE_ALL_MESSAGES,
+  START,
+  StateGraph,
+} from "@langchain/langgraph";
 import { ToolNode, toolsCondition } from "@langchain/langgraph/prebuilt";
 import { ChatOpenAI } from "@langchain/openai";
 import { createAgent, createMiddleware, tool } from "langchain";
-import type { AdapterOptions, Router, Scope } from "toolcue";
+import type { AdapterOptions, JsonObject, Router, Scope } from "toolcue";
 import { ToolcueGraph, toolcueMiddleware, type ToolcueOptions } from "toolcue/langchain";
 import { z } from "zod";
 import { BROKEN, DEFINITIONS, GUARDED, newOutcome, READ_ONLY } from "./rig.js";
-import type { Outcome, Rig, Script } from "./rig.js";
+import type { Outcome, Rig, RunOptions, Script, Setup, TestTool } from "./rig.js";
 
 interface Run {
   script: Script;
   outcome: Outcome;
-  toolChoice?: string;
+  options: RunOptions;
 }
 
 const current = new AsyncLocalStorage<Run>();
 const schema = z.object({ serial: z.string().optional() });
 let calls = 0;
 
-export const tools = DEFINITIONS.map(({ name, description }) => {
-  const run = () => {
+function toolOf({ name, description, strict, run: own }: TestTool) {
+  const run = async () => {
     if (name === GUARDED) interrupt("approve?");
     current.getStore()?.outcome.ran.push(name);
     if (name === BROKEN) throw new Error("no such mailbox");
+    await own?.();
     return `${name} worked`;
   };
   return tool(run, {
@@ -36,17 +52,30 @@ export const tools = DEFINITIONS.map(({ name, description }) => {
     description,
     schema,
     metadata: { annotations: { readOnlyHint: name === READ_ONLY } },
+    extras: strict ? { strict } : undefined,
   });
-});
+}
+
+export const tools = DEFINITIONS.map(toolOf);
+
+function realModel({ api, name: model, url }: NonNullable<Setup["model"]>): BaseChatModel {
+  const options = { model, apiKey: "none", maxRetries: 0 };
+  if (api === "messages") return new ChatAnthropic({ ...options, anthropicApiUrl: url });
+  return new ChatOpenAI({
+    ...options,
+    useResponsesApi: api === "responses",
+    configuration: { baseURL: url },
+  });
+}
 
 /** Runs `action` with this script for every `ScriptedModel`. */
 export async function scripted(
   script: Script,
   action: (outcome: Outcome) => Promise<unknown>,
-  toolChoice?: string,
+  options: RunOptions = {},
 ) {
   const outcome = newOutcome();
-  await current.run({ script: [...script], outcome, toolChoice }, () => action(outcome));
+  await current.run({ script: [...script], outcome, options }, () => action(outcome));
   return outcome;
 }
 
@@ -103,45 +132,78 @@ export class ScriptedModel extends BaseChatModel {
 
 interface Graph {
   invoke(input: unknown, config: object): Promise<{ messages: BaseMessage[] }>;
-  stream(input: unknown, config: object): Promise<AsyncIterable<[BaseMessage]>>;
+  stream(input: unknown, config: object): Promise<AsyncIterable<[AIMessageChunk]>>;
+  streamEvents(input: unknown, config: object): Promise<AsyncIterable<object> & { output: Promise<unknown> }>;
 }
 
 type Build = (
   options: ToolcueOptions<Scope>,
   model: BaseChatModel,
   checkpointer: MemorySaver,
+  own: typeof tools,
 ) => [unknown, Router];
 
 function rigOf(build: Build): Rig {
   const checkpointer = new MemorySaver();
   return {
     runsUnlisted: true,
-    anthropic: (fetch) =>
-      new ChatAnthropic({ model: "claude-sonnet-5-5", apiKey: "none", clientOptions: { fetch } }),
-    openai: (fetch) =>
-      new ChatOpenAI({ model: "gpt-5.5", useResponsesApi: true, apiKey: "none", configuration: { fetch } }),
-    agent(options: AdapterOptions = {}, model = new ScriptedModel()) {
+    agent(options: AdapterOptions = {}, setup = {}) {
+      const model = setup.model ? realModel(setup.model) : new ScriptedModel();
       const perRun: ToolcueOptions<Scope> = {
         store: (scope) => scope.store ?? null,
         allow: async (scope) => scope.allow ?? null,
         deny: (scope) => scope.deny ?? null,
       };
-      const [built, router] = build({ ...perRun, ...options }, model as BaseChatModel, checkpointer);
+      const [built, router] = build(
+        { ...perRun, ...options },
+        model,
+        checkpointer,
+        setup.tools?.map(toolOf) ?? tools,
+      );
       const graph = built as Graph;
       return {
         router,
-        run(request, script, { chat = `run-${calls++}`, scope = {}, stream, toolChoice } = {}) {
+        run(request, script, run = {}) {
+          const { chat = `run-${calls++}`, scope = {}, stream, compact } = run;
+          const dropped = compact ? [new RemoveMessage({ id: REMOVE_ALL_MESSAGES })] : [];
           const input =
-            request === undefined ? new Command({ resume: true }) : { messages: [new HumanMessage(request)] };
-          const config = { configurable: { thread_id: chat }, context: scope, recursionLimit: 50 };
-          const action = async ({ text }: Outcome) => {
-            if (!stream) return text.push((await graph.invoke(input, config)).messages.at(-1)!.text);
-            for await (const [message] of await graph.stream(input, { ...config, streamMode: "messages" })) {
-              if (message.type === "ai" && message.text) text.push(message.text);
+            request === undefined
+              ? new Command({ resume: true })
+              : { messages: [...dropped, new HumanMessage(request)] };
+          const action = async ({ text, seen }: Outcome) => {
+            const handleLLMEnd = ({ generations }: { generations: object[][] }) => {
+              const { message } = generations[0]![0] as { message: AIMessage };
+              seen.push(...(message.tool_calls ?? []).map((call) => call.name));
+            };
+            const callbacks = [{ handleLLMEnd, awaitHandlers: true }];
+            const config = {
+              configurable: { thread_id: chat },
+              context: scope,
+              recursionLimit: 50,
+              callbacks,
+            };
+            if (stream === "events") {
+              const events = await graph.streamEvents(input, { ...config, version: "v3" });
+              for await (const event of events) {
+                const { method, params } = event as { method: string; params: { data: JsonObject } };
+                const name =
+                  method === "messages" && (params.data.content ?? params.data.delta?.fields)?.name;
+                if (name) seen.push(name);
+              }
+              await events.output;
+            } else if (stream) {
+              for await (const [message] of await graph.stream(input, {
+                ...config,
+                streamMode: "messages",
+              })) {
+                if (message.type === "ai" && message.text) text.push(message.text);
+                seen.push(...(message.tool_call_chunks ?? []).flatMap((call) => call.name || []));
+              }
+            } else {
+              text.push((await graph.invoke(input, config)).messages.at(-1)!.text);
             }
-            return text.length;
           };
-          return scripted(script, action, toolChoice);
+          return scripted(script, action, run);
         },
       };
     },
@@ -149,25 +211,42 @@ function rigOf(build: Build): Rig {
 }
 
 function forcedChoice() {
-  const name = current.getStore()!.toolChoice;
+  const name = current.getStore()!.options.toolChoice;
   return name === undefined ? undefined : { type: "function" as const, function: { name } };
+}
+
+function markedSystem(): SystemMessage[] {
+  const content = current.getStore()!.options.marks?.map((ttl) => {
+    return { type: "text", text: "Be brief.", cache_control: { type: "ephemeral", ttl } };
+  });
+  return content ? [new SystemMessage({ content })] : [];
 }
 
 const forcing = createMiddleware({
   name: "Forcing",
-  wrapModelCall: (request, handler) => handler({ ...request, toolChoice: forcedChoice() }),
+  wrapModelCall: (request, handler) => {
+    const [systemMessage = request.systemMessage] = markedSystem();
+    return handler({ ...request, systemMessage, toolChoice: forcedChoice() });
+  },
 });
 
-export const agentRig = rigOf((options, model, checkpointer) => {
+export const agentRig = rigOf((options, model, checkpointer, own) => {
   const middleware = toolcueMiddleware(options);
-  return [createAgent({ model, tools, checkpointer, middleware: [forcing, middleware] }), middleware.router];
+  return [
+    createAgent({ model, tools: own, checkpointer, middleware: [forcing, middleware] }),
+    middleware.router,
+  ];
 });
 
-export const graphRig = rigOf((options, model, checkpointer) => {
-  const toolcue = new ToolcueGraph(tools, options);
+export const graphRig = rigOf((options, model, checkpointer, own) => {
+  const toolcue = new ToolcueGraph(own, options);
   const graph = new StateGraph(MessagesAnnotation)
     .addNode("model", async (state, config) => ({
-      messages: [await toolcue.invoke(model, state.messages, config, { tool_choice: forcedChoice() })],
+      messages: [
+        await toolcue.invoke(model, [...markedSystem(), ...state.messages], config, {
+          tool_choice: forcedChoice(),
+        }),
+      ],
     }))
     .addNode("tools", new ToolNode(toolcue.tools))
     .addEdge(START, "model")

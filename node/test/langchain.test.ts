@@ -1,28 +1,92 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
-import { AIMessage, HumanMessage } from "@langchain/core/messages";
+import { AIMessage, type BaseMessage, HumanMessage } from "@langchain/core/messages";
+import { MemorySaver } from "@langchain/langgraph";
 import {
+  anthropicPromptCachingMiddleware,
   createAgent,
   createMiddleware,
+  humanInTheLoopMiddleware,
+  initChatModel,
   type StructuredTool,
   tool,
   toolRetryMiddleware,
   toolStrategy,
 } from "langchain";
+import type { JsonObject } from "toolcue";
 import { toolcueMiddleware } from "toolcue/langchain";
 import { z } from "zod";
 import { adapterSuite } from "./adapter-suite.js";
 import { agentRig, graphRig, scripted, ScriptedModel, tools } from "./langchain-rig.js";
+import { call, provider } from "./provider.js";
 import { BROKEN, RARE } from "./rig.js";
 import { stored, storedTurns } from "./support.js";
+import { wireSuite } from "./wire-suite.js";
 
 const model = new ScriptedModel();
 const input = { messages: [new HumanMessage("search my emails")] };
 
-describe("a hand-built graph", () => adapterSuite(graphRig));
+describe("a hand-built graph", () => {
+  adapterSuite(graphRig);
+  wireSuite(graphRig);
+});
 
 describe("createAgent", () => {
   adapterSuite(agentRig);
+  wireSuite(agentRig, [false, true, "events"]);
+
+  const named = (name: string) =>
+    initChatModel(`anthropic:${name}`, { apiKey: "none", anthropicApiUrl: provider.url });
+
+  test("an approval is asked for the real call, and later middleware's cache mark counts", async () => {
+    await provider.start([call(RARE, { serial: "7" })]);
+    const middleware = [
+      humanInTheLoopMiddleware({ interruptOn: { [RARE]: true } }),
+      toolcueMiddleware(),
+      anthropicPromptCachingMiddleware({ ttl: "1h", minMessagesToCache: 1 }),
+    ] as const;
+    const agent = createAgent({
+      model: await named("claude-sonnet-5"),
+      tools,
+      middleware,
+      checkpointer: new MemorySaver(),
+    });
+    const { __interrupt__: asked } = await agent.invoke(input, { configurable: { thread_id: "t" } });
+    const [{ name, args }] = (asked![0]!.value as JsonObject).actionRequests;
+    assert.deepEqual([name, args], [RARE, { serial: "7" }]);
+    const last = (await provider.appended()).at(-1)!;
+    assert.deepEqual([last.calls[0]!.name, last.body.cache_control.ttl], ["call_tool", "1h"]);
+  });
+
+  test("agents that share their messages each keep their own tools", async () => {
+    const run = (name: string, own: typeof tools, messages: BaseMessage[]) => {
+      return createAgent({ name, model, tools: own, middleware: [toolcueMiddleware()] }).invoke({ messages });
+    };
+    const { shown } = await scripted([], async () => {
+      const { messages } = await run("first", tools.slice(0, 1), input.messages);
+      await run("second", tools.slice(1, 2), [...messages, ...input.messages]);
+    });
+    assert.deepEqual(
+      shown.map((names) => names.slice(2)),
+      [[tools[0]!.name], [tools[1]!.name]],
+    );
+  });
+
+  test("a note of release 0.1 still gives its conversation and its list", async () => {
+    const state = JSON.stringify({ task: "0a", session: "0a", step: 4, tools: [RARE] });
+    const toolcue = { id: "old", state, reveal: [RARE] };
+    const messages = [
+      ...input.messages,
+      new AIMessage({ content: "done", response_metadata: { toolcue } }),
+      ...input.messages,
+    ];
+    const numbers: number[] = [];
+    const middleware = [toolcueMiddleware({ onStep: (step) => numbers.push(step.number) })];
+    const { shown } = await scripted([], () =>
+      createAgent({ name: "named", model, tools, middleware }).invoke({ messages }),
+    );
+    assert.deepEqual([numbers, shown[0]!.includes(RARE)], [[5], true]);
+  });
 
   test("a tool's error reaches the model as it does without toolcue, and retrying middleware sees it", async () => {
     const run = (middleware: Parameters<typeof createAgent>[0]["middleware"]) => {
@@ -38,7 +102,7 @@ describe("createAgent", () => {
     const middleware = [toolcueMiddleware<{ user: string }>({ allow: ({ user }) => allowed[user]! })];
     const agent = createAgent({ model, tools, middleware, contextSchema: z.object({ user: z.string() }) });
     const run = (user: string) => scripted([], () => agent.invoke(input, { context: { user } }));
-    assert.deepEqual((await run("ada")).shown, [["search_tools", "send_email"]]);
+    assert.deepEqual((await run("ada")).shown, [["search_tools", "call_tool", "send_email"]]);
     await assert.rejects(run("bob"), /the result of allow must be a list, not undefined/);
   });
 
@@ -83,7 +147,7 @@ describe("createAgent", () => {
       middleware: [adding, toolcue],
     });
     const { shown, answers } = await scripted([[["secret"]]], () => agent.invoke(input));
-    assert.deepEqual(shown[0], ["search_tools", "web_search", "later", "search_emails", RARE]);
+    assert.deepEqual(shown[0], ["web_search", "search_tools", "later", "search_emails", RARE]);
     assert.match(answers[0]!, /was not run/);
   });
 

@@ -1,9 +1,9 @@
-// What the tests of every adapter need from its framework, with a scripted model.
+// What the tests of every adapter need from its framework.
 
-import type { AdapterOptions, Router, Scope } from "toolcue";
-import { manyTools } from "./support.js";
+import type { AdapterOptions, Api, Router, Scope } from "toolcue";
+import { type Definition, manyTools } from "./support.js";
 
-export const DEFINITIONS = manyTools();
+export const DEFINITIONS: TestTool[] = manyTools();
 /** No request of these tests puts it on the list. */
 export const RARE = "polish_island_rotor";
 /** It throws. */
@@ -20,8 +20,15 @@ export type Script = Call[][];
 export interface RunOptions {
   /** Its messages are stored under this id, as JSON, where every agent of the rig finds them. */
   chat?: string;
+  /** What it is recorded under, where that is not its `chat`. */
+  name?: string;
   scope?: Scope;
-  stream?: boolean;
+  /** LangChain has a second kind of stream, of "events". */
+  stream?: boolean | "events";
+  /** Drop the earlier messages, as a compaction does. */
+  compact?: boolean;
+  /** The lives of the cache marks to put on the system text, one block for each. */
+  marks?: ("5m" | "1h")[];
   /** A tool that the model must call. */
   toolChoice?: string;
 }
@@ -35,6 +42,20 @@ export interface Outcome {
   answers: string[];
   /** What the run gave its caller, piece by piece if it was streamed. */
   text: string[];
+  /** The names of the calls that the framework's callbacks and streams told of. */
+  seen: string[];
+}
+
+export interface TestTool extends Definition {
+  strict?: boolean;
+  /** What it does besides being noted. */
+  run?(): Promise<unknown>;
+}
+
+export interface Setup {
+  /** One of the mock provider's, through the real client. By default the run's script is the model. */
+  model?: { api: Api; name: string; url: string };
+  tools?: TestTool[];
 }
 
 export interface Agent {
@@ -46,52 +67,9 @@ export interface Agent {
 export interface Rig {
   /** Whether an allowed tool runs that the model names unseen. */
   runsUnlisted: boolean;
-  agent(options?: AdapterOptions, model?: object): Agent;
-  /** The framework's real Anthropic model, whose requests go to `fetch`. */
-  anthropic(fetch: typeof globalThis.fetch): object;
-  /** The same for OpenAI's Responses API, where the framework can add tools to that inline. */
-  openai: ((fetch: typeof globalThis.fetch) => object) | undefined;
+  agent(options?: AdapterOptions, setup?: Setup): Agent;
 }
 
 export function newOutcome(): Outcome {
-  return { shown: [], ran: [], answers: [], text: [] };
-}
-
-let replies = 0;
-
-/** What Anthropic's API answers for a model that makes this call, or else says "done". */
-export function anthropicReply(call: Call | undefined): Response {
-  const id = String(replies++);
-  return Response.json({
-    type: "message",
-    id: `message-${id}`,
-    role: "assistant",
-    content: [
-      call ? { type: "tool_use", id, name: call[0], input: call[1] ?? {} } : { type: "text", text: "done" },
-    ],
-    stop_reason: call ? "tool_use" : "end_turn",
-    usage: { input_tokens: 1, output_tokens: 1 },
-  });
-}
-
-/** The same from OpenAI's Responses API. */
-export function openaiReply(call: Call | undefined): Response {
-  const id = String(replies++);
-  const item = call
-    ? { type: "function_call", call_id: id, name: call[0], arguments: JSON.stringify(call[1] ?? {}) }
-    : {
-        type: "message",
-        role: "assistant",
-        content: [{ type: "output_text", text: "done", annotations: [] }],
-      };
-  const output = [{ ...item, id: `item-${id}`, status: "completed" }];
-  const usage = { input_tokens: 1, output_tokens: 1 };
-  return Response.json({
-    object: "response",
-    id: `response-${id}`,
-    created_at: 1,
-    model: "any",
-    output,
-    usage,
-  });
+  return { shown: [], ran: [], answers: [], text: [], seen: [] };
 }

@@ -1,6 +1,7 @@
 // Messages as the conversation layer reads them, and the note that an adapter leaves on each reply.
 
 import { isObject } from "../checks.js";
+import type { JsonObject } from "../json.js";
 
 /** Routing reads only the start of a result, so no more than this crosses at each step. */
 const RESULT_CHARS = 1000;
@@ -36,18 +37,17 @@ export type Note = {
   id: string;
   /** The conversation layer's own. */
   state: string;
-  /** The tools that were added inline just before this reply. */
-  reveal?: string[];
+  /** Whose reply it is, where agents share their messages. */
+  agent?: string;
+  /** The ids of the reply's calls that came through `call_tool`. */
+  wrapped?: string[];
+  /** By tool, what the framework sends beside a definition. A stand-in must repeat that too. */
+  extras?: Record<string, JsonObject>;
 };
-
-export function latestNote<M>(messages: M[], noteOn: (message: M) => Note | undefined): Note | undefined {
-  const reply = messages.findLast(noteOn);
-  return reply && noteOn(reply);
-}
 
 /** The note in a reply's metadata. Messages may come back from a browser, so its shape is checked. */
 export function noteIn(metadata: unknown): Note | undefined {
   const note = isObject(metadata) ? metadata.toolcue : undefined;
   if (!isObject(note) || typeof note.id !== "string" || typeof note.state !== "string") return undefined;
-  return note.reveal === undefined || Array.isArray(note.reveal) ? (note as Note) : undefined;
+  return note.wrapped === undefined || Array.isArray(note.wrapped) ? (note as Note) : undefined;
 }

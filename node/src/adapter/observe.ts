@@ -28,17 +28,14 @@ export function annotateSpan(attributes: object | undefined): void {
   if (attributes) telemetry?.trace.getActiveSpan()?.setAttributes(attributes);
 }
 
-/** A step, as the compiled module gives it. */
-export interface NativeStep {
-  send: string[];
-  reveal: string[];
-  state: string;
+/** The part of a step or a request that the compiled module gives for observers. */
+export interface Reported {
   report: { line: string; attributes: object; fields: object } | null;
 }
 
 /** Reads a step, and tells the log and the user's callback of it. It does not wait for the callback. */
-export function reported(json: string, onStep: AdapterOptions["onStep"]): NativeStep {
-  const step: NativeStep = JSON.parse(json);
+export function reported<T>(json: string, onStep: AdapterOptions["onStep"]): T & Reported {
+  const step: T & Reported = JSON.parse(json);
   if (step.report) {
     const { line, fields } = step.report;
     log("%s", line);

@@ -7,12 +7,18 @@ import type { Store } from "../tracker.js";
 
 /** Those of `Router`, the `Limits` of each step, and these. `coOccurrenceWeight` is "auto" by default. */
 export interface AdapterOptions extends RouterOptions, Omit<Limits, "workingSet"> {
-  /** By default "list". With `false`, each step gets a fresh list of the best `k`. */
+  /**
+   * By default "inline", which only appends to the conversation. "list" rewrites the request's tools when that
+   * pays. With `false`, or with `k` or `budget` alone, each step gets a fresh list. On a model that binds its
+   * thinking to the prompt, all of these only append.
+   */
   workingSet?: "list" | "inline" | false;
   /** With `false`, show every allowed tool and only record. */
   narrow?: boolean;
   /** Show every allowed tool, and report and record the list that would have been shown. */
   shadow?: boolean;
+  /** The share of conversations, from 0 to 1, that get every tool, so that the saving can be measured. */
+  unrouted?: number;
   /** Another name for `search_tools`, with which the model finds more tools. */
   searchTool?: string;
   /** How many tenants' stores are open at once. By default 64. */

@@ -2,18 +2,21 @@
 
 import { asSchema, InvalidToolInputError, jsonSchema, NoSuchToolError } from "ai";
 import type { ModelMessage, PrepareStepFunction, ToolCallRepairFunction, ToolChoice, ToolSet } from "ai";
-import { type CheckedScope, BackendConversation, type AdapterBackend, SEARCH } from "../adapter/backend.js";
-import { latestNote, type Note, noteIn } from "../adapter/messages.js";
+import { type AdapterBackend, type CheckedScope, SEARCH } from "../adapter/backend.js";
+import { Conversation } from "../adapter/conversation.js";
+import { type Note, noteIn } from "../adapter/messages.js";
 import type { Offered } from "../adapter/tools.js";
 import { isObject } from "../checks.js";
 import { SettingError } from "../errors.js";
-import { noteOn, plainMessages } from "./messages.js";
-import { revealer, stepModel } from "./model.js";
+import { watched } from "./execute.js";
+import { notesOn, readMessages } from "./messages.js";
+import { modelFacts, plainModel, stepModel } from "./model.js";
+import type { ModelCall } from "./reply.js";
 
 type Tool = ToolSet[string];
 type Prepare = PrepareStepFunction<ToolSet>;
 type Repair = ToolCallRepairFunction<ToolSet>;
-type Execute = (input: unknown, options: { messages: ModelMessage[] }) => unknown;
+type Execute = (input: unknown, options: { messages: ModelMessage[]; toolCallId: string }) => unknown;
 
 /** The settings that matter here, under their names in versions 6 and 7. */
 export interface Settings {
@@ -49,7 +52,7 @@ export class Hooks {
    * A tool is told of nothing but its step's messages. Version 6 gives it the list that `prepareStep` got, and
    * version 7 the items of the one that it returned.
    */
-  readonly #steps = new WeakMap<object, BackendConversation>();
+  readonly #steps = new WeakMap<object, ModelCall>();
   /** For steps on which every tool is active. The SDK has copies of the tools, so they cannot change. */
   #allSorted: SortedTools | undefined;
 
@@ -95,33 +98,51 @@ export class Hooks {
       return [(each as Settings | undefined)?.instructions, (each as Settings | undefined)?.system];
     });
 
+    const notes = messages.flatMap(notesOn);
+    // Thinking may be bound to the tools that it was made with, so those stay in the prompt, though none can run.
+    if (offered.length === 0 && !(notes.length > 0 && messages.some(hasReasoning))) {
+      return { ...own, model: plainModel(model), activeTools: others };
+    }
     // The user's own hook may have taken the latest reply out of the messages.
-    const lastReply = options.steps.at(-1)?.content ?? [];
-    const note = lastReply
-      .map((part) => noteIn((part as { providerMetadata?: unknown }).providerMetadata))
-      .find(Boolean);
-    const conversation = this.#conversation(note ?? latestNote(options.messages, noteOn));
-    const step = await conversation.step(offered, {
-      messages: plainMessages(instructions.find(Boolean), options.messages),
-      passed,
-      required: typeof choice === "object" ? [choice.toolName] : [],
-      otherTools: others.length,
-      canReveal: revealer(model) !== undefined,
-    });
+    for (const part of options.steps.at(-1)?.content ?? []) {
+      const note = noteIn((part as { providerMetadata?: unknown }).providerMetadata);
+      if (note && !notes.some(({ state }) => state === note.state)) notes.push(note);
+    }
+    const conversation = this.#conversation(notes, options.messages);
+    const system = instructions.find(Boolean);
+    const read = readMessages(system, options.messages);
+    const step = await conversation.step(
+      offered,
+      {
+        ...read,
+        ...(messages !== options.messages && { messageBytes: readMessages(system, messages).messageBytes }),
+        passed,
+        required: typeof choice === "object" ? [choice.toolName] : [],
+        otherTools: others.length,
+        model: modelFacts(model),
+      },
+      (name) => extrasOf(this.#tools[name]),
+    );
 
+    const searchTool = offered.length > 0 ? this.#backend.searchTool : undefined;
+    const activeTools = [
+      ...(searchTool ? [searchTool] : []),
+      ...others,
+      ...(await conversation.callable(step, offered)),
+    ];
+    const call: ModelCall = { conversation, step, activeTools, searchTool, answers: new Map() };
     // Other runs may start from the same message objects, so this step's last is a copy.
     const marked = messages.map((message, place) =>
       place === messages.length - 1 ? { ...message } : message,
     );
-    this.#steps.set(options.messages, conversation).set(marked.at(-1) ?? marked, conversation);
-    const activeTools = [...others, ...(step.allowed ?? step.send)];
-    return { ...own, model: stepModel(model, step, others), messages: marked, activeTools };
+    this.#steps.set(options.messages, call).set(marked.at(-1) ?? marked, call);
+    return { ...own, model: stepModel(model, call), messages: marked, activeTools };
   }
 
   async #sorted(active: readonly string[] | undefined, step?: object): Promise<SortedTools> {
     if (!active && this.#allSorted) return this.#allSorted;
-    const { searchTool, tools } = this.#backend;
-    const sorted: SortedTools = { offered: [], passed: [], others: searchTool ? [searchTool] : [] };
+    const { tools } = this.#backend;
+    const sorted: SortedTools = { offered: [], passed: [], others: [] };
     const isActive = active && new Set(active);
     let holdsForEveryStep = !active;
     for (const [name, tool] of this.#entries) {
@@ -148,12 +169,14 @@ export class Hooks {
     return sorted;
   }
 
-  #conversation(note: Note | undefined): BackendConversation {
-    return new BackendConversation(this.#backend, this.#scope, { note, id: this.#name, name: this.#name });
+  /** `all` are the run's messages, which name the conversation even if `notes` are from fewer. */
+  #conversation(notes: Note[], all: ModelMessage[] = []): Conversation {
+    const id = (notes.at(-1) ?? all.flatMap(notesOn).at(-1))?.id;
+    return new Conversation(this.#backend, this.#scope, { notes, id, ownId: this.#name, name: this.#name });
   }
 
-  /** The conversation of a step that these hooks prepared. */
-  #stepOf(messages: ModelMessage[]): BackendConversation | undefined {
+  /** The model call of a step that these hooks prepared. */
+  #stepOf(messages: ModelMessage[]): ModelCall | undefined {
     return (
       this.#steps.get(messages) ??
       this.#steps.get(messages.findLast((each) => this.#steps.has(each)) ?? messages)
@@ -161,20 +184,20 @@ export class Hooks {
   }
 
   /** For a call that was approved, which runs before any step, and perhaps in another process. */
-  async #resumed(conversation: BackendConversation, messages: ModelMessage[]): Promise<BackendConversation> {
-    const { offered } = await this.#sorted(undefined);
-    await conversation.resume(offered, { messages: plainMessages(undefined, messages) });
+  async #resumed(messages: ModelMessage[]): Promise<Conversation> {
+    const conversation = this.#conversation(messages.flatMap(notesOn));
+    await conversation.resume((await this.#sorted(undefined)).offered, readMessages(undefined, messages));
     return conversation;
   }
 
   #searchTool(): Tool {
-    const execute: Execute = async (input, { messages }) => {
-      const conversation =
-        this.#stepOf(messages) ??
-        (await this.#resumed(this.#conversation(latestNote(messages, noteOn)), messages));
+    const execute: Execute = async (input, { messages, toolCallId }) => {
       const query = isObject(input) ? input.query : undefined;
       if (typeof query !== "string") throw new TypeError("query must be a string");
-      return conversation.answerSearch(query);
+      const call = this.#stepOf(messages);
+      return (
+        call?.answers.get(toolCallId) ?? (call?.conversation ?? (await this.#resumed(messages))).search(query)
+      );
     };
     return { description: SEARCH.description, inputSchema: jsonSchema(SEARCH.inputSchema), execute } as Tool;
   }
@@ -184,19 +207,20 @@ export class Hooks {
     if (!run || !isRouted(tool)) return tool;
     const execute: Execute = (input, options) => {
       const { messages } = options;
-      const step = this.#stepOf(messages);
-      const conversation = step ?? this.#conversation(latestNote(messages, noteOn));
-      // Within a step, the SDK runs only the active tools.
-      if (
-        !step &&
-        !conversation.filtersAllow(name, this.#backend.tools.read({ name, metadata: tool.metadata }))
-      ) {
-        return conversation.refusal(name).then((refusal) => Promise.reject(new Error(refusal)));
+      const call = this.#stepOf(messages);
+      const conversation = call?.conversation ?? this.#conversation(messages.flatMap(notesOn));
+      // Early releases of version 6 run a tool that is not active, if the model names it.
+      const mayRun =
+        call?.activeTools.includes(name) ??
+        conversation.filtersAllow(name, this.#backend.tools.read({ name, metadata: tool.metadata }));
+      if (!mayRun) {
+        const answer = call ? conversation.answerUnlisted(name) : conversation.refusal(name);
+        return answer.then((text) => Promise.reject(new Error(text)));
       }
       const record = async (failed: boolean) => {
-        await (step ?? (await this.#resumed(conversation, messages))).record(name, failed);
+        await (call ? conversation : await this.#resumed(messages)).record(name, failed);
       };
-      return watched(() => run.call(tool, input, options), record);
+      return watched(name, () => run.call(tool, input, options), record);
     };
     return { ...tool, execute } as Tool;
   }
@@ -206,8 +230,9 @@ export class Hooks {
     const repaired = await (this.#settings.repairToolCall ?? this.#settings.experimental_repairToolCall)?.(
       options,
     );
-    const conversation = this.#stepOf(messages);
-    if (repaired || !conversation) return repaired ?? null;
+    const call = this.#stepOf(messages);
+    if (repaired || !call) return repaired ?? null;
+    const { conversation } = call;
     const tool = Object.hasOwn(this.#tools, toolCall.toolName) ? this.#tools[toolCall.toolName] : undefined;
     if (NoSuchToolError.isInstance(error)) {
       // The SDK answers the model with this error's message.
@@ -241,31 +266,12 @@ function descriptionOf(
   return step && description({ ...step, context: step.toolsContext?.[name] });
 }
 
-/** Runs a tool and records its outcome. The SDK streams the result if it is an async iterable, so that stays one. */
-function watched(run: () => unknown, record: (failed: boolean) => Promise<void>): unknown {
-  let result: unknown;
-  try {
-    result = run();
-  } catch (error) {
-    result = Promise.reject(error);
-  }
-  const recordFailure = async (error: unknown) => {
-    await record(true);
-    throw error;
-  };
-  // An MCP tool returns its error.
-  const recordOutput = (output: unknown) => record(isObject(output) && output.isError === true);
-  if (!isObject(result) || !(Symbol.asyncIterator in result)) {
-    return Promise.resolve(result).then((output) => recordOutput(output).then(() => output), recordFailure);
-  }
-  const outputs = result as unknown as AsyncIterable<unknown>;
-  return (async function* () {
-    let last: unknown;
-    try {
-      for await (last of outputs) yield last;
-    } catch (error) {
-      await recordFailure(error);
-    }
-    await recordOutput(last);
-  })();
+/** What a provider is sent of a tool beside its definition. */
+function extrasOf(tool: Tool | undefined): object {
+  const { strict, inputExamples, providerOptions } = tool ?? {};
+  return { strict, inputExamples, providerOptions };
+}
+
+function hasReasoning({ content }: ModelMessage): boolean {
+  return Array.isArray(content) && content.some((part) => part.type === "reasoning");
 }

@@ -1,69 +1,69 @@
-// The model of one step. It sends the tools in the router's order, and leaves the step's note on its reply.
+// The model of one step, which stands between the SDK and its provider.
 
 import { gateway, type LanguageModel, type LanguageModelMiddleware, wrapLanguageModel } from "ai";
-import type { Step } from "../adapter/backend.js";
-import { inlineRequest } from "../adapter/inline.js";
-import type { Note } from "../adapter/messages.js";
 import { annotateSpan } from "../adapter/observe.js";
-import { noteOn } from "./messages.js";
+import type { ModelFacts } from "../adapter/provider.js";
+import { isObject } from "../checks.js";
+import { type ModelCall, type Part, ReplyReader } from "./reply.js";
+import { type Params, requestOf, withoutNotes } from "./request.js";
 
-type Params = Parameters<NonNullable<LanguageModelMiddleware["transformParams"]>>[0]["params"];
-type Prompt = Params["prompt"];
 type Wrappable = Parameters<typeof wrapLanguageModel>[0]["model"];
 
-/** How a provider is told of tools between messages. */
-interface Revealer {
-  /** Its key in provider options. */
-  key: string;
-  /** The options of a tool that waits to be revealed. */
-  waiting: object;
-  /** The options of the system message that reveals these tools. */
-  addition(names: string[]): object;
+export function modelFacts(model: LanguageModel): ModelFacts {
+  const { provider, modelId: name, specificationVersion } = resolved(model);
+  if (provider.includes("anthropic") || (provider === "gateway" && name.startsWith("anthropic/"))) {
+    // A gateway may pass the request to a host that takes no added tools.
+    return { name, api: "messages", canAddTools: provider !== "gateway" };
+  }
+  // OpenAI's provider for version 6 cannot add tools.
+  const canAddTools = provider === "openai.responses" && specificationVersion >= "v4";
+  return { name, api: provider.endsWith(".responses") ? "responses" : "chat", canAddTools };
 }
 
-const ANTHROPIC: Revealer = {
-  key: "anthropic",
-  waiting: { deferLoading: true },
-  addition: (names) => ({ toolChanges: names.map((toolName) => ({ type: "tool_addition", toolName })) }),
-};
-
-const OPENAI: Revealer = {
-  key: "openai",
-  waiting: { omitFromRequestTools: true },
-  // The provider goes by the name, and sends the tool's own definition.
-  addition: (names) => ({
-    additionalTools: names.map((name) => ({ type: "function", name, parameters: {} })),
-  }),
-};
-
-/** `undefined` for a model that takes tools only in the request's own list. */
-export function revealer(model: LanguageModel): Revealer | undefined {
-  if (typeof model === "string") return undefined;
-  if (model.provider.startsWith("anthropic")) return ANTHROPIC;
-  // OpenAI's provider for version 6 cannot.
-  return model.provider === "openai.responses" && model.specificationVersion >= "v4" ? OPENAI : undefined;
-}
-
-/** `others` are the tools that are not routed, which go first. */
-export function stepModel(model: LanguageModel, step: Step, others: string[]): LanguageModel {
+export function stepModel(model: LanguageModel, call: ModelCall): LanguageModel {
+  const [inner, { api }] = [resolved(model), modelFacts(model)];
+  const send = async <T>(params: Params, how: (request: never) => PromiseLike<T>) => {
+    // With the SDK's telemetry on, this is inside the span of the model call.
+    annotateSpan(call.step.attributes);
+    try {
+      const request = requestOf(params, call.step, api);
+      if (call.activeTools.length === 0 && request.tools) request.toolChoice = { type: "none" };
+      return await how(request as never);
+    } catch (error) {
+      // For a model that cannot be forced, Anthropic's provider sends the chosen tool alone. References to
+      // other tools then lead nowhere, and only the refusal tells of it.
+      const isForced =
+        params.toolChoice?.type === "tool" && api === "messages" && call.step.additions.length > 0;
+      if (!isForced || !isObject(error) || error.statusCode !== 400) throw error;
+      return how(withoutNotes(params) as never);
+    }
+  };
   const middleware = {
-    async transformParams({ params }) {
-      // With the SDK's telemetry on, this is inside the span of the model call.
-      annotateSpan(step.attributes);
-      return arranged(params, step, others, revealer(model));
+    async wrapGenerate({ params, model: provider }) {
+      const result = await send(params, (request) => provider.doGenerate(request));
+      const [reader, content] = [new ReplyReader(call), [] as Part[]];
+      for (const part of result.content) content.push(...(await reader.read(part)));
+      await reader.recordUsage(result.usage);
+      return { ...result, content: content as typeof result.content };
     },
-    async wrapGenerate({ doGenerate }) {
-      const result = await doGenerate();
-      return { ...result, content: result.content.map(noting(step.note)) };
+    async wrapStream({ params, model: provider }) {
+      const result = await send(params, (request) => provider.doStream(request));
+      const reader = new ReplyReader(call);
+      const reading = new TransformStream({
+        async transform(part, controller) {
+          for (const each of await reader.read(part)) controller.enqueue(each);
+        },
+      });
+      return { ...result, stream: result.stream.pipeThrough(reading) };
     },
-    async wrapStream({ doStream }) {
-      const result = await doStream();
-      const withNote = noting(step.note);
-      const stream = result.stream.pipeThrough(
-        new TransformStream({ transform: (part, controller) => controller.enqueue(withNote(part)) }),
-      );
-      return { ...result, stream };
-    },
+  } as LanguageModelMiddleware;
+  return wrapLanguageModel({ model: inner, middleware });
+}
+
+/** For a step that has no tools to route. */
+export function plainModel(model: LanguageModel): LanguageModel {
+  const middleware = {
+    transformParams: async ({ params }) => withoutNotes(params),
   } as LanguageModelMiddleware;
   return wrapLanguageModel({ model: resolved(model), middleware });
 }
@@ -73,69 +73,4 @@ function resolved(model: LanguageModel): Wrappable {
   return (
     typeof model === "string" ? (globalThis.AI_SDK_DEFAULT_PROVIDER ?? gateway).languageModel(model) : model
   ) as Wrappable;
-}
-
-function arranged(
-  params: Params,
-  { send, allowed, note }: Step,
-  others: string[],
-  inline?: Revealer,
-): Params {
-  const addition = (names: string[]) => {
-    const providerOptions = { [inline!.key]: inline!.addition(names) };
-    return { role: "system", content: "", providerOptions } as Prompt[number];
-  };
-  const { loaded, deferred, messages } = allowed
-    ? inlineRequest({ send, allowed, note }, params.prompt, noteOn, addition)
-    : { loaded: send, deferred: [], messages: params.prompt };
-  const places = new Map([...others, ...loaded, ...deferred].map((name, place) => [name, place]));
-  const placeOf = (tool: { name: string }) => places.get(tool.name) ?? -1;
-  const tools = params.tools
-    ?.toSorted((a, b) => placeOf(a) - placeOf(b))
-    .map((tool) => {
-      if (!inline || tool.type !== "function" || placeOf(tool) < others.length + loaded.length) return tool;
-      const own = { ...tool.providerOptions?.[inline.key], ...inline.waiting };
-      return { ...tool, providerOptions: { ...tool.providerOptions, [inline.key]: own } };
-    });
-  return { ...params, tools, prompt: messages.map(withoutNote) };
-}
-
-/** A gateway would send the notes on, since it cannot know whose they are. */
-function withoutNote(message: Prompt[number]): Prompt[number] {
-  if (typeof message.content === "string") return message;
-  const content = message.content.map((part) => {
-    if (!part.providerOptions?.toolcue) return part;
-    const { toolcue: _, ...providerOptions } = part.providerOptions;
-    return {
-      ...part,
-      providerOptions: Object.keys(providerOptions).length > 0 ? providerOptions : undefined,
-    };
-  });
-  return { ...message, content } as Prompt[number];
-}
-
-interface ReplyPart {
-  type: string;
-  id?: string;
-  text?: string;
-  delta?: string;
-  providerMetadata?: object;
-}
-
-/** Puts the note on the first text or call of a reply, from where the SDK takes it into stored messages. */
-function noting(note: Note) {
-  let carrier: ReplyPart | undefined;
-  // In a stream, a text's later metadata replaces its earlier, so each text's latest is carried along.
-  const textMetadata = new Map<string | undefined, object>();
-  return <P extends ReplyPart>(part: P): P => {
-    const isText = part.type === "text" || part.type.startsWith("text-");
-    if (isText && part.id !== undefined && part.providerMetadata)
-      textMetadata.set(part.id, part.providerMetadata);
-    // The SDK drops a text that stays empty.
-    if (part.type === "tool-call" || (isText && (part.text || part.delta))) carrier ??= part;
-    const replaces = isText && part.id !== undefined && part.id === carrier?.id && part.providerMetadata;
-    if (part !== carrier && !replaces) return part;
-    const own = part.providerMetadata ?? textMetadata.get(part.id);
-    return { ...part, providerMetadata: { ...own, toolcue: note } };
-  };
 }

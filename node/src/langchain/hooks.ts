@@ -1,18 +1,21 @@
 // What the middleware and a hand-built graph both do around a model call and around a tool call.
 
-import { AIMessage, type BaseMessage, SystemMessage, ToolMessage } from "@langchain/core/messages";
+import { AIMessage, type BaseMessage, ToolMessage } from "@langchain/core/messages";
 import { DynamicStructuredTool, type StructuredToolInterface } from "@langchain/core/tools";
-import { type CheckedScope, BackendConversation, AdapterBackend, SCOPE, SEARCH } from "../adapter/backend.js";
-import { inlineRequest } from "../adapter/inline.js";
+import { AdapterBackend, type CheckedScope, SCOPE, SEARCH } from "../adapter/backend.js";
+import { Conversation } from "../adapter/conversation.js";
 import { Lru } from "../adapter/lru.js";
-import type { Note } from "../adapter/messages.js";
 import { annotateSpan } from "../adapter/observe.js";
+import { insideTool } from "../adapter/subagent.js";
 import type { Offered } from "../adapter/tools.js";
 import { isObject } from "../checks.js";
 import type { JsonObject } from "../json.js";
 import type { Router } from "../router.js";
-import { leaveNote, noteOn, readMessages } from "./messages.js";
-import { forcedNames, isLoadedElsewhere, offer, revealer, routedName } from "./tools.js";
+import { unwrap } from "./calls.js";
+import { leaveNote, noteOn, notesOf, readMessages } from "./messages.js";
+import { modelFacts, resolved, stepModel } from "./model.js";
+import { promptOf } from "./prompt.js";
+import { forcedNames, isLoadedElsewhere, offer, routedName, standIn } from "./tools.js";
 
 /** What an agent's runtime and a node's config have in common. */
 export interface Run {
@@ -20,14 +23,24 @@ export interface Run {
   configurable?: Record<string, unknown>;
 }
 
-export interface ModelCall {
-  model: object;
+export interface ModelCall<Model> {
+  model: Model;
+  /** Tells it from other agents that share its messages. */
+  agent: string;
   messages: BaseMessage[];
   tools: readonly JsonObject[];
   systemMessage?: BaseMessage;
   toolChoice?: unknown;
   /** How many tools the agent adds after this, for a structured response. */
   outputTools?: number;
+}
+
+/** What the model gets, and what is to be done with its reply. */
+export interface Narrowed<Model> {
+  model: Model;
+  tools: JsonObject[];
+  messages: BaseMessage[];
+  finish(reply: BaseMessage): Promise<void>;
 }
 
 export interface ToolCall {
@@ -38,8 +51,6 @@ export interface ToolCall {
 
 /** Far more than are between a model call and its tools at one time. */
 const MAX_RESUMED = 10_000;
-/** The namespace of a graph that a tool has invoked. */
-const IN_A_TOOL = /(^|\|)tools:.*\|/;
 
 export class Hooks {
   /** Absent when every tool is shown. */
@@ -71,43 +82,58 @@ export class Hooks {
     return this.#backend.router;
   }
 
-  /** The tools and messages to send, and the note to leave on the reply. */
-  async narrow(
-    call: ModelCall,
-    run: Run,
-  ): Promise<{ tools: JsonObject[]; messages: BaseMessage[]; note: Note }> {
+  async narrow<Model extends object>(call: ModelCall<Model>, run: Run): Promise<Narrowed<Model>> {
     const routed = new Map<string, JsonObject>();
     const others: JsonObject[] = [];
     for (const tool of call.tools) {
-      const name = tool === this.searchTool ? undefined : routedName(tool);
+      if (tool === this.searchTool) continue;
+      const name = routedName(tool);
       if (name === undefined) others.push(tool);
       else routed.set(name, tool);
     }
-    const conversation = await this.#conversation(call.messages, run);
+    const conversation = await this.#conversation(call.agent, call.messages, run);
     this.#resumed.delete(conversation.id);
-    const inline = this.#backend.adapter.isInline() ? revealer(call.model) : undefined;
-    const offered = Array.from(routed.values(), (tool) => offer(this.#backend.tools, tool));
-    const { send, allowed, note, attributes } = await conversation.step(offered, {
-      ...readMessages(call.systemMessage ? [call.systemMessage, ...call.messages] : call.messages),
-      passed: [...routed.keys()].filter((name) => isLoadedElsewhere(routed.get(name)!)),
-      required: forcedNames(call.toolChoice),
-      otherTools: others.length + (call.outputTools ?? 0),
-      subagent: IN_A_TOOL.test(String(run.configurable?.checkpoint_ns))
-        ? conversation.id.slice(0, 8)
-        : undefined,
-      canReveal: inline !== undefined,
-    });
-    annotateSpan(attributes);
-    const named = (names: string[]) => names.map((name) => routed.get(name)!);
-    if (!allowed || !inline) return { tools: [...others, ...named(send)], messages: call.messages, note };
-    const addition = (names: string[]) => new SystemMessage({ content: inline.addition(named(names)) });
-    const { loaded, deferred, messages } = inlineRequest(
-      { send, allowed, note },
-      call.messages,
-      noteOn,
-      addition,
+    const model = await resolved(call.model, run);
+    const facts = modelFacts(model);
+    const step = await conversation.step(
+      Array.from(routed.values(), (tool) => offer(this.#backend.tools, tool)),
+      {
+        ...readMessages(call.systemMessage ? [call.systemMessage, ...call.messages] : call.messages),
+        passed: [...routed.keys()].filter((name) => isLoadedElsewhere(routed.get(name)!)),
+        required: forcedNames(call.toolChoice),
+        otherTools: others.length + (call.outputTools ?? 0),
+        model: facts,
+      },
+      (name) => routed.get(name)?.extras,
     );
-    return { tools: [...others, ...named(loaded), ...inline.waiting(named(deferred))], messages, note };
+    annotateSpan(step.attributes);
+    const listed = step.send.map((name) => {
+      const kept = step.kept.get(name);
+      return kept ? standIn(kept, step.extras.get(name)) : routed.get(name)!;
+    });
+    const wrapped = new Set<string>();
+    return {
+      model: stepModel(model, step, wrapped),
+      tools: [...others, ...step.ownTools.map((tool) => standIn(tool)), ...listed],
+      messages: promptOf(call.messages, call.agent, step, facts.api),
+      async finish(reply) {
+        // Later middleware may have put in another model, which has not done this.
+        if (step.hasCallTool) unwrap(reply, wrapped);
+        leaveNote(reply, {
+          ...step.note,
+          agent: call.agent,
+          ...(wrapped.size > 0 && { wrapped: [...wrapped] }),
+        });
+        const usage = (reply as AIMessage).usage_metadata;
+        const { cache_read: cached, cache_creation: written } = usage?.input_token_details ?? {};
+        await conversation.recordUsage({
+          input: usage?.input_tokens,
+          cached,
+          written,
+          output: usage?.output_tokens,
+        });
+      },
+    };
   }
 
   /**
@@ -130,7 +156,8 @@ export class Hooks {
     const { name, id = "" } = toolCall;
     const answer = (content: string, status: "success" | "error") =>
       new ToolMessage({ name, tool_call_id: id, content, status });
-    const conversation = await this.#conversation(messages, run);
+    const agent = noteOn(messages.findLast(noteOn))?.agent ?? "";
+    const conversation = await this.#conversation(agent, messages, run);
     if (!(await conversation.isCurrent())) await this.#resume(conversation, messages, call.all);
     const lacksTools = this.#resumed.has(conversation.id);
 
@@ -138,9 +165,9 @@ export class Hooks {
       const { query } = toolCall.args;
       if (typeof query !== "string") return answer("query must be a string.", "error");
       if (lacksTools) return answer("The search was interrupted. Search again.", "error");
-      const message = answer(await conversation.answerSearch(query), "success");
+      const message = answer(await conversation.search(query), "success");
       // Another process may make the next model call, and must list what this search has promised.
-      leaveNote(message, { id: conversation.id, state: conversation.state ?? "" });
+      leaveNote(message, { ...conversation.note, agent });
       return message;
     }
     const offered = tool && offer(this.#backend.tools, tool);
@@ -151,7 +178,7 @@ export class Hooks {
 
     let result: R;
     try {
-      result = await invoke();
+      result = await insideTool(name)(invoke);
     } catch (error) {
       // An interrupt pauses the call, which is made again on resuming. A handoff to the parent graph is its result.
       if (!isControlFlow(error) || "command" in error) await conversation.record(name, !isControlFlow(error));
@@ -170,11 +197,7 @@ export class Hooks {
   }
 
   /** For a run that goes on after an approval, in a process that has not seen its model call. */
-  async #resume(
-    conversation: BackendConversation,
-    messages: BaseMessage[],
-    all: readonly JsonObject[] | undefined,
-  ) {
+  async #resume(conversation: Conversation, messages: BaseMessage[], all: readonly JsonObject[] | undefined) {
     const { tools, searchTool } = this.#backend;
     let offered: Offered[];
     if (all) {
@@ -195,19 +218,19 @@ export class Hooks {
     await conversation.resume(offered, readMessages(messages));
   }
 
-  async #conversation(messages: BaseMessage[], run: Run): Promise<BackendConversation> {
+  async #conversation(agent: string, messages: BaseMessage[], run: Run): Promise<Conversation> {
     const scope: CheckedScope = {};
     for (const [key, get] of this.#dynamic) {
       const value = await get(run.context, run);
       // A look-up that finds no user gives `undefined`, which must not open every tool, or the shared store.
       if (value !== null) Object.assign(scope, { [key]: SCOPE[key](value, `the result of ${key}`) });
     }
-    const reply = messages.findLastIndex((message) => message.type === "ai" && noteOn(message));
+    const notes = notesOf(agent, messages);
     const thread = run.configurable?.thread_id;
     // The thread would not do as a key: a run may have none, and a subagent shares its parent's.
-    return new BackendConversation(this.#backend, scope, {
-      note: noteOn(messages[reply]),
-      searches: messages.slice(reply + 1).flatMap((message) => noteOn(message)?.state ?? []),
+    return new Conversation(this.#backend, scope, {
+      notes,
+      id: notes.at(-1)?.id,
       name: thread == null ? undefined : String(thread),
     });
   }

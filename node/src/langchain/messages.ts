@@ -1,7 +1,7 @@
 // LangChain's messages.
 
 import { AIMessage, type BaseMessage, ToolMessage } from "@langchain/core/messages";
-import type { StepInput } from "../adapter/backend.js";
+import type { StepInput } from "../adapter/conversation.js";
 import {
   callPart,
   type Message,
@@ -16,19 +16,34 @@ export function noteOn(message: BaseMessage | undefined): Note | undefined {
   return noteIn(message?.response_metadata);
 }
 
-/** A checkpointer keeps a reply's metadata, and no provider is sent it. */
-export function leaveNote(reply: BaseMessage, note: Note): void {
-  reply.response_metadata = { ...reply.response_metadata, toolcue: note };
-  // A message is serialised by the keys that it was made with.
-  reply.lc_kwargs.response_metadata = reply.response_metadata;
+/** Agents that share their messages each have a list of their own. A note that names no agent is anyone's. */
+export function notesOf(agent: string, messages: BaseMessage[]): Note[] {
+  return messages
+    .flatMap((message) => noteOn(message) ?? [])
+    .filter((note) => (note.agent ?? agent) === agent);
 }
 
-export function readMessages(messages: BaseMessage[]): Pick<StepInput, "messages" | "turn"> {
+/** A checkpointer keeps a reply's metadata, and no provider is sent it. */
+export function leaveNote(reply: BaseMessage, note: Note): void {
+  change(reply, { response_metadata: { ...reply.response_metadata, toolcue: note } });
+}
+
+/** Changes a message in place. It is serialised by the keys that it was made with, so those change too. */
+export function change<M extends BaseMessage>(message: M, fields: object): M {
+  return Object.assign(message, fields, { lc_kwargs: { ...message.lc_kwargs, ...fields } });
+}
+
+export function copyOf<M extends BaseMessage>(message: M): M {
+  return Object.assign(Object.create(Object.getPrototypeOf(message)), message);
+}
+
+export function readMessages(messages: BaseMessage[]): Pick<StepInput, "messages" | "turn" | "messageBytes"> {
   // A summary of earlier messages comes in the user's role, but the user did not write it.
   const written = messages.filter((message) => message.additional_kwargs?.lc_source !== "summarization");
   return {
     messages: written.map(plainMessage),
     turn: written.findLast((message) => message.type === "human")?.id,
+    messageBytes: messages.reduce((sum, { content }) => sum + Buffer.byteLength(wordsOf(content)), 0),
   };
 }
 
