@@ -33,7 +33,7 @@ pub struct Prices {
     /// The tokens by which one step's calls and results are expected to grow a conversation. By default 1,000.
     pub step_tokens: usize,
     /// What a search for a missing tool is worth avoiding beyond its bill, for the user's time and the
-    /// risk that the model gives up. By default 10,000.
+    /// risk that the model gives up. By default 8,000.
     pub miss: f64,
 }
 
@@ -44,7 +44,7 @@ impl Default for Prices {
             fresh: None,
             system_tokens: 2_000,
             step_tokens: 1_000,
-            miss: 10_000.0,
+            miss: 8_000.0,
         }
     }
 }

@@ -156,6 +156,14 @@ impl<'a> WorkingSetStep<'a> {
             || (change_is_free && self.has_reached_new_server())
     }
 
+    /// What a tool's probability is multiplied by when deciding whether to add it now.
+    fn urgency(&self, forecast: &Forecast) -> f64 {
+        let surprise = if self.found.is_empty() || self.is_new_request() { 1.0 } else { SURPRISE_OF_MISS };
+        // The forecast is for all the turns to come. Where adding is free, a later turn's tools can wait for its request.
+        let turns = if self.delivery == Delivery::Inline { forecast.model.turns } else { 1.0 };
+        surprise / f64::from(turns)
+    }
+
     fn is_new_request(&self) -> bool {
         self.transcript
             .turns
@@ -256,11 +264,7 @@ impl<'a> WorkingSetStep<'a> {
             found: &self.found,
             others: &others,
             core,
-            surprise: if !self.found.is_empty() && !self.is_new_request() {
-                SURPRISE_OF_MISS
-            } else {
-                1.0
-            },
+            urgency: self.urgency(forecast),
             can_drop: self.delivery == Delivery::List,
         };
         let (list, gain) = problem.best_list();

@@ -43,7 +43,7 @@ pub(super) struct Problem<'a> {
     pub(super) core: usize,
     pub(super) can_drop: bool,
     /// What the probability of a tool that may be added is multiplied by.
-    pub(super) surprise: f64,
+    pub(super) urgency: f64,
 }
 
 impl Problem<'_> {
@@ -55,7 +55,7 @@ impl Problem<'_> {
         let (mut none_missed, mut price) = (1.0, 0.0);
         for (at, &tool) in self.others.iter().enumerate() {
             let cost = self.costs.add(self.tokens[tool as usize]);
-            if at < self.core || self.benefit(tool) * self.surprise > cost {
+            if at < self.core || self.benefit(tool) * self.urgency > cost {
                 list.push(tool);
                 none_missed *= 1.0 - f64::from(self.probabilities[tool as usize]);
                 price += cost;

@@ -34,6 +34,8 @@ pub(crate) struct ForecastModel {
     /// training window, which seldom moves, so that conversations keep starting alike.
     pub(crate) usual: Vec<UsualForecast>,
     pub(crate) model_calls: f32,
+    /// How many of a conversation's turns make calls, on average.
+    pub(crate) turns: f32,
 }
 
 /// How likely one tool looks when a conversation starts.
@@ -66,6 +68,7 @@ impl Learner for ForecastModel {
             fitted: None,
             has_embeddings: false,
             usual: Vec::new(),
+            turns: 1.0,
             model_calls: TaskIndex::default().all().mean_model_calls(),
         }
     }
@@ -111,11 +114,13 @@ impl Learner for ForecastModel {
         };
         let mut usual: Vec<_> = used.iter().zip(forecasts).map(summary).collect();
         let total = |usual: &UsualForecast| usual.probabilities.iter().sum::<f32>();
+        let turns = job.episodes.iter().flat_map(|episode| &episode.turns).filter(|turn| !turn.calls.is_empty());
         usual.sort_by(|a, b| total(b).total_cmp(&total(a)));
         Self {
             fitted: Some(weights),
             has_embeddings: job.has_embeddings(),
             usual,
+            turns: (turns.count() as f32 / job.episodes.len().max(1) as f32).max(1.0),
             model_calls: replay.mean_model_calls(),
         }
     }
