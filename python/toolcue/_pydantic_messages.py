@@ -5,7 +5,7 @@ Each response, and each answer of the search tool, has the state of its step in 
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -63,9 +63,15 @@ def read(
 
 
 def for_model(
-    messages: Sequence[ModelMessage], agent: str | None, additions: Sequence[Addition]
+    messages: Sequence[ModelMessage],
+    agent: str | None,
+    additions: Sequence[Addition],
+    withdraws: Callable[[str], bool],
 ) -> list[ModelMessage]:
-    """The messages as the model has seen them, with each addition in its place."""
+    """The messages as the model has seen them, with each addition in its place.
+
+    `withdraws` says whether pydantic-ai may tell the model that a tool has left.
+    """
     added = {tool["name"] for addition in additions for tool in addition["tools"]}
     # The model reads nothing before a compaction, so what was added there comes again after it.
     first_read = len(messages) - len(post_compaction_window(messages))
@@ -80,12 +86,14 @@ def for_model(
                 _add(sent, [each for each in waiting if each["before"] <= place])
                 waiting = [each for each in waiting if each["before"] > place]
         place += len(states_in(own, agent))
-        sent.append(_as_seen(message, wrapped, added))
+        sent.append(_as_seen(message, wrapped, added, withdraws))
     _add(sent, waiting)
     return sent
 
 
-def _as_seen(message: Any, wrapped: Collection[str], added: set[str]) -> Any:
+def _as_seen(
+    message: Any, wrapped: Collection[str], added: set[str], withdraws: Callable[[str], bool]
+) -> Any:
     parts: list[Any] = []
     for part in message.parts:
         if part.part_kind == "tool-call" and part.tool_call_id in wrapped:
@@ -93,14 +101,23 @@ def _as_seen(message: Any, wrapped: Collection[str], added: set[str]) -> Any:
             parts.append(replace(part, tool_name=CALL_TOOL, args=arguments))
         elif part.part_kind in ("tool-return", "retry-prompt") and part.tool_call_id in wrapped:
             parts.append(replace(part, tool_name=CALL_TOOL))
-        # pydantic-ai notes where a tool joined the agent, which may be long before the model got it.
-        elif isinstance(part, ToolAvailabilityDeltaPart) and added.intersection(part.tools_added):
-            if others := [name for name in part.tools_added if name not in added]:
-                parts.append(replace(part, tools_added=others))
+        elif isinstance(part, ToolAvailabilityDeltaPart):
+            parts += _own_changes(part, added, withdraws)
         else:
             parts.append(part)
     is_same = len(parts) == len(message.parts) and all(a is b for a, b in zip(parts, message.parts))
     return message if is_same else replace(message, parts=parts)
+
+
+def _own_changes(part: Any, added: set[str], withdraws: Callable[[str], bool]) -> list[Any]:
+    """What is left of pydantic-ai's note of the tools that joined or left, without those that toolcue sends.
+
+    A tool may have joined long before the model got it. The first word of a removal changes the system prompt.
+    """
+    changes = {"tools_added": [name for name in part.tools_added if name not in added]}
+    if removed := getattr(part, "tools_removed", None):
+        changes["tools_removed"] = list(filter(withdraws, removed))
+    return [replace(part, **changes)] if any(changes.values()) else []
 
 
 def _add(sent: list[ModelMessage], additions: list[Addition]) -> None:

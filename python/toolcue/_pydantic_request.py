@@ -7,12 +7,12 @@ from dataclasses import replace
 from typing import Any
 
 from pydantic_ai import RunContext
-from pydantic_ai.messages import ModelMessage
+from pydantic_ai.messages import ModelMessage, ModelResponse, ToolCallPart
 from pydantic_ai.models import ModelRequestContext, ModelRequestParameters
 from pydantic_ai.tools import ToolDefinition
 
 from . import _pydantic_messages as _messages
-from ._adapter_backend import CALL_TOOL, AdapterBackend, Definition, Message, ModelFacts, states_in
+from ._adapter_backend import CALL_TOOL, MARK, AdapterBackend, Definition, Message, ModelFacts, states_in
 from ._native import Session
 
 # In a response's mark, the `strict` of the tools that its step sent first. A tool that has gone must keep it.
@@ -41,15 +41,26 @@ class Attempt:
     def has_call_tool(self) -> bool:
         return any(tool["name"] == CALL_TOOL for tool in self.step["ownTools"])
 
-    def defines(self, name: str) -> bool:
-        return name in self.step["send"] or any(name in each["names"] for each in self.step["additions"])
+    def answers_for(self, call: ToolCallPart, response: ModelResponse) -> bool:
+        """Whether a call that the agent cannot run is of a tool that toolcue has denied or told the model of."""
+        name, mark = call.tool_name, (response.metadata or {}).get(MARK, {})
+        return (
+            name in (CALL_TOOL, *self.step["send"])
+            or name in self.session.tools
+            or any(name in addition["names"] for addition in self.step["additions"])
+            or call.tool_call_id in mark.get(_messages.WRAPPED, ())
+        )
 
     def messages(self, messages: Sequence[ModelMessage]) -> list[ModelMessage]:
         """The messages to send."""
         # pydantic-ai compacts the history after its hooks have run.
         if states_in(_messages.marks(messages), self._agent) != self._states:
             self._take_step(messages)
-        return _messages.for_model(messages, self._agent, self.step["additions"])
+        deferred = {tool.name for tool in self._given.function_tools if tool.defer_loading}
+        is_routing = bool(self.step["ownTools"])
+        return _messages.for_model(
+            messages, self._agent, self.step["additions"], lambda name: name in deferred or not is_routing
+        )
 
     def parameters(self, parameters: ModelRequestParameters) -> ModelRequestParameters:
         """These parameters, with the step's tools. An added tool is deferred, and revealed where it was added."""

@@ -22,7 +22,6 @@ from typing_extensions import Unpack
 
 from . import _pydantic_messages as _messages
 from ._adapter_backend import (
-    CALL_TOOL,
     MARK,
     SEARCH_DESCRIPTION,
     SEARCH_SCHEMA,
@@ -118,30 +117,21 @@ class Toolcue(AbstractCapability[Any]):
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
     ) -> ModelResponse:
         """Stand in for each tool that the model named and that is denied or gone."""
-        attempt, known = self._attempt, ctx.tool_manager.tools if ctx.tool_manager else None
+        attempt, manager = self._attempt, ctx.tool_manager
+        if attempt is None or manager is None or manager.tools is None:
+            return response
         # An unknown name would use up the retries, and its answer would list every tool.
-        if attempt and known is not None:
-            session, wrapped = (
-                attempt.session,
-                (response.metadata or {}).get(MARK, {}).get(_messages.WRAPPED, ()),
-            )
-            names = {
-                name
-                for call in response.tool_calls
-                if (name := call.tool_name) not in known
-                and (
-                    call.tool_call_id in wrapped
-                    or name == CALL_TOOL
-                    or name in session.tools
-                    or attempt.defines(name)
-                )
-            }
-            stand_ins = [
-                Tool[Any](lambda: None, name=name, metadata={_DENIED: refusal})
-                for name in names
-                if (refusal := session.refusal(name))
-            ]
-            known.update(await FunctionToolset(stand_ins).get_tools(ctx))
+        unknown = (call for call in response.tool_calls if call.tool_name not in manager.tools)
+        names = {call.tool_name for call in unknown if attempt.answers_for(call, response)}
+        stand_ins = [
+            Tool[Any](lambda: None, name=name, metadata={_DENIED: refusal})
+            for name in names
+            if (refusal := attempt.session.refusal(name))
+        ]
+        manager.tools.update(await FunctionToolset(stand_ins).get_tools(ctx))
+        # Later releases refuse a tool that has left before any hook is asked, which uses up the retries too.
+        if names and (withdrawn := getattr(manager, "_withdrawn", None)):
+            vars(manager)["_withdrawn_tool_names"] = withdrawn() - names
         return response
 
     async def before_tool_validate(
