@@ -12,7 +12,7 @@ class Responses:
     error = staticmethod(openai_parts.error)
 
     def __init__(self) -> None:
-        # A client may send the id of a response, or of one of its items, in place of the items.
+        # A client may send the id of a response, an item or a conversation in place of the items.
         self.stored: dict[str, list[Json]] = {}
 
     def recall(self, id_: str) -> list[Json]:
@@ -21,7 +21,7 @@ class Responses:
 
     def items(self, request: Json) -> list[Json]:
         earlier, given = request.get("previous_response_id"), request["input"]
-        items = list(self.recall(earlier)) if earlier else []
+        items = list(self.recall(earlier) if earlier else self.stored.get(request.get("conversation"), []))
         for item in [{"role": "user", "content": given}] if isinstance(given, str) else given:
             items += self.recall(item["id"]) if item.get("type") == "item_reference" else [item]
         return items
@@ -59,6 +59,8 @@ class Responses:
         id_, usage = f"resp_{reply.number}", reply.usage
         if request.get("store") is not False:
             self.stored[id_] = self.items(request) + output
+            if conversation := request.get("conversation"):
+                self.stored[conversation] = self.stored[id_]
             self.stored.update({item["id"]: [item] for item in output})
         return {
             "id": id_,

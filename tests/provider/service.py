@@ -57,6 +57,11 @@ class Service:
         with self.lock:
             self.conversations[when] = Conversation(steps)
 
+    def go_on(self, steps: Iterable[Step], when: str = "") -> None:
+        """Adds steps to a conversation, whose next request is still compared with its last."""
+        with self.lock:
+            self.conversations[when].steps += Conversation(steps).steps
+
     def wait(self, seconds: float) -> None:
         """Ages the cache at once."""
         self.now += seconds

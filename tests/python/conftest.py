@@ -4,11 +4,13 @@ import json
 import os
 
 import pytest
+from provider import Provider
 
 import postgres
 import providers
 from support import STARTER
 
+pytest.register_assert_rewrite("apps")
 os.environ.update(
     OPENAI_AGENTS_DISABLE_TRACING="1",
     LANGSMITH_TRACING="false",
@@ -37,4 +39,10 @@ def postgres_url():
 @pytest.fixture
 def provider_api():
     with providers.server() as mock:
+        yield mock
+
+
+@pytest.fixture
+def provider():
+    with Provider() as mock:
         yield mock

@@ -121,7 +121,7 @@ def test_ctrl_c_in_a_signal_is_not_passed_over():
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        toolcue.Adapter(TOOLS, signals={"slow": interrupted}).conversation().step(ASKED)
+        toolcue.Adapter(TOOLS, signals={"slow": interrupted}, k=5).conversation().step(ASKED)
 
 
 def test_a_router_tells_of_a_signal_that_failed_in_its_fit(tools, sessions):

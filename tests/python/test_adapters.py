@@ -45,8 +45,8 @@ def test_the_model_sees_only_the_shortlist_and_the_search_tool(make):
 
 def test_a_later_run_ranks_better_for_what_an_earlier_one_did(make, tmp_path):
     search = [("search_tools", {"query": "weigh a pallet"})]
-    earlier = make(store=tmp_path).run(MAIL, ["search_emails"], search, ["weigh_pallet"])
-    later = make(store=tmp_path).run(MAIL, ["search_emails"])
+    earlier = make(k=5, store=tmp_path).run(MAIL, ["search_emails"], search, ["weigh_pallet"])
+    later = make(k=5, store=tmp_path).run(MAIL, ["search_emails"])
     assert "weigh_pallet" not in earlier.shown[1]
     assert "weigh_pallet" in later.shown[1][:3]
 
@@ -95,7 +95,7 @@ def test_a_conversation_goes_on_across_runs(make):
 
 
 def test_a_miss_costs_one_step_and_is_recorded(make):
-    rig = make()
+    rig = make(k=5)
     run = rig.run(MAIL, [("search_tools", {"query": "inspect a forklift"})], ["inspect_forklift"])
     assert "inspect_forklift" not in run.shown[0]
     assert "inspect_forklift" in run.results[0] and "inspect_forklift" in run.shown[1]
@@ -105,7 +105,7 @@ def test_a_miss_costs_one_step_and_is_recorded(make):
 
 
 def test_naming_a_hidden_tool_does_not_end_the_run(make):
-    rig = make()
+    rig = make(k=5)
     run = rig.run(MAIL, ["inspect_forklift"], ["inspect_forklift"])
     assert "inspect_forklift" not in run.shown[0]
     assert "inspect_forklift" in rig.ran
@@ -193,7 +193,7 @@ def test_an_agent_without_tools_runs(make):
     rig = make()
     rig.tools = {}
     run = rig.run(MAIL, [("search_tools", {"query": "mail"})])
-    assert run.shown == [["search_tools"]] * 2 and "No tool matches" in run.results[0]
+    assert run.shown == [["search_tools", "call_tool"]] * 2 and "No tool matches" in run.results[0]
 
 
 def test_the_catalog_holds_only_the_agents_tools(make):
@@ -308,7 +308,7 @@ def test_a_finished_run_keeps_only_what_ranking_reads_of_its_request(make):
         kept.extend(len(turn["query"]) for turn in session["turns"])
         return {}
 
-    rig = make(signals={"look": look})
+    rig = make(k=5, signals={"look": look})
     rig.tools = {"ping": "Check the line."}
     rig.run("ping")
     tracemalloc.start()

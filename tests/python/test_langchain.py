@@ -139,7 +139,7 @@ def test_read_only_goes_by_mcp_annotations():
     view_pallet.metadata = {"mcp": {"tool": {"annotations": {"read_only_hint": True}}}}
     rig, run = LangChain(read_only=True), Run([])
     agent_with(rig, run, view_pallet).invoke(ASK)
-    assert run.shown == [["search_tools", "view_pallet"]]
+    assert run.shown == [["search_tools", "call_tool", "view_pallet"]]
 
 
 @pytest.mark.filterwarnings("ignore:.*is in beta")

@@ -171,10 +171,11 @@ def test_a_search_is_never_the_output_of_the_run(behavior):
     assert rig.ran == ["send_email"] and agent.tool_use_behavior == behavior
 
 
-def test_naming_a_tool_that_is_too_large_for_the_budget_says_so():
+def test_a_tool_that_is_too_large_for_the_budget_still_runs_if_the_model_names_it():
     rig = OpenAIAgents(budget=500)
     rig.tools["tune_piano"] = "Tune a piano. " + "lorem ipsum " * 900
-    assert "too large" in rig.run(ASK, ["tune_piano"]).results[0]
+    run = rig.run(ASK, ["tune_piano"])
+    assert run.results == ["ok"] and not any("tune_piano" in shown for shown in run.shown)
 
 
 def test_a_tool_that_the_run_forces_is_shown_to_an_agent_used_as_a_tool():
@@ -193,14 +194,14 @@ def test_an_mcp_server_is_denied_by_its_name():
     assert stored_turns(rig.tracker) == []
 
 
-def hosted_tools_sent(provider_api, request, *more_tools, **options):
+def hosted_tools_sent(provider, request, *more_tools, **options):
     """The types of the tools that reach the provider, plain functions aside."""
     rig = OpenAIAgents(k=1)
-    client = AsyncOpenAI(base_url=provider_api.env["OPENAI_BASE_URL"], api_key="test")
+    client = AsyncOpenAI(base_url=provider.url, api_key="test")
     tools = [*rig.framework_tools(), *more_tools]
     agent = Agent("clerk", model=OpenAIResponsesModel("mock", client), tools=tools, **options)
-    assert rig.adapter.run_sync(agent, request).final_output == "done"
-    return {tool["type"] for tool in provider_api.requests.pop()["tools"]} - {"function"}
+    assert rig.adapter.run_sync(agent, request).final_output == "Done."
+    return {tool["type"] for tool in provider.requests[-1]["body"]["tools"]} - {"function"}
 
 
 def tune_piano() -> str:
@@ -208,22 +209,28 @@ def tune_piano() -> str:
     return "tuned"
 
 
-def test_a_hosted_search_is_left_out_while_it_has_no_tool(provider_api):
+def test_a_hosted_search_is_left_out_while_it_has_no_tool(provider):
     tools = (
         ToolSearchTool(),
         *tool_namespace(name="music", description="Music", tools=[function_tool(tune_piano)]),
     )
-    assert hosted_tools_sent(provider_api, ASK, *tools) == set()
-    assert hosted_tools_sent(provider_api, "tune the piano", *tools) == {"tool_search", "namespace"}
+    assert hosted_tools_sent(provider, ASK, *tools) == set()
+    assert hosted_tools_sent(provider, "tune the piano", *tools) == {"tool_search", "namespace"}
     with pytest.raises(UserError, match="ToolSearchTool"):
-        hosted_tools_sent(provider_api, ASK, ToolSearchTool())
+        hosted_tools_sent(provider, ASK, ToolSearchTool())
 
 
-def test_programmatic_calling_is_left_out_while_it_has_no_tool_unless_it_is_forced(provider_api):
-    tools = ProgrammaticToolCallingTool(), function_tool(tune_piano, allowed_callers=["programmatic"])
+def test_programmatic_calling_is_left_out_while_it_has_no_tool_unless_it_is_forced(provider):
+    tools = (
+        ProgrammaticToolCallingTool(),
+        function_tool(tune_piano, allowed_callers=["direct", "programmatic"]),
+    )
     forced = ModelSettings(tool_choice="programmatic_tool_calling")
-    assert hosted_tools_sent(provider_api, ASK, *tools) == set()
-    assert hosted_tools_sent(provider_api, "tune the piano", *tools) == {"programmatic_tool_calling"}
-    assert hosted_tools_sent(provider_api, ASK, *tools, model_settings=forced) == {
-        "programmatic_tool_calling"
-    }
+    assert hosted_tools_sent(provider, ASK, *tools) == set()
+    assert hosted_tools_sent(provider, "tune the piano", *tools) == {"programmatic_tool_calling"}
+    assert hosted_tools_sent(provider, ASK, *tools, model_settings=forced) == {"programmatic_tool_calling"}
+
+
+def test_a_tool_that_only_programs_may_call_is_always_sent(provider):
+    tools = ProgrammaticToolCallingTool(), function_tool(tune_piano, allowed_callers=["programmatic"])
+    assert hosted_tools_sent(provider, ASK, *tools) == {"programmatic_tool_calling"}

@@ -60,8 +60,9 @@ def test_two_tenants_stay_apart_and_a_filtered_tool_does_not_run(make, tmp_path)
 
     ann, bob = asyncio.run(both())
     assert sorted(rig.ran) == ["search_emails", "weigh_pallet"]
+    assert all(shown[:2] == ["search_tools", "call_tool"] for shown in ann.shown)
     assert (
-        all("email" in name for shown in ann.shown for name in shown[1:]) and "pallet" not in ann.results[0]
+        all("email" in name for shown in ann.shown for name in shown[2:]) and "pallet" not in ann.results[0]
     )
     assert (
         not any("email" in name for shown in bob.shown for name in shown) and "_email" not in bob.results[0]
@@ -160,6 +161,8 @@ def test_the_live_figures_count_a_resumed_conversation_once_and_forget_it_whole(
         "tools_shown": sum(len(step.tools) for step in steps) / 8,
         "tokens_shown": sum(step.tokens for step in steps) / 8,
         "catalog_tokens": steps[0].catalog_tokens,
+        "routed": None,
+        "unrouted": None,
     }
     rig.tracker.forget(session="ann")
     assert live_figures(tmp_path)["model_calls"] == 2
@@ -197,7 +200,7 @@ def test_ranking_gets_the_text_around_calls_and_the_store_does_not(make, tmp_pat
         seen.append(session)
         return {}
 
-    rig = with_rare_tool(make(store=tmp_path, signals={"look": look}))
+    rig = with_rare_tool(make(k=5, store=tmp_path, signals={"look": look}))
     rig.instructions, rig.answer = "Be brief. " * 500, "Found a letter. " * 100
     rig.run(MAIL, ["search_emails"], conversation="ann")
     rig.run("yes", conversation="ann")
@@ -215,7 +218,7 @@ def test_ranking_gets_the_text_around_calls_and_the_store_does_not(make, tmp_pat
 
 @every_framework
 def test_a_signal_that_fails_costs_one_warning(make):
-    rig = with_rare_tool(make(signals={"broken": lambda session, catalog: 1 / 0}))
+    rig = with_rare_tool(make(k=5, signals={"broken": lambda session, catalog: 1 / 0}))
     with pytest.warns(toolcue.ToolcueWarning, match="broken.*ZeroDivisionError") as caught:
         run = rig.run(MAIL, ["search_emails"], SEARCH)
     assert run.shown[0][1] == "search_emails" and RARE in run.shown[2]
