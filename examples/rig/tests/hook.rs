@@ -74,7 +74,7 @@ impl Office {
             .build()
             .unwrap();
         Self {
-            toolcue: Toolcue::new(&server, router.clone(), limits).unwrap(),
+            toolcue: Toolcue::new(&server, router.clone(), limits, "gpt-5.5").unwrap(),
             server,
             router,
             ran,
@@ -152,7 +152,7 @@ async fn the_model_sees_only_the_shortlist() {
 
 #[tokio::test]
 async fn a_miss_recovers_and_a_later_run_ranks_better() {
-    let office = Office::new(Limits::new());
+    let office = Office::new(Limits::tools(5));
     let earlier = office
         .run(MAIL, &["search_emails", "?weigh a pallet", "weigh_pallet"])
         .await;
@@ -166,7 +166,7 @@ async fn a_miss_recovers_and_a_later_run_ranks_better() {
 
 #[tokio::test]
 async fn a_failed_call_is_recorded_as_failed() {
-    let office = Office::new(Limits::new().pin(BROKEN));
+    let office = Office::new(Limits::tools(5).pin(BROKEN));
     office.run(MAIL, &["search_emails", BROKEN]).await;
     assert_eq!(
         office.recorded().iter().map(Call::succeeded).collect::<Vec<_>>(),
@@ -176,7 +176,7 @@ async fn a_failed_call_is_recorded_as_failed() {
 
 #[tokio::test]
 async fn concurrent_conversations_stay_apart() {
-    let office = Office::new(Limits::new().pin("*_pallet").pin("*_email*"));
+    let office = Office::new(Limits::tools(5).pin("*_pallet").pin("*_email*"));
     tokio::join!(
         office.run("hello", &["search_emails", "send_email"]),
         office.run("hello", &["weigh_pallet", "move_pallet"])
@@ -193,10 +193,10 @@ async fn concurrent_conversations_stay_apart() {
 }
 
 #[tokio::test]
-async fn a_hidden_tool_is_revealed_when_named_and_a_denied_one_never_runs() {
-    let office = Office::new(Limits::new().deny("retire_*"));
+async fn a_hidden_tool_runs_when_named_and_a_denied_one_never_runs() {
+    let office = Office::new(Limits::tools(5).deny("retire_*"));
     office
-        .run(MAIL, &["retire_gate", "retire_gate", "move_gate", "move_gate"])
+        .run(MAIL, &["retire_gate", "retire_gate", "move_gate"])
         .await;
     assert_eq!(*office.ran.lock().unwrap(), ["move_gate"]);
     assert_eq!(office.recorded().len(), 1);
@@ -204,7 +204,7 @@ async fn a_hidden_tool_is_revealed_when_named_and_a_denied_one_never_runs() {
 
 #[tokio::test]
 async fn it_follows_a_tool_list_that_changes() {
-    let office = Office::new(Limits::new());
+    let office = Office::new(Limits::tools(5));
     office
         .server
         .add_dynamic_tool(tool("tune_piano", "Tune a piano", &office.ran));
@@ -237,7 +237,10 @@ async fn a_working_set_changes_only_after_a_search() {
 async fn the_agent_goes_on_when_the_store_cannot_be_written() {
     let folder = tempfile::tempdir().unwrap();
     let store = folder.path().join("store");
-    let office = Office::with(Limits::new(), toolcue::CoOccurrenceTracker::open(&store).unwrap());
+    let office = Office::with(
+        Limits::tools(5),
+        toolcue::CoOccurrenceTracker::open(&store).unwrap(),
+    );
     std::fs::write(&store, "a file in the folder's place").unwrap();
     office.run(MAIL, &["search_emails", "search_emails"]).await;
     assert_eq!(office.ran.lock().unwrap().len(), 2);
@@ -245,13 +248,14 @@ async fn the_agent_goes_on_when_the_store_cannot_be_written() {
 
 #[tokio::test]
 async fn two_tenants_on_one_server_stay_apart() {
-    let ann = Office::new(Limits::new().allow(["*email*"]));
+    let ann = Office::new(Limits::tools(5).allow(["*email*"]));
     let router = Router::builder(Catalog::default()).build().unwrap();
     let bob = Office {
         toolcue: Toolcue::new(
             &ann.server,
             router.clone(),
-            Limits::new().deny("*email*").pin("move_gate"),
+            Limits::tools(5).deny("*email*").pin("move_gate"),
+            "gpt-5.5",
         )
         .unwrap(),
         server: ann.server.clone(),
@@ -274,7 +278,7 @@ async fn two_tenants_on_one_server_stay_apart() {
 #[tokio::test]
 async fn a_restart_keeps_the_list_and_stores_no_request_twice() {
     let (limits, tracker) = (
-        Limits::tools(12).working_set(toolcue::Delivery::List),
+        Limits::new().working_set(Delivery::List),
         toolcue::CoOccurrenceTracker::new(),
     );
     let (before, after) = (
@@ -292,7 +296,8 @@ async fn a_restart_keeps_the_list_and_stores_no_request_twice() {
     let later = after
         .go_on(resumed, &mut history, "thanks", &["inspect_bay"])
         .await;
-    assert!(later[0].starts_with(&earlier[2]) && has(&later[0], "inspect_bay"));
+    assert!(later[0].starts_with(&earlier[2]), "{earlier:?} {later:?}");
+    assert!(has(&later[0], "inspect_bay"));
     assert_eq!(tracker.stats().unwrap().turns, 2);
 }
 
@@ -316,4 +321,59 @@ async fn a_streamed_run_is_narrowed_and_recorded() {
     assert_eq!(stream_to_stdout(&mut stream).await.unwrap().output(), "done");
     assert_eq!(model.requests()[0].tools.len(), 5);
     assert_eq!(office.recorded()[0].placement, Placement::Rank(1));
+}
+
+/// Two runs of one conversation with a restart between them, the second of them streamed.
+#[tokio::test]
+async fn with_no_options_every_request_begins_with_the_one_before() {
+    let mut prices = toolcue::Prices::default();
+    prices.miss = 100.0;
+    let [before, after] = [(); 2].map(|()| Office::new(Limits::new().prices(prices)));
+    let wrapped = |name: &str| json!({"name": name, "arguments": {}});
+    let first = MockCompletionModel::from_turns([
+        MockTurn::tool_call("1", "search_tools", json!({"query": "inspect_bay"})),
+        MockTurn::tool_call("2", "call_tool", wrapped("inspect_bay")),
+        MockTurn::text("done"),
+    ]);
+    let agent = AgentBuilder::new(first.clone())
+        .tool_server_handle(before.server.clone())
+        .build();
+    let conversation = before.toolcue.conversation();
+    let reply = agent
+        .prompt(MAIL)
+        .max_turns(5)
+        .add_hook(conversation.clone())
+        .await
+        .unwrap();
+
+    let end = MockStreamEvent::final_response_with_default_usage;
+    let second = MockCompletionModel::from_stream_turns([
+        [
+            MockStreamEvent::tool_call("3", "call_tool", wrapped("inspect_bay")),
+            end(),
+        ],
+        [MockStreamEvent::text("done"), end()],
+    ]);
+    let agent = AgentBuilder::new(second.clone())
+        .tool_server_handle(after.server.clone())
+        .build();
+    let resumed = after
+        .toolcue
+        .resume(toolcue::Scope::default(), conversation.state());
+    let prompt = agent
+        .prompt("again")
+        .max_turns(5)
+        .history(reply.messages().to_vec())
+        .add_hook(resumed);
+    stream_to_stdout(&mut prompt.stream()).await.unwrap();
+
+    let requests = [first.requests(), second.requests()].concat();
+    assert!(requests.len() == 5 && requests[0].tools.len() < 20);
+    for pair in requests.windows(2) {
+        assert_eq!(pair[0].tools, pair[1].tools);
+        assert!(pair[1].chat_history.starts_with(&pair[0].chat_history));
+    }
+    for office in [before, after] {
+        assert_eq!(*office.ran.lock().unwrap(), ["inspect_bay"]);
+    }
 }
