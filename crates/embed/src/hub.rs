@@ -1,17 +1,21 @@
-//! Hugging Face's cache, which its other clients share, and downloads into it.
+//! Downloads a model's files into Hugging Face's cache.
+//!
+//! Its own client, hf-hub, needs headers that mirrors leave out. From 1.0 it needs a C library, leaves the file of an
+//! interrupted download, and checks no hash.
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::time::Duration;
-use std::{env, fs, io, thread};
+use std::{io, thread};
 
-use hf_hub::{Cache, CacheRepo};
 use indicatif::{ProgressBar, ProgressStyle};
 use reqwest::blocking::{Client, RequestBuilder, Response};
 use reqwest::redirect::Policy;
 use reqwest::{Method, StatusCode};
 
 use crate::ModelError;
+use crate::cache::{self, Cache, variable};
+use crate::digest::Digest;
 
 const DEFAULT_ENDPOINT: &str = "https://huggingface.co";
 /// The timeout applies to each read, so a slow download goes on as long as bytes arrive.
@@ -20,33 +24,29 @@ const MAX_REDIRECTS: usize = 10;
 
 type Fault = Box<dyn std::error::Error + Send + Sync>;
 
-/// A file that is in the cache costs no request.
+/// A file that is in the cache costs no request, unless it is damaged.
 pub(crate) fn cached_or_downloaded(id: &str, file: &str) -> Result<PathBuf, ModelError> {
-    let cache = cache().map_err(|fault| failure(id, file, &*fault))?;
-    let repo = cache.model(id.to_owned());
-    if let Some(path) = repo.get(file) {
-        return Ok(path);
-    }
+    let failure = |reason| ModelError::Download {
+        id: id.to_owned(),
+        file: file.to_owned(),
+        reason,
+    };
+    let cache = Cache::of(id).ok_or_else(|| failure("there is no home folder; set HF_HOME".to_owned()))?;
+    let state = match cache.get(file) {
+        Some(path) if cache::is_damaged(&path) => "the cache's copy is damaged",
+        Some(path) => return Ok(path),
+        None => "it is not in the cache",
+    };
     // The blocking client must not run on a thread of the caller's async runtime.
-    let outcome = thread::scope(|scope| scope.spawn(|| download(&cache, &repo, id, file)).join());
+    let outcome = thread::scope(|scope| scope.spawn(|| download(&cache, id, file)).join());
     outcome
         .unwrap_or_else(|_| Err("the download stopped".into()))
-        .map_err(|fault| failure(id, file, &*fault))
+        .map_err(|fault| failure(format!("{state}, and {}", with_causes(&*fault))))
 }
 
-fn cache() -> Result<Cache, Fault> {
-    if let Some(folder) = env::var_os("HF_HUB_CACHE") {
-        return Ok(Cache::new(folder.into()));
-    }
-    if env::var("HF_HOME").is_err() && env::home_dir().is_none() {
-        return Err("there is no home folder; set HF_HOME".into());
-    }
-    Ok(Cache::from_env())
-}
-
-fn download(cache: &Cache, repo: &CacheRepo, id: &str, file: &str) -> Result<PathBuf, Fault> {
-    if env::var("HF_HUB_OFFLINE").is_ok_and(|value| !matches!(&*value.to_lowercase(), "" | "0" | "false")) {
-        return Err("it is not in the cache, and HF_HUB_OFFLINE is set".into());
+fn download(cache: &Cache, id: &str, file: &str) -> Result<PathBuf, Fault> {
+    if variable("HF_HUB_OFFLINE").is_some_and(|value| !matches!(&*value.to_lowercase(), "0" | "false")) {
+        return Err("HF_HUB_OFFLINE is set".into());
     }
     #[allow(
         deprecated,
@@ -55,9 +55,9 @@ fn download(cache: &Cache, repo: &CacheRepo, id: &str, file: &str) -> Result<Pat
     let provider = rustls::crypto::ring::default_provider();
     // Fails only if a provider is installed already.
     _ = provider.install_default();
-    let endpoint = env::var("HF_ENDPOINT").unwrap_or_else(|_| DEFAULT_ENDPOINT.to_owned());
+    let endpoint = variable("HF_ENDPOINT").unwrap_or_else(|| DEFAULT_ENDPOINT.to_owned());
     let url = format!("{}/{id}/resolve/main/{file}", endpoint.trim_end_matches('/'));
-    let token = env::var("HF_TOKEN").ok().or_else(|| cache.token());
+    let token = cache::token();
     let send = |method, redirects| {
         let client = Client::builder().timeout(TIMEOUT).redirect(redirects).build()?;
         checked(client.request(method, &url), token.as_deref())
@@ -76,25 +76,26 @@ fn download(cache: &Cache, repo: &CacheRepo, id: &str, file: &str) -> Result<Pat
         }
     });
     let head = send(Method::HEAD, within_hub)?;
-    let commit = head
-        .headers()
-        .get("x-repo-commit")
-        .and_then(|value| value.to_str().ok())
+    let header = |name| head.headers().get(name)?.to_str().ok();
+    let commit = header("x-repo-commit")
         .filter(|commit| !commit.is_empty() && commit.bytes().all(|byte| byte.is_ascii_hexdigit()))
         .ok_or("the server names no commit; check HF_ENDPOINT")?;
+    let tag = header("x-linked-etag").or_else(|| header("etag"));
+    let digest = tag.and_then(|tag| Digest::parse(tag.trim_start_matches("W/").trim_matches('"')));
 
-    let path = repo.pointer_path(commit).join(file);
-    let folder = path.parent().ok_or("the cache has no folder")?;
-    fs::create_dir_all(folder)?;
+    let mut content = cache.unnamed_file()?;
     let body = send(Method::GET, Policy::limited(MAX_REDIRECTS))?;
-    let mut partial = tempfile::NamedTempFile::new_in(folder)?;
     let bar = progress_bar(id, file, body.content_length());
-    io::copy(&mut bar.wrap_read(body), &mut partial)?;
+    io::copy(&mut bar.wrap_read(body), &mut content)?;
     bar.finish_and_clear();
-    partial.as_file().sync_all()?;
-    partial.persist(&path)?;
-    repo.create_ref(commit)?;
-    Ok(path)
+    if let Some(digest) = &digest
+        && !digest.matches(&content)?
+    {
+        return Err(
+            "the download is damaged: it does not have the hash that the hub gives; try again".into(),
+        );
+    }
+    Ok(cache.put(commit, file, content, digest.as_ref())?)
 }
 
 fn checked(mut request: RequestBuilder, token: Option<&str>) -> Result<Response, Fault> {
@@ -123,13 +124,9 @@ fn progress_bar(id: &str, file: &str, bytes: Option<u64>) -> ProgressBar {
         .with_message(format!("{id}/{file}"))
 }
 
-fn failure(id: &str, file: &str, fault: &(dyn std::error::Error + 'static)) -> ModelError {
+fn with_causes(fault: &(dyn std::error::Error + 'static)) -> String {
     let causes: Vec<_> = std::iter::successors(Some(fault), |fault| fault.source())
         .map(ToString::to_string)
         .collect();
-    ModelError::Download {
-        id: id.to_owned(),
-        file: file.to_owned(),
-        reason: causes.join(": "),
-    }
+    causes.join(": ")
 }

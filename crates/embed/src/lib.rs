@@ -18,10 +18,13 @@
 //! ```
 
 mod bert;
+mod cache;
+mod digest;
 mod error;
 mod files;
 mod hub;
 mod model;
+mod pipeline;
 mod threads;
 mod weights;
 

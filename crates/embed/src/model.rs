@@ -6,8 +6,9 @@ use tokenizers::{Tokenizer, TruncationParams};
 use toolcue::{EmbedResult, Embedder};
 use xxhash_rust::xxh3::Xxh3;
 
-use crate::bert::{Bert, Config, Pooling};
+use crate::bert::{Bert, Config};
 use crate::files::{CONFIG, POOLING, Source, TOKENIZER, WEIGHTS};
+use crate::pipeline::parse_pooling;
 use crate::weights::WeightsFile;
 use crate::{ModelError, threads};
 
@@ -33,6 +34,7 @@ impl Model {
         let mut hash = Xxh3::new();
         // The small files come first, so that a model of another kind is refused before its weights are fetched.
         let config = read(&source.path(CONFIG)?, &mut hash, Config::parse)?;
+        source.check_steps()?;
         let pooling = read(&source.path(POOLING)?, &mut hash, parse_pooling)?;
         let max_tokens = MAX_TOKENS.min(config.max_position_embeddings);
         let tokenizer = read(&source.path(TOKENIZER)?, &mut hash, |bytes| {
@@ -97,17 +99,6 @@ fn read<T>(
     let bytes = fs::read(path).map_err(|error| ModelError::file(path, error))?;
     hash.update(&bytes);
     parse(&bytes).map_err(|reason| ModelError::file(path, reason))
-}
-
-fn parse_pooling(bytes: &[u8]) -> Result<Pooling, String> {
-    let json: serde_json::Value = serde_json::from_slice(bytes).map_err(|error| error.to_string())?;
-    if json["pooling_mode_mean_tokens"] == true || json["pooling_mode"] == "mean" {
-        Ok(Pooling::Mean)
-    } else if json["pooling_mode_cls_token"] == true || json["pooling_mode"] == "cls" {
-        Ok(Pooling::FirstToken)
-    } else {
-        Err("it pools neither by the mean nor by the first token".to_owned())
-    }
 }
 
 fn parse_tokenizer(bytes: &[u8], max_length: usize) -> tokenizers::Result<Tokenizer> {
