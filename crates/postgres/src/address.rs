@@ -69,7 +69,7 @@ impl Address {
             });
         }
         let hosts = take_hosts(&mut settings)?;
-        let (mode, trust) = take_tls(&mut settings)?;
+        let (mode, trust) = take_tls(&mut settings, hosts.iter().all(Host::is_local))?;
         let password = settings.take_bytes("password");
         // The library's own message may quote a piece of the password.
         let mut config: Config = settings.rest().parse().map_err(|_| MALFORMED)?;
@@ -101,6 +101,14 @@ impl Address {
 impl Host {
     pub(crate) fn is_socket(&self) -> bool {
         self.ip.is_none() && self.name.starts_with('/')
+    }
+
+    /// It goes by what was written, because what a name resolves to is for others to say.
+    fn is_local(&self) -> bool {
+        let is_loopback = |ip: IpAddr| ip.to_canonical().is_loopback();
+        let is_own_name =
+            self.name.eq_ignore_ascii_case("localhost") || self.name.parse().is_ok_and(is_loopback);
+        self.is_socket() || (is_own_name && self.ip.is_none_or(is_loopback))
     }
 }
 
@@ -141,13 +149,14 @@ fn take_hosts(settings: &mut Settings) -> Result<Vec<Host>, SyncError> {
     Ok(hosts)
 }
 
-fn take_tls(settings: &mut Settings) -> Result<(SslMode, Trust), SyncError> {
+fn take_tls(settings: &mut Settings, is_local: bool) -> Result<(SslMode, Trust), SyncError> {
     let (mode, roots) = (settings.take("sslmode"), settings.take("sslrootcert"));
     let roots_file = roots
         .as_deref()
         .filter(|roots| *roots != "system")
         .map(PathBuf::from);
-    let default_mode = if roots.as_deref() == Some("system") {
+    // libpq's default is `prefer` everywhere, which gives the password and the history to whoever answers.
+    let default_mode = if !is_local || roots.as_deref() == Some("system") {
         "verify-full"
     } else {
         "prefer"
@@ -218,6 +227,33 @@ mod tests {
                 (address.config.get_user(), &*address.server()),
                 (Some(user), server)
             );
+        }
+    }
+
+    #[test]
+    fn only_this_machine_is_believed_without_a_check() {
+        let is_checked = |text: &str| {
+            let address = parse(text, &[]).unwrap();
+            let is_named = matches!(address.trust, Trust::Signed { check_name: true, .. });
+            is_named && address.config.get_ssl_mode() == SslMode::Require
+        };
+        for text in [
+            "postgres://db/tools",
+            "postgres://10.0.0.7/tools",
+            "postgres://localhost.example.com/tools",
+            "postgres://localhost,db/tools",
+            "host=localhost hostaddr=10.0.0.7",
+            "host=db sslrootcert=ca.pem",
+        ] {
+            assert!(is_checked(text), "{text}");
+        }
+        for text in [
+            "postgres://localhost/tools",
+            "postgres://127.0.0.1,[::1]/tools",
+            "host=/run/postgresql",
+            "postgres://db/tools?sslmode=disable",
+        ] {
+            assert!(!is_checked(text), "{text}");
         }
     }
 

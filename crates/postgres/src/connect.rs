@@ -124,7 +124,11 @@ fn may_be_due_to_tls(error: &tokio_postgres::Error) -> bool {
 /// Describes an error, and adds a remedy for the cases in which psql can connect and this client cannot.
 fn explain(error: &tokio_postgres::Error) -> String {
     // The libraries tell these apart only in their messages.
-    const CURES: [(&str, &str); 5] = [
+    const CURES: [(&str, &str); 6] = [
+        (
+            "server does not support TLS",
+            "turn ssl on there, or on a network that you trust set sslmode=disable",
+        ),
         (
             "password missing",
             "put it in the URL or in PGPASSWORD; .pgpass is not read",

@@ -86,6 +86,20 @@ fn refusal(server: &Server, host: &str, settings: &str) -> String {
 }
 
 #[test]
+fn another_host_is_verified_unless_the_url_says_otherwise() {
+    let (server, made) = (Server::new(), Certificates::new());
+    let trusted = made.trust(&server, "own.crt");
+    assert!(refusal(&server, "db.test", &trusted).contains("sslmode=disable"));
+    sync(&url(&server, "db.test", "sslmode=disable")).unwrap();
+
+    restart_with(&server, &made.read("own.crt"), &made.read("own.key"), "");
+    assert!(refusal(&server, "db.test", "").contains("sslrootcert"));
+    assert!(refusal(&server, "other.test", &trusted).contains("not valid for name"));
+    sync(&url(&server, "db.test", &trusted)).unwrap();
+    sync(&server.url()).unwrap();
+}
+
+#[test]
 fn an_x509_v1_certificate_encrypts_and_can_be_trusted_as_itself() {
     let (server, made) = (tls_only(), Certificates::new());
     for version in ["TLSv1.2", "TLSv1.3"] {
