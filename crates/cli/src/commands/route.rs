@@ -3,12 +3,13 @@ use std::path::PathBuf;
 
 use anyhow::{Context, anyhow};
 use rayon::prelude::*;
-use serde_json::Value;
+use serde_json::{Value, json};
 use toolcue::internal::delivery_of;
 use toolcue::{Hit, Limits, Router, Shortlist, Transcript, Turn, Verdict, Weight};
 use toolcue_catalog::internal::{first_sentence, printable, without_bom};
 use toolcue_traces::internal::json_line;
 
+use super::store::count;
 use crate::options::{CatalogOptions, EmbeddingOptions, FadingOptions, LimitOptions, open_store};
 use crate::output::{note, print, print_json, stdout, table};
 
@@ -56,8 +57,8 @@ pub(crate) struct Args {
     #[arg(long)]
     json: bool,
 
-    /// Read one session so far per line from stdin, and write one JSON reply per line. For a working set, a
-    /// line adds "shown", the previous list, and "found", what a search has just turned up
+    /// Read one session so far per line from stdin, and write one JSON reply per line, which for a bad line has only
+    /// "error". For a working set, a line adds "shown", the previous list, and "found", what a search has just turned up
     #[arg(long)]
     batch: bool,
 
@@ -129,46 +130,58 @@ fn reply(shortlist: &Shortlist, args: &Args) -> Value {
 /// Answers all the lines that have arrived before waiting for more, so it also serves as a co-process.
 fn batch(router: &Router, limits: &Limits, args: &Args) -> anyhow::Result<()> {
     let (mut input, mut out) = (BufReader::with_capacity(1 << 20, io::stdin().lock()), stdout());
-    let (mut waiting, mut line) = (Vec::new(), Vec::new());
+    let (mut waiting, mut line, mut faults) = (Vec::new(), Vec::new(), 0);
     let has_lists = delivery_of(limits).is_some();
-    for number in 1.. {
-        line.clear();
-        let ended = input
-            .by_ref()
-            .take(MAX_LINE_BYTES + 1)
-            .read_until(b'\n', &mut line)?
-            == 0;
-        let fault = parse(&line, has_lists).map(|step| waiting.extend(step)).err();
-        if ended || fault.is_some() || !input.buffer().contains(&b'\n') {
-            for shortlist in route_all(router, limits, &std::mem::take(&mut waiting)) {
-                writeln!(out, "{}", json_line(&reply(&shortlist?, args)))?;
+    for number in 1_u64.. {
+        let ended = !read_line(&mut input, &mut line)?;
+        waiting.extend(parse(&line, has_lists).transpose().map(|step| (number, step)));
+        if ended || !input.buffer().contains(&b'\n') {
+            let (numbers, steps): (Vec<_>, Vec<_>) = waiting.drain(..).unzip();
+            for (number, outcome) in numbers.into_iter().zip(route_all(router, limits, steps)) {
+                let reply = outcome
+                    .map(|shortlist| reply(&shortlist, args))
+                    .unwrap_or_else(|fault| {
+                        let message = format!("stdin, line {number}: {fault:#}");
+                        note(&message);
+                        faults += 1;
+                        json!({"error": message})
+                    });
+                writeln!(out, "{}", json_line(&reply))?;
             }
             out.flush()?;
-        }
-        if let Some(fault) = fault {
-            return Err(anyhow!("stdin, line {number}: {fault}"));
         }
         if ended {
             break;
         }
     }
+    anyhow::ensure!(faults == 0, "{} could not be routed", count(faults, "line"));
     Ok(())
 }
 
+/// Returns whether there was a line. Of one that is too long, it keeps just enough to show that.
+fn read_line(input: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<bool> {
+    line.clear();
+    input.by_ref().take(MAX_LINE_BYTES + 1).read_until(b'\n', line)?;
+    if line.len() as u64 > MAX_LINE_BYTES && !line.ends_with(b"\n") {
+        input.skip_until(b'\n')?;
+    }
+    Ok(!line.is_empty())
+}
+
 /// The first line is routed alone, so that one-time work such as counting tokens is not repeated on every core.
-fn route_all(router: &Router, limits: &Limits, steps: &[Step]) -> Vec<Result<Shortlist, toolcue::Error>> {
-    let route = |(so_far, lists): &Step| {
-        let (shown, found) = (lists.shown.as_deref(), lists.found.as_deref());
-        router.route_from(
-            so_far,
-            limits,
-            shown.unwrap_or_default(),
-            found.unwrap_or_default(),
-        )
+fn route_all(
+    router: &Router,
+    limits: &Limits,
+    mut steps: Vec<anyhow::Result<Step>>,
+) -> Vec<anyhow::Result<Shortlist>> {
+    let route = |step: anyhow::Result<Step>| {
+        let (so_far, lists) = step?;
+        let (shown, found) = (lists.shown.unwrap_or_default(), lists.found.unwrap_or_default());
+        Ok(router.route_from(&so_far, limits, &shown, &found)?)
     };
-    let (first, rest) = steps.split_at(steps.len().min(1));
-    let mut shortlists: Vec<_> = first.iter().map(route).collect();
-    shortlists.par_extend(rest.par_iter().map(route));
+    let rest = steps.split_off(steps.len().min(1));
+    let mut shortlists: Vec<_> = steps.into_iter().map(route).collect();
+    shortlists.par_extend(rest.into_par_iter().map(route));
     shortlists
 }
 

@@ -67,7 +67,7 @@ fn a_reply_follows_the_formula_and_explains_itself() {
 }
 
 #[test]
-fn a_batch_is_answered_in_order_up_to_a_bad_line() {
+fn a_batch_is_answered_in_order_and_goes_on_after_a_bad_line() {
     let desk = desk();
     let line = |query: &str| json!({"turns": [{"query": query}]}).to_string();
     desk.write(
@@ -77,7 +77,8 @@ fn a_batch_is_answered_in_order_up_to_a_bad_line() {
             String::new(),
             line("erase"),
             "{".to_owned(),
-            line("send"),
+            "x".repeat((64 << 20) + 100),
+            line("shorten"),
         ]
         .join("\n"),
     );
@@ -87,10 +88,15 @@ fn a_batch_is_answered_in_order_up_to_a_bad_line() {
         .lines()
         .map(|line| serde_json::from_str(line).unwrap())
         .collect();
+    let [first, second, broken, long, last] = &replies[..] else {
+        panic!("{ran:?}")
+    };
     assert_eq!(
-        replies.iter().map(names).collect::<Vec<_>>(),
-        [["summarize"], ["wipe"]]
+        [first, second, last].map(names),
+        [["summarize"], ["wipe"], ["summarize"]]
     );
+    assert!(broken["error"].as_str().unwrap().contains("line 4"));
+    assert!(long["error"].as_str().unwrap().contains("line 5: longer"));
     assert!(ran.code == 1 && ran.err.contains("line 4"), "{ran:?}");
 }
 
