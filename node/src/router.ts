@@ -142,7 +142,7 @@ export class Router {
   /**
    * Starts a session, which routes and records one conversation.
    *
-   * @param name For finding it in exports, or forgetting it. It is a new session even if the name is not.
+   * @param name For forgetting it, and stored as a hash. It is a new session even if the name is not.
    */
   session(name?: string): Session {
     const inner = now(() => this.#inner.session(name == null ? undefined : text(name, "name")));

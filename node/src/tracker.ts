@@ -34,7 +34,7 @@ export interface Filter {
   minCount?: number;
 }
 
-/** Name exactly one of the first four. */
+/** Name exactly one of the first four. If the store syncs, the next sync removes the same on every host. */
 export interface ForgetOptions {
   /** Every session of this name. */
   session?: string;
@@ -46,8 +46,6 @@ export interface ForgetOptions {
   olderThanMs?: number;
   /** Only count. */
   dryRun?: boolean;
-  /** Have the next `toolcue sync` remove the same from the database and from every other host. */
-  fleet?: boolean;
 }
 
 /** The folder that history is kept in, or a tracker. */
@@ -61,7 +59,7 @@ const TRACKER = {
   halfLifeMs: duration,
 };
 const FILTER = { since: time, until: time, tools: names, minCount: count };
-const FORGET = { session: text, tool: text, before: time, olderThanMs: duration, dryRun: flag, fleet: flag };
+const FORGET = { session: text, tool: text, before: time, olderThanMs: duration, dryRun: flag };
 
 /**
  * Records tool calls and tells which tool follows which. Threads and processes may share a folder, with Python

@@ -7,7 +7,7 @@ import { adapterSuite } from "./adapter-suite.js";
 import { realModel, rig, scriptedModel, tools, VERSION } from "./ai-rig.js";
 import { call, provider } from "./provider.js";
 import { type Call, newOutcome, RARE } from "./rig.js";
-import { stored, storedTurns } from "./support.js";
+import { pseudonym, stored, storedTurns } from "./support.js";
 import { wireSuite } from "./wire-suite.js";
 
 const prompt = "search my emails";
@@ -84,7 +84,7 @@ describe(`AI SDK ${VERSION}`, () => {
     });
     await agent.generate({ prompt, options: { allow: "send_email", conversation: "chat-7" } });
     assert.deepEqual(outcome.shown[0], ["search_tools", "call_tool", "send_email"]);
-    assert.equal(stored(toolcue.router.tracker)[0]!.session, "chat-7");
+    assert.equal(stored(toolcue.router.tracker)[0]!.session, pseudonym("chat-7"));
   });
 
   for (const name of ["claude-sonnet-5-5", "claude-sonnet-5"]) {

@@ -20,7 +20,7 @@ import { adapterSuite } from "./adapter-suite.js";
 import { agentRig, graphRig, scripted, ScriptedModel, tools } from "./langchain-rig.js";
 import { call, provider } from "./provider.js";
 import { BROKEN, RARE } from "./rig.js";
-import { stored, storedTurns } from "./support.js";
+import { pseudonym, stored, storedTurns } from "./support.js";
 import { wireSuite } from "./wire-suite.js";
 
 const model = new ScriptedModel();
@@ -120,7 +120,7 @@ describe("createAgent", () => {
     const [session] = stored(middleware.router.tracker);
     assert.deepEqual(
       [session!.session, session!.turns.map((turn) => turn.query)],
-      ["t", ["search my emails"]],
+      [pseudonym("t"), ["search my emails"]],
     );
   });
 

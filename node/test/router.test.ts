@@ -6,7 +6,7 @@ import { test } from "node:test";
 import { pathToFileURL } from "node:url";
 import { Worker } from "node:worker_threads";
 import { Catalog, Router, type Limits } from "toolcue";
-import { manyTools, newFolder, stored, storedTurns, TOOLS, TRAIN, warningsOf } from "./support.js";
+import { manyTools, newFolder, pseudonym, stored, storedTurns, TOOLS, TRAIN, warningsOf } from "./support.js";
 
 const router = new Router(TOOLS, { coOccurrenceWeight: "auto" });
 router.tracker.learnLogs(TRAIN);
@@ -133,7 +133,7 @@ test("a working set stays, takes in a find, and goes on after a restart", () => 
   assert.ok(session.search("polish the island rotor", limits).includes(RARE));
   const second = session.route(limits);
   assert.ok(second.added.some((hit) => hit.name === RARE));
-  const [turn] = stored(large.tracker).find((each) => each.session === "ticket")!.turns;
+  const [turn] = stored(large.tracker).find((each) => each.session === pseudonym("ticket"))!.turns;
   assert.deepEqual([turn!.calls, turn!.failed, turn!.steps], [["search_emails", "read_email"], [1], [0, 0]]);
 
   const resumed = large.session();

@@ -1,6 +1,7 @@
 // What several test files use.
 
 import { execFileSync } from "node:child_process";
+import { createHash } from "node:crypto";
 import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -31,6 +32,11 @@ export function jsonLines<T>(text: string): T[] {
 
 export function readSessions(file: string): SessionLine[] {
   return jsonLines(readFileSync(file, "utf8"));
+}
+
+/** What a store keeps of a session's name. */
+export function pseudonym(name: string): string {
+  return `name-${createHash("sha256").update(name).digest("hex").slice(0, 32)}`;
 }
 
 export function stored(tracker: CoOccurrenceTracker): SessionLine[] {

@@ -99,7 +99,7 @@ class Router:
     def session(self, name: str | None = None) -> Session:
         """Start a session, which routes and records one conversation.
 
-        `name` is for finding it in exports, or forgetting it. It is a new session even if the name is not.
+        `name` is for forgetting it, and is stored as a hash. It is a new session even if the name is not.
         """
         return Session(self._inner.session(name), name)
 

@@ -186,9 +186,10 @@ class CoOccurrenceTracker:
         before: datetime | None = None,
         older_than: Seconds | None = None,
         dry_run: bool = False,
-        fleet: bool = False,
     ) -> dict[str, int]:
         """Remove history for good, and count what went. Name exactly one of the first four arguments.
+
+        If the store syncs, the next sync removes the same from the database and from every other host.
 
         Args:
             session: Every session of this name.
@@ -196,10 +197,9 @@ class CoOccurrenceTracker:
             before: Everything from before this time.
             older_than: Everything older than this.
             dry_run: Only count.
-            fleet: Have the next sync remove the same from the database and from every other host.
         """
         age = None if older_than is None else seconds(older_than)
-        return self._inner.forget((session, tool, timestamp(before), age), dry_run, fleet)
+        return self._inner.forget((session, tool, timestamp(before), age), dry_run)
 
     def __repr__(self) -> str:
         return f"CoOccurrenceTracker({'' if self.path is None else repr(str(self.path))})"

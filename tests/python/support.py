@@ -1,5 +1,6 @@
 """What several test files use."""
 
+import hashlib
 import json
 import os
 import subprocess
@@ -31,6 +32,11 @@ def python(*arguments, cwd=None, env=None, check=True):
 
 def script(source, **options):
     return python("-c", textwrap.dedent(source), **options)
+
+
+def pseudonym(name):
+    """What a store keeps of a session's name."""
+    return "name-" + hashlib.sha256(name.encode()).hexdigest()[:32]
 
 
 def stored(tracker):

@@ -14,7 +14,7 @@ from pydantic_ai import UserError
 
 import toolcue
 from rigs import RIGS, PydanticAI
-from support import stored, stored_turns
+from support import pseudonym, stored, stored_turns
 
 pytestmark = pytest.mark.parametrize("make", RIGS)
 
@@ -81,7 +81,7 @@ def test_concurrent_conversations_stay_apart(make, names):
     assert rig.tracker.export() == {"search_emails": {"read_email": 1}, "weigh_pallet": {"move_pallet": 1}}
     if names[0]:
         firsts = {session["session"]: session["turns"][0]["calls"][0] for session in stored(rig.tracker)}
-        assert firsts == {"ann": "search_emails", "bob": "weigh_pallet"}
+        assert firsts == {pseudonym("ann"): "search_emails", pseudonym("bob"): "weigh_pallet"}
 
 
 def test_a_conversation_goes_on_across_runs(make):

@@ -105,6 +105,28 @@ def test_a_fork_waits_for_a_thread_that_is_inside():
     assert script(source).stdout == "['left'] {'turns': []}\n"
 
 
+def test_a_child_that_is_forked_while_a_fit_saves_stores_its_calls(tmp_path):
+    source = f"""
+        import fcntl, os, time, toolcue
+        store = {str(tmp_path)!r}
+        router = toolcue.Router([{{"name": "ping"}}, {{"name": "pong"}}], store=store, co_occurrence_weight="auto")
+        turns = [{{"query": "ping it", "calls": ["ping", "pong"]}}]
+        router.tracker.learn([{{"session": str(number), "turns": turns}} for number in range(20)])
+        # The fit is over in moments, and then waits a tenth of a second for the store.
+        with open(store + "/lock") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            router.route("ping it")
+            time.sleep(0.06)
+            child = os.fork()
+            if child == 0:
+                router.session().record("ping")
+                os._exit(0)
+            fcntl.flock(lock, fcntl.LOCK_UN)
+        print(os.waitpid(child, 0)[1], router.tracker.stats()["calls"])
+    """
+    assert script(source).stdout == "0 41\n"
+
+
 def test_a_multiprocessing_pool_evaluates_after_the_parent_did():
     source = f"""
         import multiprocessing, toolcue

@@ -25,7 +25,7 @@ from mcp import types
 from openai import AsyncOpenAI
 
 from rigs import NO_PARAMETERS, OpenAIAgents, Run, scripted_model
-from support import stored, stored_turns
+from support import pseudonym, stored, stored_turns
 
 ASK = "weigh the pallet"
 
@@ -139,7 +139,7 @@ def test_an_agent_used_as_a_tool_has_its_own_conversation():
     outer = Run([[("delegate", {"input": "find the order"})], ["weigh_pallet"]])
     rig.adapter.run_sync(agent_with(rig, outer, helper), ASK, session=SQLiteSession("ann"))
     calls = {session.get("session"): session["turns"][0]["calls"] for session in stored(rig.tracker)}
-    assert calls == {"ann": ["delegate", "weigh_pallet"], None: ["search_emails"]}
+    assert calls == {pseudonym("ann"): ["delegate", "weigh_pallet"], None: ["search_emails"]}
 
 
 def test_the_users_error_formatter_still_speaks():

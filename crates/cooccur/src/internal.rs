@@ -6,17 +6,22 @@ use std::sync::Arc;
 
 pub use crate::history::History;
 pub use crate::history::tally::Tally;
+use crate::log::by_request::{BY_REQUEST_PREFIX, RequestEntry, request_id};
 use crate::log::memory::Memory;
 pub use crate::log::record::BilledCall;
 use crate::log::side::CACHE_SUFFIX;
+use crate::model::codec;
 pub use crate::model::context::{CONTEXT_BYTES, SYSTEM_PROMPT_BYTES, head, tail};
 pub use crate::model::episode::{EPISODE_STEPS, Episode, NameId, PastCall, PastTurn};
 pub use crate::model::time::system_time;
+use crate::privacy::pseudonym::pseudonym;
 pub use crate::tracker::bills::{Bill, Bills, record_usage};
 pub use crate::tracker::live::{LiveFigures, ShownList, misses, record_list};
 use crate::tracker::options::Options;
 pub use crate::tracker::sync::{Event, Exchange, Outgoing, PeerPosition, Received};
 use crate::{Call, CoOccurrenceTracker, Recorder, StoreError};
+
+const DERIVED_PREFIX: &str = "derived-";
 
 /// Picks up all that has been written, by this process or another. Costs one `stat` when nothing
 /// has, and never fails. Do not call it while holding [`history`].
@@ -62,6 +67,16 @@ pub fn identity(tracker: &CoOccurrenceTracker) -> usize {
     Arc::as_ptr(&tracker.shared).addr()
 }
 
+/// Whether the store has ever synced.
+pub fn has_synced(tracker: &CoOccurrenceTracker) -> bool {
+    (tracker.shared.log.cursor_files()).is_ok_and(|files| !files.is_empty())
+}
+
+/// What a store keeps of a session's name.
+pub fn stored_session_name(name: &str) -> Cow<'_, str> {
+    pseudonym(name)
+}
+
 /// What the tracker would store of this request.
 pub fn stored_request<'a>(tracker: &CoOccurrenceTracker, request: &'a str) -> Cow<'a, str> {
     tracker.shared.options.requests.apply(request)
@@ -69,28 +84,67 @@ pub fn stored_request<'a>(tracker: &CoOccurrenceTracker, request: &'a str) -> Co
 
 /// What [`write_cache`] saved under this name, if it is still there and whole.
 pub fn read_cache(tracker: &CoOccurrenceTracker, name: &str) -> Option<Vec<u8>> {
-    tracker.shared.log.read_side(&cache_file(tracker, name)?)
+    tracker
+        .shared
+        .log
+        .read_side(&cache_file(tracker, DERIVED_PREFIX, name)?)
 }
 
 /// Saves a small disposable file in the store's folder, where that is possible. `epoch` is that of the history
 /// which it was derived from, since a `forget` after that must not be undone. Do not call it while holding
 /// [`history`].
 pub fn write_cache(tracker: &CoOccurrenceTracker, epoch: u64, name: &str, content: &[u8]) {
+    if let Some(file) = cache_file(tracker, DERIVED_PREFIX, name) {
+        save(tracker, epoch, &file, content);
+    }
+}
+
+/// What [`write_by_request`] saved under this name, for the requests that have not been forgotten since.
+pub fn read_by_request(tracker: &CoOccurrenceTracker, name: &str) -> Vec<Vec<u8>> {
+    let file = cache_file(tracker, BY_REQUEST_PREFIX, name);
+    let entries: Option<Vec<RequestEntry>> = file.and_then(|file| tracker.shared.log.decode_side(&file));
+    entries
+        .into_iter()
+        .flatten()
+        .map(|(_, content)| content)
+        .collect()
+}
+
+/// Like [`write_cache`], for what was derived from each of these stored requests alone. A `forget` removes only
+/// the entries of the requests that it removes.
+pub fn write_by_request<'a>(
+    tracker: &CoOccurrenceTracker,
+    epoch: u64,
+    name: &str,
+    entries: impl Iterator<Item = (&'a str, Vec<u8>)>,
+) {
+    let Some(file) = cache_file(tracker, BY_REQUEST_PREFIX, name) else {
+        return;
+    };
+    let entries = entries.map(|(request, content)| (request_id(request), content));
+    let mut bytes = Vec::new();
+    codec::encode(&Vec::from_iter(entries), &mut bytes);
+    if tracker.shared.log.read_side(&file).as_ref() != Some(&bytes) {
+        save(tracker, epoch, &file, &bytes);
+    }
+}
+
+fn save(tracker: &CoOccurrenceTracker, epoch: u64, file: &str, content: &[u8]) {
     // The mark is read before the epoch, so that a concurrent `forget` either changes the epoch or outdates the
     // mark.
     let mark = tracker.shared.tailer.lock().mark();
     if history(tracker).epoch() != epoch {
         return;
     }
-    if let (Some(file), Some(mark)) = (cache_file(tracker, name), mark) {
+    if let Some(mark) = mark {
         // A failed write is harmless, because a missing cache is computed again.
-        let _ = tracker.shared.log.write_cache(&file, content, &mark);
+        let _ = tracker.shared.log.write_cache(file, content, &mark);
     }
 }
 
-fn cache_file(tracker: &CoOccurrenceTracker, name: &str) -> Option<String> {
+fn cache_file(tracker: &CoOccurrenceTracker, prefix: &str, name: &str) -> Option<String> {
     let name = name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "-");
-    tracker.path().map(|_| format!("derived-{name}{CACHE_SUFFIX}"))
+    tracker.path().map(|_| format!("{prefix}{name}{CACHE_SUFFIX}"))
 }
 
 /// Opens these bytes as a log in memory and reads all of it, for fuzzing.

@@ -40,7 +40,6 @@ pub struct ForgetOptions {
     pub before: Option<f64>,
     pub older_than: Option<f64>,
     pub dry_run: Option<bool>,
-    pub fleet: Option<bool>,
 }
 
 #[napi]
@@ -184,7 +183,7 @@ impl Tracker {
                 }
             };
             let what = what.dry_run(options.dry_run.unwrap_or_default());
-            Ok(tracker.forget(&what.fleet(options.fleet.unwrap_or_default()))?)
+            Ok(tracker.forget(&what)?)
         })
     }
 }

@@ -27,7 +27,7 @@ pub struct Synced {
     pub pushed: u64,
     /// Events that were new to the store.
     pub pulled: u64,
-    /// Events that left the store because another host forgot them fleet-wide.
+    /// Events that left the store, or were kept out of it, because a host has forgotten them.
     pub erased: u64,
     /// Rows that were passed over because they hold no valid record.
     pub unreadable: u64,

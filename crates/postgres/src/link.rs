@@ -57,7 +57,12 @@ impl Link {
             exchange.start_over()?;
         }
         head = head.max(push(&scope, exchange, synced)?);
+        let erased = synced.erased;
         pull(&scope, exchange, head, synced)?;
+        // What the pull has forgotten of this host's own events must leave the database now.
+        if synced.erased > erased {
+            push(&scope, exchange, synced)?;
+        }
         self.scope = Some(scope);
         Ok(())
     }

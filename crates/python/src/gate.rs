@@ -118,6 +118,8 @@ pub(crate) fn call_back<T>(call: impl FnOnce(Python<'_>) -> T) -> Option<T> {
 
 #[pyfunction]
 pub(crate) fn before_fork(py: Python<'_>) {
+    // The fits stop first, because one may have to pass the gate to reach a place where it can.
+    py.detach(toolcue::internal::before_fork);
     FORKS_WAITING.fetch_add(1, SeqCst);
     // A callback that forks cannot wait: the others may be waiting for it.
     if DEPTH.replace(DEPTH.get() + 1) == 0 {
@@ -131,6 +133,7 @@ pub(crate) fn after_fork_in_parent() {
     if DEPTH.get() > 0 {
         DEPTH.set(DEPTH.get() - 1);
         FORKS_WAITING.fetch_sub(1, SeqCst);
+        toolcue::internal::after_fork_in_parent();
     }
 }
 
@@ -139,6 +142,7 @@ pub(crate) fn after_fork_in_child() {
     DEPTH.set(DEPTH.get().saturating_sub(1));
     THREADS_INSIDE.store(usize::from(COUNTED.get()), SeqCst);
     FORKS_WAITING.store(0, SeqCst);
+    toolcue::internal::after_fork_in_child();
     // Dropping the pool would signal threads that this process does not have.
     std::mem::forget(POOL.try_lock().map(|mut pool| pool.take()));
 }

@@ -115,7 +115,6 @@ impl Tracker {
         py: Python<'py>,
         what: (Option<Text>, Option<Text>, Option<f64>, Option<f64>),
         dry_run: bool,
-        fleet: bool,
     ) -> PyResult<Bound<'py, PyAny>> {
         let gone = inside(py, || {
             let what = match what {
@@ -129,7 +128,7 @@ impl Tracker {
                     ));
                 }
             };
-            Ok(self.0.forget(&what.dry_run(dry_run).fleet(fleet))?)
+            Ok(self.0.forget(&what.dry_run(dry_run))?)
         })?;
         plain(py, &gone)
     }

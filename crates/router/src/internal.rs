@@ -1,9 +1,10 @@
 //! Shared with the other toolcue crates. Not part of the stable interface.
 
 pub use crate::session::own_tools::SEARCH_ADVICE;
-pub use toolcue_cooccur::internal::{Bill, Bills, LiveFigures};
+pub use toolcue_cooccur::internal::{Bill, Bills, LiveFigures, has_synced};
 
 use crate::engine::Route;
+pub use crate::fork::{after_fork_in_child, after_fork_in_parent, before_fork};
 use crate::limits::{Budget, Size};
 pub use crate::limits::{BudgetSpec, LimitSpec};
 use crate::session::session_number;

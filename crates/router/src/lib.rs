@@ -34,6 +34,7 @@ mod adapter;
 mod embeddings;
 mod engine;
 mod error;
+mod fork;
 mod limits;
 mod model;
 #[cfg(feature = "pretrain")]

@@ -4,6 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::bail;
 use serde_json::{Value, json};
+use toolcue::internal::has_synced;
 use toolcue::{CoOccurrenceTracker, Forget, Forgotten};
 
 use crate::options::{duration, open_store};
@@ -39,7 +40,7 @@ enum Action {
     },
     /// Check every byte against its checksum. Exits with 1 if any is damaged
     Verify(Common),
-    /// Remove history for good. Learning or syncing it again does not bring it back
+    /// Remove history for good, and with the next sync from the database and the other hosts too
     Forget {
         #[command(flatten)]
         common: Common,
@@ -51,9 +52,9 @@ enum Action {
         #[arg(long)]
         dry_run: bool,
 
-        /// Have the next sync remove the same events from the database and the other hosts
-        #[arg(long)]
-        fleet: bool,
+        /// Every forget reaches the fleet. Scripts for version 0.1 still pass this
+        #[arg(long = "fleet", hide = true)]
+        _fleet: bool,
     },
     /// Give a tool's history to its new name
     Rename {
@@ -108,8 +109,8 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
             common,
             target,
             dry_run,
-            fleet,
-        } => forget(&common, target, dry_run, fleet),
+            ..
+        } => forget(&common, target, dry_run),
         Action::Rename { common, old, new } => {
             let calls = common.open()?.rename(&old, &new)?;
             common.report(
@@ -203,7 +204,7 @@ fn verify(common: &Common) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn forget(common: &Common, target: Target, dry_run: bool, fleet: bool) -> anyhow::Result<()> {
+fn forget(common: &Common, target: Target, dry_run: bool) -> anyhow::Result<()> {
     let what = match target {
         Target {
             session: Some(session),
@@ -212,7 +213,8 @@ fn forget(common: &Common, target: Target, dry_run: bool, fleet: bool) -> anyhow
         Target { tool: Some(tool), .. } => Forget::tool(tool),
         Target { older_than, .. } => Forget::older_than(older_than.unwrap_or(Duration::MAX)),
     };
-    let gone = common.open()?.forget(&what.dry_run(dry_run).fleet(fleet))?;
+    let tracker = common.open()?;
+    let gone = tracker.forget(&what.dry_run(dry_run))?;
     let Forgotten {
         sessions,
         turns,
@@ -229,9 +231,10 @@ fn forget(common: &Common, target: Target, dry_run: bool, fleet: bool) -> anyhow
         ));
     }
     if turns + calls + pairs == 0 {
-        note("Nothing in the store matches. `toolcue export --format sessions` shows its names and times.");
-    } else if fleet && !dry_run {
-        note("Run `toolcue sync` to pass this on.");
+        note("Nothing in the store matches. `toolcue export --format sessions` shows its keys and times.");
+    }
+    if !dry_run && has_synced(&tracker) {
+        note("The next `toolcue sync` removes the same from the database and the other hosts.");
     }
     let fields = json!({
         "dry_run": dry_run,

@@ -121,7 +121,7 @@ fn rename_moves_a_history_and_refuses_an_unknown_tool() {
 }
 
 #[test]
-fn sync_shares_history_and_a_fleet_wide_forget() {
+fn sync_shares_history_and_a_forget() {
     let (host, server) = (host(), Server::new());
     let sync = |store: &str| host.ok(&format!("sync --store {store} {}", server.url())).out;
     assert_eq!(sync("one"), "Pushed 7 events, pulled 0 and erased 0.\n");
@@ -141,7 +141,11 @@ fn sync_shares_history_and_a_fleet_wide_forget() {
         0
     );
 
-    host.ok("store forget --store two --session old --fleet");
+    assert!(
+        host.ok("store forget --store two --session old")
+            .err
+            .contains("toolcue sync")
+    );
     sync("two");
     assert!(sync("one").ends_with("erased 3.\n"));
     assert_eq!(host.counts("one"), json!({"c": {"d": 1}}));
@@ -202,7 +206,7 @@ fn a_batch_refuses_a_key_that_it_would_ignore() {
     ] {
         let ran = batch(line);
         assert!(
-            ran.code == 1 && ran.out.is_empty() && ran.err.contains(key),
+            ran.code == 1 && ran.out.starts_with(r#"{"error":"#) && ran.err.contains(key),
             "{ran:?}"
         );
     }

@@ -25,6 +25,15 @@ pub(crate) struct SyncCursor {
     pub(crate) received: Option<(i64, Id)>,
 }
 
+impl Log {
+    /// The names of the cursors' files: one for each peer that the store has synced with.
+    pub(crate) fn cursor_files(&self) -> Result<Vec<String>, StoreError> {
+        let mut names = self.disk.list().map_err(self.failure("read", ""))?;
+        names.retain(|name| name.ends_with(CURSOR_SUFFIX));
+        Ok(names)
+    }
+}
+
 impl SyncCursor {
     pub(crate) fn start(view: &View) -> Result<Self, StoreError> {
         Ok(Self {

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::disk::DiskFile;
+use super::cutoffs::Cutoffs;
+use super::disk::{DiskFile, Stat};
 use super::view::View;
 use crate::model::ids::FreshIds;
 
@@ -21,6 +22,8 @@ pub(super) struct Handles {
     pub(super) log: Option<View>,
     /// When the log's path was last seen to lead to that file.
     pub(super) path_checked: Option<Instant>,
+    /// With the look of their file when they were read.
+    pub(super) cutoffs: (Option<Stat>, Arc<Cutoffs>),
 }
 
 impl Handles {

@@ -2,7 +2,9 @@
 //!
 //! It has nothing to do with diagnostics, nor with the agent logs that `toolcue-traces` reads.
 
+pub(crate) mod by_request;
 pub(crate) mod cursor;
+pub(crate) mod cutoffs;
 pub(crate) mod disk;
 pub(crate) mod folder;
 pub(crate) mod frame;

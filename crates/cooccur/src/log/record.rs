@@ -1,13 +1,15 @@
 //! The kinds of record. Their fields are the file format: add kinds, never fields.
 
+use super::cutoffs::Cutoff;
 use super::frame::{self, MAX_PAYLOAD};
 use crate::model::codec::{self, BorrowDecode, Decode, Encode};
-use crate::model::ids::{Id, Key, derived_id};
+use crate::model::ids::{Id, Key, derived_id, fresh_id};
 use crate::model::time::Micros;
 use crate::model::transcript::Placement;
+use crate::privacy::pseudonym::pseudonym;
 
 /// Keeps a tombstone well inside a frame.
-pub(crate) const IDS_PER_TOMBSTONE: usize = 4096;
+const IDS_PER_TOMBSTONE: usize = 4096;
 
 #[derive(Debug, Clone, Copy, PartialEq, Encode, BorrowDecode)]
 pub(crate) struct TurnRecord<'a> {
@@ -15,7 +17,7 @@ pub(crate) struct TurnRecord<'a> {
     pub(crate) at: Micros,
     pub(crate) session: Key,
     pub(crate) turn: u32,
-    /// Only a session's first turn carries its name.
+    /// Only a session's first turn carries its name. It is written as a pseudonym, but version 0.1 wrote it as given.
     pub(crate) name: Option<&'a str>,
     pub(crate) request: &'a str,
 }
@@ -64,6 +66,7 @@ pub(crate) struct Amendment {
 pub(crate) struct Tombstone {
     pub(crate) id: Id,
     pub(crate) at: Micros,
+    /// Whether a sync passes it on.
     pub(crate) fleet: bool,
     pub(crate) events: Vec<Id>,
 }
@@ -135,6 +138,7 @@ pub(crate) enum Record<'a> {
     Rename(RenameRecord<'a>),
     List(ListRecord),
     Usage(UsageRecord),
+    Cutoff(Cutoff),
     /// From a later release. Every kind starts with its id, so it can be kept and passed on.
     Unknown(Id),
 }
@@ -156,6 +160,7 @@ impl<'a> Record<'a> {
             6 => fields(bytes).map(Self::Rename),
             7 => fields(bytes).map(Self::List),
             8 => fields(bytes).map(Self::Usage),
+            9 => fields(bytes).map(Self::Cutoff),
             _ => bytes.first_chunk().copied().map(Self::Unknown),
         }
     }
@@ -169,7 +174,11 @@ impl<'a> Record<'a> {
             });
         }
         match self {
-            Self::Turn(turn) => framed(1, turn, out),
+            Self::Turn(turn) => {
+                let name = turn.name.map(pseudonym);
+                let name = name.as_deref();
+                framed(1, &TurnRecord { name, ..*turn }, out);
+            }
             Self::Call(call) => framed(2, call, out),
             Self::Pair(pair) => framed(3, pair, out),
             Self::Amendment(amendment) => framed(4, amendment, out),
@@ -177,6 +186,7 @@ impl<'a> Record<'a> {
             Self::Rename(rename) => framed(6, rename, out),
             Self::List(list) => framed(7, list, out),
             Self::Usage(usage) => framed(8, usage, out),
+            Self::Cutoff(cutoff) => framed(9, cutoff, out),
             Self::Unknown(id) => framed(u8::MAX, id, out),
         }
     }
@@ -191,6 +201,7 @@ impl<'a> Record<'a> {
             | Self::Rename(RenameRecord { id, .. })
             | Self::List(ListRecord { id, .. })
             | Self::Usage(UsageRecord { id, .. })
+            | Self::Cutoff(Cutoff { id, .. })
             | Self::Unknown(id) => *id,
         }
     }
@@ -201,6 +212,18 @@ impl<'a> Record<'a> {
             Self::Turn(TurnRecord { session, .. })
             | Self::Call(CallRecord { session, .. })
             | Self::Amendment(Amendment { session, .. }) => Some(*session),
+            _ => None,
+        }
+    }
+
+    /// Of any record that tells of a session, its lists and usages included.
+    pub(crate) fn session_and_time(&self) -> Option<(Key, Micros)> {
+        match *self {
+            Self::Turn(TurnRecord { session, at, .. })
+            | Self::Call(CallRecord { session, at, .. })
+            | Self::Amendment(Amendment { session, at, .. })
+            | Self::List(ListRecord { session, at, .. })
+            | Self::Usage(UsageRecord { session, at, .. }) => Some((session, at)),
             _ => None,
         }
     }
@@ -231,13 +254,26 @@ impl Amendment {
 }
 
 impl Tombstone {
+    /// Appends as many tombstones as these events need.
+    pub(crate) fn encode_all(events: &[Id], at: Micros, out: &mut Vec<u8>) {
+        for events in events.chunks(IDS_PER_TOMBSTONE) {
+            Record::Tombstone(Self {
+                id: fresh_id(),
+                at,
+                fleet: true,
+                events: events.to_vec(),
+            })
+            .encode(out);
+        }
+    }
+
     /// Stands for the name of a session whose first turn is gone, so that the rest can be found by it.
     ///
     /// It lists no event. Its id is a hash of the name with the key, and so says nothing of the name
     /// to someone who has no other event of that session.
     pub(crate) fn of_name(name: &str, session: Key, at: Micros, fleet: bool) -> Self {
         Self {
-            id: Self::id_of_name(name, session),
+            id: Self::id_of_name(&pseudonym(name), session),
             at,
             fleet,
             events: Vec::new(),

@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::error::StoreError;
+use crate::log::by_request::HeldCaches;
 use crate::log::cursor::{CURSOR_SUFFIX, SyncCursor};
 use crate::log::disk::{Access, DiskFile, LOG};
 use crate::log::frame::Header;
-use crate::log::record::{IDS_PER_TOMBSTONE, Record, Tombstone};
+use crate::log::record::{Record, Tombstone};
 use crate::log::side::{CACHE_SUFFIX, SCRATCH};
 use crate::log::writer::Writer;
-use crate::model::ids::{Id, fresh_id, key_of};
+use crate::model::ids::{fresh_id, key_of};
 use crate::model::time::Micros;
 
 /// Holds the lock throughout. Dropping it unfinished leaves the log as it was.
@@ -21,6 +22,7 @@ pub(crate) struct Rewrite<'a> {
     pending: Vec<u8>,
     written: u64,
     cursors: Vec<(String, SyncCursor)>,
+    caches: HeldCaches,
     /// Maps each offset that a sync cursor holds to its offset in the copy.
     moved: BTreeMap<u64, u64>,
 }
@@ -28,11 +30,12 @@ pub(crate) struct Rewrite<'a> {
 impl<'a> Rewrite<'a> {
     pub(crate) fn start(writer: Writer<'a>) -> Result<Self, StoreError> {
         let log = writer.lock.log;
-        let mut cursors = Vec::new();
+        let (mut cursors, mut caches) = (Vec::new(), HeldCaches::default());
         // Caches go first. No one can write another before the old log is gone, so no crash leaves
         // a snapshot that holds what the log no longer does.
         for name in log.disk.list().map_err(log.failure("read", ""))? {
             if name.ends_with(CACHE_SUFFIX) || name == SCRATCH {
+                caches.hold(&writer.lock, &name);
                 writer.lock.remove(&name)?;
             } else if name.ends_with(CURSOR_SUFFIX)
                 && let Some(cursor) = SyncCursor::read(log, &name, writer.view())?
@@ -54,17 +57,18 @@ impl<'a> Rewrite<'a> {
             pending,
             written: 0,
             cursors,
+            caches,
             moved: BTreeMap::new(),
         })
     }
 
     /// Copies every sound record that is not taken, and returns how many damaged bytes were left out.
     ///
-    /// With a time and a fleet flag, what is taken gets tombstones.
+    /// With a time, what is taken gets tombstones.
     pub(crate) fn copy_except(
         &mut self,
         mut takes: impl FnMut(&Record<'_>) -> bool,
-        tombstones: Option<(Micros, bool)>,
+        tombstones: Option<Micros>,
     ) -> Result<u64, StoreError> {
         let view = self.writer.view().clone();
         let mut wanted: Vec<u64> = self
@@ -83,7 +87,12 @@ impl<'a> Rewrite<'a> {
                 }
                 match frame.record() {
                     Ok(record) if takes(&record) => taken.push(record.id()),
-                    Ok(_) => self.pending.extend_from_slice(frame.bytes),
+                    Ok(record) => {
+                        if let Record::Turn(turn) = record {
+                            self.caches.keep(turn.request);
+                        }
+                        self.pending.extend_from_slice(frame.bytes);
+                    }
                     Err(damage) => damaged_bytes += damage.length,
                 }
             }
@@ -92,24 +101,10 @@ impl<'a> Rewrite<'a> {
         let end = self.len();
         self.moved.extend(wanted.map(|offset| (offset, end)));
         // The tombstones are written after every cursor's position, so that the next sync sends them.
-        if let Some((at, fleet)) = tombstones {
-            self.write_tombstones(&taken, at, fleet)?;
+        if let Some(at) = tombstones {
+            Tombstone::encode_all(&taken, at, &mut self.pending);
         }
         Ok(damaged_bytes + scanner.damage.iter().map(|damage| damage.length).sum::<u64>())
-    }
-
-    fn write_tombstones(&mut self, taken: &[Id], at: Micros, fleet: bool) -> Result<(), StoreError> {
-        for events in taken.chunks(IDS_PER_TOMBSTONE) {
-            Record::Tombstone(Tombstone {
-                id: fresh_id(),
-                at,
-                fleet,
-                events: events.to_vec(),
-            })
-            .encode(&mut self.pending);
-            self.flush()?;
-        }
-        Ok(())
     }
 
     /// Adds these frames, and puts the copy in the log's place.
@@ -131,6 +126,7 @@ impl<'a> Rewrite<'a> {
                 let _ = moved.and_then(|cursor| cursor.write(&self.writer.lock, name));
             }
         }
+        std::mem::take(&mut self.caches).put_back(&self.writer.lock);
         Ok(())
     }
 

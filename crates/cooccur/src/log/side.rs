@@ -1,4 +1,4 @@
-//! Small files beside the log. Each has a checksum, and losing one costs only time.
+//! Small files beside the log. Each has a checksum, and no history is lost with one.
 
 use std::time::Duration;
 
@@ -7,6 +7,7 @@ use super::disk::{Access, if_present};
 use super::view::Mark;
 use super::writer::Lock;
 use crate::error::StoreError;
+use crate::model::codec::{self, BorrowDecode};
 
 /// Ends the name of a file that is derived from the log, and that `forget` must remove.
 pub(crate) const CACHE_SUFFIX: &str = ".cache";
@@ -32,6 +33,10 @@ impl Log {
         );
         bytes.truncate(len);
         intact.then_some(bytes)
+    }
+
+    pub(crate) fn decode_side<T: for<'a> BorrowDecode<'a, ()>>(&self, name: &str) -> Option<T> {
+        codec::decode::<T, MAX_LEN>(&self.read_side(name)?)
     }
 
     /// Saves what was derived from the log up to `mark`, unless `forget` has replaced that log since.

@@ -21,7 +21,7 @@ const MAX_LOCK_PAUSE: Duration = Duration::from_millis(1);
 /// The right to change the store's files, until it is dropped.
 pub(crate) struct Lock<'a> {
     pub(crate) log: &'a Log,
-    handles: MutexGuard<'a, Handles>,
+    pub(super) handles: MutexGuard<'a, Handles>,
 }
 
 impl Log {

@@ -18,7 +18,7 @@ pub enum Entry {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Transcript {
-    /// The id that the session's source gave it.
+    /// The id that the session's source gave it. A store keeps, and gives back, only a hash of it.
     pub name: Option<String>,
     /// Where it was read, such as a file and line. Tells apart identical sessions that have no name.
     pub origin: Option<String>,

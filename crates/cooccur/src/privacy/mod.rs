@@ -3,6 +3,7 @@
 mod labelled;
 mod labels;
 mod patterns;
+pub(crate) mod pseudonym;
 mod redact;
 pub(crate) mod storage;
 mod tables;

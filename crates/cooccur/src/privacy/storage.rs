@@ -51,7 +51,7 @@ impl RequestStorage {
     }
 }
 
-/// A tool's or a session's name as it is stored.
+/// A tool's name as it is stored, and a session's as it is hashed.
 pub(crate) fn stored_name(name: &str) -> Cow<'_, str> {
     clean(name, MAX_NAME)
 }

@@ -1,16 +1,19 @@
 //! Removes chosen history for good.
 
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use hashbrown::HashSet;
+use hashbrown::{HashMap, HashSet};
 
 use crate::error::StoreError;
+use crate::log::cutoffs::{Cutoff, Cutoffs, Subject};
 use crate::log::record::{ListRecord, Record, Tombstone, UsageRecord};
 use crate::log::renames::Renames;
 use crate::log::rewrite::Rewrite;
 use crate::log::view::View;
 use crate::model::ids::{Id, Key, SessionKey};
 use crate::model::time::{Micros, micros, span};
+use crate::privacy::pseudonym::pseudonym;
 use crate::privacy::storage::stored_name;
 use crate::replay::tailer::SnapshotPolicy;
 use crate::tracker::CoOccurrenceTracker;
@@ -21,15 +24,16 @@ use crate::tracker::CoOccurrenceTracker;
 pub struct Forget {
     target: Target,
     dry_run: bool,
-    fleet: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-enum Target {
+pub(super) enum Target {
     Session(String),
     Tool(String),
     Before(SystemTime),
     OlderThan(Duration),
+    /// What other hosts have forgotten of their sessions.
+    Covered(Arc<Cutoffs>),
 }
 
 impl Forget {
@@ -37,7 +41,6 @@ impl Forget {
         Self {
             target,
             dry_run: false,
-            fleet: false,
         }
     }
 
@@ -66,12 +69,6 @@ impl Forget {
         self.dry_run = dry_run;
         self
     }
-
-    /// Has the next sync remove the same events from the database and from every other host.
-    pub fn fleet(mut self, fleet: bool) -> Self {
-        self.fleet = fleet;
-        self
-    }
 }
 
 /// What was removed, or would be.
@@ -92,7 +89,8 @@ pub struct Forgotten {
 
 impl CoOccurrenceTracker {
     /// Removes history from the log and from all that was derived from it. Learning or syncing the
-    /// same events again does not bring them back.
+    /// same events again does not bring them back, and a request that was waiting for its first call is
+    /// not stored. If the store syncs, the next sync removes the same from the database and the other hosts.
     ///
     /// The log is copied and then swapped, so a crash leaves either all of it or none of it done.
     /// Writers wait meanwhile, and routing goes on.
@@ -101,29 +99,54 @@ impl CoOccurrenceTracker {
     ///
     /// If the store cannot be read, or the copy cannot be written.
     pub fn forget(&self, what: &Forget) -> Result<Forgotten, StoreError> {
-        let (log, now) = (&self.shared.log, micros(self.now()));
-        let Some(view) = log.view()? else {
-            return Ok(Forgotten::default());
+        self.remove(&what.target, what.dry_run)
+    }
+
+    pub(super) fn remove(&self, target: &Target, dry_run: bool) -> Result<Forgotten, StoreError> {
+        let (log, view) = (&self.shared.log, self.shared.log.view()?);
+        let count = |view| Selection::new(target, micros(self.now()), view)?.count(view);
+        let preview = view.as_ref().map(count).transpose()?.unwrap_or_default();
+        let is_empty = preview == Forgotten::default();
+        // A session that is not stored yet may be under way, here or on another host.
+        let needs_cutoff = match target {
+            Target::Session(_) => true,
+            Target::Before(_) | Target::OlderThan(_) => view.is_some(),
+            Target::Tool(_) | Target::Covered(_) => false,
         };
-        let preview = Selection::new(&what.target, now, &view)?.count(&view)?;
-        if what.dry_run || preview == Forgotten::default() {
+        if dry_run || (is_empty && !needs_cutoff) {
             return Ok(preview);
         }
-        let writer = log.writer()?;
-        let mut selection = Selection::new(&what.target, now, writer.view())?;
-        let (mut rewrite, mut names) = (Rewrite::start(writer)?, Vec::new());
+        let mut writer = log.writer()?;
+        let now = micros(self.now());
+        let mut selection = Selection::new(target, now, writer.view())?;
+        let (cutoffs, mut frames) = (selection.cutoffs(now), Vec::new());
+        writer.lock.add_cutoffs(&cutoffs)?;
+        if selection.before.is_none() {
+            (cutoffs.iter()).for_each(|&cutoff| Record::Cutoff(cutoff).encode(&mut frames));
+        }
+        // Version 0.1 could forget here alone. Pulling everything again finds what that left in the database.
+        if selection.has_local_tombstones && selection.name.is_some() {
+            for name in log.cursor_files()? {
+                writer.lock.remove(&name)?;
+            }
+        }
+        if is_empty && selection.clone().count(writer.view())? == preview {
+            writer.append(&frames)?;
+            return Ok(preview);
+        }
+        let mut rewrite = Rewrite::start(writer)?;
         let takes = |record: &Record<'_>| {
             let is_taken = selection.takes(record);
             if is_taken
                 && let Record::Turn(turn) = record
                 && let Some(name) = turn.name
             {
-                Record::Tombstone(Tombstone::of_name(name, turn.session, now, what.fleet)).encode(&mut names);
+                Record::Tombstone(Tombstone::of_name(name, turn.session, now, true)).encode(&mut frames);
             }
             is_taken
         };
-        let damaged_bytes = rewrite.copy_except(takes, Some((now, what.fleet)))?;
-        rewrite.finish(&names)?;
+        let damaged_bytes = rewrite.copy_except(takes, Some(now))?;
+        rewrite.finish(&frames)?;
         self.catch_up(SnapshotPolicy::Eager)?;
         Ok(Forgotten {
             damaged_bytes,
@@ -133,12 +156,13 @@ impl CoOccurrenceTracker {
 }
 
 /// Picks the records to remove, as they come in the log, and tallies them.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Selection<'a> {
-    sessions: HashSet<Key>,
-    session_name: Option<&'a str>,
-    /// The ids of the tombstones that stand for names.
-    forgotten_names: HashSet<Id>,
+    /// Each with the time up to which it goes.
+    sessions: HashMap<Key, Micros>,
+    name: Option<&'a str>,
+    covered: Option<&'a Cutoffs>,
+    has_local_tombstones: bool,
     tool: Option<&'a str>,
     before: Option<Micros>,
     renames: Renames,
@@ -153,29 +177,59 @@ impl<'a> Selection<'a> {
         let mut this = Self::default();
         match target {
             Target::Session(text) => {
-                this.sessions.insert(SessionKey::from_text(text).0.to_be_bytes());
-                this.session_name = Some(text);
+                let key = SessionKey::from_text(text);
+                if key.to_string().eq_ignore_ascii_case(text) {
+                    this.sessions.insert(key.0.to_be_bytes(), Micros::MAX);
+                }
+                this.name = Some(text);
             }
             Target::Tool(tool) => this.tool = Some(tool),
             Target::Before(time) => this.before = Some(micros(*time)),
             Target::OlderThan(age) => this.before = Some(now.saturating_sub(span(*age))),
+            Target::Covered(cutoffs) => this.covered = Some(cutoffs),
         }
-        view.for_each(view.all(), |_, record| match record {
-            Record::Turn(turn) if turn.name.is_some() && turn.name == this.session_name => {
-                this.sessions.insert(turn.session);
+        // A store may have a name from version 0.1 as it was given, and the same name's pseudonym.
+        let hidden = this.name.map(pseudonym);
+        let names = Vec::from_iter(this.name.into_iter().chain(hidden.as_deref()));
+        let (mut keys, mut forgotten_names) = (HashSet::new(), HashSet::new());
+        view.for_each(view.all(), |_, record| {
+            if this.name.is_some() {
+                keys.extend(record.session_and_time().map(|(key, _)| key));
             }
-            Record::Tombstone(tombstone) if tombstone.events.is_empty() => {
-                this.forgotten_names.insert(tombstone.id);
+            (this.sessions).extend(this.covered.and_then(|cutoffs| cutoffs.of_named_session(&record)));
+            match record {
+                Record::Turn(turn) if turn.name.is_some_and(|name| names.contains(&name)) => {
+                    this.sessions.insert(turn.session, Micros::MAX);
+                }
+                Record::Tombstone(tombstone) if tombstone.events.is_empty() => {
+                    forgotten_names.insert(tombstone.id);
+                }
+                Record::Tombstone(tombstone) => this.has_local_tombstones |= !tombstone.fleet,
+                Record::Amendment(amendment) => {
+                    this.amended.insert(amendment.call);
+                }
+                Record::Rename(rename) => {
+                    this.renames.insert(&rename);
+                }
+                _ => {}
             }
-            Record::Amendment(amendment) => {
-                this.amended.insert(amendment.call);
-            }
-            Record::Rename(rename) => {
-                this.renames.insert(&rename);
-            }
-            _ => {}
         })?;
+        for key in keys {
+            let had_it = |name: &&str| forgotten_names.contains(&Tombstone::id_of_name(name, key));
+            if !forgotten_names.is_empty() && names.iter().any(had_it) {
+                this.sessions.insert(key, Micros::MAX);
+            }
+        }
         Ok(this)
+    }
+
+    /// What keeps out the chosen events that are not in the log yet.
+    fn cutoffs(&self, now: Micros) -> Vec<Cutoff> {
+        let sessions = (self.sessions.iter()).map(|(&key, &at)| (Subject::Session(key), at));
+        let name = self.name.map(|name| (Subject::Name(name), now));
+        let everything = self.before.map(|at| (Subject::Everything, at.saturating_sub(1)));
+        let all = sessions.chain(name).chain(everything);
+        all.map(|(subject, at)| subject.up_to(at.min(now))).collect()
     }
 
     fn count(mut self, view: &View) -> Result<Forgotten, StoreError> {
@@ -200,7 +254,7 @@ impl<'a> Selection<'a> {
             self.tool
                 .is_some_and(|tool| self.renames.names(name, at).any(|name| name == tool))
         };
-        let is_taken = record.session().is_some_and(|key| self.is_chosen_session(key))
+        let is_taken = (record.session_and_time()).is_some_and(|(key, at)| Some(at) <= self.end_of(key))
             || match record {
                 Record::Turn(turn) => is_old(turn.at),
                 Record::Call(call) => is_old(call.at) || is_tool(call.tool, call.at),
@@ -209,11 +263,8 @@ impl<'a> Selection<'a> {
                 }
                 Record::Amendment(amendment) => self.taken_amended.contains(&amendment.call),
                 Record::Rename(rename) => [rename.old, rename.new].map(Some).contains(&self.tool),
-                Record::List(ListRecord { at, session, .. })
-                | Record::Usage(UsageRecord { at, session, .. }) => {
-                    is_old(*at) || self.is_chosen_session(*session)
-                }
-                Record::Tombstone(_) | Record::Unknown(_) => false,
+                Record::List(ListRecord { at, .. }) | Record::Usage(UsageRecord { at, .. }) => is_old(*at),
+                Record::Tombstone(_) | Record::Cutoff(_) | Record::Unknown(_) => false,
             };
         if is_taken {
             self.tally(record);
@@ -221,10 +272,10 @@ impl<'a> Selection<'a> {
         is_taken
     }
 
-    fn is_chosen_session(&self, key: Key) -> bool {
-        let had_the_name = |name| self.forgotten_names.contains(&Tombstone::id_of_name(name, key));
-        self.sessions.contains(&key)
-            || (!self.forgotten_names.is_empty() && self.session_name.is_some_and(had_the_name))
+    /// The time up to which a session goes, if it was chosen.
+    fn end_of(&self, key: Key) -> Option<Micros> {
+        let covered = self.covered.and_then(|cutoffs| cutoffs.of(Subject::Session(key)));
+        self.sessions.get(&key).copied().max(covered)
     }
 
     fn tally(&mut self, record: &Record<'_>) {

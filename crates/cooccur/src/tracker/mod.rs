@@ -7,6 +7,7 @@ mod entries;
 pub(crate) mod forget;
 pub(crate) mod import;
 pub(crate) mod inspect;
+mod late;
 #[doc(hidden)]
 pub(crate) mod live;
 pub(crate) mod options;

@@ -4,13 +4,15 @@ use std::collections::VecDeque;
 use std::fmt;
 
 use crate::error::StoreError;
+use crate::log::cutoffs::Subject;
 use crate::log::numbering::Numbering;
 use crate::log::record::{CallRecord, Record, TurnRecord, encode_placement};
 use crate::log::scan::Batch;
-use crate::log::writer::FailedAppend;
+use crate::log::writer::{FailedAppend, Writer};
 use crate::model::ids::{FreshIds, Key, SessionKey, fresh_id, key_of};
 use crate::model::time::{Micros, micros};
 use crate::model::transcript::Call;
+use crate::privacy::pseudonym::pseudonym;
 use crate::privacy::storage::stored_name;
 use crate::tracker::CoOccurrenceTracker;
 
@@ -27,6 +29,8 @@ pub struct Recorder {
     numbering: Numbering,
     /// Asked, and not yet written.
     waiting: VecDeque<(Micros, String)>,
+    /// This many of the first turns may have been asked at any time before the recorder was made.
+    undated_turns: usize,
     ids: FreshIds,
     frames: Vec<u8>,
 }
@@ -44,15 +48,18 @@ impl CoOccurrenceTracker {
             name: None,
             numbering: Numbering::default(),
             waiting: VecDeque::new(),
+            undated_turns: 0,
             ids: FreshIds::default(),
             frames: Vec::new(),
         }
     }
 
     /// Starts a session with a name to find it by. It is a new session even if the name is not.
+    ///
+    /// Only a hash of the name is stored.
     pub fn session_named(&self, name: &str) -> Recorder {
         Recorder {
-            name: Some(stored_name(name).into_owned()),
+            name: Some(pseudonym(name).into_owned()),
             ..self.session()
         }
     }
@@ -73,6 +80,16 @@ impl Recorder {
         self.waiting.push_back((micros(self.tracker.now()), request));
     }
 
+    /// Starts a turn that was asked before this recorder was made, as in a conversation that is resumed.
+    ///
+    /// Its age is not known, so its text is not stored if the session's name was ever forgotten.
+    pub fn recall(&mut self, request: &str) {
+        self.ask(request);
+        if !self.numbering.has_turn() {
+            self.undated_turns = self.waiting.len();
+        }
+    }
+
     /// Records a call. It gets a fresh id, and the time now unless it has one.
     ///
     /// # Errors
@@ -80,25 +97,27 @@ impl Recorder {
     /// If the store cannot be written. The session can go on: a lost call leaves a gap in the chain,
     /// so its neighbours do not become a pair.
     pub fn record(&mut self, call: Call) -> Result<(), StoreError> {
+        let tracker = self.tracker.clone();
         let turns_len = self.encode(&call);
-        let writer = self.tracker.shared.log.writer().map_err(FailedAppend::from);
-        let appended = writer.and_then(|writer| writer.append(&self.frames));
-        self.drop_written(turns_len, appended)
+        self.write(tracker.shared.log.writer(), turns_len, &call)
     }
 
     pub(crate) fn try_record(&mut self, call: &Call) -> Option<Result<(), StoreError>> {
         let tracker = self.tracker.clone();
         let writer = tracker.shared.log.immediate_writer()?;
         let turns_len = self.encode(call);
-        let appended = writer.append(&self.frames);
-        Some(self.drop_written(turns_len, appended))
+        Some(self.write(Ok(writer), turns_len, call))
     }
 
     /// Adds the frames of the waiting turns and of the call. Returns where the call's begins.
     fn encode(&mut self, call: &Call) -> usize {
         let at = micros(call.at.unwrap_or_else(|| self.tracker.now()));
-        if self.waiting.is_empty() && !self.numbering.has_turn() {
-            self.waiting.push_back((at, String::new()));
+        if !self.numbering.has_turn() {
+            if self.waiting.is_empty() {
+                self.waiting.push_back((at, String::new()));
+            }
+            // A conversation that is taken up again starts by repeating its earlier requests.
+            self.undated_turns = self.undated_turns.max(self.waiting.len() - 1);
         }
         // Turns keep their frames, and so their ids, until they are known to be in the log.
         while let Some((at, request)) = self.waiting.pop_front() {
@@ -128,16 +147,58 @@ impl Recorder {
         turns_len
     }
 
-    fn drop_written(
+    fn write(
         &mut self,
-        turns_len: usize,
-        appended: Result<(), FailedAppend>,
+        writer: Result<Writer<'_>, StoreError>,
+        mut turns_len: usize,
+        call: &Call,
     ) -> Result<(), StoreError> {
+        let appended = writer.map_err(FailedAppend::from).and_then(|mut writer| {
+            if turns_len > 0 {
+                turns_len = self.blank_forgotten_requests(&mut writer, turns_len, call)?;
+            }
+            writer.append(&self.frames)
+        });
         match &appended {
             Ok(()) => self.frames.clear(),
             Err(failed) => self.keep_unwritten_turns(turns_len, failed.written),
         }
         Ok(appended?)
+    }
+
+    /// Takes the text out of the turns that were asked before a `forget` of them. Returns their frames' new length.
+    ///
+    /// It runs under the store's lock, so that a `forget` either is seen here or finds the turns in the log.
+    fn blank_forgotten_requests(
+        &mut self,
+        writer: &mut Writer<'_>,
+        turns_len: usize,
+        call: &Call,
+    ) -> Result<usize, StoreError> {
+        let cutoffs = writer.lock.cutoffs()?;
+        let of_name = self
+            .name
+            .as_deref()
+            .and_then(|name| cutoffs.of(Subject::Name(name)));
+        let of_session = of_name.max(cutoffs.of(Subject::Session(self.key)));
+        let Some(cutoff) = of_session.max(cutoffs.of(Subject::Everything)) else {
+            return Ok(turns_len);
+        };
+        // A call that has waited in a queue has its own time, and its request is no later.
+        let is_call_covered = call.at.is_some_and(|at| micros(at) <= cutoff);
+        let (bytes, mut turns) = (&self.frames[..turns_len], Vec::new());
+        for (_, mut record) in (Batch { offset: 0, bytes }).records() {
+            if let Record::Turn(turn) = &mut record {
+                let is_undated = (turn.turn as usize) < self.undated_turns;
+                if turn.at <= cutoff || is_call_covered || (is_undated && of_session.is_some()) {
+                    turn.request = "";
+                }
+            }
+            record.encode(&mut turns);
+        }
+        let new_len = turns.len();
+        self.frames.splice(..turns_len, turns);
+        Ok(new_len)
     }
 
     fn keep_unwritten_turns(&mut self, turns_len: usize, written: usize) {

@@ -57,7 +57,7 @@ pub struct Event<'a> {
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Received {
     pub added: u64,
-    /// Local events that a fleet-wide tombstone removed.
+    /// Events that were removed or turned away, because a host has forgotten them.
     pub erased: u64,
     /// Payloads that are no record.
     pub unreadable: u64,
@@ -168,6 +168,9 @@ impl Exchange {
             ..Received::default()
         };
         received.erased = self.erase(&records)?;
+        received.erased += self
+            .tracker
+            .forget_late(records.iter().map(|(_, record)| record))?;
 
         let writer = self.index.writer(&self.tracker.shared.log)?;
         let view = writer.view().clone();
@@ -315,6 +318,11 @@ impl Outgoing {
                     ..event
                 },
                 Record::Tombstone(_) => return None,
+                Record::Cutoff(cutoff) => Event {
+                    kind: "cutoff",
+                    at: Some(cutoff.at),
+                    ..event
+                },
                 Record::Unknown(_) => Event {
                     kind: "unknown",
                     ..event

@@ -176,12 +176,13 @@ fn forgetting_drops_damaged_bytes_since_they_may_hold_what_is_forgotten() {
     let mut log = sample.log.clone();
     log[HEADER_LEN + 20] ^= 1;
     let tracker = sample.open_as(&log);
-    assert!(is_on_disk(&sample.folder, "sample"));
+    let name = toolcue_cooccur::internal::stored_session_name("sample");
+    assert!(is_on_disk(&sample.folder, &name));
     assert_eq!(
         tracker.forget(&Forget::session("sample")).unwrap().damaged_bytes,
         frames(&log)[0].len() as u64
     );
-    assert!(!is_on_disk(&sample.folder, "sample") && tracker.damage().is_empty());
+    assert!(!is_on_disk(&sample.folder, &name) && tracker.damage().is_empty());
 }
 
 proptest! {

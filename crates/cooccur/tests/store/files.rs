@@ -30,7 +30,7 @@ fn a_store_is_readable_by_its_owner_alone() {
     });
     assert_eq!(
         modes.collect::<Vec<_>>(),
-        ["events.log 600", "lock 600", "snapshot.cache 600"]
+        ["cutoffs 600", "events.log 600", "lock 600", "snapshot.cache 600"]
     );
     assert_eq!(folder.metadata().unwrap().mode() & 0o777, 0o700);
 }

@@ -108,7 +108,18 @@ fn records_are_the_bytes_that_the_format_gives() {
         .to_be_bytes();
     let at = [251, 0x58, 0x02];
     let expected = [
-        (1, [&at[..], &key, &[0, 1, 1], b"s", &[2], b"hi"].concat()),
+        (
+            1,
+            [
+                &at[..],
+                &key,
+                &[0, 1, 37],
+                b"name-043a718774c572bd8a25adbeb1bfcd5c",
+                &[2],
+                b"hi",
+            ]
+            .concat(),
+        ),
         (2, [&at[..], &key, &[0, 1, 0, 2], b"ls", &[1, 3]].concat()),
         (3, [&at[..], &[1], b"a", &[1], b"b"].concat()),
     ];

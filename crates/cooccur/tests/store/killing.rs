@@ -74,7 +74,10 @@ impl Writer {
             None,
             "it did not end by itself"
         );
-        (self.name, numbers.last().unwrap_or(first))
+        (
+            toolcue_cooccur::internal::stored_session_name(&self.name).into_owned(),
+            numbers.last().unwrap_or(first),
+        )
     }
 }
 

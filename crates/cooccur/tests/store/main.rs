@@ -7,6 +7,7 @@ mod forgetting;
 mod format;
 mod killing;
 mod learning;
+mod privacy;
 mod redaction;
 mod support;
 mod wide_steps;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use toolcue_cooccur::internal::{LiveFigures, ShownList, record_list};
+use toolcue_cooccur::internal::{LiveFigures, ShownList, decode_log, record_list};
 use toolcue_cooccur::{Call, CoOccurrenceTracker, Forget, Link, Outcome, Transcript, Turn};
 use toolcue_postgres::{Fleet, SyncError};
 
@@ -87,23 +87,89 @@ fn sync_each(fleet: &Fleet, hosts: &[CoOccurrenceTracker]) {
     }
 }
 
-#[test]
-fn a_local_forget_stays_local_and_no_sync_undoes_it() {
-    let (server, fleet, hosts) = setup::<2>();
-    hosts[0].learn(session("s", ["a", "b"])).unwrap();
-    converge(&server, &fleet, &hosts);
-    hosts[1].forget(&Forget::session("s")).unwrap();
-    // A new incarnation makes every host send and fetch everything again.
-    server.sql("UPDATE toolcue.scopes SET incarnation = gen_random_uuid()");
-    sync_each(&fleet, &hosts);
-    assert_eq!(
-        [counts(&hosts[0]), counts(&hosts[1]), counts_in_sql(&server)],
-        ["a>b:1", "", "a>b:1"]
-    );
+/// How many rows of the database hold this text.
+fn rows_with(server: &Server, text: &str) -> String {
+    server.sql(&format!(
+        "SELECT count(*) FROM toolcue.events WHERE position('{text}' IN payload) > 0"
+    ))
 }
 
 #[test]
-fn a_fleet_wide_forget_reaches_the_database_and_every_host() {
+fn a_forget_reaches_the_sessions_of_that_name_that_its_host_has_not_seen() {
+    let (server, fleet, [gone, unsent, waiting, forgetting]) = setup();
+    let say = |host: &CoOccurrenceTracker, request: &str| {
+        let mut recorder = host.session_named("dana");
+        recorder.ask(request);
+        recorder
+    };
+    for host in [&gone, &unsent] {
+        say(host, "the diagnosis").record("a".into()).unwrap();
+    }
+    fleet.sync(&gone).unwrap();
+    let mut recorder = say(&waiting, "the diagnosis");
+    assert_eq!(
+        (rows_with(&server, "diagnosis"), rows_with(&server, "dana")),
+        ("1".into(), "0".into())
+    );
+
+    forgetting.forget(&Forget::session("dana")).unwrap();
+    say(&unsent, "something new").record("a".into()).unwrap();
+    for host in [&forgetting, &unsent, &waiting] {
+        fleet.sync(host).unwrap();
+        assert_eq!(rows_with(&server, "diagnosis"), "0");
+    }
+    recorder.record("a".into()).unwrap();
+    let hosts = [waiting, gone, unsent, forgetting];
+    converge(&server, &fleet, &hosts);
+    assert_eq!(
+        (
+            rows_with(&server, "diagnosis"),
+            rows_with(&server, "something new")
+        ),
+        ("0".into(), "1".into())
+    );
+    assert_eq!(
+        hosts.map(|host| host.stats().unwrap().request_bytes),
+        ["something new".len() as u64; 4]
+    );
+}
+
+/// The sample store, as it would be had its session "forgotten" been forgotten without `--fleet`.
+fn sample_with_local_tombstone() -> Vec<u8> {
+    const TOMBSTONE: u8 = 5;
+    const FLEET_FLAG: usize = 26;
+    let sample = include_bytes!("../../../cooccur/tests/stores/v1/events.log");
+    let (mut log, mut rest) = (sample[..24].to_vec(), &sample[24..]);
+    while let Some(length) = rest.first_chunk() {
+        let mut payload = rest[12..][..u32::from_le_bytes(*length) as usize].to_vec();
+        if payload[0] == TOMBSTONE {
+            payload[FLEET_FLAG] = 0;
+        }
+        let start = [*length, crc32fast::hash(&payload).to_le_bytes()].concat();
+        log.extend([&start[..], &crc32fast::hash(&start).to_le_bytes(), &payload].concat());
+        rest = &rest[12 + payload.len()..];
+    }
+    log
+}
+
+#[test]
+fn a_session_that_the_first_release_forgot_on_one_host_alone_can_be_forgotten_everywhere() {
+    let (server, fleet, [recording]) = setup();
+    let private = Transcript::new([Turn::new("private").with_calls(["a", "b"])]).named("forgotten");
+    recording.learn([private]).unwrap();
+    fleet.sync(&recording).unwrap();
+    let upgraded = decode_log(&sample_with_local_tombstone()).unwrap();
+    fleet.sync(&upgraded).unwrap();
+    assert_eq!(rows_with(&server, "private"), "1");
+
+    upgraded.forget(&Forget::session("forgotten")).unwrap();
+    fleet.sync(&upgraded).unwrap();
+    assert_eq!(rows_with(&server, "private"), "0");
+    assert_eq!(fleet.sync(&recording).unwrap().erased, 3);
+}
+
+#[test]
+fn a_forget_reaches_the_database_and_every_host() {
     let (server, fleet, hosts) = setup::<4>();
     hosts[0].learn(session("private", ["a", "b"])).unwrap();
     hosts[0].learn(session("kept", ["c", "d"])).unwrap();
@@ -112,7 +178,7 @@ fn a_fleet_wide_forget_reaches_the_database_and_every_host() {
     hosts[2].learn(session("private", ["a", "b"])).unwrap();
     hosts[1].learn(session("unsent", ["e", "f"])).unwrap();
 
-    hosts[1].forget(&Forget::session("private").fleet(true)).unwrap();
+    hosts[1].forget(&Forget::session("private")).unwrap();
     let head = || {
         server
             .sql("SELECT head FROM toolcue.scopes")
@@ -122,17 +188,14 @@ fn a_fleet_wide_forget_reaches_the_database_and_every_host() {
     let before = head();
     assert_eq!(
         fleet.sync(&hosts[1]).unwrap().pushed,
-        5,
-        "three events and two tombstones"
+        7,
+        "three events, two tombstones and two cutoffs"
     );
-    assert_eq!(head(), before + 5, "the rewritten log is not sent again");
+    assert_eq!(head(), before + 7, "the rewritten log is not sent again");
     assert_eq!(fleet.sync(&hosts[0]).unwrap().erased, 3);
 
     assert_eq!(converge(&server, &fleet, &hosts), "c>d:1 e>f:1");
-    assert_eq!(
-        server.sql("SELECT count(*) FROM toolcue.events WHERE position('private' IN payload) > 0"),
-        "0"
-    );
+    assert_eq!(rows_with(&server, "private"), "0");
     assert_eq!(hosts[3].learn(session("private", ["a", "b"])).unwrap().calls, 0);
 }
 
@@ -149,12 +212,16 @@ fn the_lists_of_a_session_are_shared_and_forgotten_with_it() {
         record_list(&recorder, list).unwrap();
         recorder.record(tool.into()).unwrap();
     }
-    let tokens_shown = || hosts.each_ref().map(|host| LiveFigures::of(host).unwrap().tokens);
+    let tokens_shown = || {
+        hosts
+            .each_ref()
+            .map(|host| LiveFigures::of(host, std::time::UNIX_EPOCH).unwrap().tokens)
+    };
     let rows = || server.sql("SELECT count(payload) FROM toolcue.events WHERE kind = 'list'");
     assert_eq!(converge(&server, &fleet, &hosts), "a>b:1");
     assert_eq!((tokens_shown(), rows()), ([600; 2], "2".to_owned()));
 
-    hosts[1].forget(&Forget::session("private").fleet(true)).unwrap();
+    hosts[1].forget(&Forget::session("private")).unwrap();
     assert_eq!(converge(&server, &fleet, &hosts), "");
     assert_eq!((tokens_shown(), rows()), ([0; 2], "0".to_owned()));
 }

@@ -4,6 +4,7 @@
 
 mod disk;
 mod embedder;
+mod saved;
 pub(crate) mod similarity;
 pub(crate) mod texts;
 mod vector;
@@ -19,8 +20,9 @@ use toolcue_catalog::Catalog;
 use xxhash_rust::xxh3::xxh3_128;
 
 pub use self::embedder::{EmbedResult, Embedder};
+pub(crate) use self::saved::SavedVectors;
 pub(crate) use self::vector::Vector;
-use crate::Error;
+use crate::{Error, fork};
 
 /// Room for the history's requests that a fit reads, beside those of the conversations that are going on.
 const KEPT_VECTORS: NonZeroUsize = NonZeroUsize::new(40_000).unwrap();
@@ -28,7 +30,7 @@ const KEPT_VECTORS: NonZeroUsize = NonZeroUsize::new(40_000).unwrap();
 const MAX_TEXTS_OF_CALL: usize = 96;
 
 /// A hash of a text, by which its vector is found again.
-pub(crate) type TextKey = u128;
+type TextKey = u128;
 
 /// An embedder, and the vectors that it has given lately.
 pub(crate) struct Embeddings {
@@ -119,7 +121,7 @@ impl Embeddings {
         self.warning.lock().take()
     }
 
-    pub(crate) fn remember(&self, key: TextKey, vector: Vector) {
+    fn remember(&self, key: TextKey, vector: Vector) {
         self.recent.lock().put(key, vector);
     }
 
@@ -141,6 +143,7 @@ impl Embeddings {
             }
         }
         for texts in missing.chunks(MAX_TEXTS_OF_CALL) {
+            fork::give_way();
             for (text, vector) in texts.iter().zip(self.embed(texts)?) {
                 keep(key_of(text), &vector);
                 vectors.insert(key_of(text), Some(vector));
@@ -180,6 +183,6 @@ impl Embeddings {
     }
 }
 
-pub(crate) fn key_of(text: &str) -> TextKey {
+fn key_of(text: &str) -> TextKey {
     xxh3_128(text.as_bytes())
 }

@@ -37,6 +37,7 @@ pub(crate) fn train<'a, E: Example + 'a>(
     let (mut beta_1_power, mut beta_2_power) = (1.0, 1.0);
     for update in 0..schedule.updates {
         let mut gradient = zeros.clone();
+        crate::fork::give_way();
         for _ in 0..schedule.batch {
             add_gradient(&model, next(), &mut gradient);
         }

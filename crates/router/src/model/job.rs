@@ -11,6 +11,7 @@ use super::replay::Replay;
 use super::signal::Signals;
 use super::window::training_window;
 use crate::Error;
+use crate::embeddings::SavedVectors;
 use crate::snapshot::CatalogSnapshot;
 use crate::snapshot::name_map::names_from;
 use crate::stats::past_requests::PastRequests;
@@ -63,13 +64,18 @@ impl Job {
     /// The window's requests with their vectors, if there is an embedding model.
     pub(crate) fn past_requests(&self) -> Option<Result<PastRequests, Error>> {
         let embeddings = self.snapshot.embeddings()?;
-        Some(PastRequests::cached(
-            &self.episodes,
-            &self.names,
-            embeddings,
-            &self.tracker,
-            self.epoch,
-        ))
+        Some(PastRequests::new(&self.episodes, &self.names, embeddings))
+    }
+
+    /// Does `work` with the vectors that the store has of past requests, and saves those that it adds.
+    pub(crate) fn with_saved_vectors<T>(&self, work: impl FnOnce() -> T) -> T {
+        let embeddings = self.snapshot.embeddings().filter(|_| !self.episodes.is_empty());
+        let saved = embeddings.and_then(|embeddings| SavedVectors::load(embeddings, &self.tracker));
+        let result = work();
+        if let Some(saved) = saved {
+            saved.update(&self.episodes, self.epoch);
+        }
+        result
     }
 
     /// The episodes to draw examples from. With embeddings those are the latest, and they are embedded here,

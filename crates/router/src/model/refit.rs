@@ -14,6 +14,7 @@ use super::job::{Fingerprint, Job};
 use super::mlp::Mlp;
 use super::weights_file::{self, Shipped};
 use super::window::is_milestone;
+use crate::fork::Background;
 use crate::stats::EpisodeKey;
 
 /// Routers with different catalogs can share a store, and each keeps its weights in one of these files.
@@ -108,13 +109,13 @@ impl<M: Learner> Refitter<M> {
         let thread = std::thread::Builder::new()
             .name("toolcue-refit".to_owned())
             .spawn(move || {
-                let started = Instant::now();
+                let (working, started) = (Background::enter(), Instant::now());
                 // A user's signal that panics costs this fit, and not all later ones.
                 if catch_unwind(AssertUnwindSafe(|| refitter.run(&job, number))).is_err() {
                     *refitter.warning.lock() =
                         Some("a signal panicked in a fit, so the weights stay as they were".to_owned());
                 }
-                drop(job);
+                drop((job, working));
                 std::thread::sleep(PAUSE * started.elapsed());
                 refitter.running_in.store(0, SeqCst);
             });
@@ -139,10 +140,13 @@ impl<M: Learner> Refitter<M> {
         if fingerprint == self.current.load().fingerprint {
             return;
         }
-        let (weights, warning) = load_or_fit::<M>(job, fingerprint);
-        *self.warning.lock() = warning;
+        let model = job.with_saved_vectors(|| {
+            let (weights, warning) = load_or_fit::<M>(job, fingerprint);
+            *self.warning.lock() = warning;
+            M::new(weights, job)
+        });
         let new = Arc::new(Fitted {
-            model: Arc::new(M::new(weights, job)),
+            model: Arc::new(model),
             fingerprint,
             job_number,
         });

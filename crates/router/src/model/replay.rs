@@ -8,11 +8,11 @@ use toolcue_cooccur::internal::{Episode, PastCall};
 use toolcue_cooccur::{Call, Outcome, Transcript, Turn};
 
 use super::facts::StepFacts;
-use crate::ToolId;
 use crate::snapshot::CatalogSnapshot;
 use crate::snapshot::name_map::NameMap;
 use crate::stats::episode::steps_of;
 use crate::stats::tasks::TaskIndex;
+use crate::{ToolId, fork};
 
 /// One episode in this many is predicted with its task's other runs in the history, and the rest as new tasks.
 pub(crate) const AS_REPEAT_ONE_IN: u64 = 4;
@@ -85,6 +85,7 @@ impl<'a> Replay<'a> {
         custom: &[Vec<Scored>],
         measure: impl FnOnce(StepFacts) -> T,
     ) -> Option<T> {
+        fork::give_way();
         let (snapshot, index) = (self.snapshot, &self.snapshot.index);
         let query = Query::new(so_far.turns.last().map_or("", |turn| &turn.request), index);
         let similarity = snapshot

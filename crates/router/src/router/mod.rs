@@ -82,7 +82,7 @@ impl Router {
         Session::of_router(Arc::clone(&self.0), None)
     }
 
-    /// The same, under a name to find it by in exports, or to forget it by.
+    /// The same, under a name to forget it by. Only a hash of the name is stored.
     pub fn session_named(&self, name: &str) -> Session {
         Session::of_router(Arc::clone(&self.0), Some(name))
     }

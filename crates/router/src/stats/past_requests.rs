@@ -5,14 +5,12 @@
 use std::sync::Arc;
 
 use toolcue_bm25::internal::{IndexSnapshot, top};
-use toolcue_cooccur::CoOccurrenceTracker;
-use toolcue_cooccur::internal::{Episode, read_cache, write_cache};
-use xxhash_rust::xxh3::xxh3_64;
+use toolcue_cooccur::internal::Episode;
 
 use crate::Error;
 use crate::ToolId;
 use crate::embeddings::similarity::{Similarity, above};
-use crate::embeddings::{Embeddings, TextKey, Vector, key_of, texts};
+use crate::embeddings::{Embeddings, Vector, texts};
 use crate::stats::episode::steps_of;
 use crate::stats::{self, EpisodeKey, LeaveOutView};
 
@@ -54,42 +52,6 @@ impl PastRequests {
         let texts: Vec<&str> = requests.iter().map(|request| &*request.text).collect();
         let vectors = embeddings.of_requests(&texts)?;
         Ok(Self { requests, vectors })
-    }
-
-    /// Like [`Self::new`], with the vectors cached in the store. A `forget` removes them with its other caches.
-    pub(crate) fn cached(
-        episodes: &[Arc<Episode>],
-        names: &[String],
-        embeddings: &Embeddings,
-        tracker: &CoOccurrenceTracker,
-        epoch: u64,
-    ) -> Result<Self, Error> {
-        let Some(model) = embeddings.cache_key().filter(|_| !episodes.is_empty()) else {
-            return Self::new(episodes, names, embeddings);
-        };
-        let file = format!("vectors-{:016x}", xxh3_64(model.as_bytes()));
-        let saved = read_cache(tracker, &file).unwrap_or_default();
-        let mut rest = &saved[..];
-        while let Some((key, vector)) = read_vector(&mut rest) {
-            embeddings.remember(key, vector);
-        }
-        let past = Self::new(episodes, names, embeddings)?;
-        let bytes = past.to_bytes();
-        if bytes != saved {
-            write_cache(tracker, epoch, &file, &bytes);
-        }
-        Ok(past)
-    }
-
-    /// For each request: its key, its vector's length, and the vector.
-    fn to_bytes(&self) -> Vec<u8> {
-        let mut bytes = Vec::new();
-        for (request, vector) in self.requests.iter().zip(&self.vectors) {
-            bytes.extend(key_of(&request.text).to_le_bytes());
-            bytes.extend((vector.len() as u32).to_le_bytes());
-            bytes.extend(vector.bytes());
-        }
-        bytes
     }
 
     /// The nearest first.
@@ -158,12 +120,4 @@ fn latest_requests(episodes: &[Arc<Episode>], names: &[String]) -> Vec<PastReque
         }
     }
     requests
-}
-
-fn read_vector(bytes: &mut &[u8]) -> Option<(TextKey, Vector)> {
-    let (key, rest) = bytes.split_first_chunk()?;
-    let (length, rest) = rest.split_first_chunk()?;
-    let (values, rest) = rest.split_at_checked(u32::from_le_bytes(*length) as usize)?;
-    *bytes = rest;
-    Some((TextKey::from_le_bytes(*key), Vector::from_bytes(values)))
 }

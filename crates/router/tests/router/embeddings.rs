@@ -132,7 +132,7 @@ fn a_working_set_holds_the_tool_that_is_meant() {
 }
 
 #[test]
-fn past_requests_are_found_by_meaning_and_their_vectors_go_with_a_forget() {
+fn past_requests_are_found_by_meaning_and_embedded_once() {
     let (folder, [model, after_restart]) = (tempfile::tempdir().unwrap(), Watched::with_new_key());
     let learner = builder(home(), "0").store(folder.path()).build().unwrap();
     let tasks = [
@@ -161,15 +161,36 @@ fn past_requests_are_found_by_meaning_and_their_vectors_go_with_a_forget() {
 
     with(&after_restart, home()).store(folder.path()).build().unwrap();
     assert_eq!(after_restart.take_texts(), [""; 0]);
-
-    assert!(has_vectors(folder.path()));
-    learner.tracker().forget(&Forget::session("3")).unwrap();
-    assert!(!has_vectors(folder.path()));
 }
 
-fn has_vectors(store: &Path) -> bool {
-    let mut files = std::fs::read_dir(store).unwrap();
-    files.any(|file| file.unwrap().file_name().to_string_lossy().contains("vectors"))
+#[test]
+fn a_forget_removes_its_own_vectors_and_leaves_the_others() {
+    let (folder, [model, after_restart]) = (tempfile::tempdir().unwrap(), Watched::with_new_key());
+    let tracker = CoOccurrenceTracker::open(&folder).unwrap();
+    let runs = (0..40).map(|run| {
+        let request =
+            format!("It is evening number {run} in this house. Some jazz would be just right for {run}.");
+        Transcript::new([turn(&request, &["play_music"])]).named(run.to_string())
+    });
+    tracker.learn(runs).unwrap();
+    with(&model, home()).store(folder.path()).build().unwrap();
+    let before = vector_bytes(folder.path());
+    tracker.forget(&Forget::session("3")).unwrap();
+    // The request and its two sentences each have a vector of 384 bytes.
+    assert_eq!((before - vector_bytes(folder.path())) / 384, 3);
+
+    with(&after_restart, home()).store(folder.path()).build().unwrap();
+    let mut embedded_again = after_restart.take_texts();
+    let earlier = model.take_texts();
+    embedded_again
+        .retain(|text| earlier.contains(text) && text.starts_with(['I', 'S']) && text.ends_with('.'));
+    assert_eq!(embedded_again, [""; 0]);
+}
+
+fn vector_bytes(store: &Path) -> u64 {
+    let files = std::fs::read_dir(store).unwrap().map(Result::unwrap);
+    let vectors = files.filter(|file| file.file_name().to_string_lossy().contains("vectors"));
+    vectors.map(|file| file.metadata().unwrap().len()).sum()
 }
 
 #[test]
@@ -204,7 +225,7 @@ fn a_request_that_is_forgotten_during_a_fit_leaves_no_vector() {
         .build()
         .unwrap();
     assert_eq!(tracker.stats().unwrap().calls, 30);
-    assert!(!has_vectors(folder.path()));
+    assert_eq!(vector_bytes(folder.path()), 0);
 }
 
 #[test]

@@ -8,6 +8,9 @@ use toolcue_traces::{ExportError, Filter, Format, LogItem, LogReader, export};
 
 use crate::{history, read, run, seeded};
 
+/// What a store keeps of the session name `s`.
+const STORED_NAME: &str = "name-043a718774c572bd8a25adbeb1bfcd5c";
+
 fn written(tracker: &CoOccurrenceTracker, format: Format, filter: &Filter) -> String {
     let mut bytes = Vec::new();
     export(tracker, format, filter, &mut bytes).unwrap();
@@ -66,7 +69,7 @@ fn each_graph_format_has_its_exact_spelling() {
 fn calls_are_listed_with_times_that_never_go_back() {
     let tracker = history([timed("a+b! c", &[5, 6, 2])]);
     assert_eq!(
-        whole(&tracker, Format::Csv),
+        whole(&tracker, Format::Csv).replace(STORED_NAME, "s"),
         "case:concept:name,concept:name,time:timestamp,status,turn,step\n\
          s,a,1970-01-01T00:00:05.000000Z,ok,0,0\n\
          s,b,1970-01-01T00:00:06.000000Z,error,0,0\n\
@@ -110,7 +113,7 @@ fn filters_break_the_chain_where_they_leave_a_call_out() {
     assert_eq!(counts(Filter::new().min_count(2)), "{}\n");
     assert_eq!(
         read(written(&tracker, Format::Csv, &Filter::new().tool("git__*"))).names(),
-        ["s", "s~2"]
+        [STORED_NAME, &format!("{STORED_NAME}~2")]
     );
 }
 
@@ -132,7 +135,7 @@ fn names_stay_text() {
         "_x_",
         "git__log",
     ];
-    let tracker = history([Transcript::new([Turn::new("").with_calls(names)]).named("+cmd")]);
+    let tracker = history([Transcript::new([Turn::new("").with_calls(names)])]);
     for &format in Format::ALL {
         assert!(
             !whole(&tracker, format).contains(['\u{1b}', '\u{2028}']),
@@ -140,7 +143,7 @@ fn names_stay_text() {
         );
     }
     let table = whole(&tracker, Format::Csv);
-    assert!(table.contains("\n'+cmd,'=1+1,"));
+    assert!(table.contains(",'=1+1,"));
     assert!(
         read(table).sessions[0]
             .calls()

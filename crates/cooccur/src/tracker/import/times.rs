@@ -10,7 +10,7 @@ use crate::log::record::Record;
 use crate::model::ids::{Id, Key, derived_id};
 use crate::model::time::{Micros, micros};
 use crate::model::transcript::{Call, Transcript};
-use crate::privacy::storage::stored_name;
+use crate::privacy::pseudonym::pseudonym;
 
 const MINUTE: Micros = 60_000_000;
 
@@ -80,7 +80,7 @@ impl Times {
         let (session, number) = *self.sessions.entry(key).or_insert_with(|| {
             self.keys.push(key);
             (
-                xxh3_64(name.map_or(&key[..], str::as_bytes)),
+                name.map_or_else(|| xxh3_64(&key), |name| xxh3_64(pseudonym(name).as_bytes())),
                 self.keys.len() as u32 - 1,
             )
         });
@@ -97,7 +97,7 @@ impl Times {
         key: &Key,
         events: &[TimedEvent],
     ) -> Option<(Key, usize)> {
-        let by_name = name.map(|name| xxh3_64(stored_name(name).as_bytes()));
+        let by_name = name.map(|name| xxh3_64(pseudonym(name).as_bytes()));
         by_name.into_iter().chain([xxh3_64(key)]).find_map(|session| {
             let mut shared = events.iter().enumerate().rev().filter_map(|(position, event)| {
                 let (number, count) = self
