@@ -41,7 +41,10 @@ CASES = {
     "nameless tool": (CatalogError, lambda: Router(TOOLS).insert({"description": "x"})),
     "large weight": (SettingError, lambda: Router(TOOLS, co_occurrence_weight=1.5)),
     "nan weight": (SettingError, lambda: Router(TOOLS, co_occurrence_weight=math.nan)),
-    "signal without auto": (SettingError, lambda: Router(TOOLS, signals={"mine": dict}, co_occurrence_weight=0)),
+    "signal without auto": (
+        SettingError,
+        lambda: Router(TOOLS, signals={"mine": dict}, co_occurrence_weight=0),
+    ),
     "signal that is no function": (TypeError, lambda: Router(TOOLS, signals={"mine": 3})),
     "no settings file": (SettingError, lambda: Router(TOOLS, settings="no-such-file.toml")),
     "profile without settings": (SettingError, lambda: route(profile="reader")),
