@@ -27,6 +27,7 @@ pub struct Input {
     passed: Vec<String>,
     required: Vec<String>,
     other_tools: usize,
+    omitted: usize,
     model: Option<Model>,
     message_bytes: Option<usize>,
     records_calls: bool,
@@ -69,6 +70,7 @@ impl Input {
             other_tools: self.other_tools,
             model: self.model.as_ref(),
             message_bytes: self.message_bytes,
+            omitted: self.omitted,
             shape: Provider::Mcp,
             records_calls: self.records_calls,
         }
@@ -135,4 +137,14 @@ pub fn seconds_per_route(router: &Router, requests: &[String], limits: &Limits) 
         std::hint::black_box(router.route(so_far, limits)?);
     }
     Ok(start.elapsed().as_secs_f64() / transcripts.len() as f64)
+}
+
+/// The place of the last request in a list of messages, which may be any part of a conversation.
+pub fn latest_request(json: &str) -> Result<Option<usize>, Failure> {
+    let asks = |message: &Value| {
+        read_messages(&json!([message]))
+            .is_ok_and(|read| read.turns.iter().any(|turn| !turn.request.is_empty()))
+    };
+    let messages = values::json(json, "LogError")?;
+    Ok(messages.as_array().and_then(|all| all.iter().rposition(asks)))
 }

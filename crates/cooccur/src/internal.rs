@@ -12,11 +12,12 @@ use crate::log::side::CACHE_SUFFIX;
 pub use crate::model::context::{CONTEXT_BYTES, SYSTEM_PROMPT_BYTES, head, tail};
 pub use crate::model::episode::{EPISODE_STEPS, Episode, NameId, PastCall, PastTurn};
 pub use crate::model::time::system_time;
+use crate::replay::tailer::SnapshotPolicy;
 pub use crate::tracker::bills::{Bill, Bills, record_usage};
 pub use crate::tracker::live::{LiveFigures, ShownList, misses, record_list};
 use crate::tracker::options::Options;
 pub use crate::tracker::sync::{Event, Exchange, Outgoing, PeerPosition, Received};
-use crate::{Call, CoOccurrenceTracker, Recorder, StoreError};
+use crate::{Call, CoOccurrenceTracker, Recorder, RequestStorage, StoreError, TrackerBuilder};
 
 /// Picks up all that has been written, by this process or another. Costs one `stat` when nothing
 /// has, and never fails. Do not call it while holding [`history`].
@@ -62,9 +63,34 @@ pub fn identity(tracker: &CoOccurrenceTracker) -> usize {
     Arc::as_ptr(&tracker.shared).addr()
 }
 
-/// What the tracker would store of this request.
-pub fn stored_request<'a>(tracker: &CoOccurrenceTracker, request: &'a str) -> Cow<'a, str> {
-    tracker.shared.options.requests.apply(request)
+/// How much of a request the tracker stores.
+pub fn request_storage(tracker: &CoOccurrenceTracker) -> RequestStorage {
+    tracker.shared.options.requests
+}
+
+/// Overrides that for the later requests of one session.
+pub fn set_request_storage(recorder: &mut Recorder, storage: RequestStorage) {
+    recorder.requests = storage;
+}
+
+/// What would be stored of this request.
+pub fn stored_request(storage: RequestStorage, request: &str) -> Cow<'_, str> {
+    storage.apply(request)
+}
+
+/// A tracker that has not touched its folder yet. Each use tries to read it, until one succeeds.
+pub fn unread(builder: TrackerBuilder) -> Result<CoOccurrenceTracker, StoreError> {
+    builder.build_unread()
+}
+
+/// [`refresh`], with its error.
+pub fn load(tracker: &CoOccurrenceTracker) -> Result<(), StoreError> {
+    tracker.catch_up(SnapshotPolicy::Eager)
+}
+
+/// Frees the history's memory until the next [`refresh`]. Recorders go on. No other thread may be reading it.
+pub fn unload(tracker: &CoOccurrenceTracker) {
+    tracker.unload();
 }
 
 /// What [`write_cache`] saved under this name, if it is still there and whole.

@@ -2,9 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use toolcue::{
-    Call, Catalog, Limits, O200k, Outcome, Provider, TokenCounter, Tool, Transcript, Turn, Weight,
-};
+use toolcue::{Call, Catalog, Limits, Outcome, Provider, Tool, Transcript, Turn, Weight};
 use toolcue_eval::{Dataset, Evaluation, Policy};
 
 fn catalog() -> Catalog {
@@ -164,7 +162,7 @@ fn a_replay_gives_the_same_figures_every_time() {
 #[test]
 fn a_tasks_bill_is_what_the_prices_come_to() {
     let tool = Tool::new("knock", "Knock on the door");
-    let tokens = O200k::new().count(&tool.definition_for(Provider::Mcp).to_string()) as f64;
+    let tokens = (tool.definition_for(Provider::Anthropic).to_string().len() / 4) as f64;
     let mut call = Call::from("knock");
     call.tokens = Some(500);
     let test = vec![Transcript::new([Turn::new("hello").with_calls([call])])];
@@ -176,22 +174,24 @@ fn a_tasks_bill_is_what_the_prices_come_to() {
         .whole_tasks
         .unwrap();
 
-    // The step, whose prompt is all cached, then the reply after 500 fresh tokens.
-    let every_tool = 2.0 * 0.1 * (tokens + 2_000.0) + 1.25 * 500.0;
-    // A search comes first. It changes the list, so the step's whole prompt is fresh.
-    let searched = 0.1 * 2_000.0 + (1.25 + 0.1) * (tokens + 2_300.0) + 1.25 * 500.0;
+    // Each request reads the one before it from the cache, and writes what is new. The request is one token.
+    let (read, written, start) = (0.05, 1.25, 2_001.0);
+    let every_tool = (written + read) * (tokens + start) + written * 500.0;
+    // The search tools take 200 tokens, and a search 50 and its answer.
+    let searched =
+        (written + 2.0 * read) * (200.0 + start) + (written + read) * (50.0 + tokens) + written * 500.0;
     let costs = tasks.policy(Policy::SearchAlone).unwrap();
     assert!((costs.bill - searched / every_tool).abs() < 1e-9, "{costs:?}");
     assert_eq!(
         (costs.searches, costs.without_search, costs.list_changes),
-        (1.0, 0.0, 1.0)
+        (1.0, 0.0, 0.0)
     );
     assert_eq!(
         (
-            tasks.policy(Policy::WorkingSetList).unwrap().bill,
+            tasks.policy(Policy::WorkingSetInline).unwrap().searches,
             tasks.measured_step_tokens
         ),
-        (1.0, Some(500))
+        (0.0, Some(500))
     );
 }
 

@@ -43,6 +43,7 @@ impl Adapter {
         mode: (bool, bool, f64),
         search_tool: String,
         max_stores: Option<&Bound<'_, PyAny>>,
+        requests: Option<&str>,
     ) -> PyResult<Self> {
         let (narrow, shadow, unrouted) = mode;
         let mode = match (narrow, shadow) {
@@ -54,6 +55,7 @@ impl Adapter {
             mode,
             search_tool,
             unrouted,
+            requests: requests.map(str::parse).transpose().map_err(Failure::from)?,
             ..AdapterOptions::default()
         };
         if let Some(max_stores) = max_stores {
@@ -105,25 +107,10 @@ impl Adapter {
         &self,
         py: Python<'_>,
         names: (Option<Text>, Option<Text>),
-        store: &Bound<'_, PyAny>,
-        allow: &Bound<'_, PyAny>,
-        deny: &Bound<'_, PyAny>,
+        results: &Bound<'_, PyDict>,
     ) -> PyResult<Session> {
         let (key, name) = names;
-        let store = match store.cast::<Tracker>() {
-            Ok(tracker) => ScopeStore::Tracker(tracker.get().0.clone()),
-            Err(_) => typed::<Option<PathBuf>>("the result of store", "a folder or a tracker", store)?
-                .map_or(ScopeStore::Shared, ScopeStore::Folder),
-        };
-        let patterns = |key, value| {
-            typed::<Option<Names>>(key, "a list of names or patterns", value)
-                .map(|names| names.map(|names| names.0))
-        };
-        let scope = Scope {
-            store,
-            allow: patterns("the result of allow", allow)?,
-            deny: patterns("the result of deny", deny)?.unwrap_or_default(),
-        };
+        let scope = scope(results)?;
         let inner = inside(py, || {
             Ok(self.inner.session(key.as_deref(), name.as_deref(), scope))
         })?;
@@ -134,6 +121,34 @@ impl Adapter {
             settings: Arc::clone(&self.settings),
         })
     }
+}
+
+/// From what the functions `store`, `allow` and `deny` returned. `None` is a look-up that failed, and opens nothing.
+fn scope(results: &Bound<'_, PyDict>) -> PyResult<Scope> {
+    let patterns = |key: &str| {
+        let read = |value| {
+            typed::<Option<Names>>(
+                &format!("the result of {key}"),
+                "a list of names or patterns",
+                &value,
+            )
+        };
+        let names = results.get_item(key)?.map(read).transpose()?;
+        PyResult::Ok(names.map(|names| names.map(|names| names.0).unwrap_or_default()))
+    };
+    let store = match results.get_item("store")? {
+        None => ScopeStore::Shared,
+        Some(store) => match store.cast::<Tracker>() {
+            Ok(tracker) => ScopeStore::Tracker(tracker.get().0.clone()),
+            Err(_) => typed::<Option<PathBuf>>("the result of store", "a folder or a tracker", &store)?
+                .map_or(ScopeStore::Unknown, ScopeStore::Folder),
+        },
+    };
+    Ok(Scope {
+        store,
+        allow: patterns("allow")?,
+        deny: patterns("deny")?.unwrap_or_default(),
+    })
 }
 
 #[pymethods]

@@ -35,7 +35,7 @@ impl Adapter {
     /// Refuses bad settings now, and not in the middle of a run.
     ///
     /// `router` gives the weight, the signals and the shared store. Its tools, if it has any, are those of every
-    /// run that does not bring its own. Its catalog then follows the tools that runs offer.
+    /// run that does not bring its own. Its catalog then follows the latest new list of tools.
     pub fn new(router: &Router, limits: Limits, options: AdapterOptions) -> Result<Self, Error> {
         let adapter = Self {
             tenants: Arc::new(Tenants::new(Arc::clone(&router.0), limits, options)?),
@@ -55,7 +55,7 @@ impl Adapter {
             .iter()
             .map(|tool| OfferedTool::new(tool.clone(), None));
         let list = self.tool_list(&Vec::from_iter(offered), None);
-        self.tenants.indexes.place(list.catalog());
+        self.tenants.indexes.of(&list);
         self.tenants.catalog.store(Some(list));
     }
 
@@ -68,14 +68,10 @@ impl Adapter {
     /// The conversation of this key in the scope's store, or a new one that is recorded under `name`.
     /// Without a key it is always new, and lives only as long as the caller holds it.
     pub fn session(&self, key: Option<&str>, name: Option<&str>, scope: Scope) -> Session {
-        let (store, closed) = self.tenants.stores.open(scope.store, &self.tenants.notices);
-        if let Some(closed) = closed {
-            // Its conversations would keep it open. They can be resumed from their messages.
-            let prefix = closed.session_key("");
-            self.sessions.retain(|key| !key.starts_with(&prefix));
-        }
+        let (store, requests) = self.tenants.store(&scope.store);
         let run = Run {
-            pooled: key.map(|key| (Arc::clone(&self.sessions), store.session_key(key))),
+            pooled: key.and_then(|key| Some((Arc::clone(&self.sessions), store.session_key(key)?))),
+            requests,
             tenants: Arc::clone(&self.tenants),
             filters: Arc::new(Filters {
                 allow: scope.allow,

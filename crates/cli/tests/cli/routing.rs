@@ -234,7 +234,7 @@ fn eval_says_in_words_whether_routing_pays_and_what_repeats_add() {
         "{small}"
     );
     assert!(
-        small.contains("29 of the tasks repeat") && small.contains("Routing would not pay"),
+        small.contains("29 of the tasks repeat") && small.contains("Routing would save little"),
         "{small}"
     );
     assert!(!small.contains("hit@5") && desk.ok("eval . --ranking").out.contains("first uses @5"));
@@ -243,7 +243,7 @@ fn eval_says_in_words_whether_routing_pays_and_what_repeats_add() {
     desk.write("toolcue.toml", "[prices]\ncached = 0.25");
     let large = desk.ok("eval --tools large.json --store s").out;
     assert!(
-        large.contains("Use working_set=\"list\".") && large.contains("costs 0.25"),
+        large.contains("An adapter does this with no options.") && large.contains("costs 0.25"),
         "{large}"
     );
 }

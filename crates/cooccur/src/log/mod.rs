@@ -9,6 +9,7 @@ pub(crate) mod frame;
 mod handles;
 pub(crate) mod memory;
 pub(crate) mod numbering;
+mod open_files;
 pub(crate) mod record;
 pub(crate) mod renames;
 pub(crate) mod rewrite;
@@ -25,7 +26,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use self::disk::{Access, Disk, Failure, LOG, failure};
-use self::handles::Handles;
+use self::open_files::OpenFiles;
 use self::view::{Mark, View};
 use crate::error::StoreError;
 
@@ -33,7 +34,7 @@ pub(crate) struct Log {
     pub(crate) disk: Arc<dyn Disk>,
     fsync: bool,
     lock_timeout: Duration,
-    handles: Mutex<Handles>,
+    files: Arc<OpenFiles>,
     /// How far a reader has got, which spares the first write a scan from the start.
     read_up_to: Mutex<Option<Mark>>,
     writes: AtomicU64,
@@ -41,12 +42,12 @@ pub(crate) struct Log {
 
 impl Log {
     pub(crate) fn new(disk: Arc<dyn Disk>, fsync: bool, lock_timeout: Duration) -> Self {
-        let (handles, read_up_to, writes) = Default::default();
+        let (files, read_up_to, writes) = Default::default();
         Self {
             disk,
             fsync,
             lock_timeout,
-            handles,
+            files,
             read_up_to,
             writes,
         }
@@ -56,8 +57,19 @@ impl Log {
         View::open(&self.disk, LOG, Access::Read)
     }
 
-    pub(crate) fn note_read(&self, mark: Mark) {
+    pub(crate) fn note_read(&self, view: View, mark: Mark) {
         *self.read_up_to.lock() = Some(mark);
+        *self.files.read.lock() = Some(view.file);
+        self.files.count();
+    }
+
+    /// Whether the log that was last read has been closed, so that another file may have its identity by now.
+    pub(crate) fn was_closed(&self) -> bool {
+        self.read_up_to.lock().is_some() && self.files.read.lock().is_none()
+    }
+
+    pub(crate) fn note_missing(&self) {
+        (*self.read_up_to.lock(), *self.files.read.lock()) = (None, None);
     }
 
     /// Grows whenever this handle may have changed the log.

@@ -35,11 +35,12 @@ impl Log {
             waited: timeout,
         };
         let mut began = None;
-        let mut handles = match self.handles.try_lock() {
+        self.files.count();
+        let mut handles = match self.files.writing.try_lock() {
             Some(handles) => handles,
             None => {
                 began = Some(Instant::now());
-                self.handles.try_lock_for(timeout).ok_or_else(timed_out)?
+                self.files.writing.try_lock_for(timeout).ok_or_else(timed_out)?
             }
         };
         // A forked child shares its parent's open files, and with them its parent's lock.

@@ -32,8 +32,9 @@ pub(crate) struct LogTailer {
     decay: Decay,
     uses_snapshots: bool,
     replay: Replay,
-    /// Held open, so that its identity cannot pass to another file.
-    view: Option<View>,
+    /// Of the log as it was last read.
+    stat: Option<Stat>,
+    has_damaged_header: bool,
     mark: Option<Mark>,
     snapshot_offset: u64,
 }
@@ -47,7 +48,8 @@ impl LogTailer {
             decay,
             uses_snapshots,
             replay,
-            view: None,
+            stat: None,
+            has_damaged_header: false,
             mark: None,
             snapshot_offset: 0,
         }
@@ -67,7 +69,7 @@ impl LogTailer {
 
     pub(crate) fn damage(&self) -> Vec<Damage> {
         let mut damage = self.replay.damage.clone();
-        if self.view.as_ref().is_some_and(|view| !view.header.intact) {
+        if self.has_damaged_header {
             damage.insert(
                 0,
                 Damage {
@@ -82,13 +84,20 @@ impl LogTailer {
     /// Whether there is nothing to read as long as the log looks as it last did. A torn tail can be
     /// replaced by a frame of the same length.
     pub(crate) fn is_caught_up(&self) -> bool {
-        self.view
-            .as_ref()
-            .is_none_or(|view| view.stat.len == self.replay.offset)
+        self.stat.is_none_or(|stat| stat.len == self.replay.offset)
     }
 
     pub(crate) fn stat(&self) -> Option<Stat> {
-        self.view.as_ref().map(|view| view.stat)
+        self.stat
+    }
+
+    /// Lets go of all that was read.
+    pub(crate) fn reset(&mut self, history: &RwLock<History>) {
+        if self.stat.take().is_some() {
+            self.replay = Replay::new(self.replay.bounds, ReplayHints::default());
+            (self.mark, self.has_damaged_header) = (None, false);
+            replace(history, self.empty_history());
+        }
     }
 
     pub(crate) fn catch_up(
@@ -99,10 +108,8 @@ impl LogTailer {
         policy: SnapshotPolicy,
     ) -> Result<(), StoreError> {
         let Some(view) = log.view()? else {
-            if self.view.take().is_some() {
-                (self.replay, self.mark) = (Replay::new(self.replay.bounds, ReplayHints::default()), None);
-                replace(history, self.empty_history());
-            }
+            log.note_missing();
+            self.reset(history);
             return Ok(());
         };
         let is_same_log = self.mark.map_or(Ok(false), |mark| view.holds(&mark))?;
@@ -115,8 +122,8 @@ impl LogTailer {
             replace(history, self.rebuild(log, &view, hints, now)?);
         }
         let mark = view.mark(self.replay.offset)?;
-        log.note_read(mark);
-        (self.view, self.mark) = (Some(view), Some(mark));
+        (self.stat, self.mark, self.has_damaged_header) = (Some(view.stat), Some(mark), !view.header.intact);
+        log.note_read(view, mark);
 
         let lag_factor = if policy == SnapshotPolicy::Lazy {
             LAG_FACTOR_WHILE_ROUTING

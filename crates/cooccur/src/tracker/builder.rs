@@ -11,6 +11,7 @@ use crate::log::folder::Folder;
 use crate::log::memory::Memory;
 use crate::model::time::span;
 use crate::privacy::storage::RequestStorage;
+use crate::replay::tailer::SnapshotPolicy;
 use crate::tracker::CoOccurrenceTracker;
 use crate::tracker::options::Options;
 
@@ -100,6 +101,12 @@ impl TrackerBuilder {
     ///
     /// If the store cannot be read or has a newer format, or a window or half-life is zero.
     pub fn build(self) -> Result<CoOccurrenceTracker, StoreError> {
+        let tracker = self.build_unread()?;
+        tracker.catch_up(SnapshotPolicy::Eager)?;
+        Ok(tracker)
+    }
+
+    pub(crate) fn build_unread(self) -> Result<CoOccurrenceTracker, StoreError> {
         for (name, value) in [
             ("the window", self.options.decay.window),
             ("the half-life", self.options.decay.half_life),
@@ -124,7 +131,7 @@ impl TrackerBuilder {
             Some(path) => Arc::new(Folder::new(path)),
             None => Arc::new(Memory::default()),
         };
-        CoOccurrenceTracker::open_on(disk, self.options)
+        Ok(CoOccurrenceTracker::unread(disk, self.options))
     }
 }
 

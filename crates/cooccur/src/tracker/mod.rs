@@ -188,11 +188,17 @@ impl CoOccurrenceTracker {
             None => ChangeToken::Writes(self.shared.log.writes()),
             Some(_) => ChangeToken::File(self.shared.log.disk.stat_log().ok()),
         };
-        let is_unchanged = *self.shared.caught_up_at.read() == Some(token);
+        let is_unchanged = *self.shared.caught_up_at.read() == Some(token) && !self.shared.log.was_closed();
         if !is_unchanged || self.was_clock_set_back() {
             // Routing goes on with what is known, and the next call tries again.
             let _ = self.catch_up(SnapshotPolicy::Lazy);
         }
+    }
+
+    pub(crate) fn unload(&self) {
+        let mut tailer = self.shared.tailer.lock();
+        tailer.reset(&self.shared.history);
+        *self.shared.caught_up_at.write() = None;
     }
 
     fn was_clock_set_back(&self) -> bool {

@@ -11,7 +11,7 @@ use crate::log::writer::FailedAppend;
 use crate::model::ids::{FreshIds, Key, SessionKey, fresh_id, key_of};
 use crate::model::time::{Micros, micros};
 use crate::model::transcript::Call;
-use crate::privacy::storage::stored_name;
+use crate::privacy::storage::{RequestStorage, stored_name};
 use crate::tracker::CoOccurrenceTracker;
 
 /// Only this many requests are kept while no call is made, because older ones say little about the next call.
@@ -24,6 +24,7 @@ pub struct Recorder {
     pub(super) tracker: CoOccurrenceTracker,
     pub(super) key: Key,
     name: Option<String>,
+    pub(crate) requests: RequestStorage,
     numbering: Numbering,
     /// Asked, and not yet written.
     waiting: VecDeque<(Micros, String)>,
@@ -42,6 +43,7 @@ impl CoOccurrenceTracker {
             tracker: self.clone(),
             key,
             name: None,
+            requests: self.shared.options.requests,
             numbering: Numbering::default(),
             waiting: VecDeque::new(),
             ids: FreshIds::default(),
@@ -69,7 +71,7 @@ impl Recorder {
         if self.waiting.len() == MAX_WAITING_TURNS {
             self.waiting.pop_front();
         }
-        let request = self.tracker.shared.options.requests.apply(request).into_owned();
+        let request = self.requests.apply(request).into_owned();
         self.waiting.push_back((micros(self.tracker.now()), request));
     }
 

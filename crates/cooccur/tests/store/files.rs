@@ -153,3 +153,27 @@ fn a_file_in_place_of_the_folder_is_named_and_left_alone() {
         "{message}"
     );
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn many_stores_hold_few_files_open_and_see_what_was_written_while_theirs_were_closed() {
+    let folder = tempfile::tempdir().unwrap();
+    let open = |at: usize| CoOccurrenceTracker::open(folder.path().join(at.to_string())).unwrap();
+    let trackers = Vec::from_iter((0..300).map(open));
+    for tracker in &trackers {
+        tracker.record("a", "b").unwrap();
+        assert_eq!(tracker.score("a", "b"), 1.0);
+    }
+    let files = std::fs::read_dir("/proc/self/fd").unwrap();
+    let paths = files.filter_map(|file| std::fs::read_link(file.ok()?.path()).ok());
+    assert!(paths.filter(|path| path.starts_with(folder.path())).count() < 300);
+
+    // The new log has the old one's length, and may get its inode.
+    std::fs::remove_dir_all(folder.path().join("0")).unwrap();
+    open(0).record("a", "c").unwrap();
+    trackers[0].record("a", "d").unwrap();
+    assert_eq!(
+        trackers[0].top_k("a", 5),
+        [("c".to_owned(), 0.5), ("d".to_owned(), 0.5)]
+    );
+}

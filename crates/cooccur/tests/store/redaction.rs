@@ -12,7 +12,7 @@ const ALPHANUMERIC: &str = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ
 const HEX: &str = "0123456789abcdef";
 
 fn stored(request: &str) -> String {
-    stored_request(&CoOccurrenceTracker::new(), request).into_owned()
+    stored_request(RequestStorage::Redacted, request).into_owned()
 }
 
 fn drawn(random: &mut Rng, alphabet: &str, length: usize) -> String {

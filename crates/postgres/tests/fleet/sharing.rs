@@ -149,7 +149,11 @@ fn the_lists_of_a_session_are_shared_and_forgotten_with_it() {
         record_list(&recorder, list).unwrap();
         recorder.record(tool.into()).unwrap();
     }
-    let tokens_shown = || hosts.each_ref().map(|host| LiveFigures::of(host).unwrap().tokens);
+    let tokens_shown = || {
+        hosts
+            .each_ref()
+            .map(|host| LiveFigures::of(host, std::time::UNIX_EPOCH).unwrap().tokens)
+    };
     let rows = || server.sql("SELECT count(payload) FROM toolcue.events WHERE kind = 'list'");
     assert_eq!(converge(&server, &fleet, &hosts), "a>b:1");
     assert_eq!((tokens_shown(), rows()), ([600; 2], "2".to_owned()));

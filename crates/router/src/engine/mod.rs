@@ -12,7 +12,7 @@ use toolcue_catalog::Catalog;
 use toolcue_cooccur::CoOccurrenceTracker;
 use toolcue_cooccur::internal::{history, refresh};
 
-use self::models::Models;
+pub(crate) use self::models::Models;
 pub(crate) use self::route::Route;
 use self::state::{Needs, State};
 use crate::Weight;
@@ -55,12 +55,9 @@ impl Engine {
         }
     }
 
-    /// An engine with the same history and weights, over these tools. `signals` stand in for this one's.
-    pub(crate) fn over(&self, snapshot: Arc<CatalogSnapshot>, signals: Signals) -> Self {
-        Self {
-            models: Arc::clone(&self.models),
-            ..Self::new(snapshot, self.tracker.clone(), self.weight, signals)
-        }
+    /// Shares the weights of another engine of the same history.
+    pub(crate) fn with_models(self, models: Arc<Models>) -> Self {
+        Self { models, ..self }
     }
 
     /// Takes tools that are indexed already as its catalog.

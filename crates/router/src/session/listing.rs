@@ -85,7 +85,7 @@ impl Session {
             searches: report.searches.len() as u64 + u64::from(shadow && !report.missed.is_empty()),
             shadow,
         };
-        self.store(|| record_list(&self.shared.recorder(conversation), list))?;
+        self.store(|| record_list(&self.recorder(conversation), list))?;
         Ok((shortlist, report))
     }
 }

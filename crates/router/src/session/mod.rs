@@ -31,6 +31,7 @@ use std::sync::Arc;
 
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use toolcue_catalog::Tool;
+use toolcue_cooccur::internal::set_request_storage;
 use toolcue_cooccur::{
     Call, CoOccurrenceTracker, Outcome, Placement, Recorder, StoreError, Transcript, Turn,
 };
@@ -76,12 +77,9 @@ struct Recording {
 }
 
 impl Recording {
-    /// A new session in the store, which begins with these turns' requests.
-    fn new(tracker: &CoOccurrenceTracker, name: Option<&str>, turns: &[Turn]) -> Self {
-        let mut recorder = name.map_or_else(|| tracker.session(), |name| tracker.session_named(name));
-        turns.iter().for_each(|turn| recorder.ask(&turn.request));
+    fn new(tracker: &CoOccurrenceTracker, name: Option<&str>) -> Self {
         Self {
-            recorder,
+            recorder: name.map_or_else(|| tracker.session(), |name| tracker.session_named(name)),
             process: std::process::id(),
         }
     }
@@ -89,24 +87,13 @@ impl Recording {
 
 impl Shared {
     fn new(tracker: &CoOccurrenceTracker, name: Option<&str>) -> Arc<Self> {
-        let recording = Recording::new(tracker, name, &[]);
+        let recording = Recording::new(tracker, name);
         Arc::new(Self {
             name: name.map(str::to_owned),
             tracker: tracker.clone(),
             conversation: Mutex::new(Conversation::new(session_number(&recording.recorder))),
             recording: Mutex::new(recording),
         })
-    }
-
-    /// A forked copy of a recorder would give its events the ids of its parent's next ones, and they
-    /// would be lost. So a child records as a new session, from the current request.
-    fn recorder(&self, conversation: &Conversation) -> MappedMutexGuard<'_, Recorder> {
-        let mut recording = self.recording.lock();
-        if recording.process != std::process::id() {
-            let current = conversation.transcript.turns.last().cloned();
-            *recording = Recording::new(&self.tracker, self.name.as_deref(), current.as_slice());
-        }
-        MutexGuard::map(recording, |recording| &mut recording.recorder)
     }
 }
 
@@ -119,7 +106,7 @@ impl Session {
     }
 
     pub(crate) fn of_run(run: Run, name: Option<&str>) -> Self {
-        let start = || Shared::new(&run.store.engine().tracker, name);
+        let start = || Shared::new(&run.store.tracker, name);
         let shared = match &run.pooled {
             Some((pool, key)) => pool.get_or_start(key, start),
             None => start(),
@@ -133,7 +120,7 @@ impl Session {
     /// Starts a turn with what the user asked.
     pub fn ask(&self, request: &str) {
         let mut conversation = self.lock();
-        self.shared.recorder(&conversation).ask(request);
+        self.recorder(&conversation).ask(request);
         conversation.ask("", request);
     }
 
@@ -186,15 +173,40 @@ impl Session {
         if conversation.is_stepped && conversation.step_has_calls() {
             call = call.together();
         }
-        let mut recorder = self.shared.recorder(conversation);
+        let mut recorder = self.recorder(conversation);
         // Until its first call, a resumed conversation went by the key of its earlier session.
         conversation.key = session_number(&recorder);
         conversation.add_call(call.clone());
         self.store(|| recorder.record(call).inspect(|()| engine.note_call(&name)))
     }
 
+    /// Records as a new session from here on, which begins with these turns' requests.
+    fn record_anew(&self, recording: &mut Recording, turns: &[Turn]) {
+        *recording = Recording::new(&self.shared.tracker, self.shared.name.as_deref());
+        set_request_storage(&mut recording.recorder, self.request_storage());
+        turns
+            .iter()
+            .for_each(|turn| recording.recorder.ask(&turn.request));
+    }
+
+    fn recorder(&self, conversation: &Conversation) -> MappedMutexGuard<'_, Recorder> {
+        let mut recording = self.shared.recording.lock();
+        // A forked copy of a recorder would give its events the ids of its parent's next ones, and they would be lost.
+        if recording.process != std::process::id() {
+            let current = conversation.transcript.turns.last().cloned();
+            self.record_anew(&mut recording, current.as_slice());
+        }
+        set_request_storage(&mut recording.recorder, self.request_storage());
+        MutexGuard::map(recording, |recording| &mut recording.recorder)
+    }
+
     fn store(&self, write: impl FnOnce() -> Result<(), StoreError>) -> Result<(), Error> {
-        let written = if self.options().records { write() } else { Ok(()) };
+        let has_store = !matches!(&self.source, Source::Run(run) if !run.store.records());
+        let written = if has_store && self.options().records {
+            write()
+        } else {
+            Ok(())
+        };
         let (Err(error), Source::Run(run)) = (&written, &self.source) else {
             return Ok(written?);
         };

@@ -49,6 +49,10 @@ impl<T: Clone> SessionPool<T> {
         self
     }
 
+    pub(crate) fn get(&self, key: &str) -> Option<T> {
+        Some(self.entries.lock().by_key.get(key)?.session.clone())
+    }
+
     /// The conversation of this key, which `start` makes if there is none. It runs under the pool's lock.
     pub fn get_or_start(&self, key: &str, start: impl FnOnce() -> T) -> T {
         let mut entries = self.entries.lock();

@@ -14,7 +14,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 use super::conversation::KEPT_TURNS;
 use super::prompt::{Prompt, Sent};
 use super::view::View;
-use super::{Conversation, Recording, Session, StepInput, session_number};
+use super::{Conversation, Session, StepInput, session_number};
 use crate::{Error, Limits};
 
 /// Of the requests that led to no call, the latest are stored with the next call, since "yes, do it" says
@@ -204,7 +204,7 @@ impl Session {
         conversation.is_stepped = true;
         if let Some(latest) = latest_request(input.messages) {
             let (turn, request) = (turn_hash(input, latest), clipped(&latest.request));
-            let seen = Some((turn, latest.calls.len()));
+            let seen = Some((turn, latest.calls.len() + input.omitted));
             if std::mem::replace(&mut conversation.position.calls_seen, seen) != seen && input.records_calls {
                 let last_step = latest.steps().next_back().unwrap_or_default();
                 for call in last_step.iter().filter(|call| view.tool(&call.tool).is_some()) {
@@ -220,7 +220,7 @@ impl Session {
                     .last()
                     .is_some_and(|own| own.request == request);
             if conversation.position.turn.replace(turn) != Some(turn) && !goes_on {
-                self.shared.recorder(conversation).ask(&latest.request);
+                self.recorder(conversation).ask(&latest.request);
                 // The conversation outlives its run, so it keeps only what ranking reads.
                 conversation.ask(&latest.before, &request);
             }
@@ -261,7 +261,10 @@ impl Session {
         for turn in &mut so_far.turns {
             keep_calls(turn, |call| view.tool(&call.tool).is_some());
         }
-        let is_stored = last_step > 0 && turns.last().is_some_and(|turn| self.is_stored(turn, &saved));
+        let is_stored = last_step > 0
+            && turns
+                .last()
+                .is_some_and(|turn| self.is_stored(view, turn, &saved));
         // A tool that has left the list stays on the previous one, so that the change is seen.
         let tool = |name: &String| view.tool(name).cloned().unwrap_or_else(|| Tool::new(name, ""));
         self.restart(
@@ -337,18 +340,21 @@ impl Session {
             .take_while(|turn| turn.calls.is_empty() && !is_stored)
             .count();
         let unstored = &so_far.turns[so_far.turns.len() - unstored..];
-        let recording = Recording::new(&self.shared.tracker, self.shared.name.as_deref(), unstored);
+        let mut recording = self.shared.recording.lock();
+        self.record_anew(&mut recording, unstored);
         for turn in &mut so_far.turns {
             turn.request = clipped(&turn.request).into_owned();
         }
         conversation.restart(session_number(&recording.recorder), &so_far, shown);
-        *self.shared.recording.lock() = recording;
     }
 
     /// Whether the earlier session has this turn, as when a call finished before another one paused the run.
-    fn is_stored(&self, turn: &Turn, saved: &SavedState) -> bool {
-        let tracker = &self.shared.tracker;
-        let (session, request) = (key(&saved.session), stored_request(tracker, &turn.request));
+    fn is_stored(&self, view: &View, turn: &Turn, saved: &SavedState) -> bool {
+        let tracker = &view.engine.tracker;
+        let (session, request) = (
+            key(&saved.session),
+            stored_request(self.request_storage(), &turn.request),
+        );
         refresh(tracker);
         let episode = history(tracker)
             .episodes()
@@ -366,7 +372,9 @@ fn latest_request(messages: &Transcript) -> Option<&Turn> {
 
 /// A framework may give two requests one id, as when a message is edited.
 fn turn_hash(input: &StepInput<'_>, latest: &Turn) -> u64 {
-    let id = input.turn.map_or(input.messages.turns.len() as u64, hash);
+    let id = input
+        .turn
+        .map_or((input.messages.turns.len() + input.omitted) as u64, hash);
     xxh3_64_with_seed(latest.request.as_bytes(), id)
 }
 

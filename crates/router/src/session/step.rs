@@ -18,6 +18,8 @@ pub struct StepInput<'a> {
     /// The conversation so far, as `toolcue_traces::read_messages` gives it. Leave out summaries that come in
     /// the user's role. Calls of the search tool and of unknown tools may stay.
     pub messages: &'a Transcript,
+    /// How many earlier messages were left out, to save reading them. Leave in the system text and the latest request.
+    pub omitted: usize,
     /// An id of the latest request, where the framework has one. Otherwise requests are counted.
     pub turn: Option<&'a str>,
     /// Every [`Session::state`] that the messages hold, in order. If another process gave the latest, the
@@ -49,6 +51,7 @@ impl<'a> StepInput<'a> {
     pub fn new(messages: &'a Transcript) -> Self {
         Self {
             messages,
+            omitted: 0,
             turn: None,
             states: &[],
             tools: None,

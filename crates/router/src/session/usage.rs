@@ -48,12 +48,6 @@ impl Session {
             follows_search: call.follows_search,
             unrouted: call.is_unrouted,
         };
-        self.store(|| {
-            record_usage(
-                &self.shared.recorder(&conversation),
-                conversation.position.task,
-                billed,
-            )
-        })
+        self.store(|| record_usage(&self.recorder(&conversation), conversation.position.task, billed))
     }
 }

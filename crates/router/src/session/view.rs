@@ -3,6 +3,8 @@
 use std::sync::{Arc, LazyLock};
 
 use toolcue_catalog::{Catalog, Provider, Tool};
+use toolcue_cooccur::RequestStorage;
+use toolcue_cooccur::internal::request_storage;
 
 use super::{Conversation, Session, Sessions};
 use crate::engine::Engine;
@@ -23,6 +25,7 @@ pub(super) enum Source {
 pub(crate) struct Run {
     pub(crate) tenants: Arc<Tenants>,
     pub(crate) store: Arc<Store>,
+    pub(crate) requests: RequestStorage,
     pub(crate) filters: Arc<Filters>,
     /// The pool that holds its conversation, and the key there.
     pub(crate) pooled: Option<(Arc<Sessions>, String)>,
@@ -117,10 +120,7 @@ impl Session {
         limits: &Limits,
     ) -> Result<View, Error> {
         self.set_access(conversation, tools)?;
-        let (engine, limits) = match &self.source {
-            Source::Router(engine) => (Arc::clone(engine), limits.clone()),
-            Source::Run(run) => run.tenants.engine_for(&run.store, &conversation.access, limits),
-        };
+        let (engine, limits) = (self.engine(conversation), conversation.access.narrow(limits));
         let snapshot = engine.snapshot();
         Ok(View {
             filter: snapshot.filter(&limits)?,
@@ -134,11 +134,7 @@ impl Session {
     pub(super) fn engine(&self, conversation: &Conversation) -> Arc<Engine> {
         match &self.source {
             Source::Router(engine) => Arc::clone(engine),
-            Source::Run(run) => {
-                run.tenants
-                    .engine_for(&run.store, &conversation.access, &Limits::new())
-                    .0
-            }
+            Source::Run(run) => run.store.engine_over(&conversation.access.list, &run.tenants),
         }
     }
 
@@ -156,6 +152,13 @@ impl Session {
         match &self.source {
             Source::Router(_) => &OF_ROUTER,
             Source::Run(run) => &run.tenants.options,
+        }
+    }
+
+    pub(super) fn request_storage(&self) -> RequestStorage {
+        match &self.source {
+            Source::Router(engine) => request_storage(&engine.tracker),
+            Source::Run(run) => run.requests,
         }
     }
 

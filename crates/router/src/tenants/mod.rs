@@ -6,12 +6,12 @@ mod stores;
 mod tools;
 mod warmth;
 
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use arc_swap::ArcSwapOption;
-use toolcue_cooccur::CoOccurrenceTracker;
+use toolcue_cooccur::internal::request_storage;
+use toolcue_cooccur::{CoOccurrenceTracker, RequestStorage};
 
 use self::indexes::Indexes;
 pub(crate) use self::notices::Notices;
@@ -24,10 +24,10 @@ pub(crate) use self::warmth::Reader;
 use self::warmth::Warmth;
 use crate::engine::Engine;
 use crate::model::signal::Signals;
-use crate::{Error, Limits};
+use crate::{Error, Limits, Weight};
 
-/// Each takes a few file descriptors, of the 1,024 that a process often has, and its history's memory.
-const DEFAULT_MAX_STORES: usize = 64;
+/// As many as an adapter keeps conversations. Stores with a history of any length reach the bound on memory first.
+const DEFAULT_MAX_STORES: usize = 10_000;
 
 pub(crate) struct Tenants {
     pub(crate) limits: Limits,
@@ -36,6 +36,7 @@ pub(crate) struct Tenants {
     pub(crate) catalog: ArcSwapOption<ToolList>,
     /// The user's, with their failures turned into notices.
     signals: Signals,
+    weight: Weight,
     pub(crate) lists: ToolLists,
     pub(crate) indexes: Indexes,
     pub(crate) stores: Stores,
@@ -50,8 +51,11 @@ pub struct AdapterOptions {
     pub mode: AdapterMode,
     /// The name of the search tool. Only [`AdapterMode::Narrow`] has one.
     pub search_tool: String,
-    /// How many stores of [`Scope`]s are open at once. The one that was idle longest is closed.
+    /// The most histories of [`Scope`]s that are held in memory. The one that was idle longest is read again when it
+    /// is next needed.
     pub max_stores: usize,
+    /// How much of each request is stored, in every store. A tracker that stores none never gets one.
+    pub requests: Option<RequestStorage>,
     /// With `false`, sessions write nothing to the store, as in a replay.
     pub records: bool,
     /// The share of conversations, from 0 to 1, that get every tool, so that the saving can be measured.
@@ -86,7 +90,9 @@ pub enum ScopeStore {
     /// In the store of the adapter's router.
     #[default]
     Shared,
-    /// In this folder. If it cannot be opened, the history is kept in memory, with a notice.
+    /// Nowhere, as when the look-up of a tenant has failed. The run has no history, and nothing of it is kept.
+    Unknown,
+    /// In this folder. While it cannot be read, runs go on without its history, with a notice.
     Folder(PathBuf),
     /// In this tracker. Trackers of one folder are one store.
     Tracker(CoOccurrenceTracker),
@@ -98,6 +104,7 @@ impl Default for AdapterOptions {
             mode: AdapterMode::Narrow,
             search_tool: "search_tools".to_owned(),
             max_stores: DEFAULT_MAX_STORES,
+            requests: None,
             records: true,
             unrouted: 0.0,
         }
@@ -117,15 +124,17 @@ impl Tenants {
         if !(0.0..=1.0).contains(&options.unrouted) {
             return Err(Error::setting("unrouted", "must be from 0 to 1"));
         }
-        let max_stores = NonZeroUsize::new(options.max_stores)
-            .ok_or_else(|| Error::setting("max_stores", "must be at least 1"))?;
+        if options.max_stores == 0 {
+            return Err(Error::setting("max_stores", "must be at least 1"));
+        }
         let notices = Arc::new(Notices::default());
         Ok(Self {
             catalog: ArcSwapOption::empty(),
             signals: notices.forgiving(&engine.signals),
             lists: ToolLists::new(),
-            indexes: Indexes::new(Arc::clone(&engine)),
-            stores: Stores::new(engine, max_stores),
+            weight: engine.weight,
+            stores: Stores::new(&engine, options.max_stores),
+            indexes: Indexes::new(engine),
             limits: limits.for_adapter(),
             warmth: Warmth::default(),
             options,
@@ -133,16 +142,28 @@ impl Tenants {
         })
     }
 
-    /// The engine that has this history and these tools, and `limits` narrowed to the tools that the run may use.
-    pub(crate) fn engine_for(
-        &self,
-        store: &Store,
-        access: &Access,
-        limits: &Limits,
-    ) -> (Arc<Engine>, Limits) {
-        let placed = self.indexes.place(access.list.catalog());
-        let engine = store.engine_over(&placed.snapshot, &self.signals, &self.indexes);
-        (engine, access.narrow(limits, &placed))
+    /// A run's store, and how much of its requests goes into it.
+    pub(crate) fn store(&self, wanted: &ScopeStore) -> (Arc<Store>, RequestStorage) {
+        if matches!(wanted, ScopeStore::Unknown) {
+            let warning = || "toolcue keeps no history for a run whose store is not known".to_owned();
+            self.notices.warn("unknown store", warning);
+        }
+        let store = self.stores.get(wanted).unwrap_or_else(|error| {
+            let warning = || format!("toolcue keeps no history for a run: {error}");
+            self.notices.warn("bad store", warning);
+            self.stores.unknown()
+        });
+        // The store may be held through another tracker of the same folder, whose choice is not this run's.
+        let of_tracker = match wanted {
+            ScopeStore::Tracker(tracker) => request_storage(tracker),
+            ScopeStore::Folder(_) => RequestStorage::default(),
+            _ => request_storage(&store.tracker),
+        };
+        let of_adapter = self
+            .options
+            .requests
+            .filter(|_| of_tracker != RequestStorage::Off);
+        (store, of_adapter.unwrap_or(of_tracker))
     }
 }
 

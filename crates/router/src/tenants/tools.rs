@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use hashbrown::HashSet;
 use lru::LruCache;
@@ -11,10 +11,11 @@ use toolcue_catalog::internal::position;
 use toolcue_catalog::{Catalog, Tool};
 use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
-use super::indexes::{Indexes, Placed};
+use super::indexes::Indexes;
 use super::notices::Notices;
 use crate::limits::Filters;
 use crate::limits::compiled::CompiledFilter;
+use crate::snapshot::CatalogSnapshot;
 use crate::{Error, Limits};
 
 /// Enough for the users that one process serves at a time. A list takes some 20 bytes a tool.
@@ -35,8 +36,10 @@ struct Parts {
 /// The tools that a run has on offer, allowed or not.
 #[derive(Debug, Default)]
 pub struct ToolList {
-    hash: u128,
+    pub(super) hash: u128,
     catalog: Catalog,
+    /// Conversations keep their lists, and must not keep an index alive.
+    pub(super) index: Mutex<Weak<CatalogSnapshot>>,
     /// The names in the framework's order, as positions in the catalog.
     order: Vec<u32>,
     /// By a tool's name, the server that the framework knows it to come from.
@@ -49,7 +52,7 @@ pub(crate) struct Access {
     pub(crate) list: Arc<ToolList>,
     pub(crate) filter: Arc<Filters>,
     /// For each tool of the list's catalog.
-    allowed: Vec<bool>,
+    allowed: Arc<[bool]>,
     /// The names of the allowed tools that are pinned.
     pub(crate) pins: Vec<String>,
 }
@@ -99,6 +102,7 @@ impl ToolList {
         let place = |tool: &Tool| position(&catalog, tool.name()).map(|at| at as u32);
         Self {
             hash,
+            index: Mutex::default(),
             order: all.iter().filter_map(place).collect(),
             servers: Arc::new(servers),
             catalog,
@@ -220,20 +224,16 @@ impl Access {
     }
 
     pub(crate) fn denied_names(&self) -> impl Iterator<Item = &str> {
-        let tools = self.list.catalog.tools().iter().zip(&self.allowed);
+        let tools = self.list.catalog.tools().iter().zip(&*self.allowed);
         tools
             .filter(|(_, allowed)| !**allowed)
             .map(|(tool, _)| tool.name())
     }
 
-    /// `limits` for an index that holds the list, with this access as a further filter and its pins first.
-    pub(crate) fn narrow(&self, limits: &Limits, placed: &Placed) -> Limits {
-        let mut only = vec![false; placed.snapshot.catalog().len()];
-        for (&at, &allowed) in placed.positions.iter().zip(&self.allowed) {
-            only[at] = allowed;
-        }
+    /// `limits` for the list's index, with this access as a further filter and its pins first.
+    pub(crate) fn narrow(&self, limits: &Limits) -> Limits {
         let mut limits = limits.clone();
-        limits.filters.only = only.contains(&false).then(|| only.into());
+        limits.filters.only = self.allowed.contains(&false).then(|| Arc::clone(&self.allowed));
         limits.size.pins.splice(..0, self.pins.iter().cloned());
         limits
     }

@@ -158,9 +158,17 @@ impl<'a> WorkingSetStep<'a> {
 
     /// What a tool's probability is multiplied by when deciding whether to add it now.
     fn urgency(&self, forecast: &Forecast) -> f64 {
-        let surprise = if self.found.is_empty() || self.is_new_request() { 1.0 } else { SURPRISE_OF_MISS };
+        let surprise = if self.found.is_empty() || self.is_new_request() {
+            1.0
+        } else {
+            SURPRISE_OF_MISS
+        };
         // The forecast is for all the turns to come. Where adding is free, a later turn's tools can wait for its request.
-        let turns = if self.delivery == Delivery::Inline { forecast.model.turns } else { 1.0 };
+        let turns = if self.delivery == Delivery::Inline {
+            forecast.model.turns
+        } else {
+            1.0
+        };
         surprise / f64::from(turns)
     }
 

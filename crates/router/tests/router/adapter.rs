@@ -36,25 +36,51 @@ fn shown(adapter: &Adapter, tools: &[Tool], scope: Scope, request: &str) -> Vec<
 }
 
 #[test]
-fn lists_that_differ_are_filters_over_one_catalog() {
-    let router = router(Catalog::default(), "auto");
-    let (adapter, office) = (adapter(router.clone(), Limits::tools(8)), office());
+fn a_list_ranks_as_if_there_were_no_other() {
+    let new = || adapter(router(Catalog::default(), "auto"), Limits::tools(8));
+    let (shared, office) = (new(), office());
     for part in [&office.tools()[..5], &office.tools()[3..], &office.tools()[..2]] {
-        let mut names = shown(
-            &adapter,
-            part,
-            Scope::default(),
-            "send the changed files to the inbox",
-        );
-        names.sort();
-        assert!(
-            !names.is_empty()
-                && names
-                    .iter()
-                    .all(|name| part.iter().any(|tool| tool.name() == name))
+        let scores = |adapter: &Adapter| {
+            let session = adapter.session(None, None, Scope::default());
+            session.offer(&list_of(adapter, part)).unwrap();
+            session.ask("send the changed files to the inbox");
+            scores(&session.route(&session.limits()).unwrap())
+        };
+        assert_eq!(scores(&shared), scores(&new()));
+    }
+}
+
+#[test]
+fn a_conversation_keeps_its_pairs_when_its_store_makes_room_for_another() {
+    let (folder, options) = (
+        tempfile::tempdir().unwrap(),
+        AdapterOptions {
+            max_stores: 1,
+            ..AdapterOptions::default()
+        },
+    );
+    let adapter = Adapter::new(&router(office(), "auto"), Limits::new(), options).unwrap();
+    let stores = ["ann", "bob"].map(|tenant| folder.path().join(tenant));
+    for tool in ["search_emails", "send_email"] {
+        for store in &stores {
+            let scope = Scope {
+                store: ScopeStore::Folder(store.clone()),
+                ..Scope::default()
+            };
+            adapter
+                .session(Some("thread"), None, scope)
+                .record(tool, Outcome::Ok)
+                .unwrap();
+        }
+    }
+    for store in stores {
+        assert_eq!(
+            CoOccurrenceTracker::open(store)
+                .unwrap()
+                .score("search_emails", "send_email"),
+            1.0
         );
     }
-    assert_eq!(router.catalog().tools(), office.tools());
 }
 
 #[test]

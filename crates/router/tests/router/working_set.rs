@@ -194,7 +194,7 @@ fn inline_delivery_only_adds_and_gives_each_providers_form() {
 #[test]
 fn with_no_cache_discount_the_list_follows_the_calls_and_drops_what_is_not_needed() {
     let mut prices = Prices::default();
-    (prices.cached, prices.fresh) = (1.0, 1.0);
+    (prices.cached, prices.fresh) = (Some(1.0), Some(1.0));
     let (router, limits) = (large(), list().prices(prices));
     let held = first(&router, "export the invoice record", &limits);
     assert!(held.len() < first(&router, "export the invoice record", &list()).len());
@@ -217,7 +217,7 @@ fn a_dearer_miss_holds_more_and_the_settings_file_sets_it() {
         .len()
     };
     assert!(held(0) < held(20_000) && held(20_000) < held(60_000));
-    let refusal = "[prices]\ncached = 2"
+    let refusal = "[prices]\ncached = 2\nfresh = 1"
         .parse::<Settings>()
         .unwrap_err()
         .to_string();
@@ -244,8 +244,11 @@ fn much_used_tools_come_first_in_every_conversation_and_similar_tasks_bring_thei
         );
     }
     run(&router, 3, "polish the silverware", &["glacier__export_label"]);
+    let mut prices = Prices::default();
+    prices.miss = 20_000.0;
+    let limits = list().prices(prices);
     let [one, other] =
-        ["polish all silverware", "create a canoe plan"].map(|request| first(&router, request, &list()));
+        ["polish all silverware", "create a canoe plan"].map(|request| first(&router, request, &limits));
     assert_eq!(one[0], "lantern__list_note");
     assert_eq!(one[..7], other[..7]);
     assert!(has(&one, "glacier__export_label"));

@@ -114,7 +114,11 @@ impl Learner for ForecastModel {
         };
         let mut usual: Vec<_> = used.iter().zip(forecasts).map(summary).collect();
         let total = |usual: &UsualForecast| usual.probabilities.iter().sum::<f32>();
-        let turns = job.episodes.iter().flat_map(|episode| &episode.turns).filter(|turn| !turn.calls.is_empty());
+        let turns = job
+            .episodes
+            .iter()
+            .flat_map(|episode| &episode.turns)
+            .filter(|turn| !turn.calls.is_empty());
         usual.sort_by(|a, b| total(b).total_cmp(&total(a)));
         Self {
             fitted: Some(weights),
