@@ -35,8 +35,8 @@ POLICIES = {
     "every_tool": ("every tool", "#24292f", "s"),
     "search_alone": ("search alone", "#6e7781", "v"),
     "per_step": ("top five per step", "#bc4c00", "^"),
-    "working_set_list": ("working set, list", OURS, "o"),
-    "working_set_inline": ("working set, inline", "#1a7f37", "D"),
+    "working_set_list": ("working set, list", "#1a7f37", "o"),
+    "working_set_inline": ("working set, inline (the default)", OURS, "D"),
 }
 
 plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "toolcue", "font.size": 10})

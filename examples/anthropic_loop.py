@@ -8,25 +8,27 @@ from typing import Any
 
 from anthropic import Anthropic
 
-from toolbox import Toolbox
+import toolcue
+
+
+def run_tool(name: str, arguments: dict[str, Any]) -> str:
+    """Put your own tools here."""
+    return f"{name} was called with {arguments}"
 
 
 def run(tools: str, request: str) -> str:
-    client, toolbox = Anthropic(), Toolbox(tools, request, "anthropic")
+    adapter = toolcue.Adapter(tools, store=".toolcue", deny=["delete_*"])
+    client, session = Anthropic(), adapter.conversation()
     messages: list[Any] = [{"role": "user", "content": request}]
     while True:
-        reply = client.messages.create(
-            model="claude-sonnet-4-6",
-            max_tokens=1024,
-            messages=messages,
-            tools=toolbox.next_tools(),
-            cache_control={"type": "ephemeral"},
-        )
+        arguments = session.request("messages", model="claude-sonnet-5-5", max_tokens=4096, messages=messages)
+        reply = client.messages.create(**arguments)
         results = []
-        for call in (block for block in reply.content if block.type == "tool_use"):
-            result, failed = toolbox.call(call.name, call.input)
+        for call in session.reply(reply):
+            # toolcue answers its own searches, and calls that may not run.
+            result = call.answer or run_tool(call.name, call.arguments)
             results.append(
-                {"type": "tool_result", "tool_use_id": call.id, "content": result, "is_error": failed}
+                {"type": "tool_result", "tool_use_id": call.id, "content": result, "is_error": call.is_error}
             )
         if not results:
             return "".join(block.text for block in reply.content if block.type == "text")

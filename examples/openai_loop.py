@@ -3,28 +3,33 @@
 python examples/openai_loop.py datasets/starter/tools.json "summarise my unread mail"
 """
 
-import json
 import sys
 from typing import Any
 
 from openai import OpenAI
 
-from toolbox import Toolbox
+import toolcue
 
 
-def run(tools: str, request: str) -> str | None:
-    client, toolbox = OpenAI(), Toolbox(tools, request, "openai")
-    messages: list[Any] = [{"role": "user", "content": request}]
+def run_tool(name: str, arguments: dict[str, Any]) -> str:
+    """Put your own tools here."""
+    return f"{name} was called with {arguments}"
+
+
+def run(tools: str, request: str) -> str:
+    adapter = toolcue.Adapter(tools, store=".toolcue", deny=["delete_*"])
+    client, session = OpenAI(), adapter.conversation()
+    items: list[Any] = [{"role": "user", "content": request}]
     while True:
-        reply = client.chat.completions.create(model="gpt-5.5", messages=messages, tools=toolbox.next_tools())
-        message = reply.choices[0].message
-        calls = [call for call in message.tool_calls or () if call.type == "function"]
+        reply = client.responses.create(**session.request("responses", model="gpt-6-sol", input=items))
+        calls = session.reply(reply)
         if not calls:
-            return message.content
-        messages.append(message)
+            return str(reply.output_text)
+        items += reply.output
         for call in calls:
-            result, _ = toolbox.call(call.function.name, json.loads(call.function.arguments))
-            messages.append({"role": "tool", "tool_call_id": call.id, "content": result})
+            # toolcue answers its own searches, and calls that may not run.
+            result = call.answer or run_tool(call.name, call.arguments)
+            items.append({"type": "function_call_output", "call_id": call.id, "output": result})
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-//! What `scripts/demo` shows: the bill of the starter set's tasks with every tool, and with toolcue.
+//! What `scripts/demo` shows: the bill of the starter set's tasks with every tool, search alone and toolcue.
 
 use std::error::Error;
 
@@ -7,6 +7,7 @@ use toolcue::{CoOccurrenceTracker, Delivery, Limits, Router, Tool, Weight};
 use toolcue_eval::{Dataset, Evaluation, Policy};
 
 const REQUEST: &str = "catch me up on my inbox";
+const MODEL: &str = "claude-sonnet-5-5";
 const NAMES_SHOWN: usize = 4;
 
 /// Invented servers, with what each one manages.
@@ -76,18 +77,19 @@ fn other_tools() -> Vec<Tool> {
 }
 
 fn print_bills(dataset: &Dataset) -> Result<(), Box<dyn Error>> {
-    let evaluation = Evaluation::new().weights([]).whole_tasks(true);
+    let evaluation = Evaluation::new().weights([]).whole_tasks(true).model(MODEL);
     let tasks = evaluation
         .on_dataset(dataset)?
         .whole_tasks
         .ok_or("no task was played")?;
     for (name, policy) in [
         ("every tool", Policy::EveryTool),
-        ("toolcue", Policy::WorkingSetList),
+        ("search alone", Policy::SearchAlone),
+        ("toolcue", Policy::WorkingSetInline),
     ] {
         let costs = tasks.policy(policy).ok_or("a policy was not played")?;
         println!(
-            "{:>7}  {name:<10}  {:>18.0}  {:>15.2}  {:>3.0}%",
+            "{:>7}  {name:<12}  {:>18.0}  {:>15.2}  {:>3.0}%",
             dataset.catalog.len(),
             costs.tool_tokens,
             costs.searches,
@@ -103,7 +105,7 @@ fn print_working_set(dataset: &Dataset) -> Result<(), Box<dyn Error>> {
     let builder = Router::builder(dataset.catalog.clone()).tracker(history);
     let session = builder.co_occurrence_weight(Weight::Auto).build()?.session();
     session.ask(REQUEST);
-    let list = session.route(&Limits::new().working_set(Delivery::List))?;
+    let list = session.route(&Limits::new().working_set(Delivery::Inline))?;
     let mut hits = list.hits().to_vec();
     hits.sort_by(|a, b| b.score().total_cmp(&a.score()));
     let likeliest: Vec<_> = hits.iter().take(NAMES_SHOWN).map(|hit| hit.name()).collect();
@@ -129,11 +131,11 @@ fn main() -> Result<(), Box<dyn Error>> {
     print_working_set(&large)?;
 
     println!(
-        "The bill of {} tasks, after {} others were learned, with prompt caching counted:\n",
+        "The bill of {} tasks, after {} others were learned, at the prices and cache rules of {MODEL}:\n",
         starter.test.len(),
         starter.train.len()
     );
-    println!("catalog  sending     tool tokens a call  searches a task  bill");
+    println!("catalog  sending       tool tokens a call  searches a task  bill");
     print_bills(&large)?;
     print_bills(&starter)?;
     println!(
@@ -141,6 +143,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         starter.catalog.len(),
         large.catalog.len() - starter.catalog.len()
     );
+    println!("No model was called.");
     println!("A small catalog is sent whole, since routing would not pay. docs/budgets.md has real tasks.");
     Ok(())
 }
