@@ -11,7 +11,7 @@ use crate::output::{note, print, print_json};
 
 const EXAMPLE: &str = "\
 Example:
-  export TOOLCUE_POSTGRES_URL='postgres://agent@db.example.com/tools?sslmode=verify-full'
+  export TOOLCUE_POSTGRES_URL='postgres://agent@db.example.com/tools'
   toolcue sync --store .toolcue --scope support";
 
 /// Share a history with other hosts through PostgreSQL
