@@ -167,10 +167,14 @@ fn past_requests_are_found_by_meaning_and_embedded_once() {
 fn a_forget_removes_its_own_vectors_and_leaves_the_others() {
     let (folder, [model, after_restart]) = (tempfile::tempdir().unwrap(), Watched::with_new_key());
     let tracker = CoOccurrenceTracker::open(&folder).unwrap();
+    let sentences = |run| {
+        [
+            format!("It is evening number {run} in this house."),
+            format!("Some jazz would be just right for {run}."),
+        ]
+    };
     let runs = (0..40).map(|run| {
-        let request =
-            format!("It is evening number {run} in this house. Some jazz would be just right for {run}.");
-        Transcript::new([turn(&request, &["play_music"])]).named(run.to_string())
+        Transcript::new([turn(&sentences(run).join(" "), &["play_music"])]).named(run.to_string())
     });
     tracker.learn(runs).unwrap();
     with(&model, home()).store(folder.path()).build().unwrap();
@@ -180,10 +184,10 @@ fn a_forget_removes_its_own_vectors_and_leaves_the_others() {
     assert_eq!((before - vector_bytes(folder.path())) / 384, 3);
 
     with(&after_restart, home()).store(folder.path()).build().unwrap();
+    // A fit also embeds searches that it makes up from words of the history.
     let mut embedded_again = after_restart.take_texts();
-    let earlier = model.take_texts();
     embedded_again
-        .retain(|text| earlier.contains(text) && text.starts_with(['I', 'S']) && text.ends_with('.'));
+        .retain(|text| (0..40).any(|run| sentences(run).join(" ") == *text || sentences(run).contains(text)));
     assert_eq!(embedded_again, [""; 0]);
 }
 

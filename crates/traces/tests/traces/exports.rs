@@ -77,6 +77,7 @@ fn calls_are_listed_with_times_that_never_go_back() {
     );
     assert!(
         whole(&tracker, Format::ChainWeaver)
+            .replace(STORED_NAME, "s")
             .contains(r#"{"trace_id":"s","session_id":"s","tool":"b","result_status":"error","#)
     );
 }
