@@ -1,9 +1,10 @@
 // The adapters' own layer, for a framework that has no adapter.
 
-import { AdapterBackend, SCOPE, SEARCH } from "./adapter/backend.js";
+import { AdapterBackend, SEARCH } from "./adapter/backend.js";
 import type { AdapterOptions, Scope } from "./adapter/options.js";
+import { readScope } from "./adapter/scope.js";
 import { Catalog, type Tools } from "./catalog.js";
-import { readOptions, text } from "./checks.js";
+import { text } from "./checks.js";
 import type { JsonObject } from "./json.js";
 import { mapped, now } from "./native.js";
 import type { Router } from "./router.js";
@@ -23,8 +24,7 @@ export class Adapter {
 
   /** @param tools All the tools of all users. */
   constructor(tools: Tools, options?: AdapterOptions) {
-    this.#backend = new AdapterBackend(options);
-    this.setCatalog(tools);
+    this.#backend = new AdapterBackend(options, now(Catalog.read(tools)));
   }
 
   /** The router behind it, whose `tracker` has the history. */
@@ -44,10 +44,10 @@ export class Adapter {
   }
 
   /** The session of one conversation, for one run. */
-  conversation(options?: ConversationOptions): Session {
-    const { id, state, ...scope } = readOptions(options, { ...SCOPE, id: text, state: text });
+  conversation(...options: [options?: ConversationOptions | null]): Session {
+    const [scope, { id, state }] = readScope(options, { id: text, state: text });
     const backend = this.#backend;
-    return new Session(backend.session(id, id, scope), {
+    return new Session(backend.session(id, id, backend.inherited(scope)), {
       listing: (work) => mapped(work, (inner) => new Shortlist(inner)),
       notify: () => backend.notify(),
       onStep: backend.onStep,

@@ -9,10 +9,11 @@
  * @module
  */
 
-import { AdapterBackend, SCOPE } from "./adapter/backend.js";
+import { AdapterBackend } from "./adapter/backend.js";
 import type { AdapterOptions, Scope } from "./adapter/options.js";
+import { readScope } from "./adapter/scope.js";
 import { Hooks, type Settings } from "./ai/hooks.js";
-import { isObject, readOptions, text, wrongType } from "./checks.js";
+import { isObject, text, wrongType } from "./checks.js";
 import type { Router } from "./router.js";
 
 export type { AdapterOptions, Scope, StepReport } from "./adapter/options.js";
@@ -27,8 +28,6 @@ export type Search = (options: {
   query: string;
   tools: { name: string; description?: string }[];
 }) => Promise<string[]>;
-
-const RUN = { ...SCOPE, conversation: text };
 
 /** Shows the model a working set of the tools, and records the calls that it makes. Make one, and keep it. */
 export class Toolcue {
@@ -49,8 +48,8 @@ export class Toolcue {
    *
    * @param run The conversation's id, and the store and filters of its user.
    */
-  wrap<T extends object>(target: T, run?: RunOptions): T {
-    const { conversation, ...scope } = readOptions(run, RUN);
+  wrap<T extends object>(target: T, ...run: [run?: RunOptions | null]): T {
+    const [scope, { conversation }] = readScope(run, { conversation: text });
     const routed = (settings: unknown) => {
       if (!isObject(settings) || "generate" in settings) {
         throw wrongType("what toolcue wraps", "generateText, streamText or their settings", settings);
@@ -65,12 +64,12 @@ export class Toolcue {
   }
 
   /** A ranker for version 7's own search: `toolSearch({ search: toolcue.search() })`. It only reads history. */
-  search(scope?: Scope): Search {
-    const checked = readOptions(scope, SCOPE);
+  search(...scope: [scope?: Scope | null]): Search {
+    const [checked] = readScope(scope, {});
     return async ({ query, tools }) => {
       const backend = this.#backend;
       const list = backend.tools.list(tools.map((tool) => backend.tools.read(tool)));
-      const session = backend.session(undefined, undefined, checked);
+      const session = backend.session(undefined, undefined, backend.inherited(checked));
       return backend.later((background) => session.rank(background, list, query));
     };
   }

@@ -2,7 +2,7 @@ import { isIterable, isObject, isPath, list, path, readOptions, text, wrongType 
 import type { Path } from "./checks.js";
 import { plainTools } from "./definitions.js";
 import { CatalogError, warn } from "./errors.js";
-import { type JsonObject, toJson } from "./json.js";
+import { catalogJson, type JsonObject } from "./json.js";
 import type { Provider } from "./limits.js";
 import { later, mapped, native, now } from "./native.js";
 import type * as Native from "./native.js";
@@ -52,7 +52,7 @@ export class Catalog implements Iterable<string> {
     if (tools instanceof Catalog) return () => tools.#inner;
     if (isPath(tools)) return readSources([tools]);
     if (!isObject(tools)) throw wrongType("tools", "a path or a list of definitions", tools);
-    const json = toJson(plainTools(tools), CatalogError);
+    const json = catalogJson(plainTools(tools));
     return mapped((background) => native.catalogFromJson(background, json), withWarnings);
   }
 

@@ -26,10 +26,12 @@ import type { Router } from "./router.js";
 
 export type { AdapterOptions, Scope, StepReport } from "./adapter/options.js";
 
-/** A value for every run, or a function that gives each run its own, or `null` for none. It is called in every hook. */
+type Found<T> = T | null | undefined;
+
+/** A value for every run, or a function that gives each run its own, as a `Scope` has it. It is called in every hook. */
 export type PerRun<T, Context> =
   | T
-  | ((context: Context, run: { configurable?: Record<string, unknown> }) => T | null | Promise<T | null>);
+  | ((context: Context, run: { configurable?: Record<string, unknown> }) => Found<T> | Promise<Found<T>>);
 
 export type ToolcueOptions<Context = JsonObject> = Omit<AdapterOptions, keyof Scope> & {
   [K in keyof Scope]?: PerRun<NonNullable<Scope[K]>, Context>;

@@ -6,7 +6,7 @@ import { ToolcueError, typed } from "./errors.js";
 
 /** What a function gives whose first argument is `background`: with `true`, a promise. */
 export type Reply<T> = T | Promise<T>;
-/** Work that can be done at once or on libuv's thread pool. */
+/** Work that can be done at once or on a thread of the library's. */
 export type Work<T> = (background: boolean) => Reply<T>;
 
 type Json = string;
@@ -101,6 +101,7 @@ export interface Adapter {
   tool(definition: Json, server: Maybe<string>): OfferedTool;
   setCatalog(catalog: Catalog): void;
   toolList(tools: OfferedTool[]): ToolList;
+  filtersAllow(filters: Json, name: string, tool: Maybe<OfferedTool>): boolean;
   session(
     key: Maybe<string>,
     name: Maybe<string>,
@@ -125,7 +126,7 @@ interface Module {
   searchTool(): Json;
   cacheMarks(own: Json): Json;
   realCall(given: Json): [name: string, input: Json] | null;
-  openAdapter(router: Router, limits: Json, options: object): Adapter;
+  openAdapter(router: Router, limits: Json, options: object, catalog: Maybe<Catalog>): Adapter;
   catalogFromJson(background: boolean, json: Json): Reply<Catalog>;
   catalogFromSources(background: boolean, sources: [Maybe<string>, string][]): Reply<Catalog>;
   openTracker(background: boolean, path: Maybe<string>, options: object): Reply<Tracker>;
@@ -162,7 +163,7 @@ export function now<T>(work: Work<T>): T {
   }
 }
 
-/** Does the work on libuv's thread pool. */
+/** Does the work off the event loop. */
 export async function later<T>(work: Work<T>): Promise<T> {
   try {
     return await work(true);
@@ -176,7 +177,7 @@ export function mapped<T, U>(work: Work<T>, convert: (value: T) => U): Work<U> {
   return (background) => (background ? (work(true) as Promise<T>).then(convert) : convert(work(false) as T));
 }
 
-/** Runs work on the thread pool in the order that it was asked for. */
+/** Runs work off the event loop, in the order that it was asked for. */
 export class Queue {
   #last: Promise<unknown> = Promise.resolve();
 

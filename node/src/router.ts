@@ -2,9 +2,9 @@ import { Catalog, type Tools } from "./catalog.js";
 import { anything, count, list, names, path, readOptions, text, wrongType } from "./checks.js";
 import type { Checks, Names, Path } from "./checks.js";
 import { plainTool } from "./definitions.js";
-import { CatalogError, LogError, warnOnce, warn } from "./errors.js";
+import { warnOnce, warn } from "./errors.js";
 import type { Audit, Transcript } from "./history.js";
-import { type JsonObject, parseResult, toJson } from "./json.js";
+import { catalogJson, type JsonObject, logJson, parseResult } from "./json.js";
 import { LIMITS, type Limits, limitsAmong, readLimits } from "./limits.js";
 import { later, mapped, native, now } from "./native.js";
 import type * as Native from "./native.js";
@@ -57,7 +57,10 @@ export class Router {
   #tracker: CoOccurrenceTracker;
   #weight: Weight;
 
-  /** Indexes the tools, opens the store, and for "auto" loads or fits the weights. */
+  /**
+   * Indexes the tools, opens the store, and for "auto" loads or fits the weights. With `embeddings`, the fit is left
+   * to the first call that needs it.
+   */
   constructor(tools: Tools = [], options?: RouterOptions) {
     const checked = readOptions(options, ROUTER) as RouterOptions;
     const catalog = now(Catalog.read(tools));
@@ -165,11 +168,11 @@ export class Router {
 
   /** Adds one definition, and tells whether it replaced a tool of the same name. */
   insert(tool: object): boolean {
-    return now((background) => this.#inner.insert(background, toJson(plainTool(tool), CatalogError)));
+    return now((background) => this.#inner.insert(background, catalogJson(plainTool(tool))));
   }
 
   async insertAsync(tool: object): Promise<boolean> {
-    return later((background) => this.#inner.insert(background, toJson(plainTool(tool), CatalogError)));
+    return later((background) => this.#inner.insert(background, catalogJson(plainTool(tool))));
   }
 
   /** Removes a tool, and tells whether there was one. Its history stays. */
@@ -269,7 +272,7 @@ function readRequest(request: unknown, key: string): [string, isJson: boolean] {
   if (typeof request === "string") return [request, false];
   if (typeof request !== "object" || request === null)
     throw wrongType(key, "a string or a conversation", request);
-  return [toJson(request, LogError), true];
+  return [logJson(request), true];
 }
 
 function open(

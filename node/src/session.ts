@@ -1,11 +1,11 @@
 import { annotateSpan, reported } from "./adapter/observe.js";
 import type { AdapterOptions } from "./adapter/options.js";
 import type { Api } from "./adapter/provider.js";
+import { recent } from "./adapter/recent.js";
 import { flag, isObject, names, readOptions, text, wrongType } from "./checks.js";
 import type { Names } from "./checks.js";
-import { LogError } from "./errors.js";
 import type { SessionLine, Transcript } from "./history.js";
-import { type JsonObject, stringify, toJson, toPlain } from "./json.js";
+import { type JsonObject, logJson, plainLog, RoundTrip, stringify } from "./json.js";
 import { LIMITS, type Limits, limitsAmong, readLimits } from "./limits.js";
 import { mapped, now, Queue } from "./native.js";
 import type * as Native from "./native.js";
@@ -111,7 +111,8 @@ export class Session {
   async request<Body extends object>(api: Api, body: Body): Promise<ProviderRequest<Body>> {
     if (!isObject(body)) throw wrongType("body", "an object", body);
     const read = Object.entries(body).filter(([key, value]) => READ.includes(key) && value);
-    const json = toJson(Object.fromEntries(read), LogError);
+    const trip = new RoundTrip();
+    const json = trip.send(Object.fromEntries(read));
     const work = this.#saving((background) =>
       this.#inner.request(background, text(api, "api"), json, this.#state),
     );
@@ -120,7 +121,7 @@ export class Session {
       this.#owner.onStep,
     );
     annotateSpan(request.report?.attributes);
-    const [sent, { beta }] = [{ ...body, ...request.body }, request];
+    const [sent, { beta }] = [{ ...body, ...trip.receive(request.body) }, request];
     if (!beta) return { body: sent, headers: {} };
     // The header would replace the client's own, which it makes of `betas`.
     if (Array.isArray(body.betas)) return { body: { ...sent, betas: [...body.betas, beta] }, headers: {} };
@@ -129,9 +130,10 @@ export class Session {
 
   /** Call with each whole response. It records the usage, runs any search, and gives the calls to answer. */
   async reply(response: object): Promise<ToolCall[]> {
-    const json = toJson(response, LogError);
+    const trip = new RoundTrip();
+    const json = trip.send(response);
     const calls = await this.#queue.later(this.#saving((background) => this.#inner.reply(background, json)));
-    return JSON.parse(calls).map(({ answer, is_error: isError, ...call }: JsonObject) => {
+    return trip.receive(JSON.parse(calls)).map(({ answer, is_error: isError, ...call }: JsonObject) => {
       return { ...call, answer: answer ?? undefined, isError };
     });
   }
@@ -163,7 +165,8 @@ export class Session {
 
   #input(messages: unknown, others?: object): string {
     const states = this.#state === undefined ? [] : [this.#state];
-    return stringify({ ...others, states, messages: toPlain(messages, LogError) });
+    const { kept, omitted } = Array.isArray(messages) ? recent(messages) : { kept: messages, omitted: 0 };
+    return stringify({ ...others, states, omitted, messages: plainLog(kept) });
   }
 
   /** The same work, which then takes the new state and passes on its warnings. */
@@ -205,7 +208,7 @@ export class Session {
       const input = this.#input(conversation);
       return (background) => this.#inner.resumeCalls(background, input);
     }
-    const json = toJson(conversation, LogError);
+    const json = logJson(conversation);
     return (background) => this.#inner.resume(background, json, shown ?? []);
   }
 

@@ -1,8 +1,8 @@
 import { count, duration, flag, isPath, list, names, path, readOptions, text, time } from "./checks.js";
 import type { Names, Path } from "./checks.js";
-import { LogError, SettingError, warn } from "./errors.js";
+import { SettingError, warn } from "./errors.js";
 import type { Chains, Counts, Forgotten, Learned, Stats, Transcript, Verification } from "./history.js";
-import { parseResult, toJson } from "./json.js";
+import { logJson, parseResult } from "./json.js";
 import { later, mapped, native, now } from "./native.js";
 import type * as Native from "./native.js";
 
@@ -151,7 +151,7 @@ export class CoOccurrenceTracker {
   #learn(sessions: Iterable<Transcript>, options?: { session?: string }): Native.Work<Learned> {
     const { session } = readOptions(options, { session: text });
     const items = list(sessions, "sessions", (each): [string, string | undefined] => [
-      toJson(each, LogError),
+      logJson(each),
       session,
     ]);
     return learning((background) => this.#inner.learn(background, items));

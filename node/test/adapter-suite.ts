@@ -1,7 +1,7 @@
 // What every adapter does, in its real framework.
 
 import assert from "node:assert/strict";
-import { writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { context, trace } from "@opentelemetry/api";
@@ -11,7 +11,7 @@ import {
   InMemorySpanExporter,
   SimpleSpanProcessor,
 } from "@opentelemetry/sdk-trace-base";
-import { CoOccurrenceTracker, SettingError, type StepReport } from "toolcue";
+import { CoOccurrenceTracker, SettingError, type StepReport, StoreError } from "toolcue";
 import { BROKEN, type Call, DEFINITIONS, GUARDED, RARE, READ_ONLY, type Rig } from "./rig.js";
 import { newFolder, storedTurns, warningsOf } from "./support.js";
 
@@ -106,6 +106,47 @@ export function adapterSuite(rig: Rig): void {
     assert.deepEqual(history(agent.router.tracker), []);
   });
 
+  test("a failed look-up opens no tool, and leaves nothing in the shared history", async () => {
+    const agent = rig.agent({ pins: READ_ONLY });
+    for (const missing of [null, undefined]) {
+      const closed = await agent.run(REQUEST, [[SEARCH], [[READ_ONLY]]], { scope: { allow: missing } });
+      assert.deepEqual([closed.ran, closed.shown.flat().includes(READ_ONLY)], [[], false]);
+      const storeless = await agent.run(REQUEST, [[SEARCH], [[RARE]]], { scope: { store: missing } });
+      assert.deepEqual(storeless.ran, [RARE]);
+      assert.match(storeless.answers[0]!, new RegExp(RARE));
+    }
+    assert.deepEqual(history(agent.router.tracker), []);
+  });
+
+  test("a subagent is denied what its parent's run or adapter is", async () => {
+    const [pins, deny] = [["send_email", READ_ONLY], "send_*"];
+    const script: Call[][] = [[["send_email"], [READ_ONLY]]];
+    const ran: string[][] = [];
+    const run = async () => ran.push((await rig.agent({ pins }).run("inner", script)).ran);
+    const tools = [{ name: "delegate", description: "Asks", run }];
+    await rig.agent({}, { tools }).run("outer", [[["delegate"]]], { scope: { deny } });
+    await rig.agent({ deny }, { tools }).run("outer", [[["delegate"]]]);
+    assert.deepEqual(ran, [[READ_ONLY], [READ_ONLY]]);
+  });
+
+  test("requests are kept out of every store that the adapter is told to keep them out of", async () => {
+    const store = newFolder();
+    await rig.agent({ requests: "off" }).run(REQUEST, [[[READ_ONLY]]], { scope: { store } });
+    assert.deepEqual(history(store), [["", [READ_ONLY]]]);
+    assert.throws(() => rig.agent({ requests: "some" as "off" }), SettingError);
+  });
+
+  test("a store that exists and cannot be read is an error at the start", () => {
+    const store = newFolder();
+    new CoOccurrenceTracker(store).record("a", "b");
+    // Permissions would not stop a superuser.
+    for (const file of readdirSync(store).map((name) => join(store, name))) {
+      rmSync(file, { recursive: true });
+      mkdirSync(file);
+    }
+    assert.throws(() => rig.agent({ store }), StoreError);
+  });
+
   test("a filtered tool does not run, and no answer names one", async () => {
     const agent = rig.agent({ readOnly: true });
     const { shown, ran, answers } = await agent.run("delete it", [
@@ -192,8 +233,9 @@ export function adapterSuite(rig: Rig): void {
       const { ran } = await agent.run(REQUEST, [[["search_emails"]]], { scope: {} });
       assert.deepEqual(ran, ["search_emails"]);
     });
-    assert.equal(warnings.length, 2);
-    assert.match(warnings.join(), /without storing calls.*onStep failed/);
+    assert.equal(warnings.length, 3);
+    for (const cause of [/without a history/, /without storing calls/, /onStep failed/])
+      assert.match(warnings.join(), cause);
   });
 
   test("bad options are refused", async () => {

@@ -43,7 +43,8 @@ interface Request {
 export function scriptedModel(script: Script, outcome: Outcome = newOutcome()): ai.LanguageModel {
   const replies = [...script];
   const reply = ({ tools: shown = [], prompt }: Request) => {
-    if (JSON.stringify(prompt).includes('"toolcue":')) throw new Error("a note was sent to the provider");
+    const json = JSON.stringify(prompt, (_, value) => (typeof value === "bigint" ? String(value) : value));
+    if (json.includes('"toolcue":')) throw new Error("a note was sent to the provider");
     outcome.shown.push(shown.map((tool) => tool.name));
     const results = prompt.filter(({ role }) => role === "tool").flatMap(({ content }) => content);
     outcome.answers = results.flatMap(({ output }) => (output ? [String(output.value)] : []));

@@ -1,12 +1,13 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import * as ai from "ai";
+import { CoOccurrenceTracker } from "toolcue";
 import { Toolcue } from "toolcue/ai";
 import { z } from "zod";
 import { adapterSuite } from "./adapter-suite.js";
 import { realModel, rig, scriptedModel, tools, VERSION } from "./ai-rig.js";
 import { call, provider } from "./provider.js";
-import { type Call, newOutcome, RARE } from "./rig.js";
+import { type Agent, type Call, newOutcome, RARE } from "./rig.js";
 import { stored, storedTurns } from "./support.js";
 import { wireSuite } from "./wire-suite.js";
 
@@ -37,6 +38,29 @@ describe(`AI SDK ${VERSION}`, () => {
     await provider.start([call(RARE)]);
     await new Toolcue().wrap(ai.generateText)({ model: claude, tools, prompt, stopWhen, prepareStep });
     assert.deepEqual((await provider.appended()).at(-1)!.body.tool_choice, { type: "none" });
+  });
+
+  test("a scope that was not found opens nothing", async () => {
+    for (const scope of [null, undefined]) {
+      const [toolcue, outcome] = [new Toolcue(), newOutcome()];
+      await toolcue.wrap(ai.generateText, scope)({ model: scriptedModel([], outcome), tools, prompt });
+      assert.deepEqual(
+        outcome.shown[0]!.filter((name) => name in tools),
+        [],
+      );
+    }
+  });
+
+  test("a subagent's history stays with its parent's tenant", async () => {
+    const run = () => agent.run("inner", [[["search_emails"]]]);
+    const own = [
+      { name: "search_emails", description: "Searches" },
+      { name: "delegate", description: "Asks", run },
+    ];
+    const agent: Agent = rig.agent({}, { tools: own });
+    const store = new CoOccurrenceTracker();
+    await agent.run("outer", [[["delegate"]]], { scope: { store } });
+    assert.deepEqual([storedTurns(store).length, storedTurns(agent.router.tracker)], [2, []]);
   });
 
   test("a hook that drops old messages starts a new prompt, in which the found tools still run", async () => {

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
-import { mkdirSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { Adapter, Router, SettingError } from "toolcue";
+import { Adapter, CoOccurrenceTracker, Router, SettingError } from "toolcue";
 import { newFolder, warningsOf } from "./support.js";
 
 const tools = [
@@ -22,6 +22,32 @@ test("the English model finds a tool that shares no word with the request, in an
 
   const conversation = new Adapter(tools, { embeddings: "english", workingSet: false, k: 1 }).conversation();
   assert.deepEqual(await conversation.step([{ role: "user", content: request }]), ["get_forecast"]);
+});
+
+test("a history is embedded by the first step, and not by a constructor", async () => {
+  const users = [
+    (options: object) => {
+      const session = new Adapter(tools, options).conversation();
+      return () => session.step([{ role: "user", content: request }]);
+    },
+    (options: object) => {
+      const session = new Router(tools, options).session();
+      return () => session.routeAsync();
+    },
+  ];
+  for (const make of users) {
+    const store = newFolder();
+    const turns = Array.from({ length: 50 }, (_, day) => ({
+      query: `rain on day ${day}?`,
+      calls: ["get_forecast"],
+    }));
+    new CoOccurrenceTracker(store).learn(turns.map((turn) => ({ turns: [turn] })));
+    const hasVectors = () => readdirSync(store, { recursive: true }).join().includes("vectors");
+    const step = make({ store, embeddings: "english" });
+    assert.ok(!hasVectors());
+    await step();
+    assert.ok(hasVectors());
+  }
 });
 
 test("a name that is no model is refused", async () => {

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { readdirSync, writeFileSync } from "node:fs";
+import { stat } from "node:fs/promises";
 import { constants } from "node:os";
 import { join } from "node:path";
 import { test } from "node:test";
@@ -114,7 +115,7 @@ test("a store that cannot grow is full", () => {
   assert.equal(execFileSync("sh", ["-c", ...limited], { encoding: "utf8" }), "StoreFullError\n");
 });
 
-test("a write waits for another writer off the event loop, and gives up in time", async () => {
+test("a write waits for another writer off the event loop and off libuv's pool, and gives up in time", async () => {
   const store = newFolder();
   const tracker = new CoOccurrenceTracker(store);
   tracker.record("a", "b");
@@ -126,17 +127,18 @@ test("a write waits for another writer off the event loop, and gives up in time"
     "import fcntl, sys; f = open(sys.argv[1]); fcntl.flock(f, fcntl.LOCK_EX); print(flush=True); input()";
   const holder = spawn(PYTHON, ["-c", hold, lock]);
   await once(holder.stdout, "data");
-  let waiting: Promise<void>;
+  let waiting: Promise<unknown>;
   try {
     await assert.rejects(
       new CoOccurrenceTracker(store, { lockTimeoutMs: 10 }).recordAsync("a", "b"),
       StoreBusyError,
     );
-    waiting = tracker.recordAsync("a", "c");
+    waiting = Promise.all(Array.from({ length: 8 }, () => tracker.recordAsync("a", "c")));
+    await stat(store);
   } finally {
-    // Had that write blocked this thread, the lock would never be let go.
+    // Had those writes blocked this thread or the pool's four, the lock would never be let go.
     holder.stdin.end("\n");
   }
   await waiting;
-  assert.deepEqual(tracker.export(), { a: { b: 1, c: 1 } });
+  assert.deepEqual(tracker.export(), { a: { b: 1, c: 8 } });
 });

@@ -150,8 +150,8 @@ function rigOf(build: Build): Rig {
     agent(options: AdapterOptions = {}, setup = {}) {
       const model = setup.model ? realModel(setup.model) : new ScriptedModel();
       const perRun: ToolcueOptions<Scope> = {
-        store: (scope) => scope.store ?? null,
-        allow: async (scope) => scope.allow ?? null,
+        store: (scope) => ("store" in scope ? scope.store : router.tracker),
+        allow: async (scope) => ("allow" in scope ? scope.allow : "*"),
         deny: (scope) => scope.deny ?? null,
       };
       const [built, router] = build(

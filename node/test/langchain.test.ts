@@ -14,7 +14,7 @@ import {
   toolStrategy,
 } from "langchain";
 import type { JsonObject } from "toolcue";
-import { toolcueMiddleware } from "toolcue/langchain";
+import { toolcueMiddleware, type ToolcueOptions } from "toolcue/langchain";
 import { z } from "zod";
 import { adapterSuite } from "./adapter-suite.js";
 import { agentRig, graphRig, scripted, ScriptedModel, tools } from "./langchain-rig.js";
@@ -97,13 +97,20 @@ describe("createAgent", () => {
     assert.deepEqual((await run([retry, toolcueMiddleware()])).ran, [BROKEN, BROKEN]);
   });
 
-  test("a filter that finds no user ends the run, and opens nothing", async () => {
+  test("a filter that finds no user opens nothing", async () => {
     const allowed: Record<string, string[]> = { ada: ["send_email"] };
-    const middleware = [toolcueMiddleware<{ user: string }>({ allow: ({ user }) => allowed[user]! })];
-    const agent = createAgent({ model, tools, middleware, contextSchema: z.object({ user: z.string() }) });
-    const run = (user: string) => scripted([], () => agent.invoke(input, { context: { user } }));
-    assert.deepEqual((await run("ada")).shown, [["search_tools", "call_tool", "send_email"]]);
-    await assert.rejects(run("bob"), /the result of allow must be a list, not undefined/);
+    const denied: Record<string, string[] | null> = { ada: null };
+    const filters: ToolcueOptions<{ user: string }>[] = [
+      { allow: ({ user }) => allowed[user] },
+      { deny: ({ user }) => denied[user] },
+    ];
+    for (const options of filters) {
+      const middleware = [toolcueMiddleware(options)];
+      const agent = createAgent({ model, tools, middleware, contextSchema: z.object({ user: z.string() }) });
+      const run = (user: string) =>
+        scripted([[["send_email"]]], () => agent.invoke(input, { context: { user } }));
+      assert.deepEqual([(await run("ada")).ran, (await run("bob")).ran], [["send_email"], []]);
+    }
   });
 
   test("a summary is no request, and a thread names its sessions", async () => {

@@ -1,6 +1,6 @@
 //! What hands out sessions behind the framework adapters.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use napi::Result;
 use napi_derive::napi;
@@ -14,11 +14,13 @@ use crate::limits::read_limits;
 use crate::router::{Router, Shared};
 use crate::session::Session;
 use crate::tracker::Tracker;
-use crate::work::{now, to_json};
+use crate::work::{Lazy, lazy, now, to_json};
 
 #[napi]
 pub struct Adapter {
-    inner: toolcue::Adapter,
+    inner: Lazy<toolcue::Adapter>,
+    /// One with the same settings and no history, for answers that cannot wait.
+    blank: toolcue::Adapter,
     router: Arc<Shared>,
 }
 
@@ -29,6 +31,7 @@ pub struct AdapterOptions {
     pub search_tool: Option<String>,
     pub max_stores: Option<i64>,
     pub unrouted: Option<f64>,
+    pub requests: Option<String>,
     /// Whether each step gets a fresh list, even if the limits give it no size.
     pub per_step: bool,
 }
@@ -40,12 +43,15 @@ pub struct OfferedTool {
 
 #[napi]
 pub struct ToolList {
-    pub(crate) inner: Arc<toolcue::ToolList>,
+    pub(crate) inner: Lazy<Arc<toolcue::ToolList>>,
 }
 
-/// A run's filters. They may name hundreds of tools, which cross faster as JSON.
+/// A run's filters, and whether its store is unknown. They may name hundreds of tools, which cross faster as JSON.
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Filters {
+    #[serde(default)]
+    is_store_unknown: bool,
     allow: Option<Vec<String>>,
     #[serde(default)]
     deny: Vec<String>,
@@ -57,7 +63,12 @@ pub fn search_tool() -> Result<String> {
 }
 
 #[napi]
-pub fn open_adapter(router: &Router, limits: String, options: AdapterOptions) -> Result<Adapter> {
+pub fn open_adapter(
+    router: &Router,
+    limits: String,
+    options: AdapterOptions,
+    catalog: Option<&Catalog>,
+) -> Result<Adapter> {
     now(|| {
         let router = Arc::clone(&router.shared);
         let mut limits = read_limits(&limits, None, router.settings.as_ref())?;
@@ -77,12 +88,23 @@ pub fn open_adapter(router: &Router, limits: String, options: AdapterOptions) ->
                 .max_stores
                 .map_or(defaults.max_stores, |stores| stores as usize),
             unrouted: options.unrouted.unwrap_or_default(),
+            requests: options.requests.as_deref().map(str::parse).transpose()?,
             ..defaults
         };
-        Ok(Adapter {
-            inner: toolcue::Adapter::new(&router.router, limits, options)?,
-            router,
-        })
+        let no_tools = toolcue::Router::builder(toolcue::Catalog::default()).build()?;
+        let blank = toolcue::Adapter::new(&no_tools, limits.clone(), options.clone())?;
+        let catalog = catalog.map(|catalog| router.annotate(catalog.inner.clone()));
+        let own = Arc::clone(&router.router);
+        let inner = lazy(move || {
+            let adapter =
+                toolcue::Adapter::new(&own, limits, options).expect("the blank one took these settings");
+            catalog.inspect(|catalog| adapter.set_catalog(catalog));
+            adapter
+        });
+        if LazyLock::get(&router.router).is_some() {
+            LazyLock::force(&inner);
+        }
+        Ok(Adapter { inner, blank, router })
     })
 }
 
@@ -90,7 +112,7 @@ pub fn open_adapter(router: &Router, limits: String, options: AdapterOptions) ->
 impl Adapter {
     #[napi]
     pub fn search_tool(&self) -> Option<&str> {
-        self.inner.search_tool()
+        self.blank.search_tool()
     }
 
     #[napi]
@@ -112,12 +134,22 @@ impl Adapter {
     }
 
     #[napi]
-    pub fn tool_list(&self, tools: Vec<&OfferedTool>) -> Result<ToolList> {
+    pub fn tool_list(&self, tools: Vec<&OfferedTool>) -> ToolList {
         let tools: Vec<_> = tools.iter().map(|tool| tool.inner.clone()).collect();
+        let adapter = Arc::clone(&self.inner);
+        ToolList {
+            inner: lazy(move || adapter.tool_list(&tools, None)),
+        }
+    }
+
+    /// Whether the filters alone allow a tool, whatever was on offer.
+    #[napi]
+    pub fn filters_allow(&self, filters: String, name: String, tool: Option<&OfferedTool>) -> Result<bool> {
         now(|| {
-            Ok(ToolList {
-                inner: self.inner.tool_list(&tools, None),
-            })
+            let Filters { allow, deny, .. } = serde_json::from_str(&filters).map_err(Failure::setting)?;
+            let store = ScopeStore::Shared;
+            let session = self.blank.session(None, None, Scope { store, allow, deny });
+            Ok(session.passes_filters(&name, tool.map(|tool| &tool.inner))?)
         })
     }
 
@@ -130,12 +162,17 @@ impl Adapter {
         tracker: Option<&Tracker>,
         filters: String,
     ) -> Result<Session> {
+        let Filters {
+            is_store_unknown,
+            allow,
+            deny,
+        } = now(|| serde_json::from_str(&filters).map_err(Failure::setting))?;
         let store = match (folder, tracker) {
             (Some(folder), _) => ScopeStore::Folder(folder.into()),
             (None, Some(tracker)) => ScopeStore::Tracker(tracker.inner.clone()),
+            (None, None) if is_store_unknown => ScopeStore::Unknown,
             (None, None) => ScopeStore::Shared,
         };
-        let Filters { allow, deny } = now(|| serde_json::from_str(&filters).map_err(Failure::setting))?;
         let adapter = self.inner.clone();
         let open = move || adapter.session(key.as_deref(), name.as_deref(), Scope { store, allow, deny });
         Ok(Session::new(open, Arc::clone(&self.router), true))
@@ -143,6 +180,6 @@ impl Adapter {
 
     #[napi]
     pub fn take_notices(&self) -> Vec<String> {
-        self.inner.take_notices()
+        LazyLock::get(&self.inner).map_or_else(Vec::new, toolcue::Adapter::take_notices)
     }
 }

@@ -1,13 +1,13 @@
 //! The router.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use napi::Result;
 use napi::bindgen_prelude::ToNapiValue;
 use napi_derive::napi;
 use parking_lot::Mutex;
 use toolcue::internal::{filter_warnings, has_filters, take_embeddings_warning};
-use toolcue::{Embedder, Limits, Settings};
+use toolcue::{CoOccurrenceTracker, Embedder, Limits, Settings};
 use toolcue_binding::{Failure, routing};
 
 use crate::catalog::Catalog;
@@ -15,7 +15,7 @@ use crate::limits::read_limits;
 use crate::session::Session;
 use crate::shortlist::Shortlist;
 use crate::tracker::Tracker;
-use crate::work::{Fallible, Reply, now, run, to_json};
+use crate::work::{Fallible, Lazy, Reply, lazy, now, run, to_json};
 
 #[napi]
 pub struct Router {
@@ -24,7 +24,7 @@ pub struct Router {
 
 /// What a router's sessions and its work in the background hold on to.
 pub(crate) struct Shared {
-    pub(crate) router: toolcue::Router,
+    pub(crate) router: Lazy<toolcue::Router>,
     pub(crate) settings: Option<Settings>,
     /// For the JavaScript side to take after each call.
     warnings: Mutex<Vec<String>>,
@@ -84,14 +84,30 @@ pub fn open_router(
     let (catalog, tracker) = (catalog.inner.clone(), tracker.inner.clone());
     run(background, move || {
         let settings = settings.map(Settings::from_path).transpose()?;
-        let mut builder = toolcue::Router::builder(annotate(settings.as_ref(), catalog))
-            .tracker(tracker)
-            .co_occurrence_weight(weight.parse()?);
-        if let Some(name) = embeddings {
-            builder = builder.embeddings(load_model(&name)?);
-        }
+        let (catalog, weight) = (annotate(settings.as_ref(), catalog), weight.parse()?);
+        let model = embeddings.as_deref().map(load_model).transpose()?;
+        let would_block = model.is_some() && !background;
+        let build = move |tracker| {
+            let mut builder = toolcue::Router::builder(catalog.clone())
+                .tracker(tracker)
+                .co_occurrence_weight(weight);
+            if let Some(model) = &model {
+                builder = builder.embeddings(Arc::clone(model));
+            }
+            builder.build()
+        };
+        let router = if would_block {
+            // Embedding a history can take minutes. A router without one meets the same errors, and at once.
+            let without_history = build(CoOccurrenceTracker::new())?;
+            lazy(move || build(tracker).unwrap_or(without_history))
+        } else {
+            let built = build(tracker)?;
+            let router = lazy(|| built);
+            LazyLock::force(&router);
+            router
+        };
         let shared = Shared {
-            router: builder.build()?,
+            router,
             settings,
             warnings: Mutex::default(),
         };
@@ -153,19 +169,18 @@ impl Router {
     #[napi]
     pub fn take_warnings(&self) -> Option<Vec<String>> {
         let mut warnings = std::mem::take(&mut *self.shared.warnings.lock());
-        warnings.extend(take_embeddings_warning(&self.shared.router));
+        warnings.extend(LazyLock::get(&self.shared.router).and_then(take_embeddings_warning));
         Some(warnings).filter(|warnings| !warnings.is_empty())
     }
 
     #[napi]
-    pub fn session(&self, name: Option<String>) -> Result<Session> {
-        now(|| {
-            let session = match name {
-                Some(name) => self.shared.router.session_named(&name),
-                None => self.shared.router.session(),
-            };
-            Ok(Session::new(|| session, Arc::clone(&self.shared), false))
-        })
+    pub fn session(&self, name: Option<String>) -> Session {
+        let router = Arc::clone(&self.shared.router);
+        let open = move || match name {
+            Some(name) => router.session_named(&name),
+            None => router.session(),
+        };
+        Session::new(open, Arc::clone(&self.shared), false)
     }
 
     #[napi]

@@ -1,6 +1,6 @@
 //! One conversation.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use napi::Result;
 use napi::bindgen_prelude::ToNapiValue;
@@ -13,12 +13,11 @@ use toolcue_traces::session_line;
 use crate::adapter::{OfferedTool, ToolList};
 use crate::router::Shared;
 use crate::shortlist::Shortlist;
-use crate::work::{Fallible, Reply, now, run};
+use crate::work::{Fallible, Lazy, Reply, lazy, now, run};
 
 #[napi]
 pub struct Session {
-    /// Opening a run's store can wait, so that is left to the first work in the background.
-    inner: Arc<LazyLock<toolcue::Session, Box<dyn FnOnce() -> toolcue::Session + Send>>>,
+    inner: Lazy<toolcue::Session>,
     shared: Arc<Shared>,
     is_of_adapter: bool,
 }
@@ -30,7 +29,7 @@ impl Session {
         is_of_adapter: bool,
     ) -> Self {
         Self {
-            inner: Arc::new(LazyLock::new(Box::new(open))),
+            inner: lazy(open),
             shared,
             is_of_adapter,
         }
@@ -85,7 +84,7 @@ impl Session {
     ) -> Result<Reply<String>> {
         let tools = tools.map(|tools| Arc::clone(&tools.inner));
         self.with(background, limits, move |session, limits| {
-            Input::read(&input)?.step(session, tools.as_ref(), limits)
+            Input::read(&input)?.step(session, tools.as_ref().map(|tools| &***tools), limits)
         })
     }
 
@@ -180,7 +179,8 @@ impl Session {
     ) -> Result<Reply<()>> {
         let tools = tools.map(|tools| Arc::clone(&tools.inner));
         self.with(background, None, move |session, limits| {
-            Ok(session.resume_calls(Input::read(&input)?.with(tools.as_ref()), limits)?)
+            let tools = tools.as_ref().map(|tools| &***tools);
+            Ok(session.resume_calls(Input::read(&input)?.with(tools), limits)?)
         })
     }
 

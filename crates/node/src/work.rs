@@ -1,31 +1,43 @@
-//! The one way into the library: on the caller's thread, or on libuv's pool.
+//! The one way into the library: on the caller's thread, or on another.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, LazyLock};
 
-use napi::bindgen_prelude::{AsyncTask, Either, ToNapiValue};
-use napi::{Env, Result, ScopedTask, Unknown};
+use napi::bindgen_prelude::{Either, ToNapiValue};
+use napi::{Env, JsValue, Result, sys};
 use serde::Serialize;
 use serde_json::json;
 use toolcue_binding::Failure;
 
 /// A value, or a promise of it.
-pub type Reply<T> = Either<T, AsyncTask<Work<T>>>;
+pub type Reply<T> = Either<T, Work<T>>;
 
 /// Never return it, or any other alias, from a `#[napi]` function: that throws only for the name `Result`.
 pub(crate) type Fallible<T> = std::result::Result<T, Failure>;
 
-pub struct Work<T>(Option<Box<dyn FnOnce() -> Fallible<T> + Send>>);
+/// A value that can take long to make. The first work that needs it makes it, which is usually in the background.
+pub(crate) type Lazy<T> = Arc<LazyLock<T, Box<dyn FnOnce() -> T + Send>>>;
 
-impl<'env, T: ToNapiValue + Send + 'static> ScopedTask<'env> for Work<T> {
-    type Output = T;
-    type JsValue = Unknown<'env>;
+pub(crate) fn lazy<T>(make: impl FnOnce() -> T + Send + 'static) -> Lazy<T> {
+    Arc::new(LazyLock::new(Box::new(make)))
+}
 
-    fn compute(&mut self) -> Result<T> {
-        now(self.0.take().expect("a task is computed once"))
-    }
+/// It starts when it is returned to JavaScript, which gets a promise.
+pub struct Work<T>(Box<dyn FnOnce() -> Fallible<T> + Send>);
 
-    fn resolve(&mut self, env: &'env Env, output: T) -> Result<Unknown<'env>> {
-        output.into_unknown(env)
+/// Work may wait for a fit or a lock. On libuv's pool, four such waits would stop all of `fs` and `dns`, so it runs on
+/// a pool that grows as needed.
+#[allow(unsafe_code, reason = "the trait's method is unsafe, though nothing in it is")]
+impl<T: ToNapiValue + Send + 'static> ToNapiValue for Work<T> {
+    unsafe fn to_napi_value(env: sys::napi_env, work: Self) -> Result<sys::napi_value> {
+        let env = Env::from_raw(env);
+        let (deferred, promise) = env.create_deferred()?;
+        blocking::unblock(move || match now(work.0) {
+            Ok(value) => deferred.resolve(|_| Ok(value)),
+            Err(error) => deferred.reject(error),
+        })
+        .detach();
+        Ok(promise.raw())
     }
 }
 
@@ -35,7 +47,7 @@ pub(crate) fn run<T: ToNapiValue + Send + 'static>(
     work: impl FnOnce() -> Fallible<T> + Send + 'static,
 ) -> Result<Reply<T>> {
     if background {
-        Ok(Either::B(AsyncTask::new(Work(Some(Box::new(work))))))
+        Ok(Either::B(Work(Box::new(work))))
     } else {
         now(work).map(Either::A)
     }

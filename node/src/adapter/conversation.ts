@@ -1,19 +1,22 @@
 // A session of the library, found again by the notes that a framework's messages carry.
 
 import { randomUUID } from "node:crypto";
-import { type JsonObject, stringify } from "../json.js";
-import { now } from "../native.js";
+import { type JsonObject, jsonText, stringify } from "../json.js";
 import type * as Native from "../native.js";
-import type { AdapterBackend, CheckedScope } from "./backend.js";
+import type { AdapterBackend } from "./backend.js";
 import type { Message, Note } from "./messages.js";
 import { reported } from "./observe.js";
 import { CALL_TOOL, type ModelFacts } from "./provider.js";
-import { subagentName } from "./subagent.js";
+import type { CheckedScope } from "./scope.js";
+import { type Inside, insideTool, subagent } from "./subagent.js";
 import type { Offered } from "./tools.js";
 
 /** What a framework knows before a model call. The keys are the fields of the library's `StepInput`. */
 export interface StepInput {
   messages: Message[];
+  /** How many earlier messages were left out. */
+  omitted: number;
+  /** The size of all the messages, those too. */
   messageBytes: number;
   /** An id of the latest request. */
   turn?: string;
@@ -73,7 +76,7 @@ export class Conversation {
   readonly #backend: AdapterBackend;
   readonly #scope: CheckedScope;
   readonly #notes: Note[];
-  readonly #subagent = subagentName();
+  readonly #subagent = subagent()?.name;
   readonly #inner: Native.Session;
 
   /**
@@ -87,12 +90,14 @@ export class Conversation {
     found: { notes: Note[]; id?: string; ownId?: string; name?: string },
   ) {
     this.#backend = backend;
-    this.#scope = scope;
+    this.#scope = backend.inherited(scope);
     this.#notes = found.notes;
     this.id = found.ownId ?? found.id ?? randomUUID();
     // A note cannot name a conversation that the application names itself. A subagent may have its parent's name.
-    const key = found.ownId === undefined ? ["note", this.id] : ["own", this.id, this.#subagent];
-    this.#inner = backend.session(stringify(key), found.name, scope);
+    this.#inner =
+      found.ownId === undefined
+        ? backend.uniqueSession(stringify(["note", this.id]), found.name, this.#scope)
+        : backend.session(stringify(["own", this.id, this.#subagent]), found.name, this.#scope);
   }
 
   /** The note for the latest model call or search. */
@@ -112,12 +117,13 @@ export class Conversation {
     );
     const { state, report, ...step } = reported<NativeStep>(json, this.#backend.onStep);
     const kept = new Map(Object.entries(step.kept));
-    const extras = new Map(this.#notes.flatMap((note) => Object.entries(note.extras ?? {})));
+    const extras = new Map(
+      this.#notes.filter((note) => note.extras).flatMap((note) => Object.entries(note.extras!)),
+    );
     const note: Note = { id: this.id, state };
     for (const name of step.send.filter((each) => !kept.has(each))) {
-      const own = JSON.stringify(extrasOf(name) ?? {});
-      if (own !== JSON.stringify(extras.get(name) ?? {}))
-        note.extras = { ...note.extras, [name]: JSON.parse(own) };
+      const own = jsonText(extrasOf(name) ?? {});
+      if (own !== jsonText(extras.get(name) ?? {})) note.extras = { ...note.extras, [name]: JSON.parse(own) };
     }
     const hasCallTool = step.ownTools.some((tool) => tool.name === CALL_TOOL);
     return { ...step, kept, extras, hasCallTool, note, attributes: report?.attributes };
@@ -134,8 +140,8 @@ export class Conversation {
 
   /** `input` is the whole input, of which some tokens were read from the cache and some written to it. */
   recordUsage(tokens: { input?: number; cached?: number; written?: number; output?: number }): Promise<void> {
-    const [cached, written, output] = [tokens.cached ?? 0, tokens.written ?? 0, tokens.output ?? 0];
-    const fresh = Math.max((tokens.input ?? 0) - cached - written, 0);
+    const [cached, written, output] = [tokens.cached, tokens.written, tokens.output].map(tokenCount);
+    const fresh = Math.max(tokenCount(tokens.input) - cached! - written!, 0);
     const json = stringify({ fresh, cached, written, output });
     return this.#backend.later((background) => this.#inner.recordUsage(background, json));
   }
@@ -156,10 +162,14 @@ export class Conversation {
     return this.#backend.later((background) => this.#inner.passesFilters(background, name, tool?.inner));
   }
 
-  /** The same by the filters alone, whatever was on offer. It opens no store, so it need not wait. */
+  /** The same by the filters alone, whatever was on offer. */
   filtersAllow(name: string, tool: Offered | undefined): boolean {
-    const alone = this.#backend.session(undefined, undefined, { ...this.#scope, store: undefined });
-    return now((background) => alone.passesFilters(background, name, tool?.inner));
+    return this.#backend.filtersAllow(this.#scope, name, tool);
+  }
+
+  /** What a call of this tool runs inside, so that an agent that it starts is known as a subagent. */
+  inside(tool: string): Inside {
+    return insideTool(tool, this.#backend.asParent(this.#scope));
   }
 
   /** The text for a model that called a tool that is denied or unknown. */
@@ -188,4 +198,9 @@ export class Conversation {
   #json(input: StepInput): string {
     return stringify({ ...input, subagent: this.#subagent, states: this.#notes.map((note) => note.state) });
   }
+}
+
+/** Some providers give `NaN` for a count that they lack. */
+function tokenCount(given: number | undefined): number {
+  return Number.isSafeInteger(given) ? Math.max(given!, 0) : 0;
 }

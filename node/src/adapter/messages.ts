@@ -16,8 +16,9 @@ export function textPart(text: string): object {
   return { type: "text", text };
 }
 
-export function callPart(toolCallId: string | undefined, toolName: string): object {
-  return { type: "tool-call", toolCallId, toolName };
+/** A model may make a call with no name, which the library would refuse to read. */
+export function callParts(toolCallId: string | undefined, toolName: string): object[] {
+  return toolName?.trim() ? [{ type: "tool-call", toolCallId, toolName }] : [];
 }
 
 export function resultPart(toolCallId: string, text: string, failed: boolean): object {

@@ -3,7 +3,7 @@
 import type { Names } from "../checks.js";
 import type { Limits } from "../limits.js";
 import type { RouterOptions } from "../router.js";
-import type { Store } from "../tracker.js";
+import type { Store, TrackerOptions } from "../tracker.js";
 
 /** Those of `Router`, the `Limits` of each step, and these. `coOccurrenceWeight` is "auto" by default. */
 export interface AdapterOptions extends RouterOptions, Omit<Limits, "workingSet"> {
@@ -21,20 +21,25 @@ export interface AdapterOptions extends RouterOptions, Omit<Limits, "workingSet"
   unrouted?: number;
   /** Another name for `search_tools`, with which the model finds more tools. */
   searchTool?: string;
-  /** How many tenants' stores are open at once. By default 64. */
+  /** How much of each request is stored, in every store. By default "redacted". */
+  requests?: TrackerOptions["requests"];
+  /** How many tenants' histories are held in memory, within about 2 GiB. By default 10,000. */
   maxStores?: number;
   /** Called before each model call. If it throws, the run goes on with a warning. */
   onStep?: (step: StepReport) => unknown;
 }
 
-/** What one run may use. The adapter's own filters hold as well. */
+/**
+ * What one run may use. The adapter's own filters hold as well. A scope that is given as `null` or `undefined`
+ * is a look-up that failed: the run has no tools and no history.
+ */
 export interface Scope {
-  /** Where its history is, in place of the adapter's store. */
-  store?: Store;
-  /** Patterns of the only tools that it may use. */
-  allow?: Names;
-  /** Patterns of tools that it may not use. */
-  deny?: Names;
+  /** Where its history is, in place of the adapter's store. Given as `null` or `undefined`, it has none. */
+  store?: Store | null;
+  /** Patterns of the only tools that it may use. Given as `null` or `undefined`, it may use none. */
+  allow?: Names | null;
+  /** Patterns of tools that it and its subagents may not use. */
+  deny?: Names | null;
 }
 
 /** What the router chose for one model call. */

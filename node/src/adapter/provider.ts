@@ -1,6 +1,7 @@
 // What the library knows of providers, for an adapter that stands next to one.
 
-import { type JsonObject, stringify } from "../json.js";
+import { isObject } from "../checks.js";
+import { type JsonObject, jsonText, parseObject, RoundTrip, stringify } from "../json.js";
 import { native } from "../native.js";
 
 /** Chat Completions, OpenAI's Responses, or Anthropic's Messages. */
@@ -18,9 +19,12 @@ export const CALL_TOOL = "call_tool";
 
 /** The call that a call of `call_tool` stands for. `input` is an object, or its JSON. */
 export function realCall(name: unknown, input: unknown): { name: string; json: string } | undefined {
-  const real =
-    name === CALL_TOOL && native.realCall(typeof input === "string" ? input : stringify(input ?? {}));
-  return real ? { name: real[0], json: real[1] } : undefined;
+  if (name !== CALL_TOOL) return undefined;
+  const [given, trip] = [typeof input === "string" ? parseObject(input) : input, new RoundTrip()];
+  const real = isObject(given) && native.realCall(trip.send(given));
+  return real
+    ? { name: trip.receive(real[0]), json: jsonText(trip.receive(JSON.parse(real[1]))) }
+    : undefined;
 }
 
 /** The `cache_control` to add to the tools and to the end of a request that has these already. */

@@ -1,8 +1,7 @@
 // A framework's tools in the compiled module. Reading hundreds takes far longer than a route, so they are kept.
 
 import { isObject } from "../checks.js";
-import { CatalogError } from "../errors.js";
-import { toJson } from "../json.js";
+import { catalogJson } from "../json.js";
 import { now } from "../native.js";
 import type * as Native from "../native.js";
 import { Lru } from "./lru.js";
@@ -56,7 +55,7 @@ export class OfferedTools {
   read({ name, description = "", inputSchema = {}, metadata }: Definition): Offered {
     const hints = isObject(metadata) ? metadata.annotations : undefined;
     const annotations = isObject(hints) && hints.readOnlyHint === true ? { readOnlyHint: true } : undefined;
-    const json = toJson({ name, description, inputSchema, annotations }, CatalogError);
+    const json = catalogJson({ name, description, inputSchema, annotations });
     const server =
       isObject(metadata) && typeof metadata.clientName === "string" ? metadata.clientName : undefined;
     return this.#byDefinition.getOrAdd(json + (server ?? ""), () => ({
@@ -71,9 +70,7 @@ export class OfferedTools {
     let list = this.#listsByArray.get(tools);
     if (list === undefined) {
       const key = Buffer.from(new Uint32Array(tools.map((tool) => tool.id)).buffer).toString("latin1");
-      list = this.#lists.getOrAdd(key, () =>
-        now(() => this.#adapter.toolList(tools.map((tool) => tool.inner))),
-      );
+      list = this.#lists.getOrAdd(key, () => this.#adapter.toolList(tools.map((tool) => tool.inner)));
       this.#listsByArray.set(tools, list);
     }
     return list;

@@ -1,15 +1,14 @@
 // Runs a tool of the AI SDK, and sees how it ends.
 
-import { insideTool } from "../adapter/subagent.js";
+import type { Inside } from "../adapter/subagent.js";
 import { isObject } from "../checks.js";
 
 /** The SDK streams the result if it is an async iterable, so that stays one. */
 export function watched(
-  name: string,
+  inside: Inside,
   run: () => unknown,
   record: (failed: boolean) => Promise<void>,
 ): unknown {
-  const inside = insideTool(name);
   let result: unknown;
   try {
     result = inside(run);

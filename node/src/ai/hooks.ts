@@ -2,9 +2,10 @@
 
 import { asSchema, InvalidToolInputError, jsonSchema, NoSuchToolError } from "ai";
 import type { ModelMessage, PrepareStepFunction, ToolCallRepairFunction, ToolChoice, ToolSet } from "ai";
-import { type AdapterBackend, type CheckedScope, SEARCH } from "../adapter/backend.js";
+import { type AdapterBackend, SEARCH } from "../adapter/backend.js";
 import { Conversation } from "../adapter/conversation.js";
 import { type Note, noteIn } from "../adapter/messages.js";
+import type { CheckedScope } from "../adapter/scope.js";
 import type { Offered } from "../adapter/tools.js";
 import { isObject } from "../checks.js";
 import { SettingError } from "../errors.js";
@@ -109,13 +110,10 @@ export class Hooks {
       if (note && !notes.some(({ state }) => state === note.state)) notes.push(note);
     }
     const conversation = this.#conversation(notes, options.messages);
-    const system = instructions.find(Boolean);
-    const read = readMessages(system, options.messages);
     const step = await conversation.step(
       offered,
       {
-        ...read,
-        ...(messages !== options.messages && { messageBytes: readMessages(system, messages).messageBytes }),
+        ...readMessages(instructions.find(Boolean), options.messages, messages),
         passed,
         required: typeof choice === "object" ? [choice.toolName] : [],
         otherTools: others.length,
@@ -220,7 +218,7 @@ export class Hooks {
       const record = async (failed: boolean) => {
         await (call ? conversation : await this.#resumed(messages)).record(name, failed);
       };
-      return watched(name, () => run.call(tool, input, options), record);
+      return watched(conversation.inside(name), () => run.call(tool, input, options), record);
     };
     return { ...tool, execute } as Tool;
   }

@@ -3,7 +3,7 @@
 import type { Conversation, Step } from "../adapter/conversation.js";
 import type { Note } from "../adapter/messages.js";
 import { CALL_TOOL, realCall } from "../adapter/provider.js";
-import type { JsonObject } from "../json.js";
+import { type JsonObject, parseObject } from "../json.js";
 
 /** What the model and the tools of one step share. */
 export interface ModelCall {
@@ -99,10 +99,6 @@ function withNote(part: Part, note: Note): Part {
 
 /** Arguments that do not fit are left to the SDK, which tells the model. */
 function queryIn(json: string): string | undefined {
-  try {
-    const { query } = JSON.parse(json);
-    return typeof query === "string" ? query : undefined;
-  } catch {
-    return undefined;
-  }
+  const query = parseObject(json)?.query;
+  return typeof query === "string" ? query : undefined;
 }

@@ -2,7 +2,7 @@
 
 import { AIMessage, type BaseMessage, ToolMessage } from "@langchain/core/messages";
 import { CALL_TOOL, realCall } from "../adapter/provider.js";
-import type { JsonObject } from "../json.js";
+import { type JsonObject, jsonText } from "../json.js";
 import { change } from "./messages.js";
 
 type Calls = Map<unknown, { name: string; json: string }>;
@@ -28,8 +28,7 @@ export function wrap(message: BaseMessage, ids: string[]): void {
   if (!AIMessage.isInstance(message)) return;
   const calls: Calls = new Map();
   for (const { id, name, args } of message.tool_calls ?? []) {
-    if (ids.includes(id!))
-      calls.set(id, { name: CALL_TOOL, json: JSON.stringify({ name, arguments: args }) });
+    if (ids.includes(id!)) calls.set(id, { name: CALL_TOOL, json: jsonText({ name, arguments: args }) });
   }
   if (calls.size > 0) rewrite(message, calls);
 }

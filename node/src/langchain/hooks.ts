@@ -2,11 +2,11 @@
 
 import { AIMessage, type BaseMessage, ToolMessage } from "@langchain/core/messages";
 import { DynamicStructuredTool, type StructuredToolInterface } from "@langchain/core/tools";
-import { AdapterBackend, type CheckedScope, SCOPE, SEARCH } from "../adapter/backend.js";
+import { AdapterBackend, MAX_RUNS, SEARCH } from "../adapter/backend.js";
 import { Conversation } from "../adapter/conversation.js";
 import { Lru } from "../adapter/lru.js";
 import { annotateSpan } from "../adapter/observe.js";
-import { insideTool } from "../adapter/subagent.js";
+import { type CheckedScope, readScope } from "../adapter/scope.js";
 import type { Offered } from "../adapter/tools.js";
 import { isObject } from "../checks.js";
 import type { JsonObject } from "../json.js";
@@ -49,9 +49,6 @@ export interface ToolCall {
   args: JsonObject;
 }
 
-/** Far more than are between a model call and its tools at one time. */
-const MAX_RESUMED = 10_000;
-
 export class Hooks {
   /** Absent when every tool is shown. */
   readonly searchTool: StructuredToolInterface | undefined;
@@ -59,7 +56,7 @@ export class Hooks {
   /** The options that are functions of the run's context. */
   readonly #dynamic: [key: keyof CheckedScope, get: (context: unknown, run: Run) => unknown][] = [];
   /** The conversations that were taken up by a tool call, and have not been offered the agent's tools since. */
-  readonly #resumed = new Lru<true>(MAX_RESUMED);
+  readonly #resumed = new Lru<true>(MAX_RUNS);
 
   constructor(options: unknown) {
     let fixed = options;
@@ -178,7 +175,7 @@ export class Hooks {
 
     let result: R;
     try {
-      result = await insideTool(name)(invoke);
+      result = await conversation.inside(name)(invoke);
     } catch (error) {
       // An interrupt pauses the call, which is made again on resuming. A handoff to the parent graph is its result.
       if (!isControlFlow(error) || "command" in error) await conversation.record(name, !isControlFlow(error));
@@ -219,12 +216,11 @@ export class Hooks {
   }
 
   async #conversation(agent: string, messages: BaseMessage[], run: Run): Promise<Conversation> {
-    const scope: CheckedScope = {};
-    for (const [key, get] of this.#dynamic) {
-      const value = await get(run.context, run);
-      // A look-up that finds no user gives `undefined`, which must not open every tool, or the shared store.
-      if (value !== null) Object.assign(scope, { [key]: SCOPE[key](value, `the result of ${key}`) });
-    }
+    const found: Record<string, unknown> = {};
+    for (const [key, get] of this.#dynamic) found[key] = await get(run.context, run);
+    // A `deny` of `null` denies nothing, but `undefined` is what a look-up gives that finds no user.
+    if ("deny" in found && found.deny === undefined) found.allow = null;
+    const [scope] = readScope([found], {});
     const notes = notesOf(agent, messages);
     const thread = run.configurable?.thread_id;
     // The thread would not do as a key: a run may have none, and a subagent shares its parent's.

@@ -3,7 +3,7 @@
 import { AIMessage, type BaseMessage, ToolMessage } from "@langchain/core/messages";
 import type { StepInput } from "../adapter/conversation.js";
 import {
-  callPart,
+  callParts,
   type Message,
   type Note,
   noteIn,
@@ -11,6 +11,7 @@ import {
   textPart,
   wordsOf,
 } from "../adapter/messages.js";
+import { bytesOf, recent } from "../adapter/recent.js";
 
 export function noteOn(message: BaseMessage | undefined): Note | undefined {
   return noteIn(message?.response_metadata);
@@ -37,13 +38,17 @@ export function copyOf<M extends BaseMessage>(message: M): M {
   return Object.assign(Object.create(Object.getPrototypeOf(message)), message);
 }
 
-export function readMessages(messages: BaseMessage[]): Pick<StepInput, "messages" | "turn" | "messageBytes"> {
+export function readMessages(
+  messages: BaseMessage[],
+): Pick<StepInput, "messages" | "omitted" | "turn" | "messageBytes"> {
   // A summary of earlier messages comes in the user's role, but the user did not write it.
   const written = messages.filter((message) => message.additional_kwargs?.lc_source !== "summarization");
+  const { kept, omitted } = recent(written);
   return {
-    messages: written.map(plainMessage),
-    turn: written.findLast((message) => message.type === "human")?.id,
-    messageBytes: messages.reduce((sum, { content }) => sum + Buffer.byteLength(wordsOf(content)), 0),
+    messages: kept.map(plainMessage),
+    omitted,
+    turn: kept.findLast((message) => message.type === "human")?.id,
+    messageBytes: bytesOf(messages, ({ content }) => wordsOf(content)),
   };
 }
 
@@ -54,5 +59,5 @@ function plainMessage(message: BaseMessage): Message {
   }
   const calls = AIMessage.isInstance(message) ? (message.tool_calls ?? []) : [];
   const role = "role" in message && typeof message.role === "string" ? message.role : message.type;
-  return { role, content: [textPart(words), ...calls.map((call) => callPart(call.id, call.name))] };
+  return { role, content: [textPart(words), ...calls.flatMap((call) => callParts(call.id, call.name))] };
 }
