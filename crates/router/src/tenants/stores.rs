@@ -20,10 +20,10 @@ const LOCK_TIMEOUT: Duration = Duration::from_secs(2);
 const MAX_BYTES: usize = 2 << 30;
 /// How many lists of tools one history is kept ready for. Another one costs a pass over the history.
 const KEPT_ENGINES: NonZeroUsize = NonZeroUsize::new(32).unwrap();
-// These three are rounded up from the resident memory of stores of long runs over 600 tools.
-const BYTES_PER_EPISODE: usize = 4_000;
-const BYTES_PER_TOOL: usize = 300;
-const BYTES_PER_INDEXED_TOOL: usize = 2_000;
+// These three are rounded up from the heap of stores of long runs over 600 tools.
+const BYTES_PER_EPISODE: usize = 16_000;
+const BYTES_PER_TOOL: usize = 500;
+const BYTES_PER_INDEXED_TOOL: usize = 1_500;
 
 pub(crate) struct Stores {
     shared: Arc<Store>,
