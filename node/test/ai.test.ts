@@ -8,7 +8,7 @@ import { adapterSuite } from "./adapter-suite.js";
 import { realModel, rig, scriptedModel, tools, VERSION } from "./ai-rig.js";
 import { call, provider } from "./provider.js";
 import { type Agent, type Call, newOutcome, RARE } from "./rig.js";
-import { stored, storedTurns } from "./support.js";
+import { newFolder, stored, storedTurns } from "./support.js";
 import { wireSuite } from "./wire-suite.js";
 
 const prompt = "search my emails";
@@ -61,6 +61,27 @@ describe(`AI SDK ${VERSION}`, () => {
     const store = new CoOccurrenceTracker();
     await agent.run("outer", [[["delegate"]]], { scope: { store } });
     assert.deepEqual([storedTurns(store).length, storedTurns(agent.router.tracker)], [2, []]);
+  });
+
+  test("a call that the application answers is recorded, in this process or another", async () => {
+    for (const isRestarted of [false, true]) {
+      const [store, own] = [newFolder(), { locate: ai.tool({ inputSchema: z.object({}) }) }];
+      const first = new Toolcue({ store });
+      const settings = { model: scriptedModel([[["locate"]]]), tools: own };
+      const { response, toolCalls } = await first.wrap(ai.generateText)({ ...settings, prompt });
+      const output = { type: "error-text", value: "no signal" } as const;
+      const { toolCallId, toolName } = toolCalls[0]!;
+      const messages: ai.ModelMessage[] = [
+        { role: "user", content: prompt },
+        ...response.messages,
+        { role: "tool", content: [{ type: "tool-result", toolCallId, toolName, output }] },
+      ];
+      await (isRestarted ? new Toolcue({ store }) : first).wrap(ai.generateText)({ ...settings, messages });
+      assert.deepEqual(
+        storedTurns(first.router.tracker).map((turn) => [turn.query, turn.calls, turn.failed]),
+        [[prompt, ["locate"], [0]]],
+      );
+    }
   });
 
   test("a hook that drops old messages starts a new prompt, in which the found tools still run", async () => {

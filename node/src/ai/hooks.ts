@@ -10,7 +10,7 @@ import type { Offered } from "../adapter/tools.js";
 import { isObject } from "../checks.js";
 import { SettingError } from "../errors.js";
 import { watched } from "./execute.js";
-import { notesOn, readMessages } from "./messages.js";
+import { hasFailed, notesOn, readMessages } from "./messages.js";
 import { modelFacts, plainModel, stepModel } from "./model.js";
 import type { ModelCall } from "./reply.js";
 
@@ -99,6 +99,7 @@ export class Hooks {
       return [(each as Settings | undefined)?.instructions, (each as Settings | undefined)?.system];
     });
 
+    if (options.steps.length === 0) await this.#recordAnswered(options.messages);
     const notes = messages.flatMap(notesOn);
     // Thinking may be bound to the tools that it was made with, so those stay in the prompt, though none can run.
     if (offered.length === 0 && !(notes.length > 0 && messages.some(hasReasoning))) {
@@ -186,6 +187,23 @@ export class Hooks {
     const conversation = this.#conversation(messages.flatMap(notesOn));
     await conversation.resume((await this.#sorted(undefined)).offered, readMessages(undefined, messages));
     return conversation;
+  }
+
+  /** A call of a tool with no `execute` ends its run, and the application starts the next with the result. */
+  async #recordAnswered(messages: ModelMessage[]): Promise<void> {
+    const start = messages.findLastIndex(({ role }) => role === "assistant");
+    const end = messages.findLastIndex(({ role }) => role === "tool") + 1;
+    let conversation: Conversation | undefined;
+    for (const { role, content } of messages.slice(start + 1, end)) {
+      for (const part of role === "tool" ? content : []) {
+        if (part.type !== "tool-result" || !Object.hasOwn(this.#tools, part.toolName)) continue;
+        const tool = this.#tools[part.toolName]!;
+        if (tool.execute || !isRouted(tool)) continue;
+        conversation ??= await this.#resumed(messages.slice(0, end));
+        if (await conversation.allows(part.toolName, undefined))
+          await conversation.record(part.toolName, hasFailed(part.output));
+      }
+    }
   }
 
   #searchTool(): Tool {
