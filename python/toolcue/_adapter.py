@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 from typing import TYPE_CHECKING, Any
 
 from ._adapter_backend import (
@@ -13,11 +14,15 @@ from ._adapter_backend import (
     AdapterOptions,
 )
 from ._catalog import Tools, read_catalog
+from ._recent import RecentMessages
 from ._router import Router
 from ._session import Session
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
+
+# As many as the library keeps.
+_KEPT_CONVERSATIONS = 10_000
 
 
 class Adapter:
@@ -27,7 +32,7 @@ class Adapter:
         tools: All the tools of all users: a `Catalog`, or anything that one can be made from.
         narrow: With `False`, show every allowed tool and only record.
         search_tool: The name of the tool that the model finds more tools with.
-        **options: Those of every adapter, which docs/frameworks.md lists. Start with `working_set="list"`.
+        **options: Those of every adapter, which docs/frameworks.md lists.
     """
 
     def __init__(
@@ -39,6 +44,7 @@ class Adapter:
         **options: Unpack[AdapterOptions],
     ) -> None:
         self._backend = AdapterBackend(options, narrow=narrow, search_tool=search_tool)
+        self._recent = functools.lru_cache(_KEPT_CONVERSATIONS)(lambda id: RecentMessages())
         self.set_catalog(tools)
 
     @property
@@ -70,4 +76,5 @@ class Adapter:
         """
         if not isinstance(state, str | None):
             raise TypeError(f"state must be the text of Session.state, not {state!r}")
-        return Session(self._backend.session(id, id, context), id, state, self._backend.on_step)
+        session = self._backend.session(id, id, context)
+        return Session(session, id, state, self._backend.on_step, None if id is None else self._recent(id))

@@ -12,14 +12,14 @@ from contextvars import ContextVar
 from typing import Any, Literal, TypedDict, cast
 
 from . import _native
-from ._errors import CatalogError
+from ._conversation_json import RoundTrip, call_json, readable
 from ._evidence import Embeddings, Signal
 from ._limits import Limits, UnfilteredLimits
 from ._native import OfferedTool, ToolList
 from ._router import Router
-from ._step import OnStep, reported
+from ._step import OnStep, report
 from ._tracker import CoOccurrenceTracker, Store
-from ._values import StrPath, Weight, to_json
+from ._values import StrPath, Weight
 
 # A tool's name, description and schema, whether it is read-only, and the server that the framework knows of.
 Definition = tuple[str, str | None, object, object, str | None]
@@ -45,7 +45,14 @@ _RESULT_CHARS = 1_000
 # While a tool runs, a name for any agent that it starts.
 _subagent: ContextVar[str | None] = ContextVar("toolcue_subagent", default=None)
 
-_brief = reprlib.Repr()
+
+class _Brief(reprlib.Repr):
+    def repr_int(self, x: int, level: int) -> str:
+        # Python refuses to write an integer of thousands of digits.
+        return super().repr_int(x, level) if x.bit_length() < 1000 else "..."
+
+
+_brief = _Brief()
 _brief.maxlevel, _brief.maxdict, _brief.maxstring, _brief.maxother = 3, 12, 200, 200
 
 
@@ -56,6 +63,7 @@ class Options(UnfilteredLimits, total=False):
     allow: Iterable[str] | Callable[[Any], Iterable[str] | None] | None
     deny: Iterable[str] | Callable[[Any], Iterable[str] | None] | None
     max_stores: int | None
+    requests: Literal["redacted", "off", "full"] | None
     co_occurrence_weight: Weight
     settings: StrPath | None
     signals: Mapping[str, Signal] | None
@@ -81,6 +89,7 @@ class Facts(TypedDict, total=False):
     """What a framework knows before a model call. The keys are the fields of the library's `StepInput`."""
 
     messages: list[Message]
+    omitted: int
     turn: str | None
     states: list[str]
     passed: list[str]
@@ -114,13 +123,25 @@ def real_call(name: str, arguments: object) -> tuple[str, dict[str, Any]] | None
     """The call that a call of `call_tool` stands for. `arguments` are an object, or its JSON."""
     if name != CALL_TOOL:
         return None
-    real = _native.real_call(arguments if isinstance(arguments, str) else json.dumps(arguments))
-    return real and (real[0], json.loads(real[1]))
+    try:
+        given = json.loads(arguments) if isinstance(arguments, str) else arguments
+    except (ValueError, RecursionError):
+        return None
+    trip = RoundTrip()
+    real = _native.real_call(trip.send(given)) if isinstance(given, Mapping) else None
+    return real and (trip.receive(json.dumps(real[0], ensure_ascii=False)), trip.receive(real[1]))
+
+
+def wrapped_arguments(name: str, arguments: object) -> Any:
+    """The arguments of the `call_tool` that stands for this call. JSON stays JSON, and is not parsed."""
+    if isinstance(arguments, str):
+        return f'{{"name":{call_json(name)},"arguments":{arguments or "{}"}}}'
+    return {"name": name, "arguments": arguments or {}}
 
 
 def cache_marks(own: Iterable[object]) -> dict[str, Any]:
     """The `cache_control` for the `tools` and the `end` of a request that has these already. Each may be `None`."""
-    marks: dict[str, Any] = json.loads(_native.cache_marks(json.dumps([mark for mark in own if mark])))
+    marks: dict[str, Any] = json.loads(_native.cache_marks(readable([mark for mark in own if mark])))
     return marks
 
 
@@ -152,7 +173,7 @@ def running(tool: str) -> Iterator[None]:
 
 
 def resume_calls(session: _native.Session, facts: Facts, tools: ToolList | None = None) -> None:
-    session.resume_calls(json.dumps(facts), tools)
+    session.resume_calls(_facts_json(facts), tools)
 
 
 def reply(text: str, calls: Iterable[tuple[str | None, str]]) -> Message:
@@ -179,13 +200,14 @@ class AdapterBackend:
         if not isinstance(search_tool, str):
             raise TypeError(f"search_tool= must be a name, not {search_tool!r}")
         limits: dict[str, Any] = dict(options)
-        self._store, self._allow, self._deny = (
-            _function(key, limits.pop(key)) if callable(limits.get(key)) else None
-            for key in ("store", "allow", "deny")
-        )
+        self._of_context = {
+            key: limits.pop(key) for key in ("store", "allow", "deny") if callable(limits.get(key))
+        }
+        for key, function in self._of_context.items():
+            _function(key, function)
         self.on_step = _function("on_step", limits.pop("on_step", None))
         shadow, max_stores = bool(limits.pop("shadow", False)), limits.pop("max_stores", None)
-        unrouted = limits.pop("unrouted", 0)
+        unrouted, requests = limits.pop("unrouted", 0), limits.pop("requests", None)
         store = limits.pop("store", None)
         self.router = Router(
             store=store
@@ -200,6 +222,7 @@ class AdapterBackend:
             (bool(narrow), shadow, unrouted),
             search_tool,
             max_stores,
+            requests,
         )
         self.search_tool = self.native.search_tool
         self._tools: dict[str, tuple[Definition, OfferedTool]] = {}
@@ -211,15 +234,13 @@ class AdapterBackend:
             raise TypeError(f"unexpected keyword argument {unused.pop()!r}; give it to the adapter instead")
         return cls(options)
 
-    def session(self, key: str | None, name: str | None, context: object) -> _native.Session:
+    def session(self, key: object, name: str | None, context: object) -> _native.Session:
         """The conversation of this key, recorded under `name`. Without a key, a new one for the caller."""
-        store = self._store and self._store(context)
-        return self.native.session(
-            (key, name),
-            store._inner if isinstance(store, CoOccurrenceTracker) else store,
-            self._allow and self._allow(context),
-            self._deny and self._deny(context),
-        )
+        results = {option: function(context) for option, function in self._of_context.items()}
+        if isinstance(store := results.get("store"), CoOccurrenceTracker):
+            results["store"] = store._inner
+        # `repr` keeps keys apart that differ only in their lone surrogates.
+        return self.native.session((None if key is None else repr(key), name), results)
 
     def tool(self, definition: Definition) -> OfferedTool:
         """Reading a definition takes far longer than a route, so the latest of each name is kept."""
@@ -230,7 +251,7 @@ class AdapterBackend:
             tool = {"name": name, "description": description or "", "inputSchema": schema, **hints}
             if len(self._tools) >= _KEPT_TOOLS:
                 self._tools = {}
-            known = self._tools[name] = (definition, self.native.tool(to_json(tool, CatalogError), server))
+            known = self._tools[name] = (definition, self.native.tool(readable(tool), server))
         return known[1]
 
     def tool_list(self, tools: Iterable[Definition], base: ToolList | None = None) -> ToolList:
@@ -238,8 +259,14 @@ class AdapterBackend:
         return self.native.tool_list(list(map(self.tool, tools)), base)
 
     def step(self, session: _native.Session, tools: ToolList, facts: Facts) -> Step:
-        step = session.step(json.dumps({**facts, "subagent": _subagent.get()}), tools)
-        return cast(Step, reported(step, self.on_step))
+        step = json.loads(session.step(_facts_json({**facts, "subagent": _subagent.get()}), tools))
+        report(step, self.on_step)
+        return cast(Step, step)
+
+
+def _facts_json(facts: Mapping[str, object]) -> str:
+    """The compiled module replaces a lone surrogate in its input, but refuses the escape of one."""
+    return json.dumps(facts, ensure_ascii=False)
 
 
 def _function(key: str, function: object) -> Callable[[Any], Any] | None:

@@ -6,11 +6,20 @@ reply keeps the state of its step there.
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ._adapter_backend import CALL_TOOL, MARK, Addition, Facts, Message, result_start, states_in
+from ._adapter_backend import (
+    CALL_TOOL,
+    MARK,
+    Addition,
+    Facts,
+    Message,
+    result_start,
+    states_in,
+    wrapped_arguments,
+)
+from ._recent import recent_by
 
 # In a call's mark, the name that the model gave `call_tool`.
 WRAPPED = "wrapped"
@@ -27,8 +36,10 @@ class History(NamedTuple):
         return History(self.messages + later.messages, self.marks + later.marks, self.size + later.size)
 
     def facts(self, instructions: str | None, agent: str, turn: str) -> Facts:
+        kept, omitted = recent_by(self.messages, lambda message: message.get("role") == "user")
         return {
-            "messages": [{"role": "system", "content": instructions or ""}, *self.messages],
+            "messages": [{"role": "system", "content": instructions or ""}, *kept],
+            "omitted": omitted,
             "turn": turn,
             "states": states_in(self.marks, agent),
             "messageBytes": self.size + len(instructions or ""),
@@ -122,8 +133,7 @@ def _as_seen(item: Message) -> Message:
     if others := {key: value for key, value in item["provider_data"].items() if key != MARK}:
         seen["provider_data"] = others
     if WRAPPED in own:
-        call = {"name": own[WRAPPED], "arguments": json.loads(item["arguments"])}
-        seen |= {"name": CALL_TOOL, "arguments": json.dumps(call, ensure_ascii=False, separators=(",", ":"))}
+        seen |= {"name": CALL_TOOL, "arguments": wrapped_arguments(own[WRAPPED], item["arguments"])}
         seen.pop("namespace", None)
     return seen
 

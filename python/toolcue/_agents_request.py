@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -20,6 +19,7 @@ from ._adapter_backend import (
 )
 from ._agents_stored import StoredConversations
 from ._agents_tools import additional_tools, form_of, name_of, stand_in, without_idle_hosted_tools
+from ._conversation_json import call_json
 from ._native import Session, ToolList
 
 _OFFER = "_toolcue_offer"
@@ -113,7 +113,7 @@ class Request:
         _items.mark([item], self._mark)
         if self.is_wrapped(item) and (real := real_call(item.name, item.arguments)):
             name, tool = real[0], self._tools.get(real[0])
-            item.name, item.arguments = tool.name if tool else name, json.dumps(real[1], ensure_ascii=False)
+            item.name, item.arguments = tool.name if tool else name, call_json(real[1])
             if tool and tool._tool_namespace:
                 item.namespace = tool._tool_namespace
             _items.mark([item], {_items.WRAPPED: name})

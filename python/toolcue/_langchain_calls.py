@@ -8,7 +8,7 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, ToolMessage
 
-from ._adapter_backend import CALL_TOOL, real_call
+from ._adapter_backend import CALL_TOOL, real_call, wrapped_arguments
 
 # In a reply's `response_metadata`, the ids of its calls that came through `call_tool`.
 WRAPPED = "toolcue_wrapped"
@@ -39,7 +39,7 @@ def wrap(message: BaseMessage, ids: Collection[str]) -> None:
         calls = (call for call in message.tool_calls if call["id"] in ids)
         _rewrite(
             message,
-            {call["id"]: (CALL_TOOL, {"name": call["name"], "arguments": call["args"]}) for call in calls},
+            {call["id"]: (CALL_TOOL, wrapped_arguments(call["name"], call["args"])) for call in calls},
         )
 
 

@@ -13,6 +13,7 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, System
 
 from ._adapter_backend import MARK, Addition, Facts, Message, reply, result, states_in
 from ._langchain_calls import WRAPPED, wrap
+from ._recent import recent_by
 
 
 def marks(messages: Sequence[BaseMessage]) -> Iterable[Mapping[str, Any]]:
@@ -23,25 +24,26 @@ def marks(messages: Sequence[BaseMessage]) -> Iterable[Mapping[str, Any]]:
 
 def read(messages: Sequence[BaseMessage], agent: str | None) -> Facts:
     plain: list[Message] = []
-    turn, size = None, 0
-    for message in messages:
+    turn, (kept, omitted) = None, recent_by(messages, _is_request)
+    for message in kept:
         text = _text(message)
-        size += len(text)
         if isinstance(message, AIMessage):
             plain.append(reply(text, [(call["id"], call["name"]) for call in message.tool_calls]))
         elif isinstance(message, ToolMessage):
             plain.append(result(message.tool_call_id, text, failed=message.status == "error"))
         elif isinstance(message, SystemMessage):
             plain.append({"role": "system", "content": text})
-        # A summary of earlier messages comes in the user's role, but the user did not write it.
-        elif (
-            isinstance(message, HumanMessage)
-            and message.additional_kwargs.get("lc_source") != "summarization"
-        ):
+        elif _is_request(message):
             plain.append({"role": "user", "content": text})
             turn = message.id
     states = states_in((message.response_metadata.get(MARK) for message in messages), agent)
-    return {"messages": plain, "turn": turn, "states": states, "messageBytes": size}
+    size = sum(map(len, map(_text, messages)))
+    return {"messages": plain, "omitted": omitted, "turn": turn, "states": states, "messageBytes": size}
+
+
+def _is_request(message: BaseMessage) -> bool:
+    """A summary of earlier messages comes in the user's role, but the user did not write it."""
+    return isinstance(message, HumanMessage) and message.additional_kwargs.get("lc_source") != "summarization"
 
 
 def for_model(

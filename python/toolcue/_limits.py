@@ -30,11 +30,11 @@ class Prices(TypedDict, total=False):
     The keys are those of `[prices]` in toolcue.toml, which gives the ones left out.
 
     Attributes:
-        cached: What a token costs that is read from the prompt cache. With no cache, the same as `fresh`.
-        fresh: What any other token costs, with its writing to the cache.
+        cached: What a token costs that is read from the prompt cache. By default the model's own price.
+        fresh: What any other token costs, with its writing to the cache. By default the model's own price.
         system_tokens: The tokens of the system text.
         step_tokens: The tokens by which one step's calls and results grow a conversation.
-        miss: What a search for a missing tool is worth avoiding beyond its bill.
+        miss: How many tokens you would pay to avoid one search. More buys fewer searches with a higher bill.
     """
 
     cached: float
@@ -68,10 +68,10 @@ class Limits(UnfilteredLimits, total=False):
     or `tag:NAME`.
 
     Attributes:
-        working_set: List what the rest of the conversation is likely to use, and change that list only when
-            it pays. "list" is for the request's `tools`, and "inline" for deferred loading. It needs no `k`.
+        working_set: List what the rest of the conversation is likely to use. "inline" adds later tools inside
+            the conversation, and is an adapter's default. "list" changes the request's `tools` when that pays.
         prices: What a working set takes tokens and misses to cost.
-        k: The most tools, pins aside. By default 5, or as many as fit the budget.
+        k: The most tools, pins aside. Without `working_set`, it asks for a new list at each step.
         budget: The most tokens, pins included: a number, "auto" to fit the task, or a `TaskBudget`.
         pins: Patterns of tools that are always listed, first.
         allow: Patterns of the only tools that may be listed. An empty list allows nothing.

@@ -21,7 +21,19 @@ from pydantic_ai.messages import (
     post_compaction_window,
 )
 
-from ._adapter_backend import CALL_TOOL, MARK, Addition, Facts, Message, reply, result, states_in
+from ._adapter_backend import (
+    CALL_TOOL,
+    MARK,
+    Addition,
+    Facts,
+    Message,
+    reply,
+    result,
+    states_in,
+    wrapped_arguments,
+)
+from ._conversation_json import readable
+from ._recent import recent_by
 
 # In a response's mark, the ids of its calls that came through `call_tool`.
 WRAPPED = "wrapped"
@@ -39,14 +51,13 @@ def read(
 ) -> Facts:
     """`prompt` is that of the run."""
     messages: list[Message] = [{"role": "system", "content": text} for text in instructions]
-    turn, size = None, sum(map(len, instructions))
-    for message in history:
-        size += sum(map(_size, message.parts))
+    turn, (kept, omitted) = None, recent_by(history, lambda message: _requests(message, prompt))
+    for message in kept:
         if isinstance(message, ModelResponse):
             calls = [(call.tool_call_id, call.tool_name) for call in message.tool_calls]
             messages.append(reply(message.text or "", calls))
             continue
-        has_results = any(isinstance(part, ToolReturnPart) for part in message.parts)
+        requests = _requests(message, prompt)
         for part in message.parts:
             if isinstance(part, ToolReturnPart):
                 messages.append(result(part.tool_call_id, part.content, failed=part.outcome != "success"))
@@ -54,12 +65,19 @@ def read(
                 messages.append(result(part.tool_call_id, part.content, failed=True))
             elif isinstance(part, SystemPromptPart):
                 messages.append({"role": "system", "content": part.content})
-            # A tool's extra content also arrives as a prompt, beside its result.
-            elif isinstance(part, UserPromptPart) and (not has_results or part.content == prompt):
+            elif isinstance(part, UserPromptPart) and part in requests:
                 messages.append({"role": "user", "content": _text(part)})
                 turn = str(part.timestamp)
     states = states_in(marks(history), agent)
-    return {"messages": messages, "turn": turn, "states": states, "messageBytes": size}
+    size = sum(map(len, instructions)) + sum(_size(part) for message in history for part in message.parts)
+    return {"messages": messages, "omitted": omitted, "turn": turn, "states": states, "messageBytes": size}
+
+
+def _requests(message: ModelMessage, prompt: object) -> list[UserPromptPart]:
+    """A tool's extra content also arrives as a prompt, beside its result."""
+    prompts = [part for part in message.parts if isinstance(part, UserPromptPart)]
+    has_results = prompts and any(isinstance(part, ToolReturnPart) for part in message.parts)
+    return [part for part in prompts if not has_results or part.content == prompt]
 
 
 def for_model(
@@ -97,7 +115,7 @@ def _as_seen(
     parts: list[Any] = []
     for part in message.parts:
         if part.part_kind == "tool-call" and part.tool_call_id in wrapped:
-            arguments = {"name": part.tool_name, "arguments": part.args_as_dict()}
+            arguments = wrapped_arguments(part.tool_name, part.args)
             parts.append(replace(part, tool_name=CALL_TOOL, args=arguments))
         elif part.part_kind in ("tool-return", "retry-prompt") and part.tool_call_id in wrapped:
             parts.append(replace(part, tool_name=CALL_TOOL))
@@ -141,17 +159,26 @@ def _append_text(parts: list[Any], text: str) -> None:
             return
         # A failure is sent as JSON, which would quote the text.
         if type(part) is ToolReturnPart and part.outcome == "success" and not part.files:
-            parts[at] = replace(part, content=f"{part.model_response_str()}\n\n{text}")
+            parts[at] = replace(part, content=f"{_result_text(part)}\n\n{text}")
             return
     parts.append(UserPromptPart(text))
 
 
 def _size(part: object) -> int:
     if isinstance(part, ToolReturnPart):
-        return len(part.model_response_str())
+        return len(_result_text(part))
     if isinstance(part, UserPromptPart):
         return len(_text(part))
-    return len(str(getattr(part, "args", None) or getattr(part, "content", "")))
+    content = getattr(part, "args", None) or getattr(part, "content", "")
+    return len(content if isinstance(content, str) else readable({"content": content}))
+
+
+def _result_text(part: ToolReturnPart) -> str:
+    """pydantic-ai cannot write every result as JSON, and a model of the user's need not."""
+    try:
+        return part.model_response_str()
+    except (ValueError, RecursionError):
+        return readable({"return_value": part.content})
 
 
 def _text(prompt: UserPromptPart) -> str:

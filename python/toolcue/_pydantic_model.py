@@ -25,6 +25,7 @@ from pydantic_ai.usage import RequestUsage
 
 from ._adapter_backend import CALL_TOOL, MARK, ModelFacts, real_call, record_usage
 from ._cache_marks import mark_cache
+from ._conversation_json import call_json
 from ._pydantic_messages import WRAPPED
 from ._pydantic_request import Attempt
 
@@ -136,7 +137,11 @@ class RoutedModel(WrapperModel):
         ids = []
         for part in filter(self._is_wrapped, parts):
             if real := real_call(part.tool_name, part.args):
-                part.tool_name, part.args = real
+                # Text stays text, which pydantic-ai can send again even if it cannot parse it.
+                part.tool_name, part.args = (
+                    real[0],
+                    call_json(real[1]) if isinstance(part.args, str) else real[1],
+                )
                 ids.append(part.tool_call_id)
         return ids
 

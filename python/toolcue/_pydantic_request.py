@@ -7,12 +7,12 @@ from dataclasses import replace
 from typing import Any
 
 from pydantic_ai import RunContext
-from pydantic_ai.messages import ModelMessage, ModelResponse, ToolCallPart
+from pydantic_ai.messages import ModelMessage
 from pydantic_ai.models import ModelRequestContext, ModelRequestParameters
 from pydantic_ai.tools import ToolDefinition
 
 from . import _pydantic_messages as _messages
-from ._adapter_backend import CALL_TOOL, MARK, AdapterBackend, Definition, Message, ModelFacts, states_in
+from ._adapter_backend import CALL_TOOL, AdapterBackend, Definition, Message, ModelFacts, states_in
 from ._native import Session
 
 # In a response's mark, the `strict` of the tools that its step sent first. A tool that has gone must keep it.
@@ -40,16 +40,6 @@ class Attempt:
     @property
     def has_call_tool(self) -> bool:
         return any(tool["name"] == CALL_TOOL for tool in self.step["ownTools"])
-
-    def answers_for(self, call: ToolCallPart, response: ModelResponse) -> bool:
-        """Whether a call that the agent cannot run is of a tool that toolcue has denied or told the model of."""
-        name, mark = call.tool_name, (response.metadata or {}).get(MARK, {})
-        return (
-            name in (CALL_TOOL, *self.step["send"])
-            or name in self.session.tools
-            or any(name in addition["names"] for addition in self.step["additions"])
-            or call.tool_call_id in mark.get(_messages.WRAPPED, ())
-        )
 
     def messages(self, messages: Sequence[ModelMessage]) -> list[ModelMessage]:
         """The messages to send."""

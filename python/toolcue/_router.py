@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from . import _native
 from ._catalog import Catalog, Tools, read_catalog
-from ._errors import CatalogError, LogError
+from ._conversation_json import readable
+from ._errors import CatalogError
 from ._evidence import Embeddings, Signal, evidence, warn_if_model_failed
 from ._limits import Limits, StepOptions
 from ._native import Shortlist
@@ -80,7 +81,7 @@ class Router:
         if isinstance(request, str):
             shortlist = self._inner.route(request, False, after, limits)
         else:
-            shortlist = self._inner.route(to_json(request, LogError), True, after, limits)
+            shortlist = self._inner.route(readable(request), True, after, limits)
         if self._has_model:
             warn_if_model_failed(self._inner)
         return shortlist
@@ -89,9 +90,7 @@ class Router:
         """Route many requests on all cores. The shortlists are in the same order."""
         if isinstance(requests, (str, Mapping)):
             raise TypeError("route_batch takes a list of requests; use route for one")
-        items = [
-            (each, False) if isinstance(each, str) else (to_json(each, LogError), True) for each in requests
-        ]
+        items = [(each, False) if isinstance(each, str) else (readable(each), True) for each in requests]
         shortlists = self._inner.route_batch(items, limits)
         warn_if_model_failed(self._inner)
         return shortlists

@@ -8,11 +8,12 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Literal
 
 from . import _native
-from ._errors import LogError
+from ._conversation_json import RoundTrip, readable
 from ._limits import Limits
 from ._native import Shortlist
-from ._step import OnStep, reported
-from ._values import Transcript, to_json
+from ._recent import RecentMessages
+from ._step import OnStep, report
+from ._values import Transcript
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -64,8 +65,9 @@ class Session:
     """One conversation: it lists the tools for each model call, answers searches, and records calls.
 
     `Router.session` and `Adapter.conversation` make one. Drive it with `request` and `reply` around a provider's
-    client, with `step` if you can send only a list of tools, or with `ask` and `route`. In an adapter's session, the `**limits` of a call are laid over the adapter's, whose filters
-    always hold. Threads may share one. A forked child goes on with it, and records it as a new session.
+    client, with `step` if you can send only a list of tools, or with `ask` and `route`. In an adapter's session, the
+    `**limits` of a call are laid over the adapter's, whose filters always hold. Threads may share one. A forked child
+    goes on with it, and records it as a new session.
     """
 
     def __init__(
@@ -74,12 +76,14 @@ class Session:
         name: str | None,
         state: str | None = None,
         on_step: OnStep | None = None,
+        recent: RecentMessages | None = None,
         /,
     ) -> None:
         self._inner = inner
         self._name = name
         self._state = state
         self._on_step = on_step
+        self._recent = recent or RecentMessages()
 
     def request(self, api: Literal["chat", "responses", "messages"], /, **arguments: Any) -> dict[str, Any]:
         """Call before each request to a provider. Returns the arguments for its client, with the tools put in.
@@ -89,8 +93,10 @@ class Session:
             **arguments: Those of the client's `create`, with the whole conversation. Any `tools` among them are
                 always sent, and their calls are left to you. The calls in the messages are recorded.
         """
-        body = to_json({key: value for key, value in arguments.items() if key in _READ and value}, LogError)
-        request = reported(self._inner.request(api, body, self._state), self._on_step)
+        trip = RoundTrip()
+        body = trip.send({key: value for key, value in arguments.items() if key in _READ and value})
+        request = trip.receive(self._inner.request(api, body, self._state))
+        report(request, self._on_step)
         self._state = self._inner.state
         arguments |= request["body"]
         if request["beta"] and "betas" in arguments:
@@ -105,7 +111,8 @@ class Session:
 
     def reply(self, response: Any) -> list[ToolCall]:
         """Call with each whole response. It records the usage, runs any search, and returns the calls to answer."""
-        calls = json.loads(self._inner.reply(to_json(response, LogError)))
+        trip = RoundTrip()
+        calls = trip.receive(self._inner.reply(trip.send(response)))
         self._state = self._inner.state
         return [ToolCall(**call) for call in calls]
 
@@ -129,7 +136,8 @@ class Session:
             required=[required] if isinstance(required, str) else list(required),
             recordsCalls=bool(record),
         )
-        step = reported(self._inner.step(facts, None, limits), self._on_step)
+        step = json.loads(self._inner.step(facts, None, limits))
+        report(step, self._on_step)
         self._state = self._inner.state
         return list(step["send"])
 
@@ -179,7 +187,7 @@ class Session:
         if shown is None and self._state is not None:
             self._inner.resume_calls(self._facts(messages))
         else:
-            self._inner.resume(to_json(messages, LogError), shown or ())
+            self._inner.resume(readable(self._recent_of(messages)[0]), shown or ())
 
     @property
     def state(self) -> str | None:
@@ -197,5 +205,10 @@ class Session:
         return f"<Session{name}: {len(turns)} turns, {sum(len(turn['calls']) for turn in turns)} calls>"
 
     def _facts(self, messages: Transcript, **others: object) -> str:
-        facts = json.dumps({"states": [] if self._state is None else [self._state], **others})
-        return f'{facts[:-1]}, "messages": {to_json(messages, LogError)}}}'
+        messages, omitted = self._recent_of(messages)
+        states = [] if self._state is None else [self._state]
+        facts = json.dumps({"states": states, "omitted": omitted, **others}, ensure_ascii=False)
+        return f'{facts[:-1]}, "messages": {readable(messages)}}}'
+
+    def _recent_of(self, messages: Transcript) -> tuple[Transcript, int]:
+        return self._recent.of(messages) if isinstance(messages, (list, tuple)) else (messages, 0)

@@ -1,7 +1,6 @@
 """What a step chose, and where that is told: the log, the current OpenTelemetry span, and the user's function."""
 
 import dataclasses
-import json
 import logging
 import sys
 from collections.abc import Callable
@@ -34,18 +33,16 @@ class StepReport:
 OnStep = Callable[[StepReport], object]
 
 
-def reported(text: str, on_step: OnStep | None) -> dict[str, Any]:
-    """Read a step as the library gives it, and tell of it."""
-    step: dict[str, Any] = json.loads(text)
-    if report := step["report"]:
-        _logger.info("%s", report["line"])
+def report(step: dict[str, Any], on_step: OnStep | None) -> None:
+    """Tell of a step, as the library gives it."""
+    if told := step["report"]:
+        _logger.info("%s", told["line"])
         # Where nothing has imported OpenTelemetry, there is no span.
         trace = sys.modules.get("opentelemetry.trace")
         if trace is not None and (span := trace.get_current_span()).is_recording():
-            span.set_attributes(report["attributes"])
+            span.set_attributes(told["attributes"])
         try:
             if on_step is not None:
-                on_step(StepReport(**report["fields"]))
+                on_step(StepReport(**told["fields"]))
         except Exception:
             _logger.exception("on_step failed, and the run goes on")
-    return step

@@ -21,11 +21,8 @@ _MOST_NOTICES = 5
 
 
 def to_json(value: object, error: type[ToolcueError]) -> str:
-    """`value` and its items must be data. Deeper down, as in a default or an argument, anything goes."""
+    value = plain_items(value, error)
     try:
-        value = _plain(value)
-        if isinstance(value, (list, tuple)):
-            value = [_plain(item) for item in value]
         text = json.dumps(value, ensure_ascii=False, skipkeys=True, default=_plain_or_text)
         if "NaN" in text or "Infinity" in text:
             # JSON has neither, and `dumps` has no hook for floats.
@@ -35,14 +32,23 @@ def to_json(value: object, error: type[ToolcueError]) -> str:
     return text
 
 
+def plain_items(value: object, error: type[ToolcueError]) -> object:
+    """`value` and its items must be data. Deeper down, as in a default or an argument, anything goes."""
+    try:
+        value = plain(value)
+        return list(map(plain, value)) if isinstance(value, (list, tuple)) else value
+    except (TypeError, ValueError, RecursionError) as cause:
+        raise error(f"not usable as JSON: {cause}") from cause
+
+
 def _plain_or_text(value: object) -> object:
     try:
-        return _plain(value)
+        return plain(value)
     except (TypeError, ValueError, OverflowError):
         return str(value)
 
 
-def _plain(value: Any) -> object:
+def plain(value: Any) -> object:
     """The providers' SDKs, MCP and LangChain all hand out pydantic models."""
     if value is None or isinstance(value, (dict, list, tuple, str, int, float)):
         return value
@@ -50,7 +56,11 @@ def _plain(value: Any) -> object:
         if definition := _framework_tool(value):
             return definition
         if hasattr(value, "model_dump"):
-            return value.model_dump(by_alias=True, exclude_none=True)
+            try:
+                return value.model_dump(by_alias=True, exclude_none=True)
+            except (ValueError, RecursionError):
+                # pydantic refuses a deep tree, so it is taken a level at a time.
+                return {name: field for name, field in value if field is not None}
         if dataclasses.is_dataclass(value):
             return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if isinstance(value, Mapping):

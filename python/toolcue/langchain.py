@@ -206,7 +206,7 @@ class ToolcueMiddleware(AgentMiddleware[_State, Any, Any]):
 
     def _session(self, key: str, agent: str | None, context: object) -> Session:
         thread = get_config().get("configurable", {}).get("thread_id")
-        return self._backend.session(repr((key, agent)), None if thread is None else str(thread), context)
+        return self._backend.session((key, agent), None if thread is None else str(thread), context)
 
     def _prepare_request(self, request: ModelRequest[Any]) -> _ModelCall:
         agent = get_config().get("metadata", {}).get("lc_agent_name")

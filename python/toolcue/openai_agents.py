@@ -8,6 +8,7 @@ from __future__ import annotations
 import asyncio
 import copy
 import dataclasses
+import functools
 import inspect
 import json
 import uuid
@@ -19,6 +20,7 @@ from typing import Any, TypeVar
 
 from agents import (
     Agent,
+    AgentBase,
     FunctionTool,
     FunctionToolResult,
     Model,
@@ -47,6 +49,7 @@ from ._adapter_backend import (
     resume_calls,
 )
 from ._agents_model import RoutedProvider, routed_model
+from ._agents_others import filtering
 from ._agents_outcomes import is_inside_call, watch_server, watched
 from ._agents_request import Offer
 from ._agents_stored import StoredConversations
@@ -121,7 +124,8 @@ class ToolcueRunner:
     def wrap(self, agent: _AgentT) -> _AgentT:
         """A copy of `agent` whose tools are routed. A run does this to its starting agent.
 
-        Do it yourself for the target of a handoff, and for the agent that you give `RunState.from_json`.
+        Do it yourself for the target of a handoff, an agent that is a tool, and the one that you give
+        `RunState.from_json`. An agent that is not wrapped is shown all of its tools that the filters allow.
         """
         if self._is_wrapped(agent):
             return agent
@@ -157,14 +161,40 @@ class ToolcueRunner:
     def _running(self, input: _Input, arguments: dict[str, Any]) -> Iterator[None]:
         session = arguments.get("session")
         run = _Run(arguments.get("conversation_id") or getattr(session, "session_id", None))
+        context = arguments.get("context")
         if isinstance(input, RunState):
+            context = input._context if context is None else context
             run.pending = [_items.plain(item.raw_item) for item in input.get_interruptions()]
         arguments["run_config"] = self._config(arguments.get("run_config"))
         token = _current_run.set(run)
+        context = context.context if isinstance(context, RunContextWrapper) else context
         try:
-            yield
+            with filtering(functools.partial(self._allowed, context)):
+                yield
         finally:
             _current_run.reset(token)
+
+    async def _allowed(
+        self, context: object, agent: AgentBase[Any], own: RunContextWrapper[Any], tools: list[Tool]
+    ) -> list[Tool]:
+        """For an agent that is not wrapped. `context` is the run's, since a tool may start an agent without it."""
+        if self._is_wrapped(agent):
+            return tools
+        # The refusals of the agent before it would tell of tools that this one lacks.
+        if run := self._runs.get(own):
+            run.current = None
+
+        def passes(session: Session, tool: Tool) -> bool:
+            # Another runner's tools have been here already, before it added its search.
+            if not isinstance(tool, FunctionTool) or Offer.of([tool]):
+                return True
+            return session.passes_filters(name_of(tool), self._backend.tool(definition(tool)))
+
+        def allowed() -> list[Tool]:
+            session = self._backend.session(None, None, context)
+            return [tool for tool in tools if passes(session, tool)]
+
+        return await asyncio.to_thread(allowed)
 
     def _run_of(self, context: RunContextWrapper[Any]) -> _Run:
         # An agent that is used as a tool has a run of its own, inside its parent's.
@@ -200,7 +230,7 @@ class ToolcueRunner:
         for server in agent.mcp_servers:
             watch_server(server)
         tools = {name_of(tool): tool for tool in all_tools if isinstance(tool, FunctionTool)}
-        key = repr((run.conversation_id or run.key, agent.name))
+        key = (run.conversation_id or run.key, agent.name)
         session = run.current = self._backend.session(key, run.conversation_id, context.context)
         offered = self._backend.tool_list(map(definition, tools.values()))
         denied = set(session.offer(offered))
@@ -235,7 +265,7 @@ def _search_tool(name: str, session: Session, agent: str) -> FunctionTool:
     async def search(context: Any, arguments: str) -> str:
         try:
             query = str(json.loads(arguments)["query"])
-        except (ValueError, KeyError, TypeError):
+        except (ValueError, KeyError, TypeError, RecursionError):
             query = arguments
         text, _ = await asyncio.to_thread(session.search, query)
         # Another process may make the next model call, and must list what this search has promised.

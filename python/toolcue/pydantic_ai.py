@@ -29,6 +29,7 @@ from ._adapter_backend import (
     AdapterBackend,
     AdapterOptions,
     Options,
+    result_start,
     resume_calls,
     running,
     states_in,
@@ -42,6 +43,8 @@ __all__ = ["Toolcue", "ToolcueSearch"]
 
 # In the metadata of the stand-in for a tool that may not run, the answer to its call.
 _DENIED = "toolcue_denied"
+# For a tool that toolcue allows, and that another capability has taken away.
+_GONE = "The tool is not available, and was not run."
 
 
 class Toolcue(AbstractCapability[Any]):
@@ -82,7 +85,7 @@ class Toolcue(AbstractCapability[Any]):
 
         def search(ctx: RunContext[Any], query: object = "", **_: object) -> ToolReturn:
             session = self._calling(ctx)
-            text, _names = session.search(str(query))
+            text, _names = session.search(query if isinstance(query, str) else result_start(query))
             # Another process may make the next model call, and must list what this search has promised.
             return ToolReturn(text, metadata={MARK: {"agent": agent_name(ctx), "state": session.state}})
 
@@ -116,17 +119,15 @@ class Toolcue(AbstractCapability[Any]):
     async def after_model_request(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
     ) -> ModelResponse:
-        """Stand in for each tool that the model named and that is denied or gone."""
+        """Stand in for each tool that the model named and that is denied, gone or made up."""
         attempt, manager = self._attempt, ctx.tool_manager
         if attempt is None or manager is None or manager.tools is None:
             return response
         # An unknown name would use up the retries, and its answer would list every tool.
-        unknown = (call for call in response.tool_calls if call.tool_name not in manager.tools)
-        names = {call.tool_name for call in unknown if attempt.answers_for(call, response)}
+        names = {call.tool_name for call in response.tool_calls} - manager.tools.keys()
         stand_ins = [
-            Tool[Any](lambda: None, name=name, metadata={_DENIED: refusal})
+            Tool[Any](lambda: None, name=name, metadata={_DENIED: attempt.session.refusal(name) or _GONE})
             for name in names
-            if (refusal := attempt.session.refusal(name))
         ]
         manager.tools.update(await FunctionToolset(stand_ins).get_tools(ctx))
         # Later releases refuse a tool that has left before any hook is asked, which uses up the retries too.
@@ -184,7 +185,7 @@ class Toolcue(AbstractCapability[Any]):
     def _session(self, ctx: RunContext[Any]) -> Session:
         # Agents that delegate to each other may share a conversation id.
         key = (ctx.conversation_id or ctx.run_id, agent_name(ctx))
-        return self._backend.session(repr(key), ctx.conversation_id, ctx.deps)
+        return self._backend.session(key, ctx.conversation_id, ctx.deps)
 
     def _deny(self, ctx: RunContext[Any], tools: Iterable[ToolDefinition]) -> set[str]:
         offered = self._backend.tool_list(definitions(filter(self._is_routed, tools)))

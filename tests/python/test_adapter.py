@@ -1,7 +1,5 @@
 """`toolcue.Adapter`, the layer for a framework that has no adapter of its own."""
 
-import os
-
 import pytest
 
 import toolcue
@@ -57,7 +55,7 @@ def test_a_new_request_gets_the_list_that_it_would_have_without_a_restart(limits
 
 def test_a_runs_filters_add_to_the_adapters_even_in_one_conversation():
     adapter = toolcue.Adapter(TOOLS, deny=["retire_*"], allow=lambda names: names, working_set="list")
-    wide, narrow = (adapter.conversation("ann", context=names) for names in (None, ["*_dock"]))
+    wide, narrow = (adapter.conversation("ann", context=names) for names in (["*"], ["*_dock"]))
     assert "search_emails" in wide.step(ASKED)
     assert narrow.refusal("search_emails") and not wide.refusal("search_emails")
     assert wide.refusal("retire_dock") and narrow.refusal("retire_dock") and not narrow.refusal("move_dock")
@@ -76,19 +74,6 @@ def test_tenants_may_give_their_conversations_the_same_id():
         ["ann"],
         ["bob"],
     ]
-
-
-def test_open_stores_are_bounded(tmp_path):
-    adapter = toolcue.Adapter(TOOLS, store=lambda tenant: tmp_path / tenant, max_stores=3)
-    open_files = []
-    for tenant in map(str, range(12)):
-        conversation = adapter.conversation("1", context=tenant)
-        conversation.step(ASKED)
-        conversation.record("search_emails")
-        open_files.append(len(os.listdir("/dev/fd")))
-    # A fit in the background may still hold the last few.
-    per_store = open_files[1] - open_files[0]
-    assert per_store > 0 and open_files[-1] <= open_files[0] + 6 * per_store
 
 
 def test_a_state_that_cannot_be_read_costs_the_list_and_a_warning():

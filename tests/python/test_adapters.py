@@ -149,7 +149,7 @@ def test_a_store_that_cannot_be_opened_is_an_error_at_the_start(make, tmp_path):
         make(store=tmp_path / "file")
 
 
-def test_a_store_that_cannot_be_written_costs_one_warning(make, tmp_path):
+def test_a_store_that_breaks_costs_one_warning_for_reading_and_one_for_writing(make, tmp_path):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         rig = make(store=tmp_path / "folder" / "store")
@@ -157,7 +157,8 @@ def test_a_store_that_cannot_be_written_costs_one_warning(make, tmp_path):
         (tmp_path / "folder").write_text("")
         rig.run(MAIL, ["search_emails"], ["search_emails"], ["search_emails"])
     assert rig.ran == ["search_emails"] * 3
-    assert [warning.category for warning in caught].count(toolcue.ToolcueWarning) == 1
+    unread, unwritten = (str(each.message) for each in caught if each.category is toolcue.ToolcueWarning)
+    assert "without a history" in unread and "without storing" in unwritten
 
 
 def test_bad_options_are_refused_at_once(make):

@@ -1,6 +1,7 @@
 """What is particular to the OpenAI Agents SDK."""
 
 import asyncio
+import dataclasses
 
 import pytest
 from agents import (
@@ -11,6 +12,7 @@ from agents import (
     OpenAIResponsesModel,
     ProgrammaticToolCallingTool,
     RunConfig,
+    Runner,
     RunState,
     SQLiteSession,
     ToolSearchTool,
@@ -18,13 +20,14 @@ from agents import (
     UserError,
     WebSearchTool,
     function_tool,
+    handoff,
     tool_namespace,
 )
 from agents.mcp import MCPServer
 from mcp import types
 from openai import AsyncOpenAI
 
-from rigs import NO_PARAMETERS, OpenAIAgents, Run, scripted_model
+from rigs import NO_PARAMETERS, OpenAIAgents, Run, StreamedOpenAIAgents, scripted_model
 from support import stored, stored_turns
 
 ASK = "weigh the pallet"
@@ -131,6 +134,71 @@ def test_the_wrapped_target_of_a_handoff_is_narrowed():
     porter = rig.adapter.wrap(agent_with(rig, second, name="porter"))
     rig.adapter.run_sync(agent_with(rig, first, handoffs=[porter]), ASK)
     assert len(second.shown[0]) == 3 and stored_turns(rig.tracker)[0]["calls"] == ["weigh_pallet"]
+
+
+def by_hand(agent):
+    async def delegate(input: str) -> str:
+        return (await Runner.run(agent, input)).final_output
+
+    return function_tool(delegate)
+
+
+def chosen_late(agent):
+    async def choose(context, arguments):
+        return agent
+
+    return dataclasses.replace(handoff(Agent(agent.name)), on_invoke_handoff=choose)
+
+
+WAYS_TO_AN_AGENT = {
+    "handoffs": lambda agent: {"handoffs": [agent]},
+    "handoff": lambda agent: {"handoffs": [handoff(agent)]},
+    "chosen late": lambda agent: {"handoffs": [chosen_late(agent)]},
+    "as_tool": lambda agent: {"tools": [agent.as_tool("delegate", "Delegate.")]},
+    "own config": lambda agent: {"tools": [agent.as_tool("delegate", "Delegate.", run_config=RunConfig())]},
+    "by hand": lambda agent: {"tools": [by_hand(agent)]},
+}
+
+
+@pytest.mark.filterwarnings("ignore:.*matches no tool")
+@pytest.mark.parametrize("way", WAYS_TO_AN_AGENT)
+@pytest.mark.parametrize("make", [OpenAIAgents, StreamedOpenAIAgents])
+def test_the_filters_hold_for_an_agent_that_is_not_wrapped(make, way):
+    rig = make(deny=lambda user: [f"{user}_*"], allow=["*_dock", "delegate"])
+    inner = Run([["move_dock"], ["retire_dock", "send_email"]])
+    porter = agent_with(rig, inner, name="porter")
+    options = WAYS_TO_AN_AGENT[way](porter)
+    outer = Run([[("delegate", {"input": ASK})] if "tools" in options else ["transfer_to_porter"]])
+    clerk = Agent("clerk", model=scripted_model(outer), **options)
+    assert asyncio.run(rig.output(clerk, ASK, context="retire")) == "done"
+    assert rig.ran == ["move_dock"]
+    assert inner.shown[0] == ["weigh_dock", "inspect_dock", "label_dock", "move_dock"]
+
+
+def test_the_filters_hold_for_the_tools_that_a_subclass_adds_and_only_inside_a_run():
+    rig, inner = OpenAIAgents(deny=["retire_*"]), Run([["retire_dock"], [], ["retire_dock"]])
+
+    class Porter(Agent):
+        async def get_all_tools(self, run_context):
+            return rig.framework_tools()
+
+    porter = Porter("porter", model=scripted_model(inner))
+    result = rig.adapter.run_sync(agent_with(rig, Run([["transfer_to_porter"]]), handoffs=[porter]), ASK)
+    assert result.last_agent is porter and rig.ran == []
+    Runner.run_sync(porter, ASK)
+    assert rig.ran == ["retire_dock"]
+
+
+def test_a_tool_that_is_denied_during_an_approval_does_not_run_after_a_handoff():
+    denied = []
+    rig = OpenAIAgents(deny=lambda _: denied)
+    scrap = function_tool(rig.function("scrap", ValueError), name_override="scrap", needs_approval=True)
+    porter = agent_with(rig, Run([["scrap"]]), scrap, name="porter")
+    clerk = agent_with(rig, Run([["transfer_to_porter"]]), handoffs=[porter])
+    state = rig.adapter.run_sync(clerk, ASK).to_state()
+    state.approve(*state.get_interruptions())
+    denied.append("scrap")
+    assert rig.adapter.run_sync(clerk, state).final_output == "done" and rig.ran == []
 
 
 def test_an_agent_used_as_a_tool_has_its_own_conversation():

@@ -101,6 +101,15 @@ def test_a_denied_tool_is_refused_without_spending_a_retry():
     assert "is not available" in run.results[0] and rig.ran == ["move_dock"]
 
 
+@pytest.mark.parametrize("options", [{}, {"working_set": "list"}, {"k": 2}])
+@pytest.mark.parametrize("name", ["move_dok", "no such tool!", "caf\udce9"])
+def test_a_made_up_name_is_not_answered_with_the_hidden_ones(name, options):
+    rig, run = PydanticAI(**options), Run([[name]])
+    assert agent_with(rig, run).run_sync(ASK).output == "done"
+    assert "search_tools" in run.results[0] and sum(name in run.results[0] for name in rig.tools) <= 3
+    assert stored_turns(rig.tracker) == []
+
+
 def test_a_toolset_is_denied_by_its_id():
     rig, run = PydanticAI(deny=["server:github"]), Run([["fork"]])
     github = FunctionToolset([Tool(rig.function("fork", ValueError), name="fork")], id="github")

@@ -38,7 +38,7 @@ def live_figures(store):
 
 @every_way
 def test_two_tenants_stay_apart_and_a_filtered_tool_does_not_run(make, tmp_path):
-    rules = {"ann": (["*email*"], None), "bob": (None, ["*email*"])}
+    rules = {"ann": (["*email*"], None), "bob": (["*"], ["*email*"])}
     rig = make(
         store=lambda tenant: tmp_path / tenant,
         allow=lambda tenant: rules[tenant][0],

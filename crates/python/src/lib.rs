@@ -35,7 +35,7 @@ mod _native {
         limits::Settings,
         reports::{Filter, chains, export, report},
         router::Router,
-        session::{Session, cache_marks, real_call},
+        session::{Session, cache_marks, latest_request, real_call},
         shortlist::{Hit, Shortlist},
         tracker::Tracker,
     };

@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use toolcue::{Adapter, Call, Entry, Limits, Outcome, Router};
 use toolcue_binding::provider;
-use toolcue_binding::routing::Input;
+use toolcue_binding::routing::{self, Input};
 use toolcue_traces::session_line;
 
 use crate::adapter::{OfferedTool, ToolList};
@@ -209,4 +209,9 @@ pub(crate) fn cache_marks(py: Python<'_>, own: Text) -> PyResult<String> {
 #[pyfunction]
 pub(crate) fn real_call(arguments: Text) -> Option<(String, String)> {
     provider::real_call(&arguments)
+}
+
+#[pyfunction]
+pub(crate) fn latest_request(py: Python<'_>, messages: Text) -> PyResult<Option<usize>> {
+    inside(py, || Ok(routing::latest_request(&messages)?))
 }
