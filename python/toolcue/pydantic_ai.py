@@ -34,7 +34,7 @@ from ._adapter_backend import (
     running,
     states_in,
 )
-from ._native import Session
+from ._native import Session, ToolList
 from ._pydantic_model import RoutedModel, facts
 from ._pydantic_request import Attempt, agent_name, definitions, is_routed
 from ._router import Router
@@ -64,6 +64,7 @@ class Toolcue(AbstractCapability[Any]):
         self._backend = AdapterBackend(options, narrow=narrow, search_tool=search_tool)
         self._search_tool = self._backend.search_tool
         self._attempt: Attempt | None = None
+        self._offered: ToolList | None = None
 
     # The base is a dataclass, whose comparison sees none of this one's state.
     __eq__ = object.__eq__
@@ -185,11 +186,15 @@ class Toolcue(AbstractCapability[Any]):
     def _session(self, ctx: RunContext[Any]) -> Session:
         # Agents that delegate to each other may share a conversation id.
         key = (ctx.conversation_id or ctx.run_id, agent_name(ctx))
-        return self._backend.session(key, ctx.conversation_id, ctx.deps)
+        session = self._backend.session(key, ctx.conversation_id, ctx.deps)
+        # The adapter may not have kept the conversation since the last hook.
+        if self._offered is not None:
+            session.offer(self._offered)
+        return session
 
     def _deny(self, ctx: RunContext[Any], tools: Iterable[ToolDefinition]) -> set[str]:
-        offered = self._backend.tool_list(definitions(filter(self._is_routed, tools)))
-        return set(self._session(ctx).offer(offered))
+        self._offered = self._backend.tool_list(definitions(filter(self._is_routed, tools)))
+        return set(self._session(ctx).offer(self._offered))
 
     def _calling(self, ctx: RunContext[Any]) -> Session:
         """The conversation of a tool call, which may have waited for approval while another process had it."""

@@ -411,3 +411,11 @@ def test_tools_that_were_added_before_the_providers_own_compaction_come_again_af
     first, *later = app.ask("go on", use(RARE))
     kinds = [item.get("type") for item in first["body"]["input"]]
     assert kinds.index("compaction") < kinds.index("additional_tools") and len(later) == 1
+
+
+@on([RESPONSES])
+@pytest.mark.filterwarnings("ignore:toolcue keeps no history")
+def test_a_search_works_for_a_run_whose_store_is_unknown(make, model, provider):
+    app = make(provider, model, store=lambda _: None)
+    app.ask(MAIL, call("search_tools", query="polish the island rotor"), use(RARE))
+    assert ran(app) == [RARE]

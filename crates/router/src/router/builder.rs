@@ -102,7 +102,10 @@ impl RouterBuilder {
             snapshot = snapshot.with_embedder(embedder)?;
         }
         let engine = Engine::new(Arc::new(snapshot), tracker, weight, self.signals.into());
-        engine.refit();
+        // An adapter's router starts with no tools, and there is nothing to fit the weights to.
+        if !engine.snapshot().catalog().is_empty() {
+            engine.refit();
+        }
         Ok(Router(Arc::new(engine)))
     }
 }

@@ -197,7 +197,7 @@ fn list_server(view: &View, name: &str) -> String {
         ..=MAX_DESCRIBED => format!(
             "\n{}: {}",
             tool.name(),
-            head(&first_sentence(tool.description()), MAX_SUMMARY_CHARS)
+            head(first_sentence(tool.description()), MAX_SUMMARY_CHARS)
         ),
         _ => format!("\n{}", tool.name()),
     };
