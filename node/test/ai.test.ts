@@ -1,13 +1,14 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import * as ai from "ai";
+import { CoOccurrenceTracker } from "toolcue";
 import { Toolcue } from "toolcue/ai";
 import { z } from "zod";
 import { adapterSuite } from "./adapter-suite.js";
 import { realModel, rig, scriptedModel, tools, VERSION } from "./ai-rig.js";
 import { call, provider } from "./provider.js";
-import { type Call, newOutcome, RARE } from "./rig.js";
-import { pseudonym, stored, storedTurns } from "./support.js";
+import { type Agent, type Call, newOutcome, RARE } from "./rig.js";
+import { newFolder, pseudonym, stored, storedTurns } from "./support.js";
 import { wireSuite } from "./wire-suite.js";
 
 const prompt = "search my emails";
@@ -37,6 +38,50 @@ describe(`AI SDK ${VERSION}`, () => {
     await provider.start([call(RARE)]);
     await new Toolcue().wrap(ai.generateText)({ model: claude, tools, prompt, stopWhen, prepareStep });
     assert.deepEqual((await provider.appended()).at(-1)!.body.tool_choice, { type: "none" });
+  });
+
+  test("a scope that was not found opens nothing", async () => {
+    for (const scope of [null, undefined]) {
+      const [toolcue, outcome] = [new Toolcue(), newOutcome()];
+      await toolcue.wrap(ai.generateText, scope)({ model: scriptedModel([], outcome), tools, prompt });
+      assert.deepEqual(
+        outcome.shown[0]!.filter((name) => name in tools),
+        [],
+      );
+    }
+  });
+
+  test("a subagent's history stays with its parent's tenant", async () => {
+    const run = () => agent.run("inner", [[["search_emails"]]]);
+    const own = [
+      { name: "search_emails", description: "Searches" },
+      { name: "delegate", description: "Asks", run },
+    ];
+    const agent: Agent = rig.agent({}, { tools: own });
+    const store = new CoOccurrenceTracker();
+    await agent.run("outer", [[["delegate"]]], { scope: { store } });
+    assert.deepEqual([storedTurns(store).length, storedTurns(agent.router.tracker)], [2, []]);
+  });
+
+  test("a call that the application answers is recorded, in this process or another", async () => {
+    for (const isRestarted of [false, true]) {
+      const [store, own] = [newFolder(), { locate: ai.tool({ inputSchema: z.object({}) }) }];
+      const first = new Toolcue({ store });
+      const settings = { model: scriptedModel([[["locate"]]]), tools: own };
+      const { response, toolCalls } = await first.wrap(ai.generateText)({ ...settings, prompt });
+      const output = { type: "error-text", value: "no signal" } as const;
+      const { toolCallId, toolName } = toolCalls[0]!;
+      const messages: ai.ModelMessage[] = [
+        { role: "user", content: prompt },
+        ...response.messages,
+        { role: "tool", content: [{ type: "tool-result", toolCallId, toolName, output }] },
+      ];
+      await (isRestarted ? new Toolcue({ store }) : first).wrap(ai.generateText)({ ...settings, messages });
+      assert.deepEqual(
+        storedTurns(first.router.tracker).map((turn) => [turn.query, turn.calls, turn.failed]),
+        [[prompt, ["locate"], [0]]],
+      );
+    }
   });
 
   test("a hook that drops old messages starts a new prompt, in which the found tools still run", async () => {

@@ -2,14 +2,15 @@
 
 import { asSchema, InvalidToolInputError, jsonSchema, NoSuchToolError } from "ai";
 import type { ModelMessage, PrepareStepFunction, ToolCallRepairFunction, ToolChoice, ToolSet } from "ai";
-import { type AdapterBackend, type CheckedScope, SEARCH } from "../adapter/backend.js";
+import { type AdapterBackend, SEARCH } from "../adapter/backend.js";
 import { Conversation } from "../adapter/conversation.js";
 import { type Note, noteIn } from "../adapter/messages.js";
+import type { CheckedScope } from "../adapter/scope.js";
 import type { Offered } from "../adapter/tools.js";
 import { isObject } from "../checks.js";
 import { SettingError } from "../errors.js";
 import { watched } from "./execute.js";
-import { notesOn, readMessages } from "./messages.js";
+import { hasFailed, notesOn, readMessages } from "./messages.js";
 import { modelFacts, plainModel, stepModel } from "./model.js";
 import type { ModelCall } from "./reply.js";
 
@@ -98,6 +99,7 @@ export class Hooks {
       return [(each as Settings | undefined)?.instructions, (each as Settings | undefined)?.system];
     });
 
+    if (options.steps.length === 0) await this.#recordAnswered(options.messages);
     const notes = messages.flatMap(notesOn);
     // Thinking may be bound to the tools that it was made with, so those stay in the prompt, though none can run.
     if (offered.length === 0 && !(notes.length > 0 && messages.some(hasReasoning))) {
@@ -109,13 +111,10 @@ export class Hooks {
       if (note && !notes.some(({ state }) => state === note.state)) notes.push(note);
     }
     const conversation = this.#conversation(notes, options.messages);
-    const system = instructions.find(Boolean);
-    const read = readMessages(system, options.messages);
     const step = await conversation.step(
       offered,
       {
-        ...read,
-        ...(messages !== options.messages && { messageBytes: readMessages(system, messages).messageBytes }),
+        ...readMessages(instructions.find(Boolean), options.messages, messages),
         passed,
         required: typeof choice === "object" ? [choice.toolName] : [],
         otherTools: others.length,
@@ -190,6 +189,23 @@ export class Hooks {
     return conversation;
   }
 
+  /** A call of a tool with no `execute` ends its run, and the application starts the next with the result. */
+  async #recordAnswered(messages: ModelMessage[]): Promise<void> {
+    const start = messages.findLastIndex(({ role }) => role === "assistant");
+    const end = messages.findLastIndex(({ role }) => role === "tool") + 1;
+    let conversation: Conversation | undefined;
+    for (const { role, content } of messages.slice(start + 1, end)) {
+      for (const part of role === "tool" ? content : []) {
+        if (part.type !== "tool-result" || !Object.hasOwn(this.#tools, part.toolName)) continue;
+        const tool = this.#tools[part.toolName]!;
+        if (tool.execute || !isRouted(tool)) continue;
+        conversation ??= await this.#resumed(messages.slice(0, end));
+        if (await conversation.allows(part.toolName, undefined))
+          await conversation.record(part.toolName, hasFailed(part.output));
+      }
+    }
+  }
+
   #searchTool(): Tool {
     const execute: Execute = async (input, { messages, toolCallId }) => {
       const query = isObject(input) ? input.query : undefined;
@@ -220,7 +236,7 @@ export class Hooks {
       const record = async (failed: boolean) => {
         await (call ? conversation : await this.#resumed(messages)).record(name, failed);
       };
-      return watched(name, () => run.call(tool, input, options), record);
+      return watched(conversation.inside(name), () => run.call(tool, input, options), record);
     };
     return { ...tool, execute } as Tool;
   }
