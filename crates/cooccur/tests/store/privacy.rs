@@ -129,3 +129,18 @@ fn a_forget_keeps_what_was_derived_from_the_other_requests() {
     );
     assert!(!is_on_disk(&folder, "OWN"));
 }
+
+#[test]
+fn a_log_that_is_learned_after_a_forget_brings_no_request_from_before_it() {
+    let tracker = CoOccurrenceTracker::new();
+    tracker.forget(&Forget::session(DANA)).unwrap();
+    for (request, at) in [
+        ("earlier", SystemTime::now() - HOUR),
+        ("later", SystemTime::now() + HOUR),
+    ] {
+        let mut log = session(DANA, request, "a");
+        log.turns[0].calls[0].at = Some(at);
+        tracker.learn([log]).unwrap();
+    }
+    assert_eq!(requests(&tracker), ["", "later"]);
+}

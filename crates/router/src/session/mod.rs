@@ -180,13 +180,17 @@ impl Session {
         self.store(|| recorder.record(call).inspect(|()| engine.note_call(&name)))
     }
 
-    /// Records as a new session from here on, which begins with these turns' requests.
-    fn record_anew(&self, recording: &mut Recording, turns: &[Turn]) {
+    /// Records as a new session from here on, which begins with these turns' requests. Only the last can be new.
+    fn record_anew(&self, recording: &mut Recording, turns: &[Turn], is_last_new: bool) {
         *recording = Recording::new(&self.shared.tracker, self.shared.name.as_deref());
         set_request_storage(&mut recording.recorder, self.request_storage());
-        turns
-            .iter()
-            .for_each(|turn| recording.recorder.ask(&turn.request));
+        for (at, turn) in turns.iter().enumerate() {
+            if is_last_new && at + 1 == turns.len() {
+                recording.recorder.ask(&turn.request);
+            } else {
+                recording.recorder.recall(&turn.request);
+            }
+        }
     }
 
     fn recorder(&self, conversation: &Conversation) -> MappedMutexGuard<'_, Recorder> {
@@ -194,7 +198,7 @@ impl Session {
         // A forked copy of a recorder would give its events the ids of its parent's next ones, and they would be lost.
         if recording.process != std::process::id() {
             let current = conversation.transcript.turns.last().cloned();
-            self.record_anew(&mut recording, current.as_slice());
+            self.record_anew(&mut recording, current.as_slice(), false);
         }
         set_request_storage(&mut recording.recorder, self.request_storage());
         MutexGuard::map(recording, |recording| &mut recording.recorder)

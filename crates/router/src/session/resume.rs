@@ -191,7 +191,13 @@ impl Session {
         let shown = shown
             .iter()
             .filter_map(|name| snapshot.catalog().resolve(name.as_ref()).cloned());
-        self.restart(&mut conversation, transcript.clone(), false, shown.collect());
+        self.restart(
+            &mut conversation,
+            transcript.clone(),
+            false,
+            true,
+            shown.collect(),
+        );
     }
 
     /// Takes in what the messages say since the last model call: the calls, the text around them, and a new request.
@@ -271,6 +277,7 @@ impl Session {
             conversation,
             so_far,
             is_stored,
+            last_step == 0,
             saved.tools.iter().map(tool).collect(),
         );
 
@@ -332,6 +339,7 @@ impl Session {
         conversation: &mut Conversation,
         mut so_far: Transcript,
         is_stored: bool,
+        is_last_new: bool,
         shown: Vec<Tool>,
     ) {
         // A request is stored along with the next call, so those before the last call are there already.
@@ -341,7 +349,7 @@ impl Session {
             .count();
         let unstored = &so_far.turns[so_far.turns.len() - unstored..];
         let mut recording = self.shared.recording.lock();
-        self.record_anew(&mut recording, unstored);
+        self.record_anew(&mut recording, unstored, is_last_new);
         for turn in &mut so_far.turns {
             turn.request = clipped(&turn.request).into_owned();
         }

@@ -6,6 +6,7 @@ use super::identity::{Identity, pair_id};
 use super::index::Index;
 use super::learned::Learned;
 use super::times::TimedEvent;
+use crate::log::cutoffs::{Cutoffs, Subject};
 use crate::log::numbering::Numbering;
 use crate::log::record::{
     Amendment, CallRecord, PairRecord, Place, Record, Tombstone, TurnRecord, encode_placement,
@@ -47,6 +48,29 @@ impl Prepared {
     pub(super) fn has_times(&self) -> bool {
         matches!(self, Self::Session { session, identity, .. }
             if !identity.is_given && session.calls().any(|call| call.at.is_some()))
+    }
+
+    /// Takes the text out of the turns that were asked before their session was forgotten.
+    pub(super) fn blank_forgotten_requests(&mut self, cutoffs: &Cutoffs) {
+        let Self::Session {
+            session,
+            identity,
+            requests,
+        } = self
+        else {
+            return;
+        };
+        let of_name = session
+            .name
+            .as_deref()
+            .and_then(|name| cutoffs.of(Subject::Name(name)));
+        let cutoff = of_name.max(cutoffs.of(Subject::Session(identity.key)));
+        for (turn, request) in session.turns.iter().zip(requests) {
+            let at = turn.at.or_else(|| turn.calls.first()?.at);
+            if at.is_some_and(|at| Some(micros(at)) <= cutoff) {
+                request.clear();
+            }
+        }
     }
 
     /// Roughly the bytes that it takes.

@@ -103,7 +103,8 @@ impl Importer {
         if waiting.iter().any(Prepared::has_times) {
             self.index.keep_times();
         }
-        let writer = self.index.writer(&self.tracker.shared.log)?;
+        let mut writer = self.index.writer(&self.tracker.shared.log)?;
+        let cutoffs = writer.lock.cutoffs()?;
         let (index, clock) = (&mut self.index, &mut self.clock);
         let mut new = NewFrames {
             index,
@@ -111,7 +112,8 @@ impl Importer {
             frames: Vec::new(),
             learned: self.learned,
         };
-        for entry in waiting {
+        for mut entry in waiting {
+            entry.blank_forgotten_requests(&cutoffs);
             new.add(entry);
         }
         new.index.append(writer, &new.frames)?;
