@@ -34,7 +34,7 @@ impl Catalog {
         Self::assemble(tools.into_iter().collect(), Vec::new(), "catalog")
     }
 
-    /// Reads a file in any supported format and encoding.
+    /// Reads a file in any supported format and encoding, or a folder of Agent Skills.
     pub fn from_path(path: impl AsRef<Path>) -> Result<Self, CatalogError> {
         read::from_path(path.as_ref())
     }

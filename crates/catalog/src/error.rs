@@ -30,7 +30,7 @@ pub enum CatalogError {
     /// The text is well formed, but holds no tool definitions.
     #[error(
         "{origin}: {reason}; expected an MCP tools/list result, an array of OpenAI, Anthropic or Gemini \
-         tools, or an OpenAPI document"
+         tools, an OpenAPI document, or a folder of Agent Skills"
     )]
     #[non_exhaustive]
     NotACatalog { origin: String, reason: String },

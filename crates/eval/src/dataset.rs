@@ -66,6 +66,7 @@ fn sessions(file: &Path) -> Result<Vec<Transcript>, EvalError> {
         if let LogItem::Entry(Entry::Session(mut transcript)) = item {
             // Figures must not depend on where the folder is.
             transcript.origin = Some(sessions.len().to_string());
+            transcript.fingerprint = None;
             sessions.push(transcript);
         }
         ControlFlow::Continue(())

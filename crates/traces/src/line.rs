@@ -14,6 +14,7 @@ use crate::{LogError, times};
 /// The most requests and calls on one line. Each takes some hundred bytes to read and to store.
 const MAX_EVENTS: usize = 2_000_000;
 
+// The rare fields are boxed, because moving these two structs takes much of the time that a line does.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(expecting = "an object with \"turns\"")]
 pub(crate) struct Line<'a> {
@@ -24,15 +25,15 @@ pub(crate) struct Line<'a> {
     #[serde(skip_serializing)]
     ordered: Option<bool>,
     #[serde(skip_serializing)]
-    system: Option<Value>,
+    system: Option<Box<Value>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     turns: Option<Vec<TurnFields<'a>>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pair: Option<Vec<Cow<'a, str>>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    at: Option<Value>,
+    at: Option<Box<Value>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    id: Option<Value>,
+    id: Option<Box<Value>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -58,11 +59,11 @@ struct TurnFields<'a> {
     query_id: Option<String>,
     // These inform a route, and are never stored or written.
     #[serde(skip_serializing)]
-    before: Option<Value>,
+    before: Option<Box<Value>>,
     #[serde(skip_serializing)]
-    said: Option<Value>,
+    said: Option<Box<Value>>,
     #[serde(skip_serializing)]
-    results: Option<Value>,
+    results: Option<Box<Value>>,
 }
 
 /// Reads one session line, such as `{"turns":[{"query":"text","calls":["a","b"]}]}`.
@@ -98,8 +99,8 @@ pub fn session_line(entry: &Entry) -> String {
         },
         Entry::Pair(pair) => Line {
             pair: Some(vec![Cow::from(&pair.before), Cow::from(&pair.after)]),
-            at: pair.at.map(|at| times::format(at).into()),
-            id: pair.id.map(|id| id.to_string().into()),
+            at: pair.at.map(|at| Box::new(times::format(at).into())),
+            id: pair.id.map(|id| Box::new(id.to_string().into())),
             ..Line::default()
         },
         _ => Line::default(),
@@ -145,8 +146,9 @@ impl Line<'_> {
                 }
                 let mut transcript = Transcript::default();
                 transcript.name = id_text(self.session, "session")?;
-                transcript.system_prompt = self.system.map(as_text).unwrap_or_default();
+                transcript.system_prompt = self.system.map(|text| as_text(*text)).unwrap_or_default();
                 transcript.key = self.key.as_deref().map(SessionKey::from_text);
+                transcript.turns.reserve_exact(turns.len());
                 for (number, fields) in (1..).zip(turns) {
                     let turn = fields.into_turn(self.ordered.unwrap_or(true));
                     transcript
@@ -157,8 +159,13 @@ impl Line<'_> {
             }
             (None, Some([before, after])) if !before.is_empty() && !after.is_empty() => {
                 let mut pair = Pair::new(&**before, &**after);
-                pair.at = id_text(self.at, "at")?.as_deref().map(time).transpose()?;
-                pair.id = id_text(self.id, "id")?.as_deref().map(EventId::from_text);
+                pair.at = id_text(self.at.map(|at| *at), "at")?
+                    .as_deref()
+                    .map(time)
+                    .transpose()?;
+                pair.id = id_text(self.id.map(|id| *id), "id")?
+                    .as_deref()
+                    .map(EventId::from_text);
                 Ok(pair.into())
             }
             (None, Some(_)) => Err("\"pair\" must hold two tool names".to_owned()),
@@ -186,8 +193,8 @@ fn as_text(value: Value) -> String {
     }
 }
 
-fn as_texts(list: Option<Value>) -> Vec<String> {
-    match list {
+fn as_texts(list: Option<Box<Value>>) -> Vec<String> {
+    match list.map(|list| *list) {
         Some(Value::Array(values)) => values.into_iter().map(as_text).collect(),
         other => Vec::from_iter(other.map(as_text)),
     }
@@ -224,11 +231,14 @@ impl<'a> TurnFields<'a> {
         if names.iter().any(|name| name.is_empty()) {
             return Err("a tool name is empty".to_owned());
         }
-        let mut turn =
-            Turn::new(self.query.unwrap_or_default()).with_calls(names.into_iter().map(Cow::into_owned));
+        let mut turn = Turn::new(self.query.unwrap_or_default());
+        turn.calls = names
+            .into_iter()
+            .map(|name| Call::new(name, Outcome::Ok))
+            .collect();
         turn.at = self.query_at.as_deref().map(time).transpose()?;
         turn.id = self.query_id.as_deref().map(EventId::from_text);
-        turn.before = self.before.map(as_text).unwrap_or_default();
+        turn.before = self.before.map(|text| as_text(*text)).unwrap_or_default();
         let (count, calls) = (turn.calls.len(), &mut turn.calls);
 
         let steps = beside(self.steps, "steps", count)?;

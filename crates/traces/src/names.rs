@@ -9,6 +9,7 @@ use hashbrown::HashMap;
 pub(crate) struct Names {
     numbers: HashMap<Arc<str>, u32>,
     names: Vec<Arc<str>>,
+    text_bytes: usize,
 }
 
 impl Names {
@@ -17,9 +18,15 @@ impl Names {
             return number;
         }
         let (number, name) = (self.names.len() as u32, Arc::<str>::from(name));
+        self.text_bytes += name.len();
         self.numbers.insert(name.clone(), number);
         self.names.push(name);
         number
+    }
+
+    /// About how much memory they take.
+    pub(crate) fn bytes(&self) -> usize {
+        self.text_bytes + 80 * self.names.len()
     }
 
     pub(crate) fn name(&self, number: u32) -> &str {

@@ -2,6 +2,7 @@
 
 mod openapi;
 mod shapes;
+mod skills;
 mod syntax;
 mod yaml;
 
@@ -93,6 +94,9 @@ fn implied_server(source: &Source, all: &[Source]) -> String {
 }
 
 pub(crate) fn from_path(path: &Path) -> Result<Catalog, CatalogError> {
+    if skills::is_source(path) {
+        return skills::read(path);
+    }
     from_reader(open(path)?, &path.display().to_string(), Some(path))
 }
 

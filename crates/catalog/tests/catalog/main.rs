@@ -7,6 +7,7 @@ mod properties;
 mod providers;
 mod schemas;
 mod shapes;
+mod skills;
 
 use serde_json::Value;
 use toolcue_catalog::{Catalog, Tool};

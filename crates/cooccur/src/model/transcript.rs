@@ -22,6 +22,9 @@ pub struct Transcript {
     pub name: Option<String>,
     /// Where it was read, such as a file and line. Tells apart identical sessions that have no name.
     pub origin: Option<String>,
+    /// Stands for what its file holds up to its start. With an origin, it knows the session in a file that has moved.
+    #[doc(hidden)]
+    pub fingerprint: Option<u64>,
     /// Set by exports, so that a store knows the session again.
     pub key: Option<SessionKey>,
     /// In order. The last is the current one.
@@ -65,6 +68,9 @@ pub struct Call {
     /// About how many tokens the call and its result took, where a log tells. It is never stored.
     #[doc(hidden)]
     pub tokens: Option<u32>,
+    /// Whether a log shows it to have gone through toolcue's gateway, which may have recorded it. It is never stored.
+    #[doc(hidden)]
+    pub is_relayed: bool,
     /// What the assistant wrote in the same message. It informs later routes, and is never stored.
     pub said: String,
     /// The start of what the tool returned. It informs later routes, and is never stored.
@@ -120,6 +126,9 @@ pub struct Pair {
     pub at: Option<SystemTime>,
     /// Where it was read, such as a file and line. Tells apart identical pairs that have no id.
     pub origin: Option<String>,
+    /// As that of a [`Transcript`].
+    #[doc(hidden)]
+    pub fingerprint: Option<u64>,
     /// Set by exports, so that a store knows the pair again.
     pub id: Option<EventId>,
 }
@@ -179,6 +188,7 @@ impl Call {
             at: None,
             id: None,
             tokens: None,
+            is_relayed: false,
             said: String::new(),
             result: String::new(),
         }
@@ -217,6 +227,7 @@ impl Pair {
             after: after.into(),
             at: None,
             origin: None,
+            fingerprint: None,
             id: None,
         }
     }

@@ -8,6 +8,9 @@ use toolcue_cooccur::{Call, Link, Outcome, Transcript, Turn};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::context::{self, Context};
+use super::fingerprint;
+use super::messages::cline::Cline;
+use super::running::Running;
 use super::size;
 use super::wrappers::{self, Unwrapped};
 
@@ -56,8 +59,21 @@ pub(super) struct Draft {
     pub(super) wrappers: &'static [&'static str],
     /// Whether the records that are being read are a copy of another session's.
     pub(super) is_inherited: bool,
-    /// The first role that was not understood, whose messages are left out.
-    pub(super) unknown_role: Option<String>,
+    /// A warning of the first thing that was not understood, and was left out.
+    pub(super) doubt: Option<String>,
+    /// Whether the latest message made calls in a format that must answer them next.
+    pub(super) awaits_results: bool,
+    /// Set once a message shows that Cline wrote the log.
+    pub(super) cline: Option<Box<Cline>>,
+    /// The number of messages, for a conversation that was saved whole.
+    pub(super) messages: usize,
+    /// Whether the first call has an id of its own, which another run would not have.
+    pub(super) has_call_id: bool,
+    running: Option<Box<Running>>,
+    /// A hash of the first call's id and arguments, which tells one run from another like it.
+    first_call: Option<u64>,
+    /// About how much memory the turns take, and will take to store.
+    bytes: usize,
     turns: Vec<Turn>,
     /// The latest call with each id, by the id's hash. Some logs use an id again.
     by_id: HashMap<u64, KnownCall>,
@@ -79,6 +95,15 @@ impl Draft {
             context: Some(Context::default()),
             ..Self::default()
         }
+    }
+
+    /// Whether the messages are those of a running agent, and no log.
+    pub(super) fn is_live(&self) -> bool {
+        self.context.is_some()
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        size_of::<Self>() + self.name.as_ref().map_or(0, |name| 2 * name.len()) + self.bytes
     }
 
     /// Notes a part of the system prompt.
@@ -108,6 +133,8 @@ impl Draft {
         if let Some(context) = self.context.as_mut().filter(|_| !turn.request.is_empty()) {
             turn.before = context.take_reply();
         }
+        // A request is copied twice on its way to a store, and a turn's first call makes room for four.
+        self.bytes += 3 * turn.request.len() + 2 * size_of::<Turn>() + 2 * size_of::<Call>();
         self.turns.push(turn);
         self.is_unanswered = true;
     }
@@ -129,6 +156,12 @@ impl Draft {
             self.ask("");
         }
         self.is_unanswered = false;
+        self.bytes += 3 * (size_of::<Call>() + call.name.len());
+        if self.first_call.is_none() && !self.is_live() {
+            let id = xxh3_64(call.id.unwrap_or_default().as_bytes());
+            self.has_call_id = call.id.is_some_and(|id| id != call.name);
+            self.first_call = Some(fingerprint::of_value(call.arguments, id));
+        }
         let is_left_out = self.is_inherited || call.is_search || self.wrappers.contains(&call.name.as_str());
         let last_turn = self.turns.last().filter(|_| !is_left_out);
         let position = last_turn.map(|turn| (self.turns.len() as u32 - 1, turn.calls.len() as u32));
@@ -165,6 +198,40 @@ impl Draft {
         }
     }
 
+    pub(super) fn running(&mut self) -> &mut Running {
+        self.running.get_or_insert_default()
+    }
+
+    /// Adds a call whose end is logged apart. Unless it `joins` the open step, it is a step until one overlaps it.
+    pub(super) fn start(&mut self, call: ToolCall, joins: bool) {
+        self.step_is_open &= joins;
+        let id = call.id;
+        self.call(call);
+        let position = id.and_then(|id| self.position(id));
+        let running = self.running();
+        if std::mem::take(&mut running.has_ended) || running.since.is_none() {
+            running.since = position;
+        }
+    }
+
+    /// Puts the calls that started right after this one, while it ran, into its step.
+    pub(super) fn end(&mut self, id: &str) {
+        let position = self.position(id);
+        let running = self.running();
+        running.has_ended = true;
+        let since = running.since;
+        if let Some((turn, call)) = position.filter(|_| since.is_some() && position >= since) {
+            let later = self.turns[turn as usize].calls.iter_mut().skip(call as usize + 1);
+            for call in later.take_while(|call| call.link != Link::Together) {
+                call.link = Link::Together;
+            }
+        }
+    }
+
+    pub(super) fn forget_ids(&mut self) {
+        self.by_id.clear();
+    }
+
     /// Gives a known call its tool's true name, which some hosts record only once the call has run.
     pub(super) fn respell(&mut self, call: ToolCall) {
         let Some(position) = call.id.and_then(|id| self.position(id)) else {
@@ -188,6 +255,7 @@ impl Draft {
     fn take_unwrapped(&mut self, position: (u32, u32), Unwrapped { tool, gateway }: Unwrapped) {
         /// The list is bounded because every call's name is compared with it. No real host has this many gateways.
         const MAX_GATEWAYS: usize = 16;
+        self.turns[position.0 as usize].calls[position.1 as usize].is_relayed |= gateway.is_some();
         if self.gateways.len() < MAX_GATEWAYS {
             self.gateways
                 .extend(gateway.filter(|gateway| !self.gateways.contains(gateway)));
@@ -196,6 +264,7 @@ impl Draft {
     }
 
     fn rename(&mut self, (turn, call): (u32, u32), name: String) {
+        self.bytes += name.len();
         self.turns[turn as usize].calls[call as usize].tool = name;
     }
 
@@ -208,6 +277,9 @@ impl Draft {
 
     pub(super) fn end_step(&mut self) {
         self.step_is_open = false;
+        if let Some(running) = &mut self.running {
+            running.since = None;
+        }
     }
 
     fn position(&self, id: &str) -> Option<(u32, u32)> {
@@ -252,6 +324,7 @@ impl Draft {
     pub(super) fn finish_as_logged(self) -> Transcript {
         let mut transcript = Transcript::new(self.turns);
         transcript.name = self.name;
+        transcript.fingerprint = self.first_call;
         transcript.system_prompt = self.context.map(Context::into_system_prompt).unwrap_or_default();
         transcript
     }
@@ -270,7 +343,7 @@ impl Draft {
                     return false;
                 }
                 if let Some(tool) = wrappers::pinned_by_gateway(&call.tool, &self.gateways) {
-                    call.tool = tool.to_owned();
+                    (call.tool, call.is_relayed) = (tool.to_owned(), true);
                 }
                 call.link = step_link.take().unwrap_or(call.link);
                 true

@@ -13,7 +13,7 @@ use super::hosts::claude_code::Originals;
 use super::output::{Halt, Output};
 use super::records::{Place, Records, SESSION_LINES};
 use super::spans::DIVISIBLE_KEYS;
-use super::{MAX_DOCUMENT_BYTES, MAX_LINE_BYTES};
+use super::{MAX_DOCUMENT_BYTES, MAX_LINE_BYTES, size};
 use crate::error::json_fault;
 use crate::line::Line;
 
@@ -68,7 +68,7 @@ pub(super) fn read(
     originals: &Originals,
     output: &mut Output,
 ) -> Result<(), Halt> {
-    let mut records = Records::default();
+    let mut records = Records::new(output.source.session);
     match layout {
         Layout::Lines => read_lines(input, &mut records, output)?,
         Layout::Documents => read_documents(input, &mut records, output)?,
@@ -113,6 +113,7 @@ fn read_lines(input: &mut dyn BufRead, records: &mut Records, output: &mut Outpu
         let text = without_bom(text.trim_start()).trim_matches(|c: char| c.is_whitespace() || c == '\u{1a}');
         if !text.is_empty() {
             line(text, number, records, output)?;
+            records.check_size(text.len(), output)?;
         }
     }
     Ok(())
@@ -179,6 +180,7 @@ fn past_limit(number: u64, reason: &str, output: &mut Output) -> Result<(), Halt
 }
 
 fn take(document: Document, place: Place, records: &mut Records, output: &mut Output) -> Result<(), Halt> {
+    records.check_size(size::text_bytes(&document.value) + 64, output)?;
     match (document.items_before, &document.value) {
         (Some(before), Value::Array(items)) => {
             records.take_all(items, before as u64, Place { position: 0, ..place }, output)

@@ -1,33 +1,37 @@
 //! Which sessions do these files hold?
 //!
 //! Bytes are unpacked and decoded, cut into JSON records or table rows, and sorted by [`records`] into one of
-//! four families: [`messages`], [`hosts`], [`spans`] and [`table`]. Each of them builds a [`draft::Draft`].
+//! five families: [`messages`], [`hosts`], [`streams`], [`spans`] and [`table`]. Each of them builds a [`draft::Draft`].
 
 mod compression;
 mod context;
 mod draft;
 mod fields;
+mod fingerprint;
+mod folders;
 mod hosts;
 mod json;
 mod messages;
 mod output;
 mod records;
+mod running;
 mod size;
 mod spans;
+mod streams;
 mod table;
 mod wrappers;
 
 use std::fmt;
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, BufReader, Read};
 use std::ops::ControlFlow;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use toolcue_catalog::internal::decoded;
 use toolcue_cooccur::Entry;
-use walkdir::WalkDir;
 
+use self::folders::{Log, unpacked_name};
 use self::hosts::claude_code::Originals;
 pub use self::messages::{read_messages, read_messages_and_warning};
 use self::output::{Halt, Output};
@@ -39,7 +43,8 @@ const MAX_LINE_BYTES: usize = 128 << 20;
 const MAX_DOCUMENT_BYTES: usize = 256 << 20;
 /// How much of a file its syntax is judged by.
 const HEAD_BYTES: u64 = 256 << 10;
-const LOG_EXTENSIONS: [&str; 6] = ["json", "jsonl", "ndjson", "csv", "tsv", "log"];
+/// The most memory that the unfinished sessions of one file may take, with what storing them adds.
+const MAX_HELD_BYTES: usize = 1 << 30;
 
 /// What a [`LogReader`] finds.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -103,12 +108,11 @@ impl LogReader {
     /// The size of the files that [`LogReader::read_path`] would read. What cannot be read counts as 0.
     #[doc(hidden)]
     pub fn total_bytes(path: impl AsRef<Path>) -> u64 {
-        let size = |file: &Path| fs::metadata(file).map_or(0, |found| found.len());
         let path = path.as_ref();
         if path.is_dir() {
-            log_files(path).flatten().map(|file| size(&file)).sum()
+            folders::logs(path).flatten().map(|log| log.bytes()).sum()
         } else {
-            size(path)
+            Log::file(path.to_owned()).bytes()
         }
     }
 
@@ -123,11 +127,12 @@ impl LogReader {
     ) -> Result<ReadSummary, LogError> {
         let (path, mut summary) = (path.as_ref(), ReadSummary::default());
         if !path.is_dir() {
-            return Halt::settle(self.file(path, &mut summary, &mut visit)).map(|()| summary);
+            return Halt::settle(self.file(&Log::file(path.to_owned()), &mut summary, &mut visit))
+                .map(|()| summary);
         }
-        for found in log_files(path) {
+        for found in folders::logs(path) {
             let (file, outcome) = match found {
-                Ok(file) => (file.clone(), self.file(&file, &mut summary, &mut visit)),
+                Ok(log) => (log.path.clone(), self.file(&log, &mut summary, &mut visit)),
                 Err(error) => {
                     let file = error.path().unwrap_or(path).to_owned();
                     let origin = file.display().to_string();
@@ -176,11 +181,13 @@ impl LogReader {
         let source = Source {
             shown: origin,
             identity: origin,
+            session: None,
         };
         Halt::settle(self.stream(input, source, &mut summary, &mut visit)).map(|()| summary)
     }
 
-    fn file(&self, path: &Path, summary: &mut ReadSummary, visit: Visit) -> Result<(), Halt> {
+    fn file(&self, log: &Log, summary: &mut ReadSummary, visit: Visit) -> Result<(), Halt> {
+        let (path, session) = (&log.path, log.session());
         let shown = path.display().to_string();
         // A log that has been compressed since it was learned is still the same log.
         let identity = fs::canonicalize(path).map_or_else(
@@ -190,8 +197,9 @@ impl LogReader {
         let source = Source {
             shown: &shown,
             identity: &identity,
+            session: session.as_deref(),
         };
-        let open = || File::open(path).map_err(|error| source.io(error));
+        let open = || log.open().map_err(|error| source.io(error));
         if !(self.strict && path.is_file()) {
             return self.stream(open()?, source, summary, visit);
         }
@@ -279,6 +287,8 @@ struct Source<'a> {
     shown: &'a str,
     /// A name for the source that is the same from every working directory.
     identity: &'a str,
+    /// The session's id, where only the path gives it.
+    session: Option<&'a str>,
 }
 
 impl Source<'_> {
@@ -289,28 +299,6 @@ impl Source<'_> {
             Err(source) => LogError::Io { origin, source }.into(),
         }
     }
-}
-
-/// The path without a compressor's extension.
-fn unpacked_name(path: &Path) -> PathBuf {
-    if has_extension(path, &compression::EXTENSIONS) {
-        path.with_extension("")
-    } else {
-        path.to_owned()
-    }
-}
-
-fn has_extension(path: &Path, extensions: &[&str]) -> bool {
-    path.extension()
-        .is_some_and(|own| extensions.iter().any(|known| own.eq_ignore_ascii_case(known)))
-}
-
-fn log_files(folder: &Path) -> impl Iterator<Item = Result<PathBuf, walkdir::Error>> {
-    let is_log = |path: &PathBuf| has_extension(&unpacked_name(path), &LOG_EXTENSIONS) && path.is_file();
-    let entries = WalkDir::new(folder).sort_by_file_name().into_iter();
-    entries
-        .map(|found| found.map(|entry| entry.into_path()))
-        .filter(move |found| found.as_ref().map_or(true, is_log))
 }
 
 struct Counted<R, F> {

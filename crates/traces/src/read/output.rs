@@ -1,17 +1,17 @@
 //! Where a format's reader puts what it finds, and what a damaged line then means.
 
-use std::fmt::Display;
+use std::fmt::{Display, Write};
 
 use toolcue_cooccur::Entry;
 
-use super::messages::unknown_role_warning;
-use super::{LogItem, ReadSummary, Source, Visit};
+use super::fingerprint::Fingerprints;
+use super::{LogItem, MAX_HELD_BYTES, ReadSummary, Source, Visit};
 use crate::{LogError, Skipped, Warning};
 
 /// A file is given up on if this many records pass before the first that belongs to a log.
 const MAX_FAULTS_BEFORE_A_RECORD: usize = 1_000;
 /// Multi-agent frameworks can give every agent a role of its own.
-const MAX_ROLE_WARNINGS: usize = 5;
+const MAX_DOUBTS: usize = 5;
 
 /// Why reading ended early.
 pub(super) enum Halt {
@@ -44,7 +44,8 @@ pub(super) struct Output<'a> {
     format: Option<&'static str>,
     has_calls: bool,
     has_foreign_records: bool,
-    unknown_roles: Vec<String>,
+    doubts: Vec<String>,
+    fingerprints: Fingerprints,
     /// Faults wait here until the file proves to be a log, so that any other file costs one message.
     held: Vec<(u64, String)>,
 }
@@ -64,7 +65,8 @@ impl<'a> Output<'a> {
             format: None,
             has_calls: false,
             has_foreign_records: false,
-            unknown_roles: Vec::new(),
+            doubts: Vec::new(),
+            fingerprints: Fingerprints::default(),
             held: Vec::new(),
         }
     }
@@ -82,10 +84,23 @@ impl<'a> Output<'a> {
 
     /// Hands over an entry. `place` must stay the same when the file grows.
     pub(super) fn entry(&mut self, entry: impl Into<Entry>, place: impl Display) -> Result<(), Halt> {
-        let (mut entry, origin) = (entry.into(), Some(format!("{}:{place}", self.source.identity)));
+        self.saved(entry.into(), place, None)
+    }
+
+    /// Like [`Self::entry`], for a conversation of so many `messages` that a later line may repeat.
+    pub(super) fn saved(
+        &mut self,
+        mut entry: Entry,
+        place: impl Display,
+        messages: Option<usize>,
+    ) -> Result<(), Halt> {
+        let mut origin = String::with_capacity(self.source.identity.len() + 16);
+        origin.push_str(self.source.identity);
+        _ = write!(origin, ":{place}");
+        let marks = (Some(origin), Some(self.fingerprints.next(&entry, messages)));
         match &mut entry {
-            Entry::Session(transcript) => transcript.origin = origin,
-            Entry::Pair(pair) => pair.origin = origin,
+            Entry::Session(transcript) => (transcript.origin, transcript.fingerprint) = marks,
+            Entry::Pair(pair) => (pair.origin, pair.fingerprint) = marks,
             _ => {}
         }
         self.has_calls |=
@@ -121,14 +136,29 @@ impl<'a> Output<'a> {
         self.damaged(line, "not a session, message, span or tool call".to_owned())
     }
 
-    /// Warns once of each role in a file.
-    pub(super) fn unknown_role(&mut self, role: String) -> Result<(), Halt> {
-        if self.unknown_roles.len() == MAX_ROLE_WARNINGS || self.unknown_roles.contains(&role) {
+    /// Notes a record that only says what kind it is. Agents add kinds of bookkeeping lines with every release.
+    pub(super) fn bookkeeping(&mut self) {
+        self.has_foreign_records = true;
+    }
+
+    /// Gives each warning once for a file.
+    pub(super) fn doubt(&mut self, message: String) -> Result<(), Halt> {
+        if self.doubts.len() == MAX_DOUBTS || self.doubts.contains(&message) {
             return Ok(());
         }
-        let message = unknown_role_warning(&role);
-        self.unknown_roles.push(role);
+        self.doubts.push(message.clone());
         self.warn(message)
+    }
+
+    /// Refuses the file if its unfinished sessions take this much memory.
+    pub(super) fn hold(&self, bytes: usize) -> Result<(), Halt> {
+        if bytes <= MAX_HELD_BYTES {
+            return Ok(());
+        }
+        Err(self.too_large(format!(
+            "its sessions need more than the limit of {} MiB of memory",
+            MAX_HELD_BYTES >> 20
+        )))
     }
 
     pub(super) fn warn(&mut self, message: String) -> Result<(), Halt> {
@@ -155,6 +185,9 @@ impl<'a> Output<'a> {
     }
 
     pub(super) fn finish(&mut self) -> Result<(), Halt> {
+        if self.format.is_none() && self.has_foreign_records {
+            return Err(self.not_a_log("its JSON holds no sessions, messages, spans or tool calls"));
+        }
         let Some((line, reason)) = self.held.first().cloned() else {
             self.summary.files += 1;
             return match self.format {
@@ -163,16 +196,8 @@ impl<'a> Output<'a> {
                 None => self.warn("no tool call was found; it is empty".to_owned()),
             };
         };
-        Err(if self.has_foreign_records {
-            self.not_a_log("its JSON holds no sessions, messages, spans or tool calls")
-        } else {
-            LogError::Damaged {
-                origin: self.source.shown.to_owned(),
-                line,
-                reason,
-            }
-            .into()
-        })
+        let origin = self.source.shown.to_owned();
+        Err(LogError::Damaged { origin, line, reason }.into())
     }
 
     fn hand_over(&mut self, item: LogItem) -> Result<(), Halt> {

@@ -11,7 +11,7 @@ pub(super) fn tokens(value: &Value) -> u32 {
     u32::try_from(text_bytes(value) / BYTES_PER_TOKEN).unwrap_or(u32::MAX)
 }
 
-fn text_bytes(value: &Value) -> usize {
+pub(super) fn text_bytes(value: &Value) -> usize {
     match value {
         Value::Null => 0,
         Value::Bool(_) | Value::Number(_) => BYTES_PER_TOKEN,

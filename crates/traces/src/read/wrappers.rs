@@ -8,7 +8,17 @@ use super::fields::{field, get, mcp_name, unquoted};
 pub(super) const CLAUDE_CODE: &[&str] = &["ToolSearch"];
 pub(super) const CODEX: &[&str] = &["exec", "wait", "tool_search"];
 pub(super) const QWEN_CODE: &[&str] = &["tool_search"];
+pub(super) const ADK: &[&str] = &[
+    "adk_request_confirmation",
+    "adk_request_credential",
+    "adk_request_input",
+];
 
+/// Cursor and Cline call every MCP tool through one of these, whose arguments name the server and the tool.
+const MCP_CALLS: [[&str; 3]; 2] = [
+    ["CallMcpTool", "server", "toolName"],
+    ["use_mcp_tool", "server_name", "tool_name"],
+];
 const GATEWAY_CALLS: [&str; 2] = ["call_tool", "call_read_only_tool"];
 const GATEWAY_SEARCH: &str = "search_tools";
 const GATEWAY_ARGUMENTS: [&str; 3] = ["name", "arguments", "conversation"];
@@ -22,10 +32,17 @@ pub(super) struct Unwrapped {
 
 /// The tool that ran, if `name` is a wrapper whose arguments say so.
 pub(super) fn unwrap(name: &str, arguments: &Value) -> Option<Unwrapped> {
-    // Cursor calls every MCP tool through this one.
-    if name == "CallMcpTool" {
+    // Cline's own name for an MCP tool has a random id in place of the server's name.
+    if let Some((_, tool)) = name
+        .split_once("0mcp0")
+        .filter(|(server, tool)| server.len() == 6 && !tool.is_empty())
+    {
+        let tool = tool.to_owned();
+        return unwrap(&tool, arguments).or(Some(Unwrapped { tool, gateway: None }));
+    }
+    if let Some([_, server, tool]) = MCP_CALLS.iter().find(|[wrapper, ..]| *wrapper == name) {
         let arguments = unquoted(arguments);
-        let tool = mcp_name(field(&arguments, "server"), field(&arguments, "toolName")?);
+        let tool = mcp_name(field(&arguments, server), field(&arguments, tool)?);
         return unwrap(&tool, get(&arguments, "arguments")).or(Some(Unwrapped { tool, gateway: None }));
     }
     let prefix = gateway_call_prefix(name)?;

@@ -2,15 +2,19 @@
 
 mod chains;
 mod claude_code;
+mod cline;
 mod codex;
 mod context;
+mod evidence;
 mod exports;
 mod files;
 mod frameworks;
 mod lines;
 mod messages;
+mod platforms;
 mod relearning;
 mod spans;
+mod streams;
 mod tables;
 
 use std::ops::ControlFlow;

@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use super::identity::{Identity, pair_id};
+use super::identity::{Identity, new_pair_id};
 use super::index::Index;
 use super::learned::Learned;
 use super::times::TimedEvent;
@@ -44,9 +44,9 @@ impl Prepared {
         }
     }
 
-    pub(super) fn has_times(&self) -> bool {
+    pub(super) fn needs_times(&self) -> bool {
         matches!(self, Self::Session { session, identity, .. }
-            if !identity.is_given && session.calls().any(|call| call.at.is_some()))
+            if !identity.is_given && session.calls().any(|call| call.at.is_some() || call.is_relayed))
     }
 
     /// Roughly the bytes that it takes.
@@ -82,6 +82,7 @@ impl NewFrames<'_> {
                 requests,
             } => {
                 self.learned.sessions += 1;
+                let identity = identity.or_stored(&session, self.index);
                 let key = identity.key;
                 let identity = identity.fork_if_taken(&session, self.index);
                 let has_known_ids =
@@ -104,7 +105,7 @@ impl NewFrames<'_> {
         for event in stored {
             match (event.call, event.id(&key)) {
                 // The store has this call, so it is at most amended, and its place is not used.
-                (Some(call), id) if self.index.has(&id) => self.add_call(call, id, key, end.place),
+                (Some(call), id) if self.index.has(&id) => self.add_call(call, id, key, end.place, None),
                 (call, _) => self.learned.known += u64::from(call.is_some()),
             }
         }
@@ -119,6 +120,7 @@ impl NewFrames<'_> {
                     id,
                     key,
                     numbering.next_call(gap.take().unwrap_or(call.link)),
+                    None,
                 );
             } else if !self.index.knows(&id) {
                 self.push(&Record::Turn(TurnRecord {
@@ -135,8 +137,7 @@ impl NewFrames<'_> {
     }
 
     fn add_pair(&mut self, pair: &Pair) {
-        let id = pair_id(pair);
-        if !self.index.knows(&id) {
+        if let Some(id) = new_pair_id(pair, self.index) {
             let (at, before, after) = (
                 self.time(pair.at),
                 stored_name(&pair.before),
@@ -155,6 +156,8 @@ impl NewFrames<'_> {
     fn add_session(&mut self, session: &Transcript, identity: &Identity, requests: &[String]) {
         let name = session.name.as_deref().map(stored_name);
         let mut events = identity.events.iter().copied();
+        let mut times: Vec<_> = session.calls().filter_map(|call| call.at).collect();
+        times.sort_unstable();
         for (turn, request) in session.turns.iter().zip(requests) {
             let Some((id, place)) = events.next() else { return };
             // An export has no id for a turn that is gone while its calls remain.
@@ -176,7 +179,10 @@ impl NewFrames<'_> {
                 }));
             }
             for (call, (id, place)) in turn.calls.iter().zip(&mut events) {
-                self.add_call(call, id, identity.key, place);
+                let later = call
+                    .at
+                    .and_then(|at| times.get(times.partition_point(|&time| time <= at)));
+                self.add_call(call, id, identity.key, place, later.copied().map(micros));
             }
         }
     }
@@ -194,7 +200,17 @@ impl NewFrames<'_> {
         }
     }
 
-    fn add_call(&mut self, call: &Call, id: Id, session: Key, place: Place) {
+    /// `next` is the time of the session's next later call.
+    fn add_call(&mut self, call: &Call, id: Id, session: Key, place: Place, next: Option<Micros>) {
+        let index = &mut *self.index;
+        if call.id.is_none()
+            && !index.knows(&id)
+            && (index.relayed.contains(&id) || index.recorded.claim(call, next))
+        {
+            index.relayed.insert(id);
+            self.learned.known += 1;
+            return;
+        }
         let call = CallRecord {
             id,
             at: self.time(call.at),

@@ -12,6 +12,8 @@ pub(super) struct Identity {
     pub(super) events: Vec<(Id, Place)>,
     /// Whether the source brought its own ids, which then decide alone what is new.
     pub(super) is_given: bool,
+    /// The id that its first turn would have without a fingerprint, if it has one.
+    first_by_key: Option<Id>,
 }
 
 impl Identity {
@@ -32,17 +34,51 @@ impl Identity {
             ])),
             _ => key_of(fresh_id()),
         };
+        let is_given = first_id.is_some() || session.turns.iter().any(|turn| turn.id.is_some());
+        let is_by_origin = !is_given && session.key.is_none() && session.name.is_none() && source.is_some();
+        let fingerprint = session.fingerprint.filter(|_| is_by_origin);
+        let first_turn = fingerprint.map(|own| derived_id(&[b"fingerprint", &own.to_le_bytes()]));
         Self {
-            is_given: first_id.is_some() || session.turns.iter().any(|turn| turn.id.is_some()),
-            ..Self::under(key, session)
+            is_given,
+            first_by_key: first_turn.map(|_| first_turn_of(&key, session)),
+            ..Self::starting(
+                key,
+                first_turn.unwrap_or_else(|| first_turn_of(&key, session)),
+                session,
+            )
+        }
+    }
+
+    /// Takes the key of a stored session that starts the same, or else the ids of one with the same origin.
+    pub(super) fn or_stored(self, session: &Transcript, index: &Index) -> Self {
+        let (Some(by_key), Some(&(by_fingerprint, _))) = (self.first_by_key, self.events.first()) else {
+            return self;
+        };
+        // Earlier releases took every id from the origin.
+        if index.knows(&by_key) {
+            return Self::starting(self.key, by_key, session);
+        }
+        if index.knows(&by_fingerprint) {
+            let key = index.unnamed.session_of(&by_fingerprint).unwrap_or(self.key);
+            return Self { key, ..self };
+        }
+        match index.unnamed.first_turn_of(&self.key) {
+            Some(stored) => Self::starting(self.key, stored, session),
+            None => self,
         }
     }
 
     fn under(key: Key, session: &Transcript) -> Self {
-        let (mut chain, mut numbering) = (derived_id(&[&key]), Numbering::default());
+        Self::starting(key, first_turn_of(&key, session), session)
+    }
+
+    fn starting(key: Key, first_turn: Id, session: &Transcript) -> Self {
+        let (mut chain, mut numbering) = (first_turn, Numbering::default());
         let mut events = Vec::new();
         for turn in &session.turns {
-            chain = next_id(&chain, true, &turn.request);
+            if !events.is_empty() {
+                chain = next_id(&chain, true, &turn.request);
+            }
             events.push((
                 turn.id.map_or(chain, |id| id.0.to_be_bytes()),
                 numbering.next_turn(),
@@ -59,6 +95,7 @@ impl Identity {
             key,
             events,
             is_given: false,
+            first_by_key: None,
         }
     }
 
@@ -82,6 +119,11 @@ impl Identity {
     }
 }
 
+fn first_turn_of(key: &Key, session: &Transcript) -> Id {
+    let request = session.turns.first().map_or("", |turn| &turn.request);
+    next_id(&derived_id(&[key]), true, request)
+}
+
 /// The id of a turn with this request, or of a call of this tool.
 fn next_id(previous: &Id, is_turn: bool, label: &str) -> Id {
     derived_id(&[
@@ -91,15 +133,20 @@ fn next_id(previous: &Id, is_turn: bool, label: &str) -> Id {
     ])
 }
 
-pub(super) fn pair_id(pair: &Pair) -> Id {
-    match (pair.id, &pair.origin) {
-        (Some(id), _) => id.0.to_be_bytes(),
-        (_, Some(origin)) => derived_id(&[
-            b"pair",
-            origin.as_bytes(),
-            pair.before.as_bytes(),
-            pair.after.as_bytes(),
-        ]),
-        _ => fresh_id(),
+/// The id of a pair, unless the store has that pair.
+pub(super) fn new_pair_id(pair: &Pair, index: &Index) -> Option<Id> {
+    let (None, Some(origin)) = (pair.id, &pair.origin) else {
+        let id = pair.id.map_or_else(fresh_id, |id| id.0.to_be_bytes());
+        return Some(id).filter(|id| !index.knows(id));
+    };
+    let mut id = derived_id(&[
+        b"pair",
+        origin.as_bytes(),
+        pair.before.as_bytes(),
+        pair.after.as_bytes(),
+    ]);
+    if let Some(fingerprint) = pair.fingerprint {
+        id[8..].copy_from_slice(&fingerprint.to_be_bytes());
     }
+    Some(id).filter(|id| !index.unnamed.knows_half(id))
 }

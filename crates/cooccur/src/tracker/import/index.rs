@@ -2,7 +2,9 @@
 
 use hashbrown::{HashMap, HashSet};
 
+use super::relayed::Recorded;
 use super::times::Times;
+use super::unnamed::Unnamed;
 use crate::error::StoreError;
 use crate::log::Log;
 use crate::log::frame::HEADER_LEN;
@@ -31,6 +33,11 @@ pub(crate) struct Index {
     /// It leaves out what this index appends. One import reads a log in one way, so two of its sessions that
     /// differ are different sessions.
     pub(super) times: Option<Times>,
+    /// It is filled only along with the times.
+    pub(super) recorded: Recorded,
+    /// The ids that logged calls would have, if a gateway had not recorded them under its own.
+    pub(super) relayed: HashSet<Id>,
+    pub(super) unnamed: Unnamed,
 }
 
 impl Index {
@@ -66,6 +73,7 @@ impl Index {
             self.note(&record);
             if let Some(times) = &mut self.times {
                 times.note(&record);
+                self.recorded.note(&record, &self.unnamed);
             }
         })?;
         self.mark = Some(view.mark(end)?);
@@ -74,6 +82,7 @@ impl Index {
 
     pub(crate) fn note(&mut self, record: &Record<'_>) {
         self.present.insert(record.id());
+        self.unnamed.note(record);
         match record {
             Record::Call(call) if call.failed => {
                 self.failed.insert(call.id);

@@ -4,7 +4,9 @@ mod batch;
 mod identity;
 pub(crate) mod index;
 pub(crate) mod learned;
+mod relayed;
 mod times;
+mod unnamed;
 
 use std::fmt;
 
@@ -36,8 +38,8 @@ pub struct Importer {
 impl CoOccurrenceTracker {
     /// Adds what the store lacks of these sessions and pairs.
     ///
-    /// A session is known again by its name, or else its origin, together with its requests and tool
-    /// names. One that has neither is new every time. If its requests or tool names have changed, it is
+    /// A session is known again by its name, or else its origin or how its log starts, together with its
+    /// requests and tool names. One that has neither is new every time. If its requests or tool names have changed, it is
     /// known by the times of its events, and only those after the last stored one are added.
     ///
     /// # Errors
@@ -100,7 +102,7 @@ impl Importer {
             return Ok(());
         }
         self.clock = self.clock.max(micros(self.tracker.now()).saturating_sub(1));
-        if waiting.iter().any(Prepared::has_times) {
+        if waiting.iter().any(Prepared::needs_times) {
             self.index.keep_times();
         }
         let writer = self.index.writer(&self.tracker.shared.log)?;

@@ -28,6 +28,7 @@ pub(in crate::read) struct Originals(Arc<Mutex<HashMap<u64, String>>>);
 pub(in crate::read) struct ClaudeCode {
     sequences: Vec<Sequence>,
     by_name: HashMap<String, usize>,
+    name_bytes: usize,
     /// By the hash of a line's `uuid`.
     by_line: HashMap<u64, usize>,
 }
@@ -49,12 +50,20 @@ pub(in crate::read) fn is_record(record: &Value) -> bool {
         Some("user" | "assistant") => has("message"),
         Some("system") => has("subtype") || has("sessionId"),
         Some("summary" | "file-history-snapshot" | "queue-operation") => true,
-        Some(_) => record.get("parentUuid").is_some() || (has("sessionId") && !has("role") && !has("tool")),
+        Some(_) => record.get("parentUuid").is_some(),
         None => false,
     }
 }
 
 impl ClaudeCode {
+    pub(in crate::read) fn bytes(&self) -> usize {
+        let of = |sequence: &Sequence| {
+            let command = sequence.command.as_ref().map_or(0, |command| command.0.len());
+            sequence.draft.bytes() + command + sequence.reply.as_ref().map_or(0, String::len)
+        };
+        self.sequences.iter().map(of).sum::<usize>() + self.name_bytes + 48 * self.by_line.len()
+    }
+
     pub(in crate::read) fn take(&mut self, line: &Value) -> Result<(), String> {
         let hash = |key| field(line, key).map(|uuid| xxh3_64(uuid.as_bytes()));
         let sequence_of = |key| hash(key).and_then(|uuid| self.by_line.get(&uuid).copied());
@@ -107,6 +116,7 @@ impl ClaudeCode {
             self.sequences.push(sequence);
             self.sequences.len() - 1
         });
+        self.name_bytes += 96 + name.len();
         self.by_name.insert(name, position);
         position
     }

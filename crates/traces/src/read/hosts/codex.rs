@@ -39,6 +39,10 @@ pub(in crate::read) fn is_record(record: &Value) -> bool {
 }
 
 impl Codex {
+    pub(in crate::read) fn bytes(&self) -> usize {
+        self.draft.bytes()
+    }
+
     pub(in crate::read) fn take(&mut self, line: &Value) -> Result<(), String> {
         let payload = get(line, "payload");
         let kind = field(payload, "type").unwrap_or_default();

@@ -2,10 +2,11 @@
 
 use std::time::SystemTime;
 
-use hashbrown::{HashMap, HashSet};
+use hashbrown::HashSet;
 use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::sessions::Sessions;
 use crate::read::draft::{Draft, ToolCall};
 use crate::read::fields::{field, first, get, list};
 use crate::read::messages::parts::listed_call;
@@ -37,8 +38,7 @@ pub(in crate::read) struct Events {
     session: Option<String>,
     /// When that session was forked from another, whose events it starts with.
     forked_at: Option<SystemTime>,
-    drafts: Vec<Draft>,
-    by_name: HashMap<Option<String>, usize>,
+    pub(in crate::read) sessions: Sessions,
     /// The hashes of Gemini CLI's message ids. It writes a message again each time that it changes.
     seen: HashSet<u64>,
 }
@@ -58,8 +58,8 @@ impl Events {
                 record.get("content").map(|_| Host::GeminiCli)
             }
             Some(kind) if get(record, "data").is_object() && !rows::is_record(record) => {
-                let family = kind.split_once('.')?.0;
-                let is_copilot = matches!(family, "session" | "user" | "assistant" | "tool");
+                let is_copilot = matches!(kind, "session.start" | "user.message" | "assistant.message")
+                    || kind.starts_with("tool.execution_");
                 is_copilot.then_some(Host::CopilotCli)
             }
             Some(_) => None,
@@ -68,6 +68,10 @@ impl Events {
                 .host
                 .filter(|_| !first(record, &["$set", "$rewindTo"]).is_null()),
         }
+    }
+
+    pub(in crate::read) fn bytes(&self) -> usize {
+        self.sessions.bytes() + 32 * self.seen.len()
     }
 
     pub(in crate::read) fn take(&mut self, host: Host, record: &Value) -> Result<(), String> {
@@ -159,22 +163,7 @@ impl Events {
 
     /// The draft of the current session, or of one of its subagents.
     fn draft(&mut self, agent: Option<&str>, now: Option<SystemTime>) -> &mut Draft {
-        let name = match agent {
-            Some(agent) => Some(format!("{}/{agent}", self.session.as_deref().unwrap_or_default())),
-            None => self.session.clone(),
-        };
-        let position = *self.by_name.entry(name).or_insert_with_key(|name| {
-            let mut draft = Draft::default();
-            draft.name.clone_from(name);
-            self.drafts.push(draft);
-            self.drafts.len() - 1
-        });
-        self.drafts[position].now = now;
-        &mut self.drafts[position]
-    }
-
-    pub(in crate::read) fn finish(self) -> impl Iterator<Item = Draft> {
-        self.drafts.into_iter()
+        self.sessions.draft(self.session.as_deref(), agent, now)
     }
 }
 

@@ -3,3 +3,4 @@
 pub(super) mod claude_code;
 pub(super) mod codex;
 pub(super) mod events;
+pub(super) mod sessions;

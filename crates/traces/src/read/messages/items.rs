@@ -30,6 +30,18 @@ pub(super) fn is_item(kind: &str) -> bool {
         || CLIENT_CALLS.contains(&kind)
 }
 
+/// Whether this is an item that goes with calls, and is none itself.
+pub(in crate::read) fn is_about_calls(kind: &str) -> bool {
+    matches!(
+        kind,
+        "mcp_list_tools"
+            | "mcp_approval_request"
+            | "mcp_approval_response"
+            | "tool_search_output"
+            | "additional_tools"
+    )
+}
+
 /// Adds an item. The calls before the next output are one step.
 pub(in crate::read) fn take(kind: &str, item: &Value, draft: &mut Draft) -> Result<(), String> {
     let id = first_field(item, &["call_id", "id"]);

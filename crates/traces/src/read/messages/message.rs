@@ -5,7 +5,8 @@ use std::time::SystemTime;
 use serde_json::Value;
 
 use super::parts::{Part, listed_call};
-use super::{items, text};
+use super::{cline, items, text};
+use crate::error::excerpt;
 use crate::read::draft::Draft;
 use crate::read::fields::{field, first, first_field, get, is_set, list};
 use crate::times;
@@ -21,8 +22,8 @@ const IGNORED_ROLES: [&str; 7] = [
     "custom",
     "hookMessage",
 ];
-/// As much of a role as a warning shows.
-const ROLE_BYTES: usize = 60;
+const UNANSWERED: &str =
+    "user messages that stand where a tool's result belongs were left out, since they may be results";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(in crate::read) enum Role {
@@ -135,8 +136,9 @@ impl<'a> Message<'a> {
     }
 
     pub(in crate::read) fn add_to(&self, draft: &mut Draft) -> Result<(), String> {
+        let awaits_results = std::mem::take(&mut draft.awaits_results);
         match self.role {
-            Role::User => self.add_user(draft),
+            Role::User => self.add_user(awaits_results, draft),
             Role::Assistant => return self.add_assistant(draft),
             Role::Tool => self.add_results(draft),
             Role::Other => {}
@@ -145,17 +147,24 @@ impl<'a> Message<'a> {
     }
 
     /// A user message holds either results or a request: text beside a result starts no turn.
-    fn add_user(&self, draft: &mut Draft) {
-        let mut has_results = false;
+    fn add_user(&self, awaits_results: bool, draft: &mut Draft) {
+        let (mut has_results, is_log) = (false, !draft.is_live());
         for result in self
             .parts()
             .flatten()
-            .filter(|part| matches!(part, Part::Result { .. }))
+            .filter(|part| matches!(part, Part::Result { .. }) || is_log && matches!(part, Part::Unknown(_)))
         {
             result.add_to(draft);
             has_results = true;
         }
-        if !has_results {
+        // goose hides the summaries that it writes in the user's name.
+        if has_results || get(get(self.body, "metadata"), "userVisible") == false {
+            return;
+        }
+        if awaits_results && is_log && text::request(self.content).is_some() {
+            draft.doubt.get_or_insert_with(|| UNANSWERED.to_owned());
+            draft.end_step();
+        } else {
             text::ask(self.content, draft);
         }
     }
@@ -182,6 +191,10 @@ impl<'a> Message<'a> {
         if !parts.iter().any(|part| matches!(part, Part::Text(_))) {
             draft.say(self.content);
         }
+        // Anthropic's API takes nothing but results after such a block, so text in their place is no request.
+        let last = list(self.content).last().filter(|_| self.calls.is_empty());
+        draft.awaits_results =
+            last.is_some_and(|part| get(part, "type") == "tool_use" && field(part, "id").is_some());
         for part in parts {
             match part {
                 Part::Text(text) => draft.say(text),
@@ -263,10 +276,22 @@ pub(in crate::read) fn take(record: &Value, at: Option<SystemTime>, draft: &mut 
                 .any(|known| known.eq_ignore_ascii_case(role.trim()))
             && !items::is_item(&kind)
         {
-            let start = &role[..role.floor_char_boundary(ROLE_BYTES)];
-            draft.unknown_role.get_or_insert_with(|| start.to_owned());
+            draft.doubt.get_or_insert_with(|| {
+                format!(
+                    "messages with the unknown role {:?} were left out; use user, assistant, tool or system",
+                    excerpt(role)
+                )
+            });
         }
         return items::take(&kind, message.body, draft);
     }
-    message.add_to(draft)
+    if message.role == Role::User && draft.cline.is_none() && cline::wrote(message.content) {
+        draft.cline = Some(Box::default());
+    }
+    let Some(mut cline) = draft.cline.take() else {
+        return message.add_to(draft);
+    };
+    let added = cline.add(&message, draft);
+    draft.cline = Some(cline);
+    added
 }

@@ -2,6 +2,7 @@
 //!
 //! Every format maps onto one [`Message`] with [`parts::Part`]s. A new format is a few more names there.
 
+pub(super) mod cline;
 pub(super) mod items;
 mod message;
 pub(super) mod parts;
@@ -65,15 +66,11 @@ pub fn read_messages_and_warning(messages: &Value) -> Result<(Transcript, Option
         return Ok(Default::default());
     }
     let expected = || Err("expected a list of messages, each with a role or type".to_owned());
-    let draft = conversation(messages, Draft::with_context())
+    let mut draft = conversation(messages, Draft::with_context())
         .unwrap_or_else(expected)
         .map_err(|reason| LogError::Invalid { reason })?;
-    let warning = draft.unknown_role.as_deref().map(unknown_role_warning);
+    let warning = draft.doubt.take();
     Ok((draft.finish(), warning))
-}
-
-pub(super) fn unknown_role_warning(role: &str) -> String {
-    format!("messages with the unknown role {role:?} were left out; use user, assistant, tool or system")
 }
 
 pub(super) fn session_name(record: &Value) -> Option<String> {
@@ -89,7 +86,15 @@ pub(super) fn session_name(record: &Value) -> Option<String> {
         keys.iter()
             .find_map(|key| id(get(object, key)).or_else(|| id(get(get(object, key), "id"))))
     };
-    within(record).or_else(|| within(get(record, "metadata")))
+    let of_goose = || id(get(record, "id")).filter(|_| is_goose_header(record));
+    within(record)
+        .or_else(|| within(get(record, "metadata")))
+        .or_else(of_goose)
+}
+
+/// goose writes this before a session's messages, or around them.
+pub(super) fn is_goose_header(record: &Value) -> bool {
+    get(record, "working_dir").is_string() && !get(record, "message_count").is_null()
 }
 
 /// The session in a list of messages or in a saved exchange, or `None` if `record` is neither.
@@ -157,6 +162,7 @@ pub(super) fn conversation(record: &Value, mut draft: Draft) -> Option<Result<Dr
     if let Some(prompt) = prompt {
         draft.ask(prompt);
     }
+    draft.messages = messages.len();
     let saved_at = draft.now;
     let taken = (1..).zip(messages).try_for_each(|(number, message): (u64, _)| {
         take(message, saved_at, &mut draft).map_err(|reason| format!("message {number}: {reason}"))

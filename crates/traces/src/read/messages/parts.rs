@@ -3,15 +3,35 @@
 use serde_json::Value;
 
 use super::NAMELESS_CALL;
+use crate::error::excerpt;
 use crate::read::draft::{Draft, ToolCall};
 use crate::read::fields::{field, first, first_field, get, is_set, mcp_name, qualified};
+use crate::read::table::phases::names_a_tool;
 
 const NAME_KEYS: [&str; 4] = ["name", "toolName", "tool_name", "function_name"];
-const ID_KEYS: [&str; 5] = ["tool_use_id", "tool_call_id", "toolCallId", "toolUseId", "id"];
+const ID_KEYS: [&str; 6] = [
+    "tool_use_id",
+    "tool_call_id",
+    "toolCallId",
+    "toolUseId",
+    "call_id",
+    "id",
+];
 const ARGUMENT_KEYS: [&str; 3] = ["input", "arguments", "args"];
 /// Gemini and Bedrock give a part no type, but one key that holds the rest.
 const CALL_KEYS: [&str; 3] = ["functionCall", "function_call", "toolUse"];
 const RESULT_KEYS: [&str; 3] = ["functionResponse", "function_response", "toolResult"];
+/// These are in the types of parts that go with a call, or that define a tool.
+const ABOUT_CALLS: [&str; 8] = [
+    "approval",
+    "Confirmation",
+    "reference",
+    "addition",
+    "removal",
+    "list",
+    "chunk",
+    "invalid",
+];
 
 pub(in crate::read) enum Part<'a> {
     Call(ToolCall<'a>),
@@ -27,6 +47,8 @@ pub(in crate::read) enum Part<'a> {
     Text(&'a Value),
     /// A message can hold all the steps of a turn, with this between them.
     StepStart,
+    /// The type of a part that seems to be a call or a result, in a format that is not known.
+    Unknown(&'a str),
     Other,
 }
 
@@ -65,6 +87,33 @@ impl<'a> Part<'a> {
             "user-prompt" => Self::Prompt(get(part, "content")),
             "system-prompt" => Self::SystemPrompt(get(part, "content")),
             "step-start" => Self::StepStart,
+            // opencode keeps a call and its outcome in one part.
+            "tool" if get(part, "state").is_object() => {
+                let state = get(part, "state");
+                Self::Call(ToolCall {
+                    arguments: get(state, "input"),
+                    failed: has_failed_status(state),
+                    result: get(state, "output"),
+                    ..ToolCall::new(field(part, "tool").ok_or(NAMELESS_CALL)?, field(part, "callID"))
+                })
+            }
+            // goose wraps both in a status. A call that it could not parse has no name.
+            "toolRequest" | "frontendToolRequest" => match get(get(part, "toolCall"), "value") {
+                Value::Null => Self::Other,
+                value => Self::Call(ToolCall {
+                    id: field(part, "id"),
+                    ..call(value)?
+                }),
+            },
+            "toolResponse" => {
+                let (outcome, id) = (get(part, "toolResult"), field(part, "id"));
+                let body = get(outcome, "value");
+                let failed = has_failed(outcome) || has_failed(body);
+                Self::Result { id, failed, body }
+            }
+            _ if names_a_tool(kind) && !ABOUT_CALLS.iter().any(|word| kind.contains(word)) => {
+                Self::Unknown(kind)
+            }
             _ => Self::Other,
         })
     }
@@ -84,6 +133,13 @@ impl<'a> Part<'a> {
                 failed: has_failed(answered),
                 body: answered,
             }
+        } else if field(part, "name").is_none() {
+            Self::Other
+        // AutoGen's parts are bare calls and results.
+        } else if field(part, "id").is_some() && get(part, "arguments").is_string() {
+            Self::Call(call(part)?)
+        } else if field(part, "call_id").is_some() {
+            result(part)
         } else {
             Self::Other
         })
@@ -100,7 +156,11 @@ impl<'a> Part<'a> {
                 }
             }
             Self::StepStart => draft.end_step(),
-            Self::Prompt(_) | Self::SystemPrompt(_) | Self::Text(_) | Self::Other => {}
+            Self::Unknown(kind) if !draft.is_live() => {
+                let warning = || format!("parts of the unknown type {:?} were left out", excerpt(kind));
+                draft.doubt.get_or_insert_with(warning);
+            }
+            Self::Prompt(_) | Self::SystemPrompt(_) | Self::Text(_) | Self::Unknown(_) | Self::Other => {}
         }
     }
 }
@@ -168,7 +228,11 @@ fn has_failed(result: &Value) -> bool {
                 field(value, "type"),
                 Some("error-text" | "error-json" | "execution-denied")
             ),
-            "response" => is_set(get(value, "error")),
+            "response" => {
+                is_set(get(value, "error"))
+                    || get(value, "isError") == true
+                    || get(value, "status") == "error"
+            }
             _ => false,
         })
 }

@@ -7,10 +7,28 @@ use crate::read::fields::{get, is_set, list};
 
 /// Elements that coding agents put into user messages on their own.
 const INJECTED_TAGS: &str = "bash-input bash-stderr bash-stdout command-args command-message command-name \
-    environment_context ide_diagnostics ide_opened_file ide_selection local-command-caveat \
+    environment_context environment_details ide_diagnostics ide_opened_file ide_selection local-command-caveat \
     local-command-stderr local-command-stdout skill subagent_notification system-reminder \
     task-notification turn_aborted user-prompt-submit-hook user_instructions user_shell_command";
 const INJECTED_OPENINGS: [&str; 2] = ["[Request interrupted", "# AGENTS.md instructions"];
+const RESULT_OPENINGS: [&str; 16] = [
+    "<tool_response",
+    "<tool_result",
+    "<tool_output",
+    "<function_result",
+    "<function_response",
+    "<observation>",
+    "<returncode>",
+    "[tool_result",
+    "[tool result",
+    "```tool_output",
+    "observation:",
+    "execution result of [",
+    "tool result:",
+    "tool output:",
+    "tool response:",
+    "function result:",
+];
 
 /// Elements of context that hosts put before the typed part of a request.
 const CONTEXT_TAGS: &str =
@@ -21,24 +39,52 @@ const REQUEST_HEADINGS: [&str; 2] = ["## My request for Codex:", "## My request:
 const ATTACHED_FILES: &str = "--- Content from referenced files ---";
 
 /// The pieces of text in a message's content, which is a string or a list of parts.
-fn pieces(content: &Value) -> impl Iterator<Item = &str> {
-    let parts = list(content).iter().filter_map(|part| {
-        let spoken = || {
-            get(part, "content")
-                .as_str()
-                .filter(|_| get(part, "type") == "text")
-        };
-        part.as_str()
-            .or_else(|| get(part, "text").as_str())
-            .or_else(spoken)
-    });
-    content.as_str().into_iter().chain(parts)
+pub(super) fn pieces(content: &Value) -> impl Iterator<Item = &str> {
+    content
+        .as_str()
+        .into_iter()
+        .chain(list(content).iter().filter_map(piece))
+}
+
+fn piece(part: &Value) -> Option<&str> {
+    let spoken = || {
+        get(part, "content")
+            .as_str()
+            .filter(|_| get(part, "type") == "text")
+    };
+    part.as_str()
+        .or_else(|| get(part, "text").as_str())
+        .or_else(spoken)
 }
 
 /// What the user asked in a message, or `None` if a program wrote all of it. A bare picture asks `""`.
 pub(in crate::read) fn request(content: &Value) -> Option<String> {
-    let own: Vec<_> = pieces(content).filter_map(own_words).collect();
+    if pieces(content).any(is_result) {
+        return None;
+    }
+    // opencode marks what it adds, such as the files that the user named.
+    let is_added = |part: &&Value| get(part, "synthetic") == true || get(part, "ignored") == true;
+    let typed = list(content)
+        .iter()
+        .filter(|part| !is_added(part))
+        .filter_map(piece);
+    let own: Vec<_> = content
+        .as_str()
+        .into_iter()
+        .chain(typed)
+        .filter_map(own_words)
+        .collect();
     (!own.is_empty() || pieces(content).next().is_none()).then(|| own.join("\n"))
+}
+
+/// Whether a program has put a tool's result here, as it must for a model that has no role for results.
+fn is_result(text: &str) -> bool {
+    let text = text.trim_start();
+    let opens = |opening: &&str| {
+        text.get(..opening.len())
+            .is_some_and(|start| start.eq_ignore_ascii_case(opening))
+    };
+    RESULT_OPENINGS.iter().any(opens) || text.starts_with('[') && text.contains("] Result:")
 }
 
 fn own_words(text: &str) -> Option<&str> {
@@ -60,7 +106,7 @@ fn after_elements<'a>(mut text: &'a str, tags: &str) -> Option<&'a str> {
     Some(text)
 }
 
-fn element<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
+pub(super) fn element<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
     let inside = text.split_once(&format!("<{tag}>"))?.1;
     Some(inside.rsplit_once(&format!("</{tag}>"))?.0.trim())
 }

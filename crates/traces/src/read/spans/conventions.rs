@@ -11,7 +11,7 @@ use crate::read::messages::{Message, Role, is_message, text};
 use crate::read::wrappers::{self, Unwrapped};
 
 /// Where an agent's input holds the request, if it is an object.
-const REQUEST_KEYS: [&str; 9] = [
+const REQUEST_KEYS: [&str; 12] = [
     "messages",
     "contents",
     "new_message",
@@ -20,6 +20,9 @@ const REQUEST_KEYS: [&str; 9] = [
     "query",
     "question",
     "task",
+    "user_input",
+    "user_message",
+    "message",
     "args",
 ];
 const MAX_REQUEST_DEPTH: usize = 4;
@@ -77,9 +80,14 @@ impl Meaning {
                 "mcp.method.name" => found.mcp_method = value.as_str(),
                 "error.type" => meaning.has_error = true,
                 "openinference.span.kind" | "ai.operationId" => found.kind = found.kind.or(value.as_str()),
+                "mlflow.spanType" => {
+                    found.kind = found.kind.or(value.as_str().map(|kind| kind.trim_matches('"')))
+                }
                 "tool.name" | "ai.toolCall.name" => found.other_tool = id(value),
                 "session.id" | "ai.telemetry.metadata.sessionId" => meaning.other_conversation = id(value),
-                "input.value" | "ai.prompt" | "ai.prompt.messages" => found.input = Some(value),
+                "input.value" | "ai.prompt" | "ai.prompt.messages" | "mlflow.spanInputs" => {
+                    found.input = Some(value)
+                }
                 _ => found.add_flat_message(key, value),
             }
         }
@@ -217,12 +225,14 @@ fn request_within(input: &Value, depth: usize) -> Option<String> {
             }
             _ => items.iter().rev().find_map(inner),
         },
+        // The arguments of a call often have one of the keys of a request.
+        _ if field(input, "type").is_some_and(|kind| kind.starts_with("tool_call")) => None,
         _ if is_message(input) => {
             let message = Message::of(input);
             let has_results = message
                 .parts()
                 .flatten()
-                .any(|part| matches!(part, Part::Result { .. }));
+                .any(|part| matches!(part, Part::Result { .. } | Part::Unknown(_)));
             text::request(message.content).filter(|_| message.role == Role::User && !has_results)
         }
         _ => REQUEST_KEYS.iter().find_map(|key| inner(input.get(key)?)),

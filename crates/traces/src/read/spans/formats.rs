@@ -1,8 +1,9 @@
-//! How OTLP, Jaeger and Langfuse write a span.
+//! Which format a record of spans is in, and how OTLP, Jaeger and Langfuse write one.
 
 use serde_json::Value;
 
 use super::conventions::{Convention, Meaning, request_in};
+use super::platforms;
 use crate::read::fields::{field, first, first_field, get, id, list, whole_number};
 use crate::times;
 
@@ -18,10 +19,10 @@ const LANGFUSE_TYPES: [&str; 10] = [
     "EVALUATOR",
     "GUARDRAIL",
 ];
-/// The id that is given to a Langfuse trace, as the parent of its outermost observations.
-const LANGFUSE_ROOT: &str = "trace";
+/// The id that is given to a trace's own record, as the parent of its outermost spans.
+pub(super) const ROOT: &str = "trace";
 /// What query APIs put around their answers.
-const ENVELOPES: [&str; 3] = ["data", "trace", "result"];
+const ENVELOPES: [&str; 5] = ["data", "trace", "result", "runs", "traces"];
 /// OTLP JSON is camelCase, but protobuf printers also write the fields' own names. Tempo has older ones.
 const RESOURCE_KEYS: [&str; 3] = ["resourceSpans", "resource_spans", "batches"];
 const SCOPE_KEYS: [&str; 4] = [
@@ -31,7 +32,9 @@ const SCOPE_KEYS: [&str; 4] = [
     "instrumentation_library_spans",
 ];
 /// The keys under which a large export can be read a part at a time.
-pub(in crate::read) const DIVISIBLE_KEYS: [&str; 11] = [
+pub(in crate::read) const DIVISIBLE_KEYS: [&str; 13] = [
+    "runs",
+    "traces",
     "data",
     "trace",
     "result",
@@ -63,6 +66,9 @@ pub(in crate::read) enum Format {
     Jaeger,
     LangfuseTrace,
     LangfuseObservation,
+    LangSmith,
+    Mlflow,
+    OpenAiAgents,
 }
 
 impl Format {
@@ -82,9 +88,17 @@ impl Format {
                 "resourceSpans" | "resource_spans" | "batches" | "resourceMetrics" | "resourceLogs" => {
                     value.is_array().then_some(Self::Otlp)
                 }
-                "spans" => get(list(value).first()?, "spanID")
-                    .is_string()
-                    .then_some(Self::Jaeger),
+                "spans" => match list(value).first()? {
+                    span if platforms::is_mlflow_span(span) => Some(Self::Mlflow),
+                    span => get(span, "spanID").is_string().then_some(Self::Jaeger),
+                },
+                "data" => {
+                    platforms::is_mlflow_span(list(get(value, "spans")).first()?).then_some(Self::Mlflow)
+                }
+                "run_type" => platforms::is_langsmith_run(record).then_some(Self::LangSmith),
+                "object" => (value == "trace.span"
+                    || value == "trace" && record.get("workflow_name").is_some())
+                .then_some(Self::OpenAiAgents),
                 "observations" => {
                     let is_trace = get(record, "trace").is_object() || get(record, "htmlPath").is_string();
                     (is_trace || list(value).first().is_some_and(is_observation))
@@ -100,6 +114,9 @@ impl Format {
             Self::Otlp => "OpenTelemetry data",
             Self::Jaeger => "a Jaeger trace",
             Self::LangfuseTrace | Self::LangfuseObservation => "a Langfuse export",
+            Self::LangSmith => "LangSmith runs",
+            Self::Mlflow => "an MLflow trace",
+            Self::OpenAiAgents => "OpenAI Agents traces",
         }
     }
 }
@@ -131,6 +148,14 @@ pub(super) fn for_each_span<'a>(record: &'a Value, visit: &mut impl FnMut(SpanRe
                 .for_each(visit);
         }
         Some(Format::LangfuseObservation) => visit(langfuse(record)),
+        Some(Format::LangSmith) => platforms::langsmith(record, None, visit),
+        Some(Format::OpenAiAgents) => visit(platforms::openai_agents(record)),
+        Some(Format::Mlflow) => {
+            let spans = list(get(record.get("data").unwrap_or(record), "spans"));
+            spans
+                .iter()
+                .for_each(|span| visit(platforms::mlflow(span, get(record, "info"))));
+        }
         None => match first(record, &ENVELOPES) {
             Value::Array(records) => records.iter().for_each(|inner| for_each_span(inner, visit)),
             inner @ Value::Object(_) => for_each_span(inner, visit),
@@ -140,6 +165,14 @@ pub(super) fn for_each_span<'a>(record: &'a Value, visit: &mut impl FnMut(SpanRe
 }
 
 fn otlp(span: &Value) -> SpanRecord<'_> {
+    SpanRecord {
+        meaning: Meaning::of(field(span, "name"), list(get(span, "attributes"))),
+        ..otlp_ids(span)
+    }
+}
+
+/// All of a span but what its attributes mean.
+pub(super) fn otlp_ids(span: &Value) -> SpanRecord<'_> {
     let nanos = |keys| whole_number(first(span, keys)).unwrap_or(0);
     let code = get(get(span, "status"), "code");
     SpanRecord {
@@ -148,8 +181,8 @@ fn otlp(span: &Value) -> SpanRecord<'_> {
         parent: first_field(span, &["parentSpanId", "parent_span_id"]),
         start: nanos(&["startTimeUnixNano", "start_time_unix_nano"]),
         end: nanos(&["endTimeUnixNano", "end_time_unix_nano"]),
-        failed: code.as_f64() == Some(2.0) || code == "2" || code == "STATUS_CODE_ERROR",
-        meaning: Meaning::of(field(span, "name"), list(get(span, "attributes"))),
+        failed: code.as_f64() == Some(2.0) || code == "2" || code == "STATUS_CODE_ERROR" || code == "ERROR",
+        meaning: Ok(Meaning::default()),
     }
 }
 
@@ -180,7 +213,7 @@ fn jaeger(span: &Value) -> SpanRecord<'_> {
 fn langfuse_trace(trace: &Value) -> SpanRecord<'_> {
     SpanRecord {
         trace: field(trace, "id"),
-        id: Some(LANGFUSE_ROOT),
+        id: Some(ROOT),
         parent: None,
         start: nanos_of(get(trace, "timestamp")),
         end: 0,
@@ -206,8 +239,7 @@ fn langfuse(observation: &Value) -> SpanRecord<'_> {
     SpanRecord {
         trace: first_field(observation, &["traceId", "trace_id"]),
         id: field(observation, "id"),
-        parent: first_field(observation, &["parentObservationId", "parent_observation_id"])
-            .or(Some(LANGFUSE_ROOT)),
+        parent: first_field(observation, &["parentObservationId", "parent_observation_id"]).or(Some(ROOT)),
         start: nanos_of(first(observation, &["startTime", "start_time"])),
         end: nanos_of(first(observation, &["endTime", "end_time"])),
         failed: get(observation, "level") == "ERROR",
@@ -227,7 +259,7 @@ fn langfuse_meaning(record: &Value, may_hold_request: bool) -> Meaning {
     }
 }
 
-fn nanos_of(time: &Value) -> u64 {
+pub(super) fn nanos_of(time: &Value) -> u64 {
     let since_1970 = times::from_json(time).and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
     since_1970.map_or(0, |span| u64::try_from(span.as_nanos()).unwrap_or(u64::MAX))
 }

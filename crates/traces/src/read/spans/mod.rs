@@ -4,6 +4,7 @@
 
 mod conventions;
 mod formats;
+mod platforms;
 
 use hashbrown::{HashMap, HashSet};
 use serde_json::Value;
@@ -15,7 +16,7 @@ pub(super) use self::formats::{DIVISIBLE_KEYS, Format};
 use self::formats::{SpanRecord, for_each_span};
 use super::draft::{Draft, ToolCall};
 use super::messages::text;
-use super::output::Halt;
+use super::output::{Halt, Output};
 use super::wrappers::Unwrapped;
 use crate::names::Names;
 use crate::times;
@@ -31,6 +32,7 @@ pub(super) struct Spans {
     texts: Names,
     /// The data that only a few spans have is kept in maps, by the span's position.
     unwrapped: HashMap<usize, Unwrapped>,
+    unwrapped_bytes: usize,
     other_conversations: HashMap<usize, u32>,
     other_requests: HashMap<usize, u32>,
 }
@@ -59,6 +61,11 @@ struct Placed {
 }
 
 impl Spans {
+    /// About how much memory the spans take, and will take to sort.
+    pub(super) fn bytes(&self) -> usize {
+        256 * self.spans.len() + self.texts.bytes() + self.unwrapped_bytes
+    }
+
     pub(super) fn take(&mut self, record: &Value) -> Result<(), String> {
         let mut outcome = Ok(());
         for_each_span(record, &mut |span| {
@@ -102,6 +109,7 @@ impl Spans {
             self.other_requests.insert(at, request);
         }
         if let Some(unwrapped) = meaning.unwrapped {
+            self.unwrapped_bytes += 256 + unwrapped.tool.len();
             self.unwrapped.insert(at, unwrapped);
         }
         Ok(())
@@ -172,7 +180,10 @@ impl Spans {
             if let Some(request) = span.request {
                 latest_requests.insert(span.trace, request);
             }
-            if let Some(&request) = self.other_requests.get(&at) {
+            // What a tool asks of a model is made of its arguments and its data.
+            if let Some(&request) = self.other_requests.get(&at)
+                && self.ancestors(at).all(|outer| self.spans[outer].tool.is_none())
+            {
                 latest_other_requests.insert(span.trace, request);
             }
             if span.tool.is_none() {
@@ -217,15 +228,18 @@ impl Spans {
         calls
     }
 
-    pub(super) fn finish(mut self, mut emit: impl FnMut(Transcript) -> Result<(), Halt>) -> Result<(), Halt> {
+    pub(super) fn finish(mut self, output: &mut Output) -> Result<(), Halt> {
         self.merge_conventions();
         let calls = self.placed_calls();
         calls
             .chunk_by(|a, b| a.session == b.session)
-            .try_for_each(|session| emit(self.transcript(session)))
+            .try_for_each(|session| {
+                let transcript = self.transcript(session, output)?;
+                output.entry(transcript, "spans")
+            })
     }
 
-    fn transcript(&mut self, calls: &[Placed]) -> Transcript {
+    fn transcript(&mut self, calls: &[Placed], output: &Output) -> Result<Transcript, Halt> {
         let mut draft = Draft::default();
         draft.name = calls.first().map(|call| self.texts.name(call.session).to_owned());
         let spans = &self.spans;
@@ -246,6 +260,7 @@ impl Spans {
                     (step_start, step_end) = (at, 0);
                 }
                 step_end = step_end.max(span.end);
+                output.hold(self.bytes() + draft.bytes())?;
                 draft.now = time(call);
                 draft.call(ToolCall {
                     failed: span.failed,
@@ -256,7 +271,7 @@ impl Spans {
                 }
             }
         }
-        draft.finish()
+        Ok(draft.finish())
     }
 
     fn are_siblings(&self, one: usize, other: usize) -> bool {

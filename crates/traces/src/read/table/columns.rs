@@ -14,10 +14,12 @@ pub(super) enum Column {
     Request,
     Turn,
     Step,
+    Kind,
+    Id,
 }
 
 /// For each [`Column`], its names in lower case without separators, the most telling first.
-const NAMES: [&str; 10] = [
+const NAMES: [&str; 12] = [
     "session sessionid caseconceptname conversationid conversation genaiconversationid threadid thread \
      chatid traceid trace runid run caseid case episodeid episode",
     "tool toolname conceptname genaitoolname functionname function toolcall activity activityname action \
@@ -31,6 +33,8 @@ const NAMES: [&str; 10] = [
     "request query prompt userrequest userquery userprompt usermessage question",
     "turn turnid",
     "step",
+    "hookeventname lifecycletransition runtype eventtype eventname event spankind spantype recordtype phase type kind",
+    "toolcallid tooluseid callid",
 ];
 
 /// Where each [`Column`] is in a header, and under which of its names.
@@ -44,13 +48,18 @@ struct Found {
     name: &'static str,
 }
 
+/// A title in lower case, without separators.
+pub(super) fn plain_title(title: &str) -> String {
+    // A unit or zone in brackets, as in "Time (UTC)", is no part of the name.
+    let title = title.split(['(', '[']).next().unwrap_or_default();
+    title.replace(|c: char| !c.is_alphanumeric(), "").to_lowercase()
+}
+
 impl Columns {
     pub(super) fn find(header: impl Iterator<Item = impl AsRef<str>>) -> Self {
         let mut columns = Self::default();
         for (position, title) in header.enumerate() {
-            // A unit or zone in brackets, as in "Time (UTC)", is no part of the name.
-            let title = title.as_ref().split(['(', '[']).next().unwrap_or_default();
-            let title = title.replace(|c: char| !c.is_alphanumeric(), "").to_lowercase();
+            let title = plain_title(title.as_ref());
             for (best, names) in columns.0.iter_mut().zip(NAMES) {
                 if let Some((rank, name)) = names.split(' ').enumerate().find(|(_, name)| *name == title)
                     && best.is_none_or(|best| rank < best.rank)
@@ -64,6 +73,18 @@ impl Columns {
 
     pub(super) fn position(&self, column: Column) -> Option<usize> {
         self.0[column as usize].map(|found| found.position)
+    }
+
+    /// Whether the tool's column has a title that the tables of any other thing have too.
+    pub(super) fn has_vague_tool(&self) -> bool {
+        self.0[Column::Tool as usize].is_some_and(|found| found.name == "name")
+    }
+
+    /// Whether the column of kinds may just as well sort the tools, as into `read` and `write`.
+    pub(super) fn has_vague_kind(&self) -> bool {
+        let is_vague = self.0[Column::Kind as usize]
+            .is_some_and(|found| ["type", "kind", "phase"].contains(&found.name));
+        is_vague && !self.has_vague_tool()
     }
 
     /// Whether a row records a failure, by its status and error cells.

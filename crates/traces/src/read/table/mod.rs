@@ -1,17 +1,21 @@
 //! CSV and TSV call logs, as programs and spreadsheets save them.
 
 mod columns;
+pub(super) mod phases;
 pub(super) mod rows;
+mod spans;
 
 use std::borrow::Cow;
 use std::io::{BufRead, BufReader, Read};
 
 use csv::{ByteRecord, ReaderBuilder};
-use toolcue_catalog::internal::CodePageDecoder;
+use toolcue_catalog::internal::{CodePageDecoder, MAX_VALUES};
 
 use self::columns::{Column, Columns};
 use self::rows::Rows;
+use self::spans::SpanColumns;
 use super::output::{Halt, Output};
+use super::spans::{Format, Spans};
 use super::{HEAD_BYTES, MAX_LINE_BYTES};
 use crate::spreadsheet::unguarded;
 
@@ -27,6 +31,7 @@ struct Header {
     separator: u8,
     titles: ByteRecord,
     columns: Columns,
+    spans: Option<SpanColumns>,
 }
 
 fn reader<R: Read>(input: R, separator: u8) -> csv::Reader<R> {
@@ -50,19 +55,27 @@ fn header(head: &[u8]) -> Result<Header, String> {
                 continue;
             };
             let columns = Columns::find(titles.iter().map(String::from_utf8_lossy));
+            let spans = SpanColumns::find(&titles);
+            let is_vague = columns.has_vague_tool() && columns.position(Column::Kind).is_none();
             match (columns.position(Column::Session), columns.position(Column::Tool)) {
-                (Some(_), Some(_)) => {
+                (Some(_), Some(_)) if spans.is_none() && is_vague => {
+                    fault = "nothing shows that the table's names are those of tools; if they are, call that column tool";
+                }
+                (None, Some(_)) if spans.is_none() => {
+                    fault = "the table has a tool column but no session column"
+                }
+                (Some(_), None) => fault = "the table has a session column but no tool column",
+                (None, None) => {}
+                _ => {
                     return Ok(Header {
                         bytes,
                         lines,
                         separator,
                         titles,
                         columns,
+                        spans,
                     });
                 }
-                (None, Some(_)) => fault = "the table has a tool column but no session column",
-                (Some(_), None) => fault = "the table has a session column but no tool column",
-                (None, None) => {}
             }
         }
     }
@@ -86,7 +99,7 @@ pub(super) fn read(input: &mut dyn Read, output: &mut Output) -> Result<(), Halt
         .map_err(|error| source.io(error))?;
     let header = header(&head).map_err(|reason| output.not_a_log(reason))?;
     output.recognised("a table of calls")?;
-    let rows = read_rows(
+    let (rows, spans) = read_rows(
         &mut BufReader::with_capacity(1 << 16, head[header.bytes..].chain(&mut text)),
         &header,
         output,
@@ -97,10 +110,11 @@ pub(super) fn read(input: &mut dyn Read, output: &mut Output) -> Result<(), Halt
             encoding.name()
         ))?;
     }
+    spans.finish(output)?;
     rows.finish(output)
 }
 
-fn read_rows(input: &mut dyn BufRead, header: &Header, output: &mut Output) -> Result<Rows, Halt> {
+fn read_rows(input: &mut dyn BufRead, header: &Header, output: &mut Output) -> Result<(Rows, Spans), Halt> {
     let source = output.source;
     let mut table = reader(
         Lines {
@@ -108,13 +122,16 @@ fn read_rows(input: &mut dyn BufRead, header: &Header, output: &mut Output) -> R
             ended: 0,
             last_byte: b'\n',
             exhausted: false,
+            separator: header.separator,
+            separators: 0,
         },
         header.separator,
     );
-    let (mut rows, mut record) = (Rows::default(), ByteRecord::new());
+    let (mut rows, mut spans, mut record) = (Rows::default(), Spans::default(), ByteRecord::new());
     loop {
         // An unclosed quote would otherwise take the rest of the file into one cell.
         table.get_mut().input.set_limit(MAX_LINE_BYTES as u64);
+        table.get_mut().separators = 0;
         let found = table
             .read_byte_record(&mut record)
             .map_err(|error| source.io(error.into()))?;
@@ -126,14 +143,20 @@ fn read_rows(input: &mut dyn BufRead, header: &Header, output: &mut Output) -> R
                 "the row at line {line} is longer than the limit of {limit} MiB"
             )));
         }
+        if table.get_ref().separators > MAX_VALUES {
+            return Err(output.too_large(format!(
+                "the row at line {line} has more than the limit of {MAX_VALUES} cells"
+            )));
+        }
+        output.hold(rows.bytes() + spans.bytes())?;
         if !found {
-            return Ok(rows);
+            return Ok((rows, spans));
         }
         let lines = table.get_ref();
         if ends_in_lines(&record) && lines.exhausted && lines.last_byte != b'"' {
             let line = line + u64::from(lines.last_byte == b'\n');
             output.damaged(line, UNCLOSED_QUOTE.to_owned())?;
-        } else if let Err(reason) = add(&record, header, line, &mut rows) {
+        } else if let Err(reason) = add(&record, header, line, &mut rows, &mut spans) {
             let session = header
                 .columns
                 .position(Column::Session)
@@ -144,7 +167,13 @@ fn read_rows(input: &mut dyn BufRead, header: &Header, output: &mut Output) -> R
     }
 }
 
-fn add(record: &ByteRecord, header: &Header, line: u64, rows: &mut Rows) -> Result<(), String> {
+fn add(
+    record: &ByteRecord,
+    header: &Header,
+    line: u64,
+    rows: &mut Rows,
+    spans: &mut Spans,
+) -> Result<(), String> {
     let is_blank = |cell: &[u8]| matches!(cell.trim_ascii(), b"" | b"\x1a");
     // Files that were joined repeat their header.
     if record.iter().all(is_blank) || *record == header.titles {
@@ -166,6 +195,11 @@ fn add(record: &ByteRecord, header: &Header, line: u64, rows: &mut Rows) -> Resu
     };
     if record.len() < header.titles.len() && ends_in_lines(record) {
         return Err(UNCLOSED_QUOTE.to_owned());
+    }
+    if let Some(columns) = &header.spans {
+        let span = columns.record(record);
+        Format::of(&span).ok_or("the row has no id or no known type")?;
+        return spans.take(&span);
     }
     if cell(Column::Session).is_empty() {
         return Err("the session is missing".to_owned());
@@ -191,6 +225,9 @@ struct Lines<R> {
     ended: u64,
     last_byte: u8,
     exhausted: bool,
+    separator: u8,
+    /// In the current row. The parser keeps eight bytes for each cell, however empty.
+    separators: usize,
 }
 
 impl<R> Lines<R> {
@@ -202,11 +239,18 @@ impl<R> Lines<R> {
 
 impl<R: BufRead> Read for Lines<R> {
     fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+        if self.separators > MAX_VALUES {
+            return Ok(0);
+        }
         let ready = self.input.fill_buf()?;
         let ready = &ready[..ready.len().min(buffer.len())];
         let end = ready.iter().position(|&byte| byte == b'\n');
         let length = end.map_or(ready.len(), |end| end + 1);
         buffer[..length].copy_from_slice(&ready[..length]);
+        self.separators += ready[..length]
+            .iter()
+            .filter(|&&byte| byte == self.separator)
+            .count();
         self.input.consume(length);
         self.last_byte = buffer[..length].last().copied().unwrap_or(self.last_byte);
         self.ended += u64::from(end.is_some());

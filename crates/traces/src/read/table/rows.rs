@@ -2,11 +2,12 @@
 
 use std::borrow::Cow;
 
-use hashbrown::HashSet;
+use hashbrown::{HashMap, HashSet};
 use serde_json::Value;
-use xxhash_rust::xxh3::xxh3_64;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::columns::{Column, Columns};
+use super::phases::Phase;
 use crate::LogError;
 use crate::error::excerpt;
 use crate::names::Names;
@@ -28,6 +29,11 @@ pub(in crate::read) struct Rows {
     first_ambiguous: Option<(u64, String)>,
     shows_day_first: bool,
     shows_month_first: bool,
+    /// By the hash of a session and a call's id, or else its tool, the rows that a later one may end.
+    open: HashMap<u64, Vec<(u32, Phase)>>,
+    /// The first kind of row that is not known, and whether that leaves the rows in doubt.
+    unknown_kind: Option<String>,
+    has_telling_kinds: bool,
     /// The keys of the latest JSON record, which the next one nearly always shares.
     header: (Vec<String>, Columns),
 }
@@ -51,12 +57,15 @@ pub(in crate::read) fn is_record(record: &Value) -> bool {
 }
 
 impl Rows {
+    /// About how much memory the rows take, and will take to sort.
+    pub(in crate::read) fn bytes(&self) -> usize {
+        let rows = self.rows.len() * size_of::<Row>() * 3 / 2 + self.month_first.len() * 48;
+        rows + 128 * self.open.len() + 16 * self.broken.len() + self.sessions.bytes() + self.texts.bytes()
+    }
+
     /// Adds a ChainWeaver record, or any flat object with the columns of a table.
     pub(in crate::read) fn take(&mut self, record: &Value, line: u64) -> Result<(), String> {
-        let Some(fields) = record
-            .as_object()
-            .filter(|_| get(record, "event") != "model_call")
-        else {
+        let Some(fields) = record.as_object() else {
             return Ok(());
         };
         if !fields.keys().eq(&self.header.0) {
@@ -89,9 +98,25 @@ impl Rows {
         line: u64,
     ) -> Result<(), String> {
         let filled = |column| Some(cell(column)).filter(|text| !text.is_empty());
+        let phase = self.phase(columns, &cell(Column::Kind), &cell(Column::Status));
+        if phase == Some(Phase::Other) {
+            return Ok(());
+        }
         let tool = filled(Column::Tool).ok_or("the tool's name is missing")?;
         let server = filled(Column::Server).filter(|_| !tool.contains("__"));
-        let failed = columns.failed(&cell(Column::Status), &cell(Column::Error))?;
+        let failed =
+            columns.failed(&cell(Column::Status), &cell(Column::Error))? || phase == Some(Phase::Failure);
+        let session = self.sessions.number(&cell(Column::Session));
+        let tool = self.texts.number(&qualified(server.as_deref(), &tool));
+        let id = filled(Column::Id);
+        let call = xxh3_64_with_seed(
+            id.as_deref().unwrap_or_default().as_bytes(),
+            u64::from(session) << 32 | u64::from(tool),
+        );
+        if let Some(row) = self.ended(call, phase) {
+            self.rows[row].failed |= failed;
+            return Ok(());
+        }
         let at = match (filled(Column::Date), filled(Column::Time)) {
             (Some(date), Some(time)) if times::readings(&time) == Readings::default() => {
                 self.time(&format!("{date} {time}"), line)?
@@ -100,11 +125,16 @@ impl Rows {
             (None, None) => None,
         };
         let label = |text: Cow<str>| xxh3_64(text.as_bytes()) as u32;
-        let session = self.sessions.number(&cell(Column::Session));
+        if let Some(phase @ (Phase::Call | Phase::Start)) = phase {
+            self.open
+                .entry(call)
+                .or_default()
+                .push((self.rows.len() as u32, phase));
+        }
         self.rows.push(Row {
             session,
             after_gap: self.broken.remove(&session),
-            tool: self.texts.number(&qualified(server.as_deref(), &tool)),
+            tool,
             request: filled(Column::Request).map(|request| self.texts.number(&request)),
             turn: label(cell(Column::Turn)),
             step: filled(Column::Step).map(label),
@@ -112,6 +142,38 @@ impl Rows {
             failed,
         });
         Ok(())
+    }
+
+    /// What a row records, or `None` if it does not say and so is a whole call.
+    fn phase(&mut self, columns: &Columns, kind: &str, status: &str) -> Option<Phase> {
+        let phase = Some(kind).filter(|kind| !kind.is_empty()).and_then(|kind| {
+            let phase = Phase::of_kind(kind);
+            self.has_telling_kinds |= phase.is_some() || !columns.has_vague_kind();
+            if phase.is_none() {
+                self.unknown_kind.get_or_insert_with(|| excerpt(kind).to_owned());
+            }
+            phase
+        });
+        match phase {
+            // Only its kind shows that a row with a mere name is a call.
+            None if columns.has_vague_tool() => Some(Phase::Other),
+            None | Some(Phase::Call) if Phase::is_start_status(status) => Some(Phase::Start),
+            phase => phase,
+        }
+    }
+
+    /// The earlier row of the call that this row ends.
+    fn ended(&mut self, call: u64, phase: Option<Phase>) -> Option<usize> {
+        let open = self.open.get_mut(&call)?;
+        let (row, _) = open.pop_if(|(_, opened)| match phase {
+            Some(Phase::End | Phase::Failure) => true,
+            Some(Phase::Start) => false,
+            _ => *opened == Phase::Start,
+        })?;
+        if open.is_empty() {
+            self.open.remove(&call);
+        }
+        Some(row as usize)
     }
 
     /// The next row's time if the day comes first. The other reading is kept until the file shows its order.
@@ -142,6 +204,13 @@ impl Rows {
     }
 
     pub(in crate::read) fn finish(mut self, output: &mut Output) -> Result<(), Halt> {
+        if let Some(kind) = self.unknown_kind.as_ref().filter(|_| self.has_telling_kinds) {
+            return Err(output.not_a_log(format!(
+                "it has records of the kind {kind:?}, which may or may not be calls, so keep one record for each call"
+            )));
+        }
+        self.open = HashMap::new();
+        let held = self.bytes();
         if self.shows_day_first == self.shows_month_first
             && let Some((line, value)) = self.first_ambiguous
         {
@@ -166,6 +235,7 @@ impl Rows {
             draft.name = Some(self.sessions.name(rows[0].session).to_owned()).filter(|name| !name.is_empty());
             let (mut turn, mut request, mut step) = (None, None, None);
             for row in &*rows {
+                output.hold(held + draft.bytes())?;
                 draft.now = row.at.map(times::system_time);
                 // A request is often written on the first row of its turn alone.
                 if turn != Some(row.turn) || (row.request.is_some() && row.request != request) {
