@@ -18,7 +18,9 @@ fn says(text: &str) -> Value {
 #[test]
 fn calls_in_xml_are_read_and_only_the_users_words_are_requests() {
     let log = json!([
-        user(&["<task>\nFire 'a.txt'\n</task>\n\n<file_content path=\"a.txt\">\n<task>secret</task>\n</file_content>"]),
+        user(&[
+            "<task>\nFire 'a.txt'\n</task>\n\n<file_content path=\"a.txt\">\n<task>secret</task>\n</file_content>"
+        ]),
         says("<thinking>Not <list_files>.</list_files></thinking><read_file><path>a</path></read_file>"),
         user(&["[read_file for 'a'] Result:", "<task>secret</task>"]),
         says("<use_mcp_tool><server_name>kiln</server_name><tool_name>fire</tool_name></use_mcp_tool>"),
@@ -26,7 +28,10 @@ fn calls_in_xml_are_read_and_only_the_users_words_are_requests() {
         says("No call."),
         user(&["[ERROR] You did not use a tool in your previous response!"]),
         says("<attempt_completion><result>Done</result></attempt_completion>"),
-        user(&["[attempt_completion] Result:", "The user has provided feedback.\n<feedback>\nHotter\n</feedback>"]),
+        user(&[
+            "[attempt_completion] Result:",
+            "The user has provided feedback.\n<feedback>\nHotter\n</feedback>"
+        ]),
         says("<write_to_file><content><read_file>x</read_file></content></write_to_file>"),
         user(&["secret, with no header"]),
     ]);
@@ -49,5 +54,8 @@ fn native_calls_are_answered_by_text_or_by_blocks() {
         calls("3", "ask_followup_question"),
         answer("3", "<answer>\nBlue\n</answer>"),
     ]);
-    assert_eq!(read(log.to_string()).sketches(), ["Glaze it: read_file dip! ask_followup_question | Blue:"]);
+    assert_eq!(
+        read(log.to_string()).sketches(),
+        ["Glaze it: read_file dip! ask_followup_question | Blue:"]
+    );
 }

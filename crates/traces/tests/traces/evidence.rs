@@ -9,7 +9,11 @@ use crate::{Found, jsonl, read, refusal};
 
 #[test]
 fn a_result_in_a_user_message_is_no_request() {
-    for result in ["<tool_response>secret</tool_response>", "Observation: secret", "[mix] Result: secret"] {
+    for result in [
+        "<tool_response>secret</tool_response>",
+        "Observation: secret",
+        "[mix] Result: secret",
+    ] {
         let log = json!([
             {"role": "user", "content": "go"},
             {"role": "assistant", "tool_calls": [{"id": "1", "function": {"name": "mix"}}]},
@@ -42,13 +46,17 @@ fn the_start_and_the_end_of_a_call_count_once() {
     ] {
         assert_eq!(read(table).sketches(), [": mix mix!"], "{table}");
     }
-    let events = ["tool_execution_start", "tool_execution_end"].map(|kind| json!({"type": kind, "toolName": "mix"}));
+    let events =
+        ["tool_execution_start", "tool_execution_end"].map(|kind| json!({"type": kind, "toolName": "mix"}));
     assert_eq!(read(jsonl(&events)).sketches(), [": mix"]);
 }
 
 #[test]
 fn a_column_that_only_sorts_the_tools_changes_nothing() {
-    assert_eq!(read("session,tool,type\n1,mix,read\n1,mix,write\n").sketches(), [": mix mix"]);
+    assert_eq!(
+        read("session,tool,type\n1,mix,read\n1,mix,write\n").sketches(),
+        [": mix mix"]
+    );
 }
 
 #[test]
@@ -56,9 +64,18 @@ fn a_file_in_an_unknown_format_is_refused_with_the_cause() {
     let asked = json!({"role": "user", "content": "go"});
     for (log, cause) in [
         ("session,name\n1,Dana\n".to_owned(), "call that column tool"),
-        ("session,tool,event\n1,mix,tool_call\n1,mix,tool_vetted\n".to_owned(), "\"tool_vetted\""),
-        (jsonl(&[asked, json!({"type": "tool_ran", "what": "mix"})]), "\"tool_ran\""),
-        (jsonl(&[json!({"type": "click", "sessionId": "1"})]), "holds no sessions"),
+        (
+            "session,tool,event\n1,mix,tool_call\n1,mix,tool_vetted\n".to_owned(),
+            "\"tool_vetted\"",
+        ),
+        (
+            jsonl(&[asked, json!({"type": "tool_ran", "what": "mix"})]),
+            "\"tool_ran\"",
+        ),
+        (
+            jsonl(&[json!({"type": "click", "sessionId": "1"})]),
+            "holds no sessions",
+        ),
     ] {
         assert!(refusal(&log).contains(cause), "{}", refusal(&log));
     }
@@ -78,7 +95,9 @@ fn a_hosts_report_of_progress_is_no_call() {
 fn a_file_that_would_fill_the_memory_is_refused() {
     assert!(refusal(format!("session,tool\n1,mix{}\n", ",".repeat(9_000_000))).contains("cells"));
     // Two requests that take turns are kept once in the table, and once for each turn in its session.
-    let rows = ["a", "b"].map(|letter| format!("1,mix,{}\n", letter.repeat(4 << 20))).concat();
+    let rows = ["a", "b"]
+        .map(|letter| format!("1,mix,{}\n", letter.repeat(4 << 20)))
+        .concat();
     let mut table: Box<dyn Read> = Box::new(&b"session,tool,request\n"[..]);
     for _ in 0..45 {
         table = Box::new(table.chain(rows.as_bytes()));

@@ -33,7 +33,10 @@ fn only_the_tool_runs_of_a_table_of_spans_are_calls() {
     let langsmith = "id,name,run_type,trace_id,parent_run_id,session_id,error,inputs\n\
         1,graph,chain,1,,p,,\"{\"\"input\"\":\"\"go\"\"}\"\n2,gpt,llm,1,1,p,,\n3,mix,tool,1,1,p,jam,\n4,pour,tool,4,,p,,\n";
     assert_eq!(read(langsmith).sketches(), ["go: mix!", ": pour"]);
-    let langfuse = format!("id,traceId,parentObservationId,type,name,startTime\n1,t,,GENERATION,gpt,{0}\n2,t,1,TOOL,mix,{0}\n", at(1));
+    let langfuse = format!(
+        "id,traceId,parentObservationId,type,name,startTime\n1,t,,GENERATION,gpt,{0}\n2,t,1,TOOL,mix,{0}\n",
+        at(1)
+    );
     assert_eq!(read(langfuse).sketches(), [": mix"]);
 }
 
@@ -43,7 +46,11 @@ fn the_traces_of_an_openai_agents_group_are_one_session() {
         let span = |own: &str, data: Value, error: &Value| json!({"object": "trace.span", "id": own, "trace_id": id, "started_at": at(second), "span_data": data, "error": error});
         jsonl(&[
             json!({"object": "trace", "id": id, "workflow_name": "w", "group_id": "s"}),
-            span("1", json!({"type": "generation", "input": [{"role": "user", "content": id}]}), &Value::Null),
+            span(
+                "1",
+                json!({"type": "generation", "input": [{"role": "user", "content": id}]}),
+                &Value::Null,
+            ),
             span("2", json!({"type": "function", "name": "mix"}), &error),
         ])
     };
@@ -55,7 +62,10 @@ fn the_traces_of_an_openai_agents_group_are_one_session() {
 #[test]
 fn mlflow_traces_are_read_in_both_schemas() {
     let root = json!({"mlflow.spanType": "\"UNKNOWN\"", "mlflow.spanInputs": "{\"question\": \"go\"}"});
-    let (tool, metadata) = (json!({"mlflow.spanType": "\"TOOL\""}), json!({"mlflow.trace.session": "s"}));
+    let (tool, metadata) = (
+        json!({"mlflow.spanType": "\"TOOL\""}),
+        json!({"mlflow.trace.session": "s"}),
+    );
     let new = json!({"info": {"trace_metadata": metadata}, "data": {"spans": [
         {"trace_id": "t", "span_id": "1", "name": "run", "attributes": root},
         {"trace_id": "t", "span_id": "2", "parent_span_id": "1", "name": "mix", "attributes": tool, "status": {"code": "STATUS_CODE_ERROR"}},

@@ -143,17 +143,31 @@ fn a_log_of_requests_that_repeat_the_conversation_counts_each_call_once() {
         let call = |number| json!({"role": "assistant", "tool_calls": [{"id": format!("{run}{number}"), "function": {"name": "a"}}]});
         json!({"messages": Value::from_iter([json!({"role": "user", "content": "go"})].into_iter().chain((0..calls).map(call)))})
     };
-    let log = jsonl(&[line("x", 1), line("y", 1), line("x", 2), line("y", 2), line("x", 3)]);
+    let log = jsonl(&[
+        line("x", 1),
+        line("y", 1),
+        line("x", 2),
+        line("y", 2),
+        line("x", 3),
+    ]);
     let tracker = CoOccurrenceTracker::new();
-    assert_eq!([added(&tracker, "log", &log), added(&tracker, "log", &log)], [5, 0]);
+    assert_eq!(
+        [added(&tracker, "log", &log), added(&tracker, "log", &log)],
+        [5, 0]
+    );
 }
 
 #[test]
 fn a_call_that_the_gateway_recorded_is_not_learned_from_the_hosts_log() {
     let second = (MAY_4 / 1_000_000) as u64;
     let log = |session: &str, at: Option<u64>| {
-        let calls = [("Bash", json!({})), ("mcp__gw__call_tool", json!({"name": "git__log"}))];
-        let calls = calls.into_iter().chain([("mcp__toolcue__git__status", json!({}))]);
+        let calls = [
+            ("Bash", json!({})),
+            ("mcp__gw__call_tool", json!({"name": "git__log"})),
+        ];
+        let calls = calls
+            .into_iter()
+            .chain([("mcp__toolcue__git__status", json!({}))]);
         jsonl(&Vec::from_iter(calls.map(|(tool, input)| {
             json!({"hook_event_name": "PostToolUse", "session_id": session, "timestamp": at, "tool_name": tool, "tool_input": input})
         })))
@@ -169,8 +183,14 @@ fn a_call_that_the_gateway_recorded_is_not_learned_from_the_hosts_log() {
         tracker
     };
     let (tracker, same) = (gateway(), log("same", Some(second)));
-    assert_eq!([added(&tracker, "log", &same), added(&tracker, "log", &same)], [1, 0]);
-    assert_eq!(added(&tracker, "log", &log("a day before", Some(second - 86_400))), 3);
+    assert_eq!(
+        [added(&tracker, "log", &same), added(&tracker, "log", &same)],
+        [1, 0]
+    );
+    assert_eq!(
+        added(&tracker, "log", &log("a day before", Some(second - 86_400))),
+        3
+    );
     assert_eq!(added(&gateway(), "log", &log("untimed", None)), 1);
     let pinned = same.replace("toolcue", "other");
     assert_eq!(added(&gateway(), "log", &pinned), 1);

@@ -30,14 +30,24 @@ fn hook_events_count_a_call_once_and_join_those_that_overlap() {
     assert_eq!(read(jsonl(&all)).sketches(), ["go: blocked a+b c!"]);
     let only = |prefix| {
         let kept = events.iter().filter(|(event, _)| event.starts_with(prefix));
-        read(jsonl(&Vec::from_iter(kept.map(|(event, tool)| hook(event, tool, None))))).sketches()
+        read(jsonl(&Vec::from_iter(
+            kept.map(|(event, tool)| hook(event, tool, None)),
+        )))
+        .sketches()
     };
     assert_eq!([only("Pre"), only("Post")], [[": blocked a b c"], [": b a c!"]]);
 }
 
 #[test]
 fn geminis_hook_events_have_no_ids() {
-    let mut events = ["BeforeAgent", "BeforeTool", "AfterTool", "BeforeTool", "AfterTool"].map(|event| hook(event, "a", None));
+    let mut events = [
+        "BeforeAgent",
+        "BeforeTool",
+        "AfterTool",
+        "BeforeTool",
+        "AfterTool",
+    ]
+    .map(|event| hook(event, "a", None));
     events[4]["tool_response"] = json!({"error": {"message": "no"}});
     assert_eq!(read(jsonl(&events)).sketches(), ["go: a a!"]);
 }
@@ -76,7 +86,8 @@ fn geminis_stream_is_one_session() {
 
 #[test]
 fn opencode_leaves_out_the_files_that_it_attached() {
-    let message = |role: &str, parts: Value| json!({"info": {"sessionID": "s", "role": role}, "parts": parts});
+    let message =
+        |role: &str, parts: Value| json!({"info": {"sessionID": "s", "role": role}, "parts": parts});
     let tool = |name: &str, status: &str| json!({"type": "tool", "tool": name, "callID": name, "state": {"status": status}});
     let log = json!({"info": {"id": "s"}, "messages": [
         message("user", json!([{"type": "text", "text": "go"}, {"type": "text", "text": "secret", "synthetic": true}])),
@@ -117,7 +128,9 @@ fn a_folder_of_openhands_events_is_one_session() {
         let file = folder.path().join(format!("s/events/event-{number}-x.json"));
         fs::write(file, event.to_string()).unwrap();
     }
-    LogReader::new().read_path(&folder, |item| found.add(item)).unwrap();
+    LogReader::new()
+        .read_path(&folder, |item| found.add(item))
+        .unwrap();
     assert_eq!(found.sketches(), ["go: a+b! c"]);
     assert_eq!(found.names(), ["s"]);
 }
