@@ -275,6 +275,14 @@ impl Draft {
         }
     }
 
+    pub(super) fn has_open_step(&self) -> bool {
+        self.step_is_open
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.turns.is_empty()
+    }
+
     pub(super) fn end_step(&mut self) {
         self.step_is_open = false;
         if let Some(running) = &mut self.running {

@@ -202,7 +202,9 @@ impl Records {
         if let Some(format) = spans::Format::of(record) {
             return Some((format.name(), self.spans.take(record)));
         }
-        let taken = if let Some((format, event)) = streams::event(record) {
+        // A plain message is a stream's only once that stream has started.
+        let is_loose = self.streams.sessions.drafts.is_empty() && messages::is_message(record);
+        let taken = if let Some((format, event)) = streams::event(record).filter(|_| !is_loose) {
             (format, self.streams.take(event))
         } else if let Some(host) = self.events.host_of(record) {
             (host.format(), self.events.take(host, record))

@@ -34,10 +34,12 @@ fn calls_in_xml_are_read_and_only_the_users_words_are_requests() {
         ]),
         says("<write_to_file><content><read_file>x</read_file></content></write_to_file>"),
         user(&["secret, with no header"]),
+        says("<new_tool></new_tool>"),
+        user(&["[new_tool] Result:", "secret"]),
     ]);
     assert_eq!(
         read(log.to_string()).sketches(),
-        ["Fire 'a.txt': read_file mcp__kiln__fire! attempt_completion | Hotter: write_to_file"]
+        ["Fire 'a.txt': read_file mcp__kiln__fire! attempt_completion | Hotter: write_to_file new_tool"]
     );
 }
 

@@ -54,7 +54,7 @@ fn the_start_and_the_end_of_a_call_count_once() {
 #[test]
 fn a_column_that_only_sorts_the_tools_changes_nothing() {
     assert_eq!(
-        read("session,tool,type\n1,mix,read\n1,mix,write\n").sketches(),
+        read("session,tool,type\n1,mix,mcp\n1,mix,write\n").sketches(),
         [": mix mix"]
     );
 }

@@ -2,6 +2,8 @@
 //!
 //! So nothing in a user message is a request unless Cline has put it in one of its tags for the user's words.
 
+use std::collections::VecDeque;
+
 use serde_json::{Map, Value};
 
 use super::parts::Part;
@@ -39,17 +41,17 @@ const FAILURES: [&str; 5] = [
     "Skipping tool",
 ];
 
-/// The tool and the id of each call of the latest reply that has had no result.
 #[derive(Default)]
 pub(in crate::read) struct Cline {
-    waiting: std::collections::VecDeque<(String, String)>,
+    /// The tool and the id of each call of the latest reply that has had no result.
+    waiting: VecDeque<(String, String)>,
     calls: u64,
 }
 
 /// Whether Cline wrote this user message.
 pub(super) fn wrote(content: &Value) -> bool {
     pieces(content).any(|text| {
-        after_header(text).is_some()
+        after_header(text).is_some_and(|(tool, _)| TOOLS.split(' ').any(|known| known == tool))
             || text.trim_end().ends_with("</environment_details>") && text.contains("<environment_details>\n")
     })
 }
@@ -104,17 +106,22 @@ impl Cline {
                     .into_iter()
                     .filter_map(argument),
             );
-            self.calls += 1;
-            let id = self.calls.to_string();
-            draft.call(ToolCall {
-                arguments: &arguments.into(),
-                ..ToolCall::new(tag, Some(&id))
-            });
-            self.waiting.push_back((tag.to_owned(), id));
+            self.add_call(tag, &arguments.into(), draft);
         }
     }
 
+    fn add_call(&mut self, tool: &str, arguments: &Value, draft: &mut Draft) {
+        self.calls += 1;
+        let id = self.calls.to_string();
+        draft.call(ToolCall {
+            arguments,
+            ..ToolCall::new(tool, Some(&id))
+        });
+        self.waiting.push_back((tool.to_owned(), id));
+    }
+
     fn add_user(&mut self, message: &Message, draft: &mut Draft) {
+        let mut has_call = draft.has_open_step();
         draft.end_step();
         let mut typed = Vec::new();
         let mut texts: Vec<(&str, Option<&str>)> = Vec::new();
@@ -134,6 +141,11 @@ impl Cline {
                 (answered, is_first_text) = (Some(id.to_owned()), true);
             }
             if let Some((named, rest)) = after_header(text) {
+                // Forks add tools, whose calls in XML only their results show.
+                if !std::mem::replace(&mut has_call, true) && id.is_none() {
+                    self.add_call(named, &Value::Null, draft);
+                    draft.end_step();
+                }
                 let position = self.waiting.iter().position(|(own, _)| own == named);
                 let waiting = position.and_then(|position| self.waiting.remove(position));
                 answered = id.map(str::to_owned).or(waiting.map(|(_, id)| id));
@@ -157,20 +169,29 @@ impl Cline {
         self.waiting.clear();
         if !typed.is_empty() {
             draft.ask(typed.join("\n"));
+        } else if draft.is_empty() {
+            // The first message can hold no result, with or without a tag.
+            let first = pieces(message.content).next().unwrap_or_default();
+            draft.ask(before_context(first).trim());
         }
     }
 }
 
-/// What is in the first of the user's tags. The files that it mentions follow that tag, and may have tags too.
-fn tagged(text: &str) -> Option<&str> {
-    let own = [
+/// A text without the files that it mentions and the other context, which follow it and may have any tags.
+fn before_context(text: &str) -> &str {
+    let tags = [
         "<environment_details>",
         "<file_content",
         "<folder_content",
         "<url_content",
-    ]
-    .iter()
-    .fold(text, |text, tag| text.split(tag).next().unwrap_or(text));
+    ];
+    tags.iter()
+        .fold(text, |text, tag| text.split(tag).next().unwrap_or(text))
+}
+
+/// What is in the first of the user's tags.
+fn tagged(text: &str) -> Option<&str> {
+    let own = before_context(text);
     let found = USER_TAGS.iter().filter_map(|tag| {
         let (before, inside) = own.split_once(&format!("<{tag}>"))?;
         Some((before.len(), inside.split_once(&format!("</{tag}>"))?.0.trim()))

@@ -96,9 +96,8 @@ impl Format {
                     platforms::is_mlflow_span(list(get(value, "spans")).first()?).then_some(Self::Mlflow)
                 }
                 "run_type" => platforms::is_langsmith_run(record).then_some(Self::LangSmith),
-                "object" => (value == "trace.span"
-                    || value == "trace" && record.get("workflow_name").is_some())
-                .then_some(Self::OpenAiAgents),
+                "object" => (value == "trace.span" || value == "trace" && field(record, "id").is_some())
+                    .then_some(Self::OpenAiAgents),
                 "observations" => {
                     let is_trace = get(record, "trace").is_object() || get(record, "htmlPath").is_string();
                     (is_trace || list(value).first().is_some_and(is_observation))

@@ -44,6 +44,7 @@ pub(in crate::read) fn names_a_tool(kind: &str) -> bool {
 impl Phase {
     /// By the kind of an event, or `None` if a word of it is not known.
     pub(super) fn of_kind(kind: &str) -> Option<Self> {
+        words(kind).next()?;
         let has = |known| words(kind).any(|word| is_among(known, word));
         if has(OTHER) && !has(TOOL) {
             return Some(Self::Other);
@@ -55,7 +56,8 @@ impl Phase {
         };
         let phases = [(FAILURE, Self::Failure), (END, Self::End), (START, Self::Start)];
         let phase = phases.iter().find(|(known, _)| has(known));
-        (words(kind).next().is_some() && words(kind).all(is_known))
+        words(kind)
+            .all(is_known)
             .then(|| phase.map_or(Self::Call, |(_, phase)| *phase))
     }
 

@@ -98,11 +98,17 @@ impl Rows {
         line: u64,
     ) -> Result<(), String> {
         let filled = |column| Some(cell(column)).filter(|text| !text.is_empty());
-        let phase = self.phase(columns, &cell(Column::Kind), &cell(Column::Status));
+        let tool = filled(Column::Tool);
+        let phase = self.phase(
+            columns,
+            &cell(Column::Kind),
+            &cell(Column::Status),
+            tool.is_some(),
+        );
         if phase == Some(Phase::Other) {
             return Ok(());
         }
-        let tool = filled(Column::Tool).ok_or("the tool's name is missing")?;
+        let tool = tool.ok_or("the tool's name is missing")?;
         let server = filled(Column::Server).filter(|_| !tool.contains("__"));
         let failed =
             columns.failed(&cell(Column::Status), &cell(Column::Error))? || phase == Some(Phase::Failure);
@@ -145,15 +151,17 @@ impl Rows {
     }
 
     /// What a row records, or `None` if it does not say and so is a whole call.
-    fn phase(&mut self, columns: &Columns, kind: &str, status: &str) -> Option<Phase> {
-        let phase = Some(kind).filter(|kind| !kind.is_empty()).and_then(|kind| {
-            let phase = Phase::of_kind(kind);
-            self.has_telling_kinds |= phase.is_some() || !columns.has_vague_kind();
-            if phase.is_none() {
-                self.unknown_kind.get_or_insert_with(|| excerpt(kind).to_owned());
-            }
-            phase
-        });
+    fn phase(&mut self, columns: &Columns, kind: &str, status: &str, has_tool: bool) -> Option<Phase> {
+        let mut phase = Phase::of_kind(kind);
+        let is_vague = columns.has_vague_kind();
+        self.has_telling_kinds |= !is_vague || phase.is_some_and(|phase| phase != Phase::Call);
+        // A type such as `system` may be that of the row or that of its tool.
+        if is_vague && has_tool && phase == Some(Phase::Other) {
+            phase = None;
+        }
+        if phase.is_none() && !kind.is_empty() {
+            self.unknown_kind.get_or_insert_with(|| excerpt(kind).to_owned());
+        }
         match phase {
             // Only its kind shows that a row with a mere name is a call.
             None if columns.has_vague_tool() => Some(Phase::Other),
