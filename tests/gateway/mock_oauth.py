@@ -5,6 +5,7 @@ The keys of its spec:
     lifetime  of an access token, in seconds
     revoked   a file that lists the tokens that no longer work
     denies    the user refuses
+    pkce      the methods that it advertises
 
 It gives each client a secret, checks PKCE, and takes a refresh token once. `erase` needs the scope `write`.
 """
@@ -55,7 +56,7 @@ class AuthorizationServer:
             case "/.well-known/oauth-authorization-server":
                 paths = {"authorization": "authorize", "token": "token", "registration": "register"}
                 reply = {f"{name}_endpoint": f"{base}/{path}" for name, path in paths.items()}
-                reply |= {"issuer": base, "code_challenge_methods_supported": ["S256"]}
+                reply |= {"issuer": base, "code_challenge_methods_supported": self.spec.get("pkce", ["S256"])}
                 reply["token_endpoint_auth_methods_supported"] = ["client_secret_basic"]
             case "/register":
                 reply = {**json.loads(body), "client_id": CLIENT_ID, "client_secret": CLIENT_SECRET}

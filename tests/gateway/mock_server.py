@@ -8,6 +8,8 @@ The spec's keys:
     token        over HTTP, the bearer token to insist on
     oauth        over HTTP, insist on a login; mock_oauth.py has its keys
     fault        "silent", "dead", "dies_on_discover", "repeats_cursor" or "noisy"
+    roots        in the old protocol, ask for the roots after the handshake and each change, and journal them
+    slow_lists   a file that must exist before prompts and resources are listed
     gate         a file that must exist before the server answers anything
     page         tools to a page
     extra_tools  further definitions, which echo their arguments
@@ -126,6 +128,8 @@ def call(params, send):
             return ask(params, send)
         case "flood":
             return text("x" * arguments["bytes"])
+        case "mirror":
+            return {**text("mirrored"), "structuredContent": arguments}
         case "half_emoji":
             return text("cut \ud83d")
     return text(json.dumps(arguments))
@@ -159,6 +163,9 @@ def result_of(message, send):
             send({"method": "notifications/subscriptions/acknowledged", "params": accepted})
             journal({"subscribed": True})
             return None
+        case "prompts/list" | "resources/list" if "slow_lists" in SPEC:
+            while not os.path.exists(SPEC["slow_lists"]):
+                time.sleep(0.02)
         case "tools/list":
             return page_of_tools(params.get("cursor"))
         case "tools/call":
@@ -170,6 +177,9 @@ def result_of(message, send):
 
 def handle(message, send):
     """Tells whether the request was answered."""
+    is_cue = message.get("method") in ("notifications/initialized", "notifications/roots/list_changed")
+    if is_cue and SPEC.get("roots"):
+        send({"id": "roots", "method": "roots/list"})
     if "method" not in message:
         answers.put(message.get("result"))
     if "method" not in message or "id" not in message or FAULT == "silent" or frozen.is_set():

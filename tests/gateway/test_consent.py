@@ -38,10 +38,11 @@ def wrapped(name: str, **arguments: Any) -> Json:
 @pytest.mark.parametrize("era", ERAS)
 def test_each_call_is_confirmed_and_only_an_accepted_one_runs(project: Project, era: str) -> None:
     mock = project.mock()
-    client = project.serve("--ask", "ERASE", "--pin", "mock__erase", "--no-predict", era=era)
-    for params in (
-        wrapped("mock__erase", table="users"),
-        {"name": "mock__erase", "arguments": {"table": "users"}},
+    wrapping = project.serve("--ask", "ERASE", "--no-predict", era=era)
+    pinning = project.serve("--ask", "ERASE", "--pin", "mock__erase", "--no-predict", era=era)
+    for client, params in (
+        (wrapping, wrapped("mock__erase", table="users")),
+        (pinning, {"name": "mock__erase", "arguments": {"table": "users"}}),
     ):
         [message], result = call_answering(client, params, [ACCEPT])
         assert message == 'Run the tool "mock__erase"?\n"table": "users"'
@@ -51,7 +52,7 @@ def test_each_call_is_confirmed_and_only_an_accepted_one_runs(project: Project, 
     assert text_of(client.call("mock__echo")) == "{}"
     assert mock.calls() == ["erase", "erase", "echo"]
     assert not any("requestState" in call["params"] for call in mock.received("tools/call"))
-    assert project.turns() == [[("", ["mock__erase", "mock__erase", "mock__echo"])]]
+    assert project.turns() == [[("", ["mock__erase"])], [("", ["mock__erase", "mock__echo"])]]
 
 
 @pytest.mark.parametrize("server", ERAS)

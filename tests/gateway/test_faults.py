@@ -142,7 +142,7 @@ def test_stray_lines_are_skipped_and_stderr_is_drained(project):
 
 def test_a_large_result_passes_and_one_past_the_limit_fails_its_call(project):
     project.mock()
-    client = project.serve()
+    client = project.serve("--no-predict")
     assert len(text_of(client.call("mock__flood", {"bytes": 8 << 20}))) == 8 << 20
     refused = client.call("mock__flood", {"bytes": 40 << 20})
     assert refused["isError"] and "too large" in text_of(refused) and "32 MiB" in text_of(refused)

@@ -98,7 +98,11 @@ def test_one_users_sessions_and_calls_are_bounded_and_cost_another_nothing(proje
     project.mock()
     gateway = HttpGateway(project, users={"ann": {}, "bo": {}})
     ann, token = HttpClient(gateway, "ann"), {"Authorization": f"Bearer {token_of('ann')}"}
-    assert [gateway.post(HELLO, token).status for _ in range(256)] == [200] * 255 + [429]
+    streams = [gateway.post(b"", ann.headers, "GET")]
+    for _ in range(255):
+        session = {"Mcp-Session-Id": gateway.post(HELLO, token).getheader("Mcp-Session-Id")}
+        streams.append(gateway.post(b"", token | session, "GET"))
+    assert gateway.post(HELLO, token).status == 429
     hang = {"name": "call_tool", "arguments": {"name": "mock__hang"}}
     calls = [ann.post({"id": 10 + number, "method": "tools/call", "params": hang}) for number in range(257)]
     assert [call.status for call in calls] == [200] * 256 + [429]
@@ -108,7 +112,7 @@ def test_one_users_sessions_and_calls_are_bounded_and_cost_another_nothing(proje
 
 
 @pytest.mark.parametrize("era", ERAS)
-def test_each_user_has_a_profile_and_may_have_a_history(project: Project, era: str) -> None:
+def test_each_user_has_a_profile_and_a_history(project: Project, era: str) -> None:
     notes = project.mock("notes")
     project.mock("pay")
     (project.folder / "toolcue.toml").write_text(
@@ -126,11 +130,14 @@ def test_each_user_has_a_profile_and_may_have_a_history(project: Project, era: s
     assert names_in({"tools": bo.request("prompts/list")["result"]["prompts"]}) == ["notes__review"]
     assert "result" in ann.request("resources/read", {"uri": "toolcue://pay/mock://pay"})
     assert "error" in bo.request("resources/read", {"uri": "toolcue://pay/mock://pay"})
-    bo.call("notes__echo", conversation=handle)
+    bo.search("say hello", conversation=handle)
+    bo.tool("notes__echo", {})
     assert notes.calls() == ["echo"]
+    assert project.turns() == []
+    project.store /= "users/ann"
     assert project.turns() == [[("say hello", ["pay__greet"])]]
     project.store = project.folder / "bo"
-    assert project.turns() == [[("say hello", ["notes__echo"])]]
+    assert project.turns() == [[("say hello", []), ("say hello", ["notes__echo"])]]
 
 
 def test_a_session_belongs_to_its_token(project: Project) -> None:

@@ -142,7 +142,7 @@ def test_a_new_chat_on_an_old_connection_gets_the_schema_itself(project):
 
 def test_a_prediction_is_in_structured_content_unless_the_client_checks_its_shape(project):
     project.mock(extra_tools=[tool("typed", "Draw a chart", outputSchema={"type": "object"})])
-    client = project.serve("--pin", "mock__typed", "--confidence", "0.6")
+    client = project.serve("--confidence", "0.6")
     for number in range(4):
         client.call("mock__typed", conversation=str(number))
         client.call("mock__greet", DANA, conversation=str(number))
@@ -150,6 +150,7 @@ def test_a_prediction_is_in_structured_content_unless_the_client_checks_its_shap
     hint = wrapped["content"][-1]["text"]
     assert "inputSchema" in hint
     assert wrapped["structuredContent"] == {**RICH["structuredContent"], "toolcue/next": hint}
+    client = project.serve("--pin", "mock__typed", "--confidence", "0.6")
     client.search("draw a chart", conversation="pinned")
     pinned = client.tool("mock__typed", {})
     assert "toolcue/next" in pinned["_meta"] and pinned["structuredContent"] == RICH["structuredContent"]

@@ -7,6 +7,7 @@ import urllib.request
 from email.utils import formatdate
 
 from harness import PATIENCE, TOOLCUE, Mock, Project, eventually, text_of
+from http_client import HttpClient, HttpGateway
 from mock_oauth import CLIENT_ID, CLIENT_SECRET
 
 
@@ -119,3 +120,20 @@ def test_an_expired_session_is_renewed_and_the_call_sent_again(project: Project)
     assert text_of(client.call("mock__echo", {"expire_session": 1})) == '{"expire_session": 1}'
     eventually(lambda: len(mock.received("initialize")) == 2, "the new session")
     assert mock.calls() == ["echo", "echo"] and "down" not in client.log()
+
+
+def test_there_is_no_login_where_pkce_is_not_advertised(project: Project) -> None:
+    mock = project.mock(http=True, oauth={"pkce": None})
+    code, said = log_in(project)
+    assert code == 1 and "PKCE" in said and not tokens_of(mock, "access_token")
+
+
+def test_a_persons_login_is_lent_only_to_the_users_that_are_given_it(project: Project) -> None:
+    mock = project.mock(http=True, oauth={})
+    assert log_in(project)[0] == 0
+    gateway = HttpGateway(project, users={"ann": {"logins": ["mock"]}, "bo": {}})
+    ann, bo = HttpClient(gateway, "ann"), HttpClient(gateway, "bo")
+    assert text_of(ann.call("mock__echo")) == "{}"
+    assert "There is no tool" in text_of(bo.call("mock__echo"))
+    assert "error" in bo.request("resources/read", {"uri": "toolcue://mock/mock://mock"})
+    assert mock.calls() == ["echo"]

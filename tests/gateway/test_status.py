@@ -74,7 +74,8 @@ def test_status_has_each_servers_health_and_the_tokens(project: Project) -> None
         1,
         everything,
     )
-    assert 300 < usage["tokens_spent"] == everything - usage["tokens_saved"] < 1000
+    assert 300 < usage["tokens_spent"] < 1500
+    assert "not the bill" in project.run("status").stdout
 
 
 def test_short_names_are_used_only_where_they_leave_no_doubt(project: Project) -> None:

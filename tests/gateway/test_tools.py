@@ -17,14 +17,14 @@ def raw_list(client):
 
 
 @pytest.mark.parametrize("era", ERAS)
-def test_the_list_is_the_same_bytes_with_more_tools_or_a_pinned_server_down(project, era):
+def test_the_list_is_the_same_bytes_with_a_pinned_server_slow_or_down(project, era):
     pins = ["--pin", "mock__greet", "--pin", "mock__echo"]
     mock = project.mock()
     first = raw_list(project.serve(*pins, era=era))
     listing = json.loads(first)["result"]
     assert names_in(listing) == [*OWN, "mock__echo", "mock__greet"]
     assert listing["tools"][-1] == {**TOOLS[1], "name": "mock__greet"}
-    project.mock("big", extra_tools=[tool(f"job_{n}", f"Do job {n}") for n in range(500)])
+    mock.rewrite(gate=str(project.folder / "never"))
     assert raw_list(project.serve(*pins, era=era)) == first
     mock.rewrite(fault="dead")
     assert raw_list(project.serve(*pins, era=era)) == first
@@ -37,6 +37,7 @@ def test_only_a_pinned_tool_is_called_by_its_own_name(project):
     assert text_of(client.tool("mock__greet", {"person": "Dana"})) == '{"person": "Dana"}'
     assert text_of(client.tool("mock__greet", '{"person": "Lee"}')) == '{"person": "Lee"}'
     assert "call_tool" in client.request("tools/call", {"name": "mock__erase"})["error"]["message"]
+    assert "call it directly" in text_of(client.call("mock__greet", {"person": "Dana"}))
     assert mock.calls() == ["greet", "greet"]
 
 
@@ -84,7 +85,7 @@ def test_a_search_keeps_to_its_budget_and_names_what_did_not_fit(project):
 
 def test_arguments_as_a_json_string_are_parsed(project):
     project.mock()
-    client = project.serve()
+    client = project.serve("--no-predict")
     assert text_of(client.call("mock__greet", '{"person": "Dana"}')) == '{"person": "Dana"}'
     assert text_of(client.tool("call_tool", '{"name": "mock__echo", "arguments": {"a": 1}}')) == '{"a": 1}'
 

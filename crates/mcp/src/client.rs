@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rmcp::model::{ClientCapabilities, CustomRequest, ErrorCode, ErrorData, ServerRequest};
 use rmcp::service::{Peer, RequestContext, RoleServer, ServiceError};
-use serde_json::json;
+use serde_json::{Value, json};
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use crate::backlog::Backlog;
@@ -15,6 +17,9 @@ use crate::wire::version::is_modern;
 /// While this many bytes wait to be written to the client, the gateway reads neither the client nor any server on
 /// stdio.
 const MAX_UNREAD_BYTES: usize = 4 << 20;
+
+/// A modern client does not announce a change of its roots, so it is asked again after this long.
+const ROOTS_LIFETIME: Duration = Duration::from_secs(10);
 
 static NEXT_ID: AtomicU64 = AtomicU64::new(0);
 
@@ -34,10 +39,9 @@ impl Audience {
             return serde_json::from_value(askable).unwrap_or_default();
         };
         let mut capabilities = client.capabilities();
-        if client.is_modern() {
-            // A server of the old protocol asks for roots outside any call, when a client of the new one cannot be
-            // asked.
-            capabilities.roots = None;
+        if let Some(roots) = capabilities.roots.as_mut().filter(|_| client.is_modern()) {
+            // The gateway gets a modern client's roots only with a call, and then announces them.
+            roots.list_changed = Some(true);
         }
         capabilities
     }
@@ -73,6 +77,7 @@ pub(crate) struct Client {
     /// Full while any question waits for its answer.
     pub(crate) questions: Backlog,
     introduction: Mutex<Introduction>,
+    pub(crate) roots: Roots,
     /// It has closed the gateway's stdin, or its session has ended.
     pub(crate) gone: CancellationToken,
 }
@@ -84,6 +89,37 @@ struct Introduction {
     old_peer: Option<Peer<RoleServer>>,
 }
 
+/// A modern client's last answer to `roots/list`, and when it came.
+#[derive(Default)]
+pub(crate) struct Roots(watch::Sender<Option<(Value, Instant)>>);
+
+impl Roots {
+    pub(crate) fn set(&self, answer: Value) {
+        let answer = if answer["roots"].is_array() {
+            answer
+        } else {
+            json!({"roots": []})
+        };
+        self.0.send_replace(Some((answer, Instant::now())));
+    }
+
+    pub(crate) fn known(&self) -> Option<Value> {
+        self.0.borrow().as_ref().map(|(answer, _)| answer.clone())
+    }
+
+    pub(crate) fn is_stale(&self) -> bool {
+        self.0
+            .borrow()
+            .as_ref()
+            .is_none_or(|(_, since)| since.elapsed() >= ROOTS_LIFETIME)
+    }
+
+    pub(crate) async fn awaited(&self) -> Value {
+        _ = self.0.subscribe().wait_for(Option::is_some).await;
+        self.known().unwrap_or_default()
+    }
+}
+
 impl Client {
     pub(crate) fn new(user: UserId) -> Self {
         let number = NEXT_ID.fetch_add(1, Ordering::Relaxed);
@@ -92,6 +128,7 @@ impl Client {
             unread: Backlog::new(MAX_UNREAD_BYTES),
             questions: Backlog::new(1),
             introduction: Mutex::default(),
+            roots: Roots::default(),
             gone: CancellationToken::new(),
         }
     }
@@ -122,7 +159,7 @@ impl Client {
     }
 
     /// Puts a server's request, as its method and params, to an old client.
-    pub(crate) async fn ask(&self, question: &serde_json::Value) -> Result<serde_json::Value, ErrorData> {
+    pub(crate) async fn ask(&self, question: &Value) -> Result<Value, ErrorData> {
         let method = question["method"].as_str().unwrap_or_default();
         let peer = self.introduction.lock().old_peer.clone();
         let peer =

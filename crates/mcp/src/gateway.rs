@@ -27,8 +27,9 @@ pub struct Gateway {
     profile: Profile,
     /// With `None`, it serves on stdio.
     pub http: Option<Http>,
-    /// Each with their token.
-    users: Vec<(Account, String)>,
+    accounts: Vec<Account>,
+    /// One for each account.
+    users: Vec<UserEntry>,
 }
 
 impl Gateway {
@@ -39,6 +40,7 @@ impl Gateway {
             options: Options::default(),
             profile: Profile::new(&Limits::new()),
             http: None,
+            accounts: Vec::new(),
             users: Vec::new(),
         }
     }
@@ -59,14 +61,14 @@ impl Gateway {
         history: Option<CoOccurrenceTracker>,
     ) -> Result<(), Error> {
         self.servers.secrets.add_token(&user.token);
-        self.users.push((
-            Account {
-                name: Some(user.name),
-                profile: profile_of(limits)?,
-                history,
-            },
-            user.token,
-        ));
+        let mut profile = profile_of(limits)?;
+        profile.logins = Some(user.logins.clone());
+        self.accounts.push(Account {
+            name: Some(user.name.clone()),
+            profile,
+            history,
+        });
+        self.users.push(user);
         Ok(())
     }
 
@@ -77,15 +79,15 @@ impl Gateway {
     pub fn serve(mut self, history: CoOccurrenceTracker, weight: Weight) -> Result<(), Error> {
         shutdown::share_one_heap();
         let Some(http) = self.http.take() else {
-            self.users.clear();
+            self.accounts.clear();
             let shared = self.into_state(history, weight)?;
             let serving = stdio::serve(Arc::clone(&shared));
             return shutdown::run(&shared, Role::Child(Upkeep::new(&shared)), serving)?.unwrap_or(Ok(()));
         };
-        let tokens: Vec<_> = self.users.iter().map(|(_, token)| token.clone()).collect();
-        let listener = http.bind(!tokens.is_empty())?;
+        let users = std::mem::take(&mut self.users);
+        let listener = http.bind(!users.is_empty())?;
         let shared = self.into_state(history, weight)?;
-        let serving = http::serve(Arc::clone(&shared), listener, http, tokens);
+        let serving = http::serve(Arc::clone(&shared), listener, http, users);
         shutdown::run(&shared, Role::Daemon(Upkeep::new(&shared)), serving)?.unwrap_or(Ok(()))
     }
 
@@ -120,7 +122,7 @@ impl Gateway {
     }
 
     fn into_state(self, history: CoOccurrenceTracker, weight: Weight) -> Result<Arc<SharedState>, Error> {
-        let mut accounts: Vec<_> = self.users.into_iter().map(|(account, _)| account).collect();
+        let mut accounts = self.accounts;
         if accounts.is_empty() {
             accounts.push(Account {
                 name: None,

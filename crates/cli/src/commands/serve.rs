@@ -113,6 +113,10 @@ struct HttpOptions {
     #[arg(long, value_name = "FILE", requires = "http", conflicts_with_all = ["profile", "allow"])]
     tokens: Option<PathBuf>,
 
+    /// Let users learn from one history. Each can then find out what the others have searched for
+    #[arg(long, requires = "tokens")]
+    share_history: bool,
+
     /// A name under which clients reach the gateway, beside localhost and its own address
     #[arg(long, value_name = "NAME", requires = "http")]
     allow_host: Vec<String>,
@@ -203,6 +207,9 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
         pins: args.pin,
         ..args.servers.filters()
     };
+    if args.http.tokens.is_some() && args.fleet.sync.is_some() && !args.http.share_history {
+        note("toolcue: --sync does not share the users' own histories; give --share-history to pool them");
+    }
     let users = args.http.tokens.map(read_users).transpose()?.unwrap_or_default();
     let any_profile = args
         .servers
@@ -214,7 +221,14 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     for user in users {
         let own_limits = limits.clone().resolve(&settings, user.profile.as_deref());
         let own_limits = own_limits.map_err(|error| anyhow!("user {:?}: {error}", user.name))?;
-        let history = user.store.as_deref().map(open).transpose()?;
+        let own_store = (!args.http.share_history).then(|| user.own_store(&args.store));
+        let history = user
+            .store
+            .clone()
+            .or(own_store)
+            .as_deref()
+            .map(open)
+            .transpose()?;
         gateway.add_user(user, &own_limits, history)?;
     }
     if let Some(address) = args.http.http {

@@ -10,11 +10,13 @@ use crate::output::{print, print_json, table};
 const EXAMPLES: &str = "\
 Examples:
   toolcue status
-  toolcue status --store .toolcue --config servers.json
+  toolcue status --store .toolcue --config servers.json";
 
-Tokens are those of tool definitions, counted once for each conversation.";
+const NO_BILL: &str = "\
+These are tokens of tool definitions, counted once for each conversation. They are not the bill: a provider reads
+most of them from its cache, and each search is a model call. toolcue eval estimates the bill.";
 
-/// Show the health of the gateway's servers, and the tokens spent and saved
+/// Show the health of the gateway's servers, and the tool definitions that it has sent
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
@@ -60,14 +62,12 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     }
     for (store, status) in reports {
         if args.json {
-            let mut usage = json!(status.usage);
-            usage["tokens_saved"] = json!(tokens_saved(&status.usage));
             let gateways: Vec<_> = status
                 .gateways
                 .iter()
                 .map(|one| json!({"config": one.config, "running": one.running, "servers": one.servers}))
                 .collect();
-            print_json(&json!({"store": store, "gateways": gateways, "usage": usage}))?;
+            print_json(&json!({"store": store, "gateways": gateways, "usage": status.usage}))?;
         } else {
             let gateways: String = status
                 .gateways
@@ -75,7 +75,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
                 .map(|gateway| health(gateway, is_tried_now))
                 .collect();
             print(format_args!(
-                "{gateways}Store {}\n{}\n",
+                "{gateways}Store {}\n{}{NO_BILL}\n\n",
                 printable(&store),
                 usage(&status.usage)
             ))?;
@@ -115,25 +115,15 @@ fn usage(usage: &Usage) -> String {
         usage.tokens_spent,
         usage.tokens_without_gateway,
     ];
-    let row = counts
-        .iter()
-        .map(u64::to_string)
-        .chain([tokens_saved(usage).to_string()])
-        .collect();
+    let row = counts.iter().map(u64::to_string).collect();
     table(
         &[
             ">conversations",
             ">searches",
             ">calls",
-            ">tokens spent",
+            ">definition tokens sent",
             ">with every tool listed",
-            ">saved",
         ],
         [row],
     )
-}
-
-/// Below zero where the catalog is too small to be worth a gateway.
-fn tokens_saved(usage: &Usage) -> i64 {
-    (usage.tokens_without_gateway as i64).saturating_sub(usage.tokens_spent as i64)
 }

@@ -29,5 +29,6 @@ pub(crate) use self::servers::PARENT_VARIABLE;
 pub use self::servers::Servers;
 pub(crate) use self::source::Source;
 pub(crate) use self::survey::{Standing, Survey, SurveyedEntry};
+pub(crate) use self::users::read_users_if_any;
 pub use self::users::{UserEntry, read_users};
 pub(crate) use self::variables::UsedVariable;

@@ -6,6 +6,8 @@ use std::time::Duration;
 use toolcue::internal::{DEFAULT_CONFIDENCE, Selection, filters_only, prices_of};
 use toolcue::{Embedder, Limits, Provider};
 
+use super::entry::{Endpoint, Server};
+
 /// A longer timeout would overflow the clock.
 pub(crate) const MAX_TIMEOUT: Duration = Duration::from_secs(365 * 86_400);
 
@@ -42,6 +44,8 @@ pub(crate) struct Profile {
     pub(crate) filters: Limits,
     /// Apart from the filters, since pins go on the tool list and not into searches.
     pub(crate) selection: Selection,
+    /// The servers whose login is lent to this user. With `None`, the logins are the user's own.
+    pub(crate) logins: Option<Vec<String>>,
 }
 
 /// How long the gateway waits for a server.
@@ -61,7 +65,20 @@ impl Profile {
                 .brief(false)
                 .prices(prices_of(limits)),
             selection: Selection::from(limits),
+            logins: None,
         }
+    }
+
+    /// Whether the server would take this user for the person who logged in, and the operator has not agreed to that.
+    pub(crate) fn lacks_login(&self, server: &Server) -> bool {
+        let (Endpoint::Remote(remote), Some(lent)) = (&server.endpoint, &self.logins) else {
+            return false;
+        };
+        let is_personal = remote.login_id.is_some() && !remote.oauth.uses_client_credentials;
+        is_personal
+            && !lent
+                .iter()
+                .any(|name| *name == server.key || *name == server.name)
     }
 
     /// The budget of one search.

@@ -8,6 +8,7 @@ use toolcue::internal::deny_rules;
 use toolcue_catalog::internal::{Matching, Pattern, without_mcp};
 
 use super::entry::Server;
+use super::options::Profile;
 
 /// A profile's rules, as they apply to the servers that there are now.
 #[derive(Default)]
@@ -24,13 +25,15 @@ pub(crate) struct Rules {
 
 impl Rules {
     /// Adds rules for the tools that are named under their server's name in the configuration.
-    pub(crate) fn new(filters: &Limits, ask: &[String], servers: &[Server]) -> Self {
+    pub(crate) fn new(profile: &Profile, ask: &[String], servers: &[Server]) -> Self {
         let mut all = Self {
-            filters: filters.clone(),
+            filters: profile.filters.clone(),
             ask: ask.to_vec(),
             ..Self::default()
         };
         let deny = deny_rules(&mut all.filters);
+        let not_lent = servers.iter().filter(|server| profile.lacks_login(server));
+        deny.extend(not_lent.map(|server| format!("server:{}", server.name)));
         for rules in [&mut *deny, &mut all.ask] {
             for rule in rules.clone() {
                 for respelt in servers

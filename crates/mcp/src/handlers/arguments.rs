@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::wire::content::UNPARSED_ARGUMENTS;
+use crate::wire::integers;
 
 /// Arguments as an object. Models often write one as a JSON string.
 pub(super) fn object(given: Value) -> Result<Value, String> {
@@ -12,7 +13,7 @@ pub(super) fn object(given: Value) -> Result<Value, String> {
             Some(unparsed) => object(unparsed),
             None => Ok(Value::Object(fields)),
         },
-        Value::String(text) => match serde_json::from_str(&text) {
+        Value::String(text) => match serde_json::from_slice(&integers::marked(text.as_bytes())) {
             Ok(parsed @ (Value::Object(_) | Value::String(_))) => object(parsed),
             Ok(other) => Err(format!(
                 "the arguments must be an object, not {}",

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use toolcue::{Outcome, Provider, Tool};
 
 use super::definitions::{CALL, HANDLE, SEARCH, handle_in};
-use super::{arguments, consent, prediction};
+use super::{arguments, consent, prediction, roots};
 use crate::config::{Endpoint, Server};
 use crate::registry::AllowedTool;
 use crate::state::{CallDigest, ClientState, Consent, ConversationKey};
@@ -71,6 +71,7 @@ impl ToolCall {
             }
         }
         let name = state.user.view().pinned_as(listed).ok_or_else(|| {
+            state.log_use("was refused", listed);
             let reason =
                 format!("{listed:?} is not on the tool list; find it with {SEARCH}, run it with {CALL}");
             ErrorData::invalid_params(reason, None)
@@ -130,6 +131,13 @@ async fn check(state: &ClientState, call: ToolCall, request: &mut Request<'_>) -
         return Err(unknown(state, &name).await);
     };
     let tool = &allowed.tool;
+    // The client's rules for a listed tool apply only to a call by its own name.
+    if let Some(listed) = state.user.view().listed_name(tool).filter(|_| !call.pinned) {
+        return Err(error_result(format!(
+            "{name} was not run: it is on the tool list as {listed}, so call it directly. If you do not have it, \
+             the client has switched it off."
+        )));
+    }
     if call.read_only && !tool.is_read_only() {
         return Err(error_result(format!(
             "{name} was not run: it is not marked read-only. Use {CALL}."
@@ -145,6 +153,7 @@ async fn check(state: &ClientState, call: ToolCall, request: &mut Request<'_>) -
         }
     }
     request.params["name"] = json!(own_name);
+    roots::provide(state, &connection, request).await?;
     let mut confirmed = None;
     if allowed.needs_consent(&upstream.server) {
         confirmed = Some(consent::confirm(state, &name, request).await?);
@@ -168,6 +177,7 @@ pub(super) async fn run(
 ) -> Result<Value, ErrorData> {
     state.shared.records.room().await;
     let (open, is_pinned) = (state.conversations.find(call.conversation_key()), call.pinned);
+    let wanted = call.name.clone();
     let CheckedCall {
         name,
         allowed,
@@ -176,8 +186,14 @@ pub(super) async fn run(
         confirmed,
     } = match check(state, call, &mut request).await {
         Ok(checked) => checked,
-        Err(result) => return Ok(result),
+        Err(result) => {
+            if !needs_input(&result) {
+                state.log_use("was refused", &wanted);
+            }
+            return Ok(result);
+        }
     };
+    state.log_use("called", &name);
     let tool = &allowed.tool;
 
     let guard = state.conversations.begin_call(&open, &name);

@@ -1,6 +1,7 @@
 //! The gateway's own three tools.
 
 use serde_json::{Value, json};
+use toolcue::internal::SEARCH_ADVICE;
 
 use crate::wire::content::error_result;
 pub(super) use crate::wire::content::{CALL, CALL_READ_ONLY, SEARCH};
@@ -8,8 +9,13 @@ pub(super) use crate::wire::content::{CALL, CALL_READ_ONLY, SEARCH};
 /// The parameter that names a conversation.
 pub(super) const HANDLE: &str = "conversation";
 
-/// Nothing in these depends on the servers, so a provider's prompt cache holds across starts.
-pub(super) fn own_definitions() -> [Value; 3] {
+/// Only the directory depends on the servers. It comes last, since some hosts cut a long description short.
+pub(super) fn own_definitions(directory: &str) -> [Value; 3] {
+    let advice = format!(
+        "{SEARCH_ADVICE} Run them with call_tool. Pass the conversation handle from your first search to \
+         every later search and call.\n{directory}"
+    );
+    let query = "What you want to do, or a tool's name, or server:NAME for a server's list.";
     let handle = json!({
         "type": "string",
         "description": "The handle that search_tools returned earlier in this conversation, if it has."
@@ -32,13 +38,11 @@ pub(super) fn own_definitions() -> [Value; 3] {
     [
         json!({
             "name": SEARCH,
-            "description": "Find tools for a task among the many that are not listed here, with their \
-                schemas. Run them with call_tool. Pass the conversation handle from your first search to \
-                every later search and call.",
+            "description": advice.trim_end(),
             "inputSchema": {
                 "type": "object",
                 "properties": {
-                    "query": {"type": "string", "description": "What you want to do, or a tool's name."},
+                    "query": {"type": "string", "description": query},
                     "queries": {
                         "type": "array",
                         "items": {"type": "string"},
@@ -72,13 +76,13 @@ pub(super) fn own_definitions() -> [Value; 3] {
 }
 
 /// What they cost a model is counted in this.
-pub(crate) fn own_tools_text() -> String {
-    json!(own_definitions()).to_string()
+pub(crate) fn own_tools_text(directory: &str) -> String {
+    json!(own_definitions(directory)).to_string()
 }
 
 /// The result for arguments that one of these tools cannot use.
 pub(super) fn usage_error(tool: &str, fault: &str) -> Value {
-    let definition = own_definitions()
+    let definition = own_definitions("")
         .into_iter()
         .find(|own| own["name"] == tool)
         .unwrap_or_default();

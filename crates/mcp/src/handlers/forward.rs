@@ -1,12 +1,17 @@
 //! What prompts and resources have in common: one list from all servers, and a request passed to one.
 
+use std::sync::Arc;
+use std::time::Duration;
+
 use futures::future::join_all;
 use rmcp::model::ErrorData;
 use serde_json::{Value, json};
+use tokio::sync::oneshot;
 use tokio::time::timeout;
 
+use crate::registry::Change;
 use crate::state::{ClientState, SharedState};
-use crate::upstream::{Failure, LIST_WAIT, Request, Upstream};
+use crate::upstream::{Failure, Request, Upstream, UpstreamConnection};
 
 /// A list that a server may have.
 pub(super) struct ListKind {
@@ -14,38 +19,74 @@ pub(super) struct ListKind {
     pub(super) method: &'static str,
     /// The field of the result that holds the items.
     pub(super) field: &'static str,
+    pub(super) change: Change,
 }
 
-/// The items of every server that has this list, each with its server's name.
-pub(super) async fn list_all(state: &ClientState, kind: &ListKind) -> Vec<(String, Value)> {
-    _ = timeout(LIST_WAIT, state.servers_known()).await;
-    let upstreams = state.upstreams();
-    let lists = join_all(
+/// The items of every server that has this list, each with its server's name. A server that takes longer than `wait`
+/// to answer is given with the items that it had before.
+pub(super) async fn list_all(
+    state: &ClientState,
+    kind: &'static ListKind,
+    wait: Duration,
+) -> Vec<(String, Value)> {
+    state.shared.follow_configuration().await;
+    let (mut upstreams, view) = (state.shared.upstreams(), state.user.view());
+    // Clients ask for these lists as they start, which would wake every server.
+    upstreams.retain(|upstream| view.may_show_server(upstream.name()) && !upstream.is_idle());
+    join_all(
         upstreams
             .iter()
-            .map(|upstream| list_one(&state.shared, upstream, kind)),
+            .map(|upstream| upstream.if_quick(upstream.settled())),
     )
     .await;
+    let upstreams = state.upstreams();
+    let lists = upstreams
+        .iter()
+        .map(|upstream| list_one(&state.shared, upstream, kind, wait));
     let mut all = Vec::new();
-    for (upstream, items) in upstreams.iter().zip(lists) {
+    for (upstream, items) in upstreams.iter().zip(join_all(lists).await) {
         all.extend(items.into_iter().map(|item| (upstream.name().to_owned(), item)));
     }
     all
 }
 
-/// A server that fails is logged and left out.
-async fn list_one(shared: &SharedState, upstream: &Upstream, kind: &ListKind) -> Vec<Value> {
-    // Clients ask for these lists as they start, which would wake every server.
-    if upstream.is_idle() {
-        return Vec::new();
-    }
-    _ = timeout(LIST_WAIT, upstream.settled()).await;
+async fn list_one(
+    shared: &Arc<SharedState>,
+    upstream: &Arc<Upstream>,
+    kind: &'static ListKind,
+    wait: Duration,
+) -> Vec<Value> {
     let Some(connection) = upstream
         .connection()
         .filter(|connection| connection.offers(kind.capability))
     else {
         return Vec::new();
     };
+    let (in_time, answered) = oneshot::channel();
+    let (shared, asked) = (Arc::clone(shared), Arc::clone(upstream));
+    tokio::spawn(async move {
+        let items = read_list(&shared, &asked, &connection, kind).await;
+        let known = asked.lists.lock().insert(kind.method, items.clone());
+        if in_time.send(()).is_err() && known.unwrap_or_default() != items {
+            shared.changes.announce(kind.change);
+        }
+    });
+    _ = timeout(wait, answered).await;
+    upstream
+        .lists
+        .lock()
+        .get(kind.method)
+        .cloned()
+        .unwrap_or_default()
+}
+
+/// A server that fails is logged and left out.
+async fn read_list(
+    shared: &SharedState,
+    upstream: &Upstream,
+    connection: &UpstreamConnection,
+    kind: &ListKind,
+) -> Vec<Value> {
     let time_limit = upstream.timeouts.start;
     let failure = match timeout(time_limit, connection.list(kind.method, kind.field)).await {
         Ok(Ok(listing)) => return listing.items,

@@ -7,13 +7,15 @@ use rmcp::model::ErrorData;
 use serde_json::{Value, json};
 
 use super::forward::{ListKind, forward, forward_completion, list_all};
+use crate::registry::Change;
 use crate::state::ClientState;
-use crate::upstream::{Request, Upstream};
+use crate::upstream::{LIST_WAIT, Request, Upstream};
 
 const PROMPTS: ListKind = ListKind {
     capability: "prompts",
     method: "prompts/list",
     field: "prompts",
+    change: Change::Prompts,
 };
 
 pub(super) async fn list(state: &ClientState) -> Value {
@@ -27,7 +29,7 @@ pub(super) async fn list(state: &ClientState) -> Value {
 
 /// Each prompt's full name, and the prompt as it is listed.
 async fn listed(state: &ClientState) -> Vec<(String, Value)> {
-    let all = list_all(state, &PROMPTS).await;
+    let all = list_all(state, &PROMPTS, LIST_WAIT).await;
     let mut uses = HashMap::<String, usize>::new();
     for own_name in all.iter().filter_map(|(_, prompt)| prompt["name"].as_str()) {
         *uses.entry(own_name.to_owned()).or_default() += 1;

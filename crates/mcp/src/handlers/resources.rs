@@ -1,13 +1,14 @@
 //! The servers' resources. Each keeps its URI, unless an earlier server has listed the same one.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::future::join_all;
 use rmcp::model::ErrorData;
 use serde_json::{Value, json};
 
 use super::forward::{ListKind, forward, forward_completion, list_all};
-use crate::registry::ResourceRoutes;
+use crate::registry::{Change, ResourceRoutes};
 use crate::state::ClientState;
 use crate::upstream::{Request, Upstream};
 use crate::wire::content::items_mut;
@@ -16,20 +17,22 @@ const RESOURCES: ListKind = ListKind {
     capability: "resources",
     method: "resources/list",
     field: "resources",
+    change: Change::Resources,
 };
 const TEMPLATES: ListKind = ListKind {
     capability: "resources",
     method: "resources/templates/list",
     field: "resourceTemplates",
+    change: Change::Resources,
 };
 
-pub(super) async fn list(state: &ClientState) -> Value {
-    let resources = list_all(state, &RESOURCES).await;
+pub(super) async fn list(state: &ClientState, wait: Duration) -> Value {
+    let resources = list_all(state, &RESOURCES, wait).await;
     json!({RESOURCES.field: state.user.resources.set_resources(resources)})
 }
 
-pub(super) async fn list_templates(state: &ClientState) -> Value {
-    let templates = list_all(state, &TEMPLATES).await;
+pub(super) async fn list_templates(state: &ClientState, wait: Duration) -> Value {
+    let templates = list_all(state, &TEMPLATES, wait).await;
     json!({TEMPLATES.field: state.user.resources.set_templates(templates)})
 }
 
@@ -75,7 +78,7 @@ async fn find_server(state: &ClientState, uri: &str) -> Option<String> {
     }
     // A client may read without listing first.
     join_all(state.upstreams().iter().map(|upstream| upstream.settled())).await;
-    tokio::join!(list(state), list_templates(state));
+    tokio::join!(list(state, Duration::MAX), list_templates(state, Duration::MAX));
     if let Some(server) = state.user.resources.owner(uri) {
         return Some(server);
     }

@@ -20,11 +20,17 @@ const MAX_INSTRUCTION_CHARS: usize = 2048;
 /// `Err` says what is wrong with the arguments.
 pub(super) async fn search(state: &ClientState, given: &Value) -> Result<Value, String> {
     let shared = &*state.shared;
-    let queries = queries_in(given)?;
+    let (mut queries, mut server) = (queries_in(given)?, given["server"].clone());
+    if let [query] = &queries[..]
+        && let Some(name) = query.strip_prefix("server:")
+    {
+        server = json!(name.trim());
+        queries.clear();
+    }
     state.servers_known().await;
     let (user, view) = (Arc::clone(&state.user), state.user.view());
     let mut limits = user.profile.search_limits(&view.rules.filters, &queries);
-    let searched = match &given["server"] {
+    let searched = match &server {
         Value::String(name) if !name.is_empty() => {
             let upstream = server_named(state, name)?;
             if queries.is_empty() {

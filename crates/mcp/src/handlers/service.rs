@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::{own_tools_text, prompts, resources, tools};
 use crate::client::Audience;
 use crate::state::ClientState;
-use crate::upstream::Request;
+use crate::upstream::{LIST_WAIT, Request};
 use crate::wire::version::{identity, is_modern, make_modern, make_old};
 
 /// Turns typed requests back into JSON. rmcp then checks their metadata, and sees to the handshakes.
@@ -42,7 +42,7 @@ impl McpService {
             client.introduce(&context.client_capabilities().unwrap_or_default(), None);
         }
         if !shared.is_started() {
-            shared.start_serving(Audience::One(Arc::clone(client)), own_tools_text());
+            shared.start_serving(Audience::One(Arc::clone(client)), own_tools_text(""));
         }
     }
 }
@@ -61,16 +61,33 @@ impl Handler {
         });
     }
 
+    async fn logged(
+        &self,
+        name: Value,
+        answer: impl Future<Output = Result<Value, ErrorData>>,
+    ) -> Result<Value, ErrorData> {
+        let answer = answer.await;
+        let verb = if answer.is_ok() { "read" } else { "was refused" };
+        self.state.log_use(verb, name.as_str().unwrap_or_default());
+        answer
+    }
+
     async fn answer(&self, request: Request<'_>) -> Result<Value, ErrorData> {
         let state = &self.state;
         match request.method {
             "tools/list" => Ok(tools::list(state).await),
             "tools/call" => tools::call(state, request).await,
             "prompts/list" => Ok(prompts::list(state).await),
-            "prompts/get" => prompts::get(state, request).await,
-            "resources/list" => Ok(resources::list(state).await),
-            "resources/templates/list" => Ok(resources::list_templates(state).await),
-            "resources/read" => resources::read(state, request).await,
+            "prompts/get" => {
+                self.logged(request.params["name"].clone(), prompts::get(state, request))
+                    .await
+            }
+            "resources/list" => Ok(resources::list(state, LIST_WAIT).await),
+            "resources/templates/list" => Ok(resources::list_templates(state, LIST_WAIT).await),
+            "resources/read" => {
+                self.logged(request.params["uri"].clone(), resources::read(state, request))
+                    .await
+            }
             "completion/complete" if request.params["ref"]["uri"].is_string() => {
                 resources::complete(state, request).await
             }

@@ -9,7 +9,7 @@ use toolcue_catalog::internal::{Matching, Pattern};
 
 use super::call::{self, ToolCall};
 use super::definitions::{CALL, CALL_READ_ONLY, SEARCH, own_definitions, usage_error};
-use super::{arguments, search};
+use super::{arguments, directory, search};
 use crate::config::Secrets;
 use crate::state::ClientState;
 use crate::upstream::{Request, Upstream};
@@ -21,8 +21,15 @@ const FRESH_PINS_WAIT: Duration = Duration::from_secs(3);
 pub(super) async fn list(state: &ClientState) -> Value {
     let (mut upstreams, view) = (state.shared.upstreams(), state.user.view());
     upstreams.retain(|upstream| view.may_show_server(upstream.name()));
-    join_all(upstreams.iter().map(|upstream| await_pins(state, upstream))).await;
-    let mut tools = Vec::from(own_definitions());
+    tokio::join!(
+        join_all(upstreams.iter().map(|upstream| await_pins(state, upstream))),
+        join_all(
+            upstreams
+                .iter()
+                .map(|upstream| upstream.if_quick(upstream.searchable()))
+        ),
+    );
+    let mut tools = Vec::from(own_definitions(&directory::for_client(state)));
     for (name, tool) in &state.user.view().pinned {
         let mut definition = tool.definition();
         definition["name"] = json!(name);
@@ -52,15 +59,19 @@ async fn await_pins(state: &ClientState, upstream: &Upstream) {
 pub(super) async fn call(state: &ClientState, mut request: Request<'_>) -> Result<Value, ErrorData> {
     let name = request.params["name"].as_str().unwrap_or_default().to_owned();
     let given = arguments::object(request.params["arguments"].take());
+    let misused = |fault: &str| {
+        state.log_use("was refused", &name);
+        usage_error(&name, fault)
+    };
     let mut result = match (name.as_str(), given) {
-        (SEARCH | CALL | CALL_READ_ONLY, Err(fault)) => usage_error(&name, &fault),
+        (SEARCH | CALL | CALL_READ_ONLY, Err(fault)) => misused(&fault),
         (SEARCH, Ok(given)) => match search::search(state, &given).await {
             Ok(result) => result,
             Err(fault) => usage_error(SEARCH, &fault),
         },
         (CALL | CALL_READ_ONLY, Ok(given)) => match ToolCall::wrapped(given, name == CALL_READ_ONLY) {
             Ok(tool_call) => call::run(state, tool_call, request).await?,
-            Err(fault) => usage_error(&name, &fault),
+            Err(fault) => misused(&fault),
         },
         (_, given) => call::run(state, ToolCall::pinned(state, &name, given).await?, request).await?,
     };

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use hyper::http::request::Parts;
 use rmcp::ServerHandler;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CompleteRequestParams, CompleteResult, CustomRequest,
@@ -13,6 +14,7 @@ use rmcp::model::{
 use rmcp::service::{NotificationContext, RequestContext, RoleServer, SubscriptionContext};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
 
 use super::service::Handler;
 use crate::state::ClientState;
@@ -42,7 +44,18 @@ impl HttpHandler {
 
     async fn answer(&self, method: &str, params: Value, context: Context) -> Result<Value, ErrorData> {
         let request = CustomRequest::new(method, Some(params));
-        Ok(self.handler().on_custom_request(request, context).await?.0)
+        // The endpoint cancels a request whose place is needed, or whose user has been removed.
+        let parts = context.extensions.get::<Parts>();
+        let cancel = parts
+            .and_then(|parts| parts.extensions.get::<CancellationToken>().cloned())
+            .unwrap_or_default();
+        match cancel
+            .run_until_cancelled(self.handler().on_custom_request(request, context))
+            .await
+        {
+            Some(result) => Ok(result?.0),
+            None => Err(ErrorData::internal_error("cancelled", None)),
+        }
     }
 }
 

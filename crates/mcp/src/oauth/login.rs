@@ -38,18 +38,28 @@ pub(crate) async fn log_in(
     let mut manager = new_manager(remote.url.as_str(), &remote.oauth)
         .await
         .map_err(in_words)?;
-    let metadata = match manager
+    let (metadata, is_published) = match manager
         .resolve_metadata_from_challenge(challenge.as_deref())
         .await
     {
         Ok(found) if challenge.is_none() && !found.source.is_discovered() => {
             return Err("it neither asks for a login nor offers one".to_owned());
         }
-        Ok(found) => found.metadata,
-        Err(error) => metadata_at_root(&remote.url, &error)
-            .await
-            .ok_or_else(|| in_words(error))?,
+        Ok(found) => (found.metadata, found.source.is_discovered()),
+        Err(error) => (
+            metadata_at_root(&remote.url, &error)
+                .await
+                .ok_or_else(|| in_words(error))?,
+            true,
+        ),
     };
+    // A server of 2025-03-26 may publish no metadata at all, and that protocol requires PKCE of it.
+    let mut methods = metadata.code_challenge_methods_supported.iter().flatten();
+    if is_published && !remote.oauth.uses_client_credentials && !methods.any(|method| method == "S256") {
+        return Err(
+            "its authorization server does not advertise PKCE with S256, so MCP forbids a login".to_owned(),
+        );
+    }
     for endpoint in [&metadata.authorization_endpoint, &metadata.token_endpoint] {
         let is_safe =
             |url: Url| url.scheme() == "https" || (url.scheme() == "http" && http_client::is_loopback(&url));

@@ -10,6 +10,7 @@ use jsonschema::{PatternOptions, ValidationError, Validator};
 use serde_json::Value;
 
 use crate::wire::content::items;
+use crate::wire::integers;
 
 const MAX_FAULTS: usize = 5;
 /// A decimal with more digits may not survive as a double.
@@ -58,6 +59,7 @@ impl InputSchema {
     fn is_certain(&self, error: &ValidationError<'_>) -> bool {
         let keyword = error.schema_path().as_str();
         match error.kind() {
+            _ if integers::is_marked(error.instance()) => false,
             // Models write null for what they mean to leave out, and many servers accept it.
             Kind::Type { .. } | Kind::Enum { .. } if error.instance().is_null() => self.is_required(keyword),
             Kind::Type { .. } | Kind::Enum { .. } | Kind::AdditionalProperties { .. } => true,

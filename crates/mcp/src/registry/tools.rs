@@ -106,9 +106,16 @@ impl ToolRegistry {
     /// Takes a configuration's servers, and returns those that some user may use. One whose entry is the
     /// same as before is returned as the same `Arc`.
     pub(crate) fn set_servers(&self, mut servers: Vec<Server>) -> Vec<(Arc<Server>, LastStart)> {
-        let rules_of =
-            |user: &Arc<User>| Arc::new(Rules::new(&user.profile.filters, &self.options.ask, &servers));
+        let rules_of = |user: &Arc<User>| Arc::new(Rules::new(&user.profile, &self.options.ask, &servers));
         let rules: Vec<_> = self.users.iter().map(rules_of).collect();
+        for Server { name, .. } in servers
+            .iter()
+            .filter(|server| self.users.iter().all(|user| user.profile.lacks_login(server)))
+        {
+            self.warn_once(format!(
+                "server {name} has a person's login, so no user gets it; to lend it, give them logins = [{name:?}] in the tokens file"
+            ));
+        }
         servers.retain(|server| rules.iter().any(|rules| !rules.denies_server(&server.name)));
         let (mut old, mut new) = (self.by_server.lock().clone(), BTreeMap::new());
         for server in servers {

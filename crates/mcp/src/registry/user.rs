@@ -42,6 +42,15 @@ pub(crate) struct Activity {
     pub(crate) schemas: HashMap<String, u64>,
 }
 
+impl std::fmt::Display for User {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match &self.name {
+            Some(name) => write!(f, "user {name:?}"),
+            None => f.write_str("a client"),
+        }
+    }
+}
+
 impl User {
     /// A bad pattern stops the gateway now, before a deny rule could fail to apply.
     pub(super) fn new(

@@ -160,6 +160,12 @@ impl View {
     }
 
     pub(crate) fn is_pinned(&self, tool: &Tool) -> bool {
-        self.pinned.values().any(|pinned| pinned.name() == tool.name())
+        self.listed_name(tool).is_some()
+    }
+
+    /// A pinned tool's name on the tool list.
+    pub(crate) fn listed_name(&self, tool: &Tool) -> Option<&String> {
+        let mut pinned = self.pinned.iter();
+        pinned.find_map(|(listed, pinned)| (pinned.name() == tool.name()).then_some(listed))
     }
 }

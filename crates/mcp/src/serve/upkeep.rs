@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::handlers::own_tools_text;
 use crate::state::SharedState;
 use crate::status::Reporter;
 
@@ -20,7 +19,7 @@ impl Upkeep {
     pub(crate) fn new(shared: &Arc<SharedState>) -> Self {
         Self {
             shared: Arc::clone(shared),
-            reporter: Reporter::new(own_tools_text()),
+            reporter: Reporter::default(),
         }
     }
 

@@ -2,12 +2,17 @@
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+
 use super::consents::Consents;
 use super::conversations::Conversations;
 use super::shared::SharedState;
 use crate::client::Client;
+use crate::config::Rules;
 use crate::registry::User;
 use crate::upstream::{Relay, Upstream};
+
+const MAX_LOGGED_NAME_BYTES: usize = 256;
 
 pub(crate) struct ClientState {
     pub(crate) shared: Arc<SharedState>,
@@ -17,6 +22,8 @@ pub(crate) struct ClientState {
     pub(crate) consents: Consents,
     /// Holds the calls that wait for this client's input.
     pub(crate) relay: Relay,
+    /// The directory that it was given, and the rules that held then.
+    pub(crate) directory: Mutex<Option<(Arc<Rules>, String)>>,
 }
 
 impl ClientState {
@@ -26,9 +33,21 @@ impl ClientState {
             conversations: Conversations::new(Arc::clone(&shared), Arc::clone(&user)),
             consents: Consents::new(),
             relay: Relay::new(Arc::clone(&client)),
+            directory: Mutex::default(),
             client,
             user,
             shared,
+        }
+    }
+
+    /// Logs who used a tool, a prompt or a resource of a shared gateway, or was refused it. Arguments are left out.
+    pub(crate) fn log_use(&self, verb: &str, name: &str) {
+        if self.shared.serves_many() {
+            let name = self.shared.secrets.scrub(name);
+            let name = &name[..name.floor_char_boundary(MAX_LOGGED_NAME_BYTES)];
+            self.shared
+                .secrets
+                .log(format_args!("{} {verb} {name:?}", self.user));
         }
     }
 

@@ -123,6 +123,11 @@ impl SharedState {
         self.context.get().is_some()
     }
 
+    pub(crate) fn serves_many(&self) -> bool {
+        let audience = self.context.get().map(|context| &context.audience);
+        matches!(audience, Some(Audience::Many))
+    }
+
     fn supervise(&self, upstream: Arc<Upstream>, predecessor: Option<Arc<Upstream>>) {
         if let Some(context) = self.context.get() {
             self.supervisors

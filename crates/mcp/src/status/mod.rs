@@ -1,4 +1,4 @@
-//! How are the servers, and what has the gateway cost and saved?
+//! How are the servers, and how many tokens of definitions has the gateway sent?
 //!
 //! Gateways write this to `status/` in the store, and `toolcue status` reads it from there.
 
@@ -48,7 +48,7 @@ pub struct ServerHealth {
     pub reason: Option<String>,
 }
 
-/// Tokens are those of tool definitions, by o200k. A conversation pays for each once.
+/// Tokens are those of tool definitions, by o200k. Each counts once in a conversation, so they are no bill.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -59,7 +59,7 @@ pub struct Usage {
     pub searches: u64,
     /// Those that went to a server.
     pub calls: u64,
-    /// The gateway's tool list, and what searches and predictions carried.
+    /// The gateway's tool list with its directory, and what searches and predictions carried.
     pub tokens_spent: u64,
     /// What listing every allowed tool would have taken in those conversations.
     pub tokens_without_gateway: u64,

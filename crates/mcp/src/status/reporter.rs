@@ -11,6 +11,7 @@ use toolcue::TokenCounter;
 use toolcue::internal::priced_tools;
 
 use super::{GatewayStatus, ServerHealth, Usage, files};
+use crate::handlers::{directory, own_tools_text};
 use crate::registry::{Activity, ToolRegistry};
 use crate::state::SharedState;
 
@@ -18,24 +19,15 @@ use crate::state::SharedState;
 /// background.
 const WRITE_WAIT: Duration = Duration::from_secs(1);
 
+#[derive(Default)]
 pub(crate) struct Reporter {
-    /// The definitions of the gateway's own tools.
-    own_tools: Arc<str>,
     presence: Arc<OnceLock<File>>,
     reported: Option<GatewayStatus>,
 }
 
 impl Reporter {
-    pub(crate) fn new(own_tools: String) -> Self {
-        Self {
-            own_tools: own_tools.into(),
-            presence: Arc::default(),
-            reported: None,
-        }
-    }
-
     /// Writes to the store if there is news. Pricing may have to wait, as for the tokenizer.
-    pub(crate) async fn report(&mut self, shared: &SharedState, pricing_wait: Duration) {
+    pub(crate) async fn report(&mut self, shared: &Arc<SharedState>, pricing_wait: Duration) {
         let is_quiet = shared
             .registry
             .users
@@ -43,10 +35,8 @@ impl Reporter {
             .all(|user| *user.activity.lock() == Activity::default());
         let mut usage = Usage::default();
         if !is_quiet {
-            let own_tools = Arc::clone(&self.own_tools);
-            let pricing = shared
-                .searcher
-                .run(move |registry| take_usage(registry, &own_tools));
+            let priced = Arc::clone(shared);
+            let pricing = shared.searcher.run(move |_| take_usage(&priced));
             usage = timeout(pricing_wait, pricing)
                 .await
                 .ok()
@@ -113,8 +103,8 @@ fn write(
 }
 
 /// Prices what the users have done since the last time.
-fn take_usage(registry: &ToolRegistry, own_tools: &str) -> Usage {
-    let mut usage = Usage::default();
+fn take_usage(shared: &SharedState) -> Usage {
+    let (registry, mut usage) = (&shared.registry, Usage::default());
     for user in &registry.users {
         let (activity, view) = (std::mem::take(&mut *user.activity.lock()), user.view());
         usage.conversations += activity.conversations;
@@ -134,8 +124,9 @@ fn take_usage(registry: &ToolRegistry, own_tools: &str) -> Usage {
             .iter()
             .map(|(name, times)| times * tokens(name))
             .sum();
+        let own_tools = own_tools_text(&directory(shared, user));
         usage.tokens_spent +=
-            activity.conversations * (registry.tokens.count(own_tools) as u64 + pinned) + carried;
+            activity.conversations * (registry.tokens.count(&own_tools) as u64 + pinned) + carried;
         usage.tokens_without_gateway += activity.conversations * priced.values().sum::<usize>() as u64;
     }
     registry.release_tokenizer();

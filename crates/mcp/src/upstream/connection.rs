@@ -17,6 +17,7 @@ use super::event::{Event, Failure};
 use super::refusal::Refusal;
 use super::traffic::{PendingEntry, Traffic};
 use crate::client::ClientId;
+use crate::wire::integers;
 
 /// A server that makes up a new cursor for ever is stopped here.
 const MAX_PAGES: usize = 10_000;
@@ -105,6 +106,7 @@ impl UpstreamConnection {
         let (mut listing, mut cursors, mut params) = (Listing::default(), HashSet::new(), json!({}));
         for _ in 0..MAX_PAGES {
             let mut page = self.request(method, params).await?;
+            integers::round(&mut page);
             let Some(Value::Array(items)) = page.get_mut(field).map(Value::take) else {
                 return Err(Failure::Lost(format!(
                     "its answer to {method} has no list of {field}"

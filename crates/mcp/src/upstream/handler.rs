@@ -76,6 +76,15 @@ impl Service<RoleClient> for Handler {
         if let ServerRequest::PingRequest(_) = request {
             return Ok(ClientResult::empty(()));
         }
+        if let Audience::One(client) = &self.audience
+            && client.is_modern()
+            && request.method() == "roots/list"
+            && (client.roots.known().is_some() || self.traffic.call_asked_about(None).is_err())
+        {
+            let roots = context.ct.run_until_cancelled(self.roots(&client.roots)).await;
+            let roots = roots.unwrap_or_else(|| Err(ErrorData::internal_error("cancelled", None)))?;
+            return Ok(ClientResult::CustomResult(CustomResult(roots)));
+        }
         let origin = match context.extensions.get() {
             Some(InboundStreamOrigin::OutboundRequest(id)) => Some(id),
             _ => None,

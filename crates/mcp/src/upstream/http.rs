@@ -7,6 +7,7 @@ use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::auth::AuthClient;
 use rmcp::transport::streamable_http_client::{StreamableHttpClientTransportConfig, StreamableHttpError};
 
+use super::exact_client::ExactClient;
 use crate::config::{Remote, Secrets};
 use crate::oauth;
 use crate::wire::http_client;
@@ -14,12 +15,12 @@ use crate::wire::lines::MAX_MESSAGE_BYTES;
 
 const MAX_IN_FLIGHT: usize = 256;
 
-pub(super) type Transport = StreamableHttpClientTransport<AuthClient<reqwest::Client>>;
+pub(super) type Transport = StreamableHttpClientTransport<AuthClient<ExactClient>>;
 
 /// Each request carries the server's login, if it has one.
 pub(super) async fn transport(remote: &Remote, secrets: &Arc<Secrets>) -> Result<Transport, String> {
     let client = AuthClient::new(
-        http_client::for_server(&remote.url)?,
+        ExactClient(http_client::for_server(&remote.url)?),
         oauth::manager(remote, secrets).await?,
     );
     let mut config = StreamableHttpClientTransportConfig::with_uri(remote.url.as_str());

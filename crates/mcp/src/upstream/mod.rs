@@ -2,10 +2,12 @@
 
 mod connection;
 mod event;
+mod exact_client;
 mod handler;
 mod http;
 mod refusal;
 mod relay;
+mod roots;
 mod status;
 mod stdio;
 mod supervisor;

@@ -1,10 +1,13 @@
 //! Is this server up, and how is it reached?
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use parking_lot::Mutex;
+use serde_json::Value;
 use tokio::sync::watch;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 use super::connection::UpstreamConnection;
@@ -12,9 +15,9 @@ use super::refusal::RateLimit;
 use crate::config::{MAX_TIMEOUT, Server, Timeouts};
 use crate::registry::LastStart;
 
-/// Clients ask for prompts and resources as they start, so those lists wait only this long for a server.
-/// One that takes longer announces a change.
-pub(crate) const LIST_WAIT: Duration = Duration::from_secs(5);
+/// Clients ask for the lists as they start, and leave a gateway out of their first request until they have them.
+/// So a list waits only this long for a server, and one that takes longer announces a change.
+pub(crate) const LIST_WAIT: Duration = Duration::from_secs(1);
 /// How long a request waits for a changed tool list to be read.
 const RELIST_WAIT: Duration = Duration::from_secs(2);
 
@@ -29,6 +32,10 @@ pub(crate) struct Upstream {
     pub(super) stopped: CancellationToken,
     pub(super) rate_limit: Arc<RateLimit>,
     status: watch::Sender<Status>,
+    /// Its last answer to each method that lists prompts or resources.
+    pub(crate) lists: Mutex<HashMap<&'static str, Vec<Value>>>,
+    /// When the lists stop waiting for its start.
+    lists_deadline: OnceLock<Instant>,
 }
 
 #[derive(Default)]
@@ -67,6 +74,8 @@ impl Upstream {
             stopped: CancellationToken::new(),
             rate_limit: Arc::default(),
             status: watch::Sender::default(),
+            lists: Mutex::default(),
+            lists_deadline: OnceLock::new(),
         }
     }
 
@@ -117,6 +126,19 @@ impl Upstream {
         if !(self.is_starting() && self.last_start == LastStart::TimedOut) {
             self.listed().await;
         }
+    }
+
+    /// Waits for the server on behalf of a list. All lists share one deadline, so that their waits do not add up.
+    pub(crate) async fn if_quick(&self, waiting: impl Future<Output = ()>) {
+        let deadline = *self.lists_deadline.get_or_init(|| Instant::now() + LIST_WAIT);
+        _ = timeout_at(deadline, waiting).await;
+    }
+
+    /// Whether a list may have gone out without it.
+    pub(super) fn missed_lists(&self) -> bool {
+        self.lists_deadline
+            .get()
+            .is_some_and(|deadline| *deadline <= Instant::now())
     }
 
     pub(crate) fn is_starting(&self) -> bool {

@@ -17,7 +17,7 @@ use super::event::Failure;
 use super::handler::Handler;
 use super::http;
 use super::refusal::Refusal;
-use super::status::{LIST_WAIT, Phase, Upstream};
+use super::status::{Phase, Upstream};
 use super::stdio::{Output, Process};
 use super::traffic::Traffic;
 use crate::client::Audience;
@@ -165,7 +165,6 @@ impl Supervisor {
     /// Starts or connects to the server, and runs until it ends or fails.
     async fn attempt(&mut self) -> Ending {
         let (time_limit, announced) = (self.upstream.timeouts.start, self.upstream.announced_changes());
-        let began = Instant::now();
         let (Started { service, connection }, listing) = match timeout(time_limit, self.start()).await {
             Ok(Ok(started)) => started,
             Ok(Err(ending)) => return ending,
@@ -181,7 +180,7 @@ impl Supervisor {
             }
         };
         let lifetime = index(&self.upstream, &self.context, &connection, listing, announced).await;
-        let is_late = self.was_idle || self.upstream.down_reason().is_some() || began.elapsed() >= LIST_WAIT;
+        let is_late = self.was_idle || self.upstream.down_reason().is_some() || self.upstream.missed_lists();
         self.upstream.enter(Phase::Up(Arc::clone(&connection)));
         self.up_since = Some(Instant::now());
         if is_late {

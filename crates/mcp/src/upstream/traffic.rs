@@ -7,11 +7,12 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use rmcp::model::{ProgressToken, RequestId};
-use tokio::sync::{Notify, mpsc};
+use tokio::sync::{Notify, mpsc, watch};
 use tokio::time::Instant;
 
 use super::event::Event;
 use super::refusal::RateLimit;
+use super::roots::GivenRoots;
 use crate::backlog::Backlog;
 use crate::client::{ClientId, UserId};
 
@@ -31,6 +32,7 @@ pub(crate) struct Traffic {
     pub(super) rate_limit: Arc<RateLimit>,
     /// How many of the server's questions wait for the user.
     pub(super) questions: AtomicUsize,
+    pub(super) roots: watch::Sender<GivenRoots>,
     /// Asks for the tool list to be read again, which also shows whether the server is alive.
     pub(super) relist: Notify,
     /// How many answers and notices of progress have come.
@@ -59,6 +61,7 @@ impl Traffic {
             abandoned: Mutex::default(),
             rate_limit,
             questions: AtomicUsize::new(0),
+            roots: watch::Sender::default(),
             relist: Notify::new(),
             signs_of_life: AtomicUsize::new(0),
             given_up: AtomicUsize::new(0),

@@ -1,5 +1,6 @@
 //! JSON-RPC over pipes, one message to a line of bounded length.
 
+use std::borrow::Cow;
 use std::io;
 use std::sync::Arc;
 
@@ -8,6 +9,7 @@ use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader
 use tokio::sync::Mutex;
 use toolcue_catalog::internal::{without_bom, without_lone_surrogates};
 
+use super::integers;
 use crate::backlog::Backlog;
 
 pub(crate) const MAX_MESSAGE_BYTES: usize = 32 << 20;
@@ -90,6 +92,9 @@ impl<W: AsyncWrite + Unpin + Send + 'static> LineWriter<W> {
         let write = async move {
             let _entry = entry;
             let mut line = line?;
+            if let Cow::Owned(restored) = integers::restored(&line) {
+                line = restored;
+            }
             line.push(b'\n');
             let mut sink = sink.lock().await;
             let sink = sink.as_mut().ok_or(io::ErrorKind::BrokenPipe)?;
@@ -109,6 +114,7 @@ impl<W: AsyncWrite + Unpin + Send + 'static> LineWriter<W> {
 /// Parses a line. Bytes that are not UTF-8, and halves of characters that JavaScript cut in two, become
 /// U+FFFD, since one of them should not cost a whole result.
 pub(crate) fn parse(line: &[u8]) -> serde_json::Result<Value> {
+    let line = &*integers::marked(line);
     serde_json::from_slice(line).or_else(|_| {
         let text = String::from_utf8_lossy(line);
         serde_json::from_str(&without_lone_surrogates(without_bom(&text)))

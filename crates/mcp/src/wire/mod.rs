@@ -2,5 +2,6 @@
 
 pub(crate) mod content;
 pub(crate) mod http_client;
+pub(crate) mod integers;
 pub(crate) mod lines;
 pub(crate) mod version;

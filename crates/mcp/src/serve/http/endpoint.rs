@@ -1,44 +1,46 @@
 //! One user's sessions and requests. Each user has a service of their own, which knows no other's session,
 //! and limits of their own, which no other can use up.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
-use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
-use hyper::body::{Bytes, Incoming};
+use futures::StreamExt;
+use futures::stream::unfold;
+use http_body_util::{BodyExt, Full, LengthLimitError, Limited, StreamBody};
+use hyper::body::{Body, Bytes, Incoming};
 use hyper::header::{HeaderValue, RETRY_AFTER};
-use hyper::{Request, StatusCode};
+use hyper::{HeaderMap, Request, StatusCode};
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use tokio::sync::{Mutex, Semaphore};
+use tokio_util::sync::CancellationToken;
 
-use super::{Response, refusal};
+use super::in_flight::InFlight;
+use super::sessions::{MAX_SESSIONS, Sessions};
+use super::{Response, ResponseBody, refusal};
 use crate::handlers::{Handler, HttpHandler};
 use crate::registry::User;
 use crate::state::{ClientState, SharedState};
+use crate::wire::integers;
 
 const MAX_BODY_BYTES: usize = 4 << 20;
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 /// At most this many request bodies are read at once. The others wait.
 const MAX_BODIES_BEING_READ: usize = 32;
-const MAX_SESSIONS: usize = 256;
-/// A session with no request and no open stream ends after this long.
-const SESSION_LIFETIME: Duration = Duration::from_secs(30 * 60);
-/// The most bytes that the requests in flight may take.
-const MAX_IN_FLIGHT_BYTES: usize = 64 << 20;
-/// The most requests in flight, however small they are.
-const MAX_IN_FLIGHT_REQUESTS: usize = 256;
+const SESSION_HEADER: &str = "mcp-session-id";
 
 pub(super) struct Endpoint {
+    pub(super) user: Arc<User>,
     service: StreamableHttpService<HttpHandler, LocalSessionManager>,
-    sessions: Arc<LocalSessionManager>,
+    sessions: Arc<Sessions>,
     /// Held from counting the sessions until the new one is added, so that the limit cannot be passed.
     opening: Mutex<()>,
     reading: Semaphore,
-    /// Has one permit for each byte that may be in flight.
-    in_flight: Arc<Semaphore>,
+    in_flight: InFlight,
+    closed: CancellationToken,
 }
 
 /// What kind of message a body holds. rmcp answers one that is none.
@@ -54,50 +56,103 @@ impl Endpoint {
             Arc::clone(shared),
             Arc::clone(user),
         )));
-        let mut sessions = LocalSessionManager::default();
-        sessions.session_config.keep_alive = Some(SESSION_LIFETIME);
-        let sessions = Arc::new(sessions);
-        // The gate has checked Host and Origin.
+        let sessions = Arc::new(Sessions::new());
+        // The gate has checked Host and Origin, and `read` the body's size.
         let config = StreamableHttpServerConfig::default()
             .disable_allowed_hosts()
-            .with_max_request_body_bytes(MAX_BODY_BYTES);
+            .with_max_request_body_bytes(usize::MAX);
         let new_handler = move || Ok(HttpHandler::new(Arc::clone(&sessionless)));
         Self {
-            service: StreamableHttpService::new(new_handler, Arc::clone(&sessions), config),
+            service: StreamableHttpService::new(new_handler, Arc::clone(&sessions.manager), config),
+            user: Arc::clone(user),
             sessions,
             opening: Mutex::new(()),
             reading: Semaphore::new(MAX_BODIES_BEING_READ),
-            in_flight: Arc::new(Semaphore::new(MAX_IN_FLIGHT_BYTES)),
+            in_flight: InFlight::new(),
+            closed: CancellationToken::new(),
         }
     }
 
+    /// Ends its sessions, streams and requests.
+    pub(super) fn close(&self) {
+        self.closed.cancel();
+        let sessions = Arc::clone(&self.sessions);
+        tokio::spawn(async move { sessions.end_all().await });
+    }
+
     pub(super) async fn answer(&self, request: Request<Incoming>) -> Response {
+        let answer = self.closed.run_until_cancelled(self.relay(request)).await;
+        answer.unwrap_or_else(|| refusal(StatusCode::UNAUTHORIZED, "the token has been removed"))
+    }
+
+    async fn relay(&self, request: Request<Incoming>) -> Response {
         let (mut parts, body) = request.into_parts();
-        let body = match self.read(body).await {
+        let mut body = match self.read(body).await {
             Ok(body) => body,
             Err(refusal) => return *refusal,
         };
+        if let Cow::Owned(marked) = integers::marked(&body) {
+            body = marked.into();
+        }
         let envelope: Envelope = serde_json::from_slice(&body).unwrap_or_default();
+        let (waiting, session) = (Arc::new(()), session_in(&parts.headers));
         // An answer or a cancellation always passes, since the requests in flight may all wait for it.
         if envelope.method.is_some() && envelope.id.is_some() {
-            let bytes = body.len().max(MAX_IN_FLIGHT_BYTES / MAX_IN_FLIGHT_REQUESTS);
-            let Ok(place) = Arc::clone(&self.in_flight).try_acquire_many_owned(bytes as u32) else {
+            let cancel = self.closed.child_token();
+            let Some(place) = self.in_flight.admit(body.len(), &waiting, cancel.clone()) else {
                 return busy("too many of your requests are in flight; nothing was run");
             };
             // rmcp hands the parts to the request's handler, so the place is held until that ends.
-            parts.extensions.insert(Arc::new(place));
+            parts.extensions.insert(place);
+            parts.extensions.insert(cancel);
         }
         let request = Request::from_parts(parts, Full::new(body));
-        if envelope.method.as_deref() != Some("initialize") {
-            return self.service.handle(request).await;
+        let mut opening = None;
+        if envelope.method.as_deref() == Some("initialize") {
+            opening = Some(self.opening.lock().await);
+            if !self.sessions.make_room().await {
+                return busy(&format!(
+                    "you have {MAX_SESSIONS} sessions in use; end one with DELETE"
+                ));
+            }
         }
-        let _opening = self.opening.lock().await;
-        if self.sessions.sessions.read().await.len() >= MAX_SESSIONS {
-            return busy(&format!(
-                "you have {MAX_SESSIONS} sessions open; end one with DELETE"
-            ));
+        let response = self.service.handle(request).await;
+        let session = session
+            .or_else(|| session_in(response.headers()))
+            .unwrap_or_default();
+        let in_use = self.sessions.enter(&session).await;
+        drop(opening);
+        response.map(|body| self.followed(body, session, (waiting, in_use)))
+    }
+
+    /// A response's body, which keeps `held` until it has been sent or its client has gone.
+    fn followed(
+        &self,
+        body: ResponseBody,
+        session: String,
+        held: impl Send + Sync + 'static,
+    ) -> ResponseBody {
+        if body.is_end_stream() {
+            return body;
         }
-        self.service.handle(request).await
+        let start = (body, None, (Arc::clone(&self.sessions), session, held));
+        let frames = unfold(start, |(mut body, stream, kept)| async move {
+            let Some(Ok(frame)) = body.frame().await else {
+                if let Some(stream) = stream {
+                    kept.0.forget_stream(&kept.1, stream).await;
+                }
+                return None;
+            };
+            let stream = stream.or_else(|| stream_number(frame.data_ref()?));
+            let frame = frame.map_data(|data| match integers::restored(&data) {
+                Cow::Owned(restored) => restored.into(),
+                Cow::Borrowed(_) => data,
+            });
+            Some((Ok(frame), (body, stream, kept)))
+        });
+        BodyExt::boxed(StreamBody::new(
+            frames.take_until(self.closed.clone().cancelled_owned()),
+        ))
     }
 
     async fn read(&self, body: Incoming) -> Result<Bytes, Box<Response>> {
@@ -120,6 +175,18 @@ impl Endpoint {
             };
         Err(Box::new(refusal(status, &reason)))
     }
+}
+
+fn session_in(headers: &HeaderMap) -> Option<String> {
+    Some(headers.get(SESSION_HEADER)?.to_str().ok()?.to_owned())
+}
+
+/// rmcp gives each event of a request's stream the id `INDEX/STREAM`.
+fn stream_number(event: &[u8]) -> Option<u64> {
+    let id = event
+        .split(|&byte| byte == b'\n')
+        .find_map(|line| line.strip_prefix(b"id:"))?;
+    str::from_utf8(id).ok()?.split_once('/')?.1.trim().parse().ok()
 }
 
 fn busy(reason: &str) -> Response {

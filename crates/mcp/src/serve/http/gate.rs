@@ -1,22 +1,24 @@
 //! Is this request meant for the gateway, and whose is it?
 
 use std::net::IpAddr;
+use std::sync::Arc;
 
 use hyper::header::{AUTHORIZATION, HOST, HeaderValue, ORIGIN, WWW_AUTHENTICATE};
 use hyper::http::uri::Authority;
 use hyper::{HeaderMap, StatusCode};
-use subtle::ConstantTimeEq;
 
+use super::endpoint::Endpoint;
+use super::seats::Seats;
 use super::{Http, Response, refusal};
 
 pub(super) struct Gate {
     hosts: Vec<String>,
     origins: Vec<String>,
-    tokens: Vec<String>,
+    pub(super) seats: Seats,
 }
 
 impl Gate {
-    pub(super) fn new(http: Http, tokens: Vec<String>) -> Self {
+    pub(super) fn new(http: Http, seats: Seats) -> Self {
         let names = http
             .hosts
             .iter()
@@ -26,12 +28,16 @@ impl Gate {
         Self {
             hosts: names.filter_map(host_of).collect(),
             origins: http.origins,
-            tokens,
+            seats,
         }
     }
 
-    /// The number of the request's user. The token is taken out, so that nothing further on can pass it on.
-    pub(super) fn admit(&self, headers: &mut HeaderMap, local: IpAddr) -> Result<usize, Box<Response>> {
+    /// The endpoint of the request's user. The token is taken out, so that nothing further on can pass it on.
+    pub(super) fn admit(
+        &self,
+        headers: &mut HeaderMap,
+        local: IpAddr,
+    ) -> Result<Arc<Endpoint>, Box<Response>> {
         let forbidden = |reason| Box::new(refusal(StatusCode::FORBIDDEN, reason));
         let authority = headers
             .get(HOST)
@@ -53,12 +59,8 @@ impl Gate {
             ));
         }
         let credentials = headers.remove(AUTHORIZATION);
-        if self.tokens.is_empty() {
-            return Ok(0);
-        }
-        credentials
-            .as_ref()
-            .and_then(|given| self.user_of(given))
+        self.seats
+            .find(credentials.as_ref().and_then(bearer_token))
             .ok_or_else(|| {
                 let mut response = refusal(
                     StatusCode::UNAUTHORIZED,
@@ -91,15 +93,11 @@ impl Gate {
                 .iter()
                 .any(|known| known.trim_end_matches('/').eq_ignore_ascii_case(origin))
     }
+}
 
-    fn user_of(&self, credentials: &HeaderValue) -> Option<usize> {
-        let (scheme, given) = credentials.to_str().ok()?.split_once(' ')?;
-        let is_given = |token: &String| bool::from(token.as_bytes().ct_eq(given.trim().as_bytes()));
-        self.tokens
-            .iter()
-            .position(is_given)
-            .filter(|_| scheme.eq_ignore_ascii_case("bearer"))
-    }
+fn bearer_token(credentials: &HeaderValue) -> Option<&str> {
+    let (scheme, token) = credentials.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }
 
 /// Without its port, and the brackets of an IPv6 address.

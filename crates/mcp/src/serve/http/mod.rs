@@ -3,6 +3,9 @@
 
 mod endpoint;
 mod gate;
+mod in_flight;
+mod seats;
+mod sessions;
 
 use std::convert::Infallible;
 use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
@@ -20,14 +23,18 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 
-use self::endpoint::Endpoint;
 use self::gate::Gate;
+use self::seats::Seats;
 use crate::client::Audience;
+use crate::config::{Secrets, UserEntry};
 use crate::error::Error;
 use crate::handlers::own_tools_text;
 use crate::state::SharedState;
 
 const PATH: &str = "/mcp";
+const HEALTH_PATH: &str = "/health";
+/// How often the tokens file is looked at between requests, so that a removed user's streams end too.
+const TOKENS_PAUSE: Duration = Duration::from_secs(1);
 /// Connections past this limit wait in the system's queue.
 const MAX_CONNECTIONS: usize = 4096;
 /// A connection that sends no request for this long is closed.
@@ -35,7 +42,8 @@ const HEADER_TIMEOUT: Duration = Duration::from_secs(30);
 /// The pause after accepting fails, as it does when the process has no file descriptor left.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
-type Response = hyper::Response<BoxBody<Bytes, Infallible>>;
+type ResponseBody = BoxBody<Bytes, Infallible>;
+type Response = hyper::Response<ResponseBody>;
 
 /// Where to listen, and under which names.
 pub struct Http {
@@ -79,32 +87,33 @@ impl Http {
 
 struct Site {
     gate: Gate,
-    /// One for each user.
-    endpoints: Vec<Endpoint>,
+    secrets: Arc<Secrets>,
 }
 
-/// Serves until it is dropped. `tokens` has one for each user, or none at all.
+/// Serves until it is dropped. `users` is empty if no token is needed.
 pub(crate) async fn serve(
     shared: Arc<SharedState>,
     listener: std::net::TcpListener,
     http: Http,
-    tokens: Vec<String>,
+    users: Vec<UserEntry>,
 ) -> Result<(), Error> {
     let listener = TcpListener::from_std(listener).map_err(Error::System)?;
     let site = Arc::new(Site {
-        gate: Gate::new(http, tokens),
-        endpoints: shared
-            .registry
-            .users
-            .iter()
-            .map(|user| Endpoint::new(&shared, user))
-            .collect(),
+        gate: Gate::new(http, Seats::new(&shared, users)),
+        secrets: Arc::clone(&shared.secrets),
     });
-    shared.start_serving(Audience::Many, own_tools_text());
+    shared.start_serving(Audience::Many, own_tools_text(""));
     let address = listener.local_addr().map_err(Error::System)?;
     shared
         .secrets
         .log(format_args!("listening on http://{address}{PATH}"));
+    let followed = Arc::clone(&site);
+    tokio::spawn(async move {
+        loop {
+            tokio::time::sleep(TOKENS_PAUSE).await;
+            followed.gate.seats.follow_file();
+        }
+    });
     let room = Arc::new(Semaphore::new(MAX_CONNECTIONS));
     loop {
         let place = Arc::clone(&room).acquire_owned().await;
@@ -122,11 +131,13 @@ pub(crate) async fn serve(
 
 impl Site {
     async fn serve_connection(&self, stream: TcpStream) {
-        let Ok(local) = stream.local_addr() else { return };
+        let (Ok(local), Ok(peer)) = (stream.local_addr(), stream.peer_addr()) else {
+            return;
+        };
         // A stream's events are small, and must not wait for each other.
         _ = stream.set_nodelay(true);
         let service =
-            service_fn(|request| async move { Ok::<_, Infallible>(self.answer(request, local).await) });
+            service_fn(|request| async move { Ok::<_, Infallible>(self.answer(request, local, peer).await) });
         let mut builder = http1::Builder::new();
         builder
             .timer(TokioTimer::new())
@@ -135,14 +146,29 @@ impl Site {
         _ = builder.serve_connection(TokioIo::new(stream), service).await;
     }
 
-    async fn answer(&self, mut request: Request<Incoming>, local: SocketAddr) -> Response {
-        match self.gate.admit(request.headers_mut(), local.ip()) {
-            Ok(_) if request.uri().path().trim_end_matches('/') != PATH => {
-                refusal(StatusCode::NOT_FOUND, &format!("the endpoint is {PATH}"))
-            }
-            Ok(user) => self.endpoints[user].answer(request).await,
-            Err(refusal) => *refusal,
+    async fn answer(&self, mut request: Request<Incoming>, local: SocketAddr, peer: SocketAddr) -> Response {
+        let path = request.uri().path().trim_end_matches('/').to_owned();
+        // It tells nothing but that the gateway runs, so a load balancer needs neither a token nor a known Host.
+        if path == HEALTH_PATH {
+            return Response::new(Full::from("ok\n").boxed());
         }
+        let (endpoint, response) = match self.gate.admit(request.headers_mut(), local.ip()) {
+            Ok(endpoint) if path != PATH => (
+                Some(endpoint),
+                refusal(StatusCode::NOT_FOUND, &format!("the endpoint is {PATH}")),
+            ),
+            Ok(endpoint) => (Some(Arc::clone(&endpoint)), endpoint.answer(request).await),
+            Err(refusal) => (None, *refusal),
+        };
+        if response.status().is_client_error() {
+            let who = endpoint.map_or("a stranger".to_owned(), |endpoint| endpoint.user.to_string());
+            self.secrets.log(format_args!(
+                "{who} at {} was refused: HTTP {}",
+                peer.ip(),
+                response.status()
+            ));
+        }
+        response
     }
 }
 

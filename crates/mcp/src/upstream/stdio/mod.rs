@@ -1,6 +1,7 @@
 //! A server that is a child process.
 
 mod executable;
+mod late_discovery;
 mod orphans;
 mod output;
 mod process;

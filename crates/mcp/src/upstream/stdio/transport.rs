@@ -15,6 +15,7 @@ use rmcp::transport::Transport;
 use serde::Deserialize;
 use tokio::process::{ChildStdin, ChildStdout};
 
+use super::late_discovery::LateDiscovery;
 use super::output::Output;
 use crate::upstream::event::Failure;
 use crate::upstream::traffic::Traffic;
@@ -25,6 +26,7 @@ pub(crate) struct StdioTransport {
     writer: LineWriter<ChildStdin>,
     /// The requests that rmcp made itself, and whose results it expects in its own types.
     typed: HashSet<RequestId>,
+    late_discovery: LateDiscovery,
     output: Arc<Output>,
     traffic: Arc<Traffic>,
 }
@@ -52,6 +54,7 @@ impl StdioTransport {
             reader,
             writer,
             typed: HashSet::new(),
+            late_discovery: LateDiscovery::default(),
             output,
             traffic,
         }
@@ -103,6 +106,7 @@ impl Transport<RoleClient> for StdioTransport {
             && !matches!(sent.request, ClientRequest::CustomRequest(_))
         {
             self.typed.insert(sent.id.clone());
+            self.late_discovery.note_request(&sent.id, &sent.request);
         }
         self.writer.send(&item)
     }
@@ -120,7 +124,10 @@ impl Transport<RoleClient> for StdioTransport {
             if !line.cut
                 && let Some(message) = self.message(&line.bytes)
             {
-                return Some(message);
+                match self.late_discovery.pass(message) {
+                    Some(message) => return Some(message),
+                    None => continue,
+                }
             }
             self.output.log(&line);
         }
