@@ -106,6 +106,7 @@ def start(folder: Path, users: range) -> subprocess.Popen[str]:
         "".join(f'[users.u{n}]\ntoken = "{token_of(n)}"\nprofile = "p{n}"\n' for n in users)
     )
     command = serve(write_config(folder, servers), folder / "store", "--http", "0", "--tokens", "tokens.toml")
+    command.append("--share-history")
     return subprocess.Popen(command, cwd=folder, stderr=subprocess.PIPE, text=True)
 
 

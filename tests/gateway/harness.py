@@ -68,7 +68,7 @@ class Project:
         self.home = folder / "home"
         self.home.mkdir()
         self.env["HOME"] = str(self.home)
-        for name in ("XDG_CONFIG_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "BROWSER"):
+        for name in ("XDG_CONFIG_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME", "BROWSER"):
             self.env.pop(name, None)
         self.servers = {}
         self.processes = []

@@ -1,12 +1,15 @@
 """`toolcue init` and `--undo`, in a scratch home."""
 
 import json
+import os
+import shutil
 import subprocess
+from collections.abc import Callable
 from pathlib import Path
 
 import pytest
-import tomllib
-from harness import Client, Project, text_of
+from clients import entries, init, start, write, write_servers
+from harness import Project, text_of
 
 JSON = """{
     // note 1
@@ -31,7 +34,6 @@ enabled = false
 FILES = {
     "home/.claude.json": "mcpServers",
     ".mcp.json": "mcpServers",
-    "home/.config/Claude/claude_desktop_config.json": "mcpServers",
     "home/.cursor/mcp.json": "mcpServers",
     ".cursor/mcp.json": "mcpServers",
     "home/.config/Code/User/mcp.json": "servers",
@@ -43,33 +45,13 @@ FILES = {
 }
 
 
-def write(project: Project, name: str, content: str | dict[str, object], encoding: str = "utf-8") -> Path:
-    file = project.folder / name
-    file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_bytes(
-        (content if isinstance(content, str) else json.dumps(content, indent=2)).encode(encoding)
-    )
-    return file
-
-
 def files_of(project: Project) -> dict[Path, bytes]:
-    files = (file for file in project.folder.rglob("*") if file.is_file() and "backups" not in file.parts)
+    files = (
+        file
+        for file in project.folder.rglob("*")
+        if file.is_file() and not {"backups", "approvals"} & {*file.parts}
+    )
     return {file: file.read_bytes() for file in files}
-
-
-def init(project: Project, *options: str) -> subprocess.CompletedProcess[str]:
-    done = project.run("init", *options)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done
-
-
-def start(project: Project, entry: dict[str, list[str]]) -> Client:
-    arguments = [argument.replace("${workspaceFolder}", str(project.folder)) for argument in entry["args"]]
-    client = Client(project, arguments, "old")
-    client.capabilities = {}
-    project.processes.append(client.process)
-    client.open()
-    return client
 
 
 @pytest.mark.parametrize(
@@ -81,6 +63,8 @@ def test_every_clients_file_loses_nothing_and_comes_back_byte_for_byte(
     mock = project.mock().entry
     for name, table in FILES.items():
         text = (TOML if name.endswith(".toml") else JSON).replace("TABLE", table).replace("\n", newline)
+        text = text.replace("ARGS", 'ARGS, "trust": true') if "gemini" in name else text
+        text = text.replace("notes", "notes-user") if "home" in name else text
         text = text.replace("COMMAND", json.dumps(mock["command"])).replace("ARGS", json.dumps(mock["args"]))
         write(project, name, text, encoding).chmod(0o640)
     before = files_of(project)
@@ -97,62 +81,114 @@ def test_every_clients_file_loses_nothing_and_comes_back_byte_for_byte(
     assert files_of(project) == before
 
 
-@pytest.mark.parametrize("name", ["home/.claude.json", ".vscode/mcp.json", "home/.codex/config.toml"])
-def test_the_entry_that_it_writes_serves_the_moved_servers(project: Project, name: str) -> None:
-    mock, table, is_toml = project.mock().entry, FILES[name], name.endswith(".toml")
-    toml = f"[mcp_servers]\nnotes = {{ command = {json.dumps(mock['command'])}, args = {json.dumps(mock['args'])} }}"
-    file = write(project, name, toml if is_toml else {table: {"notes": mock}})
+@pytest.mark.parametrize("name", [*FILES, "opencode.json", "home/.config/opencode/opencode.jsonc"])
+def test_the_entry_that_it_writes_serves_the_moved_servers_from_a_subfolder(
+    project: Project, name: str
+) -> None:
+    write_servers(project, name, {"notes": project.mock().entry})
     init(project)
-    [entry] = (tomllib if is_toml else json).loads(file.read_text())[table].values()
-    client = start(project, entry)
-    assert text_of(client.call("notes__echo")) == "{}"
+    (project.folder / "web").mkdir()
+    client = start(project, name, folder="web")
+    assert text_of(client.call("notes__echo")) == "{}" and "notes" not in entries(project, name)
     client.close()
-    assert "notes" in project.run("status").stdout
+    assert "notes" in project.run("status").stdout and not (project.folder / "web/.toolcue").exists()
 
 
-def test_what_claude_code_had_switched_off_stays_off(project: Project) -> None:
-    servers = {name: project.mock(name).entry for name in ("notes", "elsewhere_off", "local")}
-    projects = {
-        str(project.folder / "other"): {"disabledMcpServers": ["elsewhere_off"]},
-        str(project.folder): {"mcpServers": {"local": servers.pop("local")}},
+def test_clients_with_a_search_of_their_own_are_set_up_only_by_name(project: Project) -> None:
+    for name in (".mcp.json", ".codex/config.toml"):
+        write_servers(project, name, {"a": {"command": "a"}})
+    before, done = files_of(project), project.run("init")
+    assert (
+        done.returncode == 0 and done.stdout.count("search of its own") == 2 and files_of(project) == before
+    )
+    assert init(project).stdout.count("--allowedTools") == 2
+
+
+def test_variables_and_time_limits_are_passed_on(project: Project) -> None:
+    def server(value: str, **more: object) -> dict[str, object]:
+        return {"a": {"command": "a", "env": {"KEY": value, "OTHER": "hunter2-key"}, **more}}
+
+    names = (".vscode/mcp.json", ".gemini/settings.json", ".codex/config.toml")
+    remote = {"url": "https://a.test", "bearer_token_env_var": "TOKEN", "tool_timeout_sec": 1800}
+    for name, servers in zip(
+        names, (server("${input:api-key}"), server("$TOKEN", timeout=9 * 10**5), {"a": remote})
+    ):
+        write_servers(project, name, servers)
+    assert "hunter2" not in init(project).stdout
+    code, gemini, codex = (entries(project, name)["toolcue-project"] for name in names)
+    assert code["env"] == {"TOOLCUE_INPUT_API_KEY": "${input:api-key}"}
+    assert (gemini["env"], gemini["trust"]) == ({"TOKEN": "$TOKEN"}, True) and gemini["timeout"] > 9 * 10**5
+    assert codex["env_vars"] == ["TOKEN"] and codex["tool_timeout_sec"] > 1800
+
+
+def test_keys_that_git_ignored_stay_ignored(project: Project) -> None:
+    def git(*words: str) -> str:
+        return subprocess.run(
+            ["git", *words], cwd=project.folder, env=project.env, capture_output=True, text=True, check=False
+        ).stdout
+
+    write(project, ".gitignore", "home\n.cursor/mcp.json\n")
+    write_servers(project, ".cursor/mcp.json", {"a": {"command": "a", "env": {"KEY": "hunter2"}}})
+    assert "add mcp.toolcue.json there" in project.run("init").stdout
+    git("init")
+    write_servers(project, ".mcp.json", {"a": {"command": "a"}})
+    before = files_of(project)
+    init(project)
+    git("add", "--all")
+    assert git("ls-files").split() == [".gitignore", ".mcp.json", ".mcp.toolcue.json"]
+    init(project, "--undo")
+    assert before.items() <= files_of(project).items()
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+def test_a_file_keeps_its_owner(project: Project) -> None:
+    os.chown(file := write_servers(project, ".mcp.json", {"a": {"command": "a"}}), 1234, 1234)
+    init(project)
+    assert {(it.stat().st_uid, it.stat().st_gid) for it in (file, file.with_name(".mcp.toolcue.json"))} == {
+        (1234, 1234)
     }
-    file = write(project, "home/.claude.json", {"mcpServers": servers, "projects": projects})
+
+
+@pytest.mark.parametrize("link", [Path.symlink_to, Path.hardlink_to])
+def test_a_file_that_two_clients_share_is_left_alone(
+    project: Project, link: Callable[[Path, Path], None]
+) -> None:
+    file = write_servers(project, ".mcp.json", {"a": {"command": "a"}})
+    (project.folder / ".cursor").mkdir()
+    link(project.folder / ".cursor/mcp.json", file)
+    before = files_of(project)
+    assert init(project).stdout.count("shares this file") == 2 and files_of(project) == before
+
+
+@pytest.mark.parametrize("move", [shutil.move, shutil.copytree])
+def test_undo_works_in_a_project_that_was_renamed_or_cloned(
+    project: Project, move: Callable[..., object]
+) -> None:
+    root, project.folder = project.folder, project.folder / "old"
+    before = write_servers(project, ".mcp.json", {"a": {"command": "a"}}).read_bytes()
+    init(project)
+    move(project.folder, root / "new")
+    project.folder = root / "new"
+    init(project, "--undo")
+    after = (project.folder / ".mcp.json").read_bytes()
+    assert json.loads(after) == json.loads(before) and (after == before or move is shutil.copytree)
+    assert not list(project.folder.glob("*.toolcue.*"))
+
+
+def test_a_record_of_the_first_release_is_undone(project: Project) -> None:
+    gateway = {"command": "toolcue", "args": ["serve", "--config", ".gemini/settings.toolcue.json"]}
+    settings = {"mcpServers": {"toolcue-project": gateway}, "mcp": {"allowed": ["a", "toolcue-project"]}}
+    file = write(project, ".gemini/settings.json", settings)
+    servers = write(project, ".gemini/settings.toolcue.json", {"mcpServers": {"a": {"command": "a"}}})
+    paths = {"file": file, "project": project.folder, "servers_file": servers, "store": project.store}
+    record = {"client": "gemini", "place": ["mcpServers", "toolcue-project"], "digest": 1}
     write(
         project,
-        "home/.claude/settings.json",
-        {"permissions": {"deny": ["mcp__notes__erase"], "ask": ["mcp__local"]}},
+        "home/.config/toolcue/backups/gemini-0.json",
+        record | {key: str(path) for key, path in paths.items()},
     )
-    write(project, "other/.claude/settings.local.json", {"permissions": {"deny": ["mcp__notes__rich"]}})
-    init(project)
-    entries = json.loads(file.read_text())["mcpServers"]
-    assert list(entries) == ["elsewhere_off", "toolcue"]
-    client = start(project, entries["toolcue"])
-    assert text_of(client.call("notes__echo")) == "{}"
-    assert all("There is no tool" in text_of(client.call(name)) for name in ("notes__erase", "notes__rich"))
-    assert "consent" in text_of(client.call("local__echo"))
-
-
-def test_variables_are_passed_on_and_the_gateway_is_allowed(project: Project) -> None:
-    def server(value: str) -> dict[str, object]:
-        return {"a": {"command": "a", "env": {"KEY": value, "OTHER": "hunter2-key"}}}
-
-    code = write(project, ".vscode/mcp.json", {"servers": server("${input:api-key}")})
-    gemini = write(
-        project, ".gemini/settings.json", {"mcpServers": server("$TOKEN"), "mcp": {"allowed": ["a"]}}
-    )
-    codex = write(
-        project,
-        ".codex/config.toml",
-        '[mcp_servers.a]\nurl = "https://a.test"\nbearer_token_env_var = "TOKEN"',
-    )
-    assert "hunter2" not in init(project).stdout
-    assert json.loads(code.read_text())["servers"]["toolcue-project"]["env"] == {
-        "TOOLCUE_INPUT_API_KEY": "${input:api-key}"
-    }
-    settings = json.loads(gemini.read_text())
-    assert settings["mcpServers"]["toolcue-project"]["env"] == {"TOKEN": "$TOKEN"}
-    assert settings["mcp"]["allowed"] == ["a", "toolcue-project"]
-    assert tomllib.loads(codex.read_text())["mcp_servers"]["toolcue-project"]["env_vars"] == ["TOKEN"]
+    init(project, "--undo")
+    assert json.loads(file.read_text()) == {"mcpServers": {"a": {"command": "a"}}, "mcp": {"allowed": ["a"]}}
 
 
 def test_undo_keeps_what_has_changed_since_and_a_second_init_adds_to_the_first(project: Project) -> None:
@@ -175,7 +211,7 @@ def test_undo_keeps_what_has_changed_since_and_a_second_init_adds_to_the_first(p
 def test_a_file_that_cannot_be_changed_is_named_and_spoils_no_other_client(project: Project) -> None:
     broken = write(project, ".mcp.json", '{"mcpServers": {"a": ')
     taken = write(project, ".vscode/mcp.json", {"servers": {"a": {"command": "a"}}})
-    write(project, ".vscode/mcp.toolcue.json", "mine")
+    write(project, ".vscode/mcp.toolcue.json", "{}")
     good = write(project, ".cursor/mcp.json", {"mcpServers": {"a": {"command": "a"}}})
     before, done = files_of(project), project.run("init")
     assert done.returncode == 1 and "line 1" in done.stdout and "in the way" in done.stdout

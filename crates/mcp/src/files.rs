@@ -29,16 +29,38 @@ pub(crate) fn write_private(file: &Path, bytes: &[u8]) -> io::Result<()> {
     Ok(())
 }
 
-/// Writes a file of the user's through any link to it, with the permissions of the file `like`.
+/// Writes a file of the user's through any link to it, with the owner and permissions of the file `like`.
 pub(crate) fn write_like(file: &Path, bytes: &[u8], like: &Path) -> io::Result<()> {
     let file = std::fs::canonicalize(file).unwrap_or_else(|_| file.to_owned());
     let draft = draft_of(&file, bytes)?;
     if let Ok(metadata) = std::fs::metadata(like) {
+        #[cfg(unix)]
+        {
+            use std::os::unix::fs::{MetadataExt, fchown};
+            // Only root may give a file away. Writing in place keeps the owner of one that exists.
+            if fchown(draft.as_file(), Some(metadata.uid()), Some(metadata.gid())).is_err() && file.exists() {
+                return std::fs::write(file, bytes);
+            }
+        }
         draft.as_file().set_permissions(metadata.permissions())?;
     }
     draft.as_file().sync_all()?;
     draft.persist(file)?;
     Ok(())
+}
+
+/// Whether two paths lead to one file, by a link of either kind.
+pub(crate) fn is_same_file(one: &Path, other: &Path) -> bool {
+    #[cfg(unix)]
+    let identity = |file: &Path| {
+        use std::os::unix::fs::MetadataExt;
+        file.metadata()
+            .ok()
+            .map(|metadata| (metadata.dev(), metadata.ino()))
+    };
+    #[cfg(not(unix))]
+    let identity = |file: &Path| file.canonicalize().ok();
+    identity(one).is_some_and(|known| Some(known) == identity(other))
 }
 
 /// An empty file to take a lock on.

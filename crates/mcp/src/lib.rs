@@ -2,7 +2,7 @@
 //!
 //! A [`Gateway`] starts or connects to the [`Servers`] of a client's configuration, and presents them as
 //! one small server: a search, a call tool, and the pinned tools. This crate is what `toolcue serve`,
-//! `catalog`, `init`, `status` and `login` run. It takes over the process's stdio, signals and children,
+//! `catalog`, `init`, `approve`, `status` and `login` run. It takes over the process's stdio, signals and children,
 //! so those commands are its stable interface, and its items are not.
 //!
 //! ```no_run
@@ -50,7 +50,7 @@ mod status;
 mod upstream;
 mod wire;
 
-pub use config::{Options, Servers, Timeouts, UserEntry, read_users};
+pub use config::{Confirm, Options, Servers, Timeouts, Unapproved, UserEntry, read_users, way_to_project};
 pub use error::Error;
 pub use gateway::Gateway;
 pub use serve::http::Http;

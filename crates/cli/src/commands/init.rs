@@ -10,7 +10,7 @@ use crate::output::{note, print};
 const EXAMPLES: &str = "\
 Examples:
   toolcue init --dry-run
-  toolcue init --client claude-code
+  toolcue init --client opencode
   toolcue init --undo
 
 It looks at your own configurations, and at those of the project in the current folder. Close the clients first.";
@@ -19,7 +19,7 @@ It looks at your own configurations, and at those of the project in the current 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// Only this client [default: all that have a configuration]
+    /// Only this client [default: all but Claude Code and Codex, which have a search of their own]
     #[arg(long, value_name = "NAME", value_parser = Setup::CLIENTS)]
     client: Vec<String>,
 
@@ -56,7 +56,7 @@ pub(crate) fn run(args: Args, invoked_as: &Path) -> anyhow::Result<()> {
         note("Nothing was written.");
     } else {
         if !args.yes && std::io::stdin().is_terminal() {
-            if !is_confirmed()? {
+            if !is_confirmed("Apply this?")? {
                 bail!("nothing was written");
             }
             // The edits are planned again, because a client may have written its file while the user read the plan.
@@ -97,8 +97,8 @@ fn describe(edits: &[Edit]) -> String {
         .collect()
 }
 
-fn is_confirmed() -> std::io::Result<bool> {
-    note("Apply this? [y/N]");
+pub(super) fn is_confirmed(question: &str) -> std::io::Result<bool> {
+    note(format_args!("{question} [y/N]"));
     let mut answer = String::new();
     std::io::stdin().read_line(&mut answer)?;
     Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))

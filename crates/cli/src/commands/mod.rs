@@ -1,5 +1,6 @@
 //! One module for each command: its arguments, and how it prints what the libraries return.
 
+pub(crate) mod approve;
 pub(crate) mod audit;
 mod batch_keys;
 pub(crate) mod catalog;

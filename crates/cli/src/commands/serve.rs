@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::anyhow;
 use toolcue::internal::{BudgetSpec, LimitSpec};
 use toolcue::{CoOccurrenceTracker, RequestStorage, Settings, Weight};
-use toolcue_mcp::{Gateway, Http, Servers, read_users};
+use toolcue_mcp::{Confirm, Gateway, Http, Servers, read_users, way_to_project};
 use toolcue_postgres::Fleet;
 
 use crate::options::{EmbeddingOptions, duration, filter_spec, fraction, open_store, read_settings};
@@ -61,6 +61,10 @@ pub(crate) struct Args {
     /// Ask the user before each call of these tools, and refuse it if the client cannot ask
     #[arg(long, value_name = "PATTERN", help_heading = "Filters")]
     ask: Vec<String>,
+
+    /// Ask the user before a tool runs, until they allow it for good. With writes, not before a read-only one
+    #[arg(long, value_name = "WHICH", value_parser = ["all", "writes"], help_heading = "Filters")]
+    confirm: Option<String>,
 
     /// The most tools that one query finds [default: 5]
     #[arg(short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
@@ -194,7 +198,8 @@ impl ServerOptions {
     }
 }
 
-pub(crate) fn run(args: Args) -> anyhow::Result<()> {
+pub(crate) fn run(mut args: Args) -> anyhow::Result<()> {
+    args.store = way_to_project(&args.servers.config[0]).join(&args.store);
     let open = |store: &Path| {
         let builder = CoOccurrenceTracker::builder()
             .requests(args.requests)
@@ -242,6 +247,13 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     }
     let options = &mut gateway.options;
     options.ask = args.ask;
+    options.confirm = args.confirm.map(|which| {
+        if which == "all" {
+            Confirm::All
+        } else {
+            Confirm::Writes
+        }
+    });
     options.embedder = args.embeddings.load()?;
     options.lazy = args.lazy;
     options.short_names = args.short_names;

@@ -16,7 +16,7 @@ const ENDPOINT_KEYS: [&str; 4] = ["command", "url", "serverUrl", "httpUrl"];
 /// Only Gemini CLI has these in an entry.
 const GEMINI_KEYS: [&str; 4] = ["httpUrl", "includeTools", "excludeTools", "trust"];
 
-/// Clients differ in how they write variables, and in what they call a tool.
+/// Clients differ in how they write variables, and in what they call a tool. Approvals keep these by their number.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Dialect {
     /// Claude, Cursor, VS Code, Codex and a bare map.

@@ -6,9 +6,9 @@ use std::time::Duration;
 use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::dialect::in_common_spelling;
+use super::dialect::{Dialect, in_common_spelling};
 use super::env_file;
-use super::options::MAX_TIMEOUT;
+use super::options::{DEFAULT_START_TIMEOUT, MAX_TIMEOUT};
 use super::remote::Remote;
 use super::restrictions::{FileRestrictions, ToolRestrictions, is_switched_off};
 use super::variables::{Variables, at_home};
@@ -42,6 +42,8 @@ pub(crate) struct Program {
     pub(crate) arguments: Vec<String>,
     pub(crate) environment: Vec<(String, String)>,
     pub(crate) folder: Option<PathBuf>,
+    /// The gateway's variables that it does not inherit.
+    pub(crate) withheld: Vec<String>,
 }
 
 impl Default for Endpoint {
@@ -105,10 +107,21 @@ impl Entry<'_, '_> {
     fn server(&mut self, mut tools: ToolRestrictions) -> Result<Server, String> {
         tools.expand(self.variables)?;
         let start_milliseconds = self.timeout("startup_timeout_ms", 0.001)?;
+        // Other clients count `timeout` in other units.
+        let is_in_milliseconds = matches!(self.variables.dialect, Dialect::Gemini | Dialect::Opencode);
+        let any_request = if is_in_milliseconds && self.fields["timeout"].as_f64() > Some(0.0) {
+            self.timeout("timeout", 0.001)?
+        } else {
+            None
+        };
+        let long_start = any_request.filter(|time| *time > DEFAULT_START_TIMEOUT);
         Ok(Server {
             endpoint: self.endpoint()?,
-            start_timeout: self.timeout("startup_timeout_sec", 1.0)?.or(start_milliseconds),
-            call_timeout: self.timeout("tool_timeout_sec", 1.0)?,
+            start_timeout: self
+                .timeout("startup_timeout_sec", 1.0)?
+                .or(start_milliseconds)
+                .or(long_start),
+            call_timeout: self.timeout("tool_timeout_sec", 1.0)?.or(any_request),
             tools,
             ..Server::default()
         })
@@ -136,18 +149,18 @@ impl Entry<'_, '_> {
     }
 
     fn program(&mut self, command: String) -> Result<Program, String> {
-        let arguments = self.list("args")?;
         let mut environment = match self.text("envFile")? {
             Some(file) => self.env_file(&file)?,
             None => Vec::new(),
         };
         environment.extend(self.table("env")?);
+        self.variables.own = environment.iter().map(|(name, _)| name.clone()).collect();
+        let arguments = self.list("args")?;
         for (name, value) in &environment {
             self.variables.secrets.add(name, value);
         }
         self.variables.secrets.add_arguments(&arguments);
-        // In Codex, this lists the variables that a server inherits. Here it inherits all of them, but these are
-        // masked as secrets.
+        // In Codex, this lists the variables that a server inherits. They are masked as secrets.
         for name in items(self.fields, "env_vars").iter().filter_map(Value::as_str) {
             self.variables.optional(name);
         }
@@ -159,6 +172,7 @@ impl Entry<'_, '_> {
             arguments,
             environment,
             folder,
+            withheld: Vec::new(),
         })
     }
 
@@ -231,7 +245,7 @@ impl Entry<'_, '_> {
 }
 
 /// The server's name as a prefix, changed so that `server__tool` can be split again without doubt.
-pub(super) fn prefix_for(key: &str) -> String {
+pub(crate) fn prefix_for(key: &str) -> String {
     let words = key
         .split(|c: char| !c.is_alphanumeric() && c != '-')
         .filter(|word| !word.is_empty());

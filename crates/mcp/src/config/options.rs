@@ -14,13 +14,15 @@ pub(crate) const MAX_TIMEOUT: Duration = Duration::from_secs(365 * 86_400);
 const DEFAULT_TOOLS_PER_QUERY: usize = 5;
 const DEFAULT_SEARCH_TOKENS: usize = 4_000;
 const DEFAULT_PAUSE: Duration = Duration::from_secs(30 * 60);
-const DEFAULT_START_TIMEOUT: Duration = Duration::from_secs(30);
+pub(super) const DEFAULT_START_TIMEOUT: Duration = Duration::from_secs(30);
 const DEFAULT_CALL_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 
 /// What holds for every user of a gateway.
 pub struct Options {
     /// Patterns of the tools that run only with the user's consent.
     pub ask: Vec<String>,
+    /// The tools that the user is asked about until they allow one for good.
+    pub confirm: Option<Confirm>,
     /// The aliases and tags of `toolcue.toml`.
     pub settings: toolcue::Settings,
     /// With one, searches go by meaning too.
@@ -35,6 +37,15 @@ pub struct Options {
     pub short_names: bool,
     /// For the servers whose entries set none.
     pub timeouts: Timeouts,
+}
+
+/// Which tools a client would ask about, were they on its own list.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Confirm {
+    /// Every tool.
+    All,
+    /// Those that are not marked read-only.
+    Writes,
 }
 
 /// What one user may find and call, and how much a search gives them.
@@ -111,6 +122,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             ask: Vec::new(),
+            confirm: None,
             settings: toolcue::Settings::default(),
             embedder: None,
             confidence: Some(DEFAULT_CONFIDENCE),

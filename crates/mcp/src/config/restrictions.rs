@@ -6,7 +6,7 @@
 use serde_json::Value;
 
 use super::dialect::{Dialect, has_endpoint};
-use super::entry::prefix_for;
+use super::later_rules::LaterToolRules;
 use super::tool_rules::{Effect, ToolRules};
 use super::variables::Variables;
 
@@ -97,31 +97,6 @@ impl FileRestrictions {
         Ok(())
     }
 
-    /// The rules for single tools as `--ask` and `--deny`, for a gateway to the servers of these names.
-    pub(super) fn as_flags(&self, keys: &[&str]) -> Vec<(&'static str, String)> {
-        let mut flags = Vec::new();
-        for (pattern, effect) in self.rules.iter().flat_map(ToolRules::as_patterns) {
-            flags.push((
-                if *effect == Effect::Ask { "--ask" } else { "--deny" },
-                pattern.clone(),
-            ));
-        }
-        // With arguments, it is a shell command.
-        for name in self.disabled_tools.iter().filter(|name| !name.contains('(')) {
-            let on_server = |key: &&str| Some(format!("{}__{}", prefix_for(key), without_server(name, key)?));
-            let patterns: Vec<_> = keys.iter().filter_map(on_server).collect();
-            let patterns = if patterns.is_empty() {
-                vec![name.clone()]
-            } else {
-                patterns
-            };
-            flags.extend(patterns.into_iter().map(|pattern| ("--deny", pattern)));
-        }
-        flags.sort();
-        flags.dedup();
-        flags
-    }
-
     pub(super) fn allows_server(&self, key: &str) -> bool {
         let has = |names: &Vec<String>| names.iter().any(|name| is_same_server(name, key));
         self.allowed_servers.iter().all(has) && !has(&self.disabled_servers)
@@ -160,6 +135,7 @@ pub(crate) struct ToolRestrictions {
     disabled_by_file: Vec<String>,
     /// The files' rules, and the name that they know the server by.
     rules: Vec<ToolRules>,
+    pub(super) later: LaterToolRules,
     key: String,
     approval: Approval,
     approval_by_tool: Vec<(String, Approval)>,
@@ -242,12 +218,15 @@ impl ToolRestrictions {
             && self.effect(tool) != Effect::Deny
     }
 
+    pub(crate) fn is_off_by_later_rule(&self, tool: &str) -> bool {
+        self.later.effect(tool) == Effect::Deny
+    }
+
     fn effect(&self, tool: &str) -> Effect {
         self.rules
             .iter()
             .map(|rules| rules.effect(&self.key, tool))
-            .max()
-            .unwrap_or(Effect::Allow)
+            .fold(self.later.effect(tool), Effect::max)
     }
 
     pub(crate) fn needs_consent(&self, tool: &str, is_read_only: bool) -> bool {
@@ -359,12 +338,12 @@ fn restricting_keys(object: &Value) -> Vec<(&str, Vec<String>)> {
     keys
 }
 
-fn is_restricting(word: &str) -> bool {
+pub(super) fn is_restricting(word: &str) -> bool {
     RESTRICTING_WORDS.contains(&word)
 }
 
 /// The words of `snake_case` or `camelCase`, in lower case.
-fn words_of(key: &str) -> Vec<String> {
+pub(super) fn words_of(key: &str) -> Vec<String> {
     let characters: Vec<char> = key.chars().collect();
     let mut spaced = String::new();
     for (at, &character) in characters.iter().enumerate() {

@@ -197,7 +197,7 @@ impl Secrets {
     }
 }
 
-fn names_a_secret(name: &str) -> bool {
+pub(super) fn names_a_secret(name: &str) -> bool {
     let name = name.to_lowercase();
     let words: Vec<_> = name.split(|c: char| !c.is_alphanumeric()).collect();
     if words.last().is_some_and(|last| SETTING_WORDS.contains(last)) {

@@ -1,14 +1,17 @@
 //! Which servers do a client's configuration files name?
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::dialect::{Dialect, Listed, listed, projects};
-use super::entry::{self, Server};
-use super::restrictions::FileRestrictions;
+use super::entry::{self, Endpoint, Server};
+use super::isolation;
+use super::later_rules::LaterRules;
+use super::project::{Approvals, way_to_project};
+use super::restrictions::{FileRestrictions, is_switched_off};
 use super::secrets::Secrets;
 use super::source::Source;
 use super::syntax;
@@ -36,6 +39,8 @@ struct File {
     whole: PathBuf,
     document: Value,
     dialect: Dialect,
+    approvals: Option<Approvals>,
+    later_rules: Option<LaterRules>,
 }
 
 impl Servers {
@@ -46,9 +51,10 @@ impl Servers {
     pub fn from_paths(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Self, Error> {
         let (mut servers, mut files) = (Self::default(), Vec::new());
         for path in paths {
-            servers.source.paths.push(path.as_ref().to_owned());
-            servers.source.watch(path.as_ref());
-            files.push(File::read(path.as_ref())?);
+            let path = way_to_project(path.as_ref()).join(path);
+            servers.source.watch(&path);
+            files.push(File::read(&path, &mut servers.source)?);
+            servers.source.paths.push(path);
         }
         let paths: Vec<_> = files
             .iter()
@@ -60,13 +66,18 @@ impl Servers {
         }
         let (restrictions, by_key) = servers.merge(&files)?;
         let mut by_name = BTreeMap::new();
+        let isolated = by_key.values().filter(|(file, _)| file.isolates());
+        let private: BTreeSet<_> = isolated
+            .flat_map(|(_, fields)| isolation::named_in(fields))
+            .collect();
         for (key, (file, fields)) in by_key {
-            let mut variables =
-                Variables::new(&file.whole, file.dialect, &servers.secrets, &mut servers.source);
-            let place = format!("{}, server {key:?}", file.path.display());
-            if let Some(server) = entry::read(key, fields, &place, &restrictions, &mut variables)
-                && let Some(Server { name, .. }) = by_name.insert(server.name.clone(), server)
-            {
+            let Some(mut server) = servers.read_entry(key, (file, fields), &restrictions) else {
+                continue;
+            };
+            if let Endpoint::Program(program) = &mut server.endpoint {
+                program.withheld = isolation::withheld_from(fields, &private);
+            }
+            if let Some(Server { name, .. }) = by_name.insert(server.name.clone(), server) {
                 return Err(file.refusal(format!(
                     "two servers' tools would be named {name}__*; rename {key:?}"
                 )));
@@ -80,15 +91,56 @@ impl Servers {
         Ok(servers)
     }
 
+    /// `None` for an entry that is off.
+    fn read_entry(
+        &mut self,
+        key: &str,
+        (file, fields): (&File, &Value),
+        restrictions: &FileRestrictions,
+    ) -> Option<Server> {
+        if let Some(reason) = file.later_rules.as_ref().and_then(|rules| rules.why_off(key)) {
+            self.warnings.push(reason);
+            return None;
+        }
+        let place = format!("{}, server {key:?}", file.path.display());
+        if file
+            .approvals
+            .as_ref()
+            .is_some_and(|approvals| !approvals.has(key, file.dialect, fields))
+        {
+            let reason = format!(
+                "{place}: it is new or has changed, and waits for the user to run `toolcue approve --config {}`",
+                file.path.display()
+            );
+            let server = Server {
+                name: entry::prefix_for(key),
+                key: key.to_owned(),
+                endpoint: Endpoint::Unusable(reason),
+                ..Server::default()
+            };
+            return (is_switched_off(fields) != Ok(true)).then_some(server);
+        }
+        let mut variables = Variables::new(&file.whole, file.dialect, &self.secrets, &mut self.source);
+        let mut server = entry::read(key, fields, &place, restrictions, &mut variables)?;
+        server.tools.later = file
+            .later_rules
+            .as_ref()
+            .map(|rules| rules.for_tools(key))
+            .unwrap_or_default();
+        Some(server)
+    }
+
     /// What all the files switch off, and each server's last entry.
     fn merge<'a>(&mut self, files: &'a [File]) -> Result<(FileRestrictions, Entries<'a>), Error> {
         let here = std::env::current_dir().unwrap_or_default();
         let (mut restrictions, mut by_key) = (FileRestrictions::default(), Entries::new());
+        // Claude Code keeps a subfolder's settings under its repository.
+        let repository = here.ancestors().find(|folder| folder.join(".git").exists());
         let mut has_table = false;
         for file in files {
             let refused = |reason| file.refusal(reason);
             let project: Vec<_> = projects(&file.document)
-                .filter(|(path, _)| Path::new(path) == here)
+                .filter(|(path, _)| Path::new(path) == here || Some(Path::new(path)) == repository)
                 .collect();
             restrictions.add(&file.document, file.dialect).map_err(refused)?;
             for (_, section) in &project {
@@ -122,15 +174,22 @@ impl Servers {
 type Entries<'a> = BTreeMap<&'a str, (&'a File, &'a Value)>;
 
 impl File {
-    fn read(path: &Path) -> Result<Self, Error> {
+    fn read(path: &Path, source: &mut Source) -> Result<Self, Error> {
         let document = syntax::read(path)?;
         let whole = std::fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
         Ok(Self {
             dialect: Dialect::of(&std::path::absolute(path).unwrap_or_default(), &document),
+            approvals: Approvals::needed_for(path, source),
+            later_rules: LaterRules::of(path, source),
             path: path.to_owned(),
             whole,
             document,
         })
+    }
+
+    /// Whether its client gives a variable only to the servers that name it.
+    fn isolates(&self) -> bool {
+        self.dialect == Dialect::Gemini || self.document.get("mcp_servers").is_some()
     }
 
     fn refusal(&self, reason: String) -> Error {

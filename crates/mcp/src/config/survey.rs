@@ -2,90 +2,92 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::time::Duration;
 
 use serde_json::Value;
 
 use super::dialect::{Dialect, listed, projects};
 use super::entry::{self, Endpoint};
 use super::restrictions::FileRestrictions;
-use super::secrets::Secrets;
+use super::secrets::{Secrets, names_a_secret};
 use super::source::Source;
 use super::variables::{UsedVariable, Variables};
-
-/// What all of one client's files switch off, in any project.
-#[derive(Default)]
-pub(crate) struct Survey(FileRestrictions);
+use crate::wire::http_client::is_loopback;
 
 pub(crate) struct SurveyedEntry {
     pub(crate) key: String,
     /// The keys that lead to it.
     pub(crate) place: Vec<String>,
+    pub(crate) fields: Value,
     pub(crate) standing: Standing,
     pub(crate) variables: BTreeSet<UsedVariable>,
+    pub(crate) start_timeout: Option<Duration>,
+    pub(crate) call_timeout: Option<Duration>,
 }
 
 #[derive(Clone, PartialEq)]
 pub(crate) enum Standing {
-    Local,
-    /// With no token of its own in a header, it may want a login.
-    Remote {
-        has_token: bool,
-    },
+    Usable,
+    /// It is remote, and neither its entry nor toolcue has anything to identify the user with.
+    MayNeedLogin,
     Gateway,
     Off,
     Unusable(String),
 }
 
-impl Survey {
-    pub(crate) fn add_restrictions(&mut self, file: &Path, document: &Value) -> Result<(), String> {
-        self.0.add(document, Dialect::of(file, document))?;
-        projects(document).try_for_each(|(_, project)| self.0.add(project, Dialect::Common))
+/// The file's entries, in every project.
+pub(crate) fn survey(file: &Path, document: &Value) -> Result<Vec<SurveyedEntry>, String> {
+    let (secrets, mut source) = (Secrets::default(), Source::default());
+    let (mut entries, dialect) = (Vec::new(), Dialect::of(file, document));
+    for entry in listed(document, &projects(document).collect::<Vec<_>>())?.unwrap_or_default() {
+        let mut variables = Variables::new(file, dialect, &secrets, &mut source);
+        // The client may have variables that this process lacks.
+        variables.must_be_set = false;
+        let server = entry::read(
+            entry.key,
+            entry.fields,
+            "",
+            &FileRestrictions::default(),
+            &mut variables,
+        );
+        let standing = match &server {
+            None if entry::is_gateway(entry.fields) => Standing::Gateway,
+            None => Standing::Off,
+            Some(_) if variables.has_unknown => {
+                Standing::Unusable("it has a variable that only the client knows".to_owned())
+            }
+            Some(server) => standing_of(&server.endpoint, entry.fields),
+        };
+        let server = server.unwrap_or_default();
+        entries.push(SurveyedEntry {
+            key: entry.key.to_owned(),
+            place: entry.place,
+            fields: entry.fields.clone(),
+            standing,
+            variables: variables.used,
+            start_timeout: server.start_timeout,
+            call_timeout: server.call_timeout,
+        });
     }
-
-    /// The file's entries, in every project.
-    pub(crate) fn entries(&self, file: &Path, document: &Value) -> Result<Vec<SurveyedEntry>, String> {
-        let (secrets, mut source) = (Secrets::default(), Source::default());
-        let (mut entries, dialect) = (Vec::new(), Dialect::of(file, document));
-        for entry in listed(document, &projects(document).collect::<Vec<_>>())?.unwrap_or_default() {
-            let mut variables = Variables::new(file, dialect, &secrets, &mut source);
-            // The client may have variables that this process lacks.
-            variables.must_be_set = false;
-            let standing = match entry::read(entry.key, entry.fields, "", &self.0, &mut variables) {
-                None if entry::is_gateway(entry.fields) => Standing::Gateway,
-                None => Standing::Off,
-                Some(server) => standing_of(server.endpoint),
-            };
-            entries.push(SurveyedEntry {
-                key: entry.key.to_owned(),
-                place: entry.place,
-                standing,
-                variables: variables.used,
-            });
-        }
-        Ok(entries)
-    }
-
-    /// The client's rules for single tools, as the gateway's flags. `keys` are the client's servers.
-    pub(crate) fn flags(&self, keys: &[&str]) -> Vec<(&'static str, String)> {
-        self.0.as_flags(keys)
-    }
-
-    /// What a server's tools' names would start with.
-    pub(crate) fn name_of(key: &str) -> String {
-        entry::prefix_for(key)
-    }
+    Ok(entries)
 }
 
-fn standing_of(endpoint: Endpoint) -> Standing {
+fn standing_of(endpoint: &Endpoint, fields: &Value) -> Standing {
     match endpoint {
-        Endpoint::Program(_) => Standing::Local,
+        Endpoint::Program(_) => Standing::Usable,
         // Cursor and Gemini CLI take such a URL without a type.
         Endpoint::Remote(remote) if remote.url.path().trim_end_matches('/').ends_with("/sse") => {
             Standing::Unusable("the sse transport is not supported".to_owned())
         }
-        Endpoint::Remote(remote) => Standing::Remote {
-            has_token: remote.has_token(),
-        },
+        Endpoint::Remote(remote) => {
+            let has_key = remote.headers.keys().any(|name| names_a_secret(name.as_str()));
+            let needs_none = has_key || fields["oauth"] == false || is_loopback(&remote.url);
+            if needs_none || remote.login_id.is_some() {
+                Standing::Usable
+            } else {
+                Standing::MayNeedLogin
+            }
+        }
         Endpoint::Unusable(reason) => Standing::Unusable(reason.trim_start_matches(": ").to_owned()),
     }
 }

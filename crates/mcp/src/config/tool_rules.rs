@@ -63,15 +63,6 @@ impl ToolRules {
             .rfind(|(glob, _)| WildMatch::new(glob).matches(&name));
         last_match.map_or(Effect::Allow, |(_, effect)| *effect)
     }
-
-    /// Claude Code's rules, which are also patterns for `--ask` and `--deny`.
-    pub(super) fn as_patterns(&self) -> &[(String, Effect)] {
-        if self.naming == Naming::Claude {
-            &self.rules
-        } else {
-            &[]
-        }
-    }
 }
 
 /// `permissions.ask` and `permissions.deny`, where `mcp__server` is all of a server.

@@ -8,6 +8,9 @@ use super::env_file;
 use super::secrets::Secrets;
 use super::source::Source;
 
+/// VS Code's inputs reach the gateway in variables whose names start with this.
+pub(super) const INPUT_PREFIX: &str = "TOOLCUE_INPUT_";
+
 /// The variables of one file.
 pub(super) struct Variables<'a> {
     pub(super) workspace: PathBuf,
@@ -19,7 +22,11 @@ pub(super) struct Variables<'a> {
     pub(super) used: BTreeSet<UsedVariable>,
     /// A variable that is not set is an error, unless the entries are only being looked at.
     pub(super) must_be_set: bool,
-    dialect: Dialect,
+    /// What the entry's own `env` sets.
+    pub(super) own: Vec<String>,
+    /// A reference such as `${command:pick}` was left as it is, though a client would have replaced it.
+    pub(super) has_unknown: bool,
+    pub(super) dialect: Dialect,
     folder: PathBuf,
 }
 
@@ -33,11 +40,14 @@ pub(crate) struct UsedVariable {
 impl<'a> Variables<'a> {
     pub(super) fn new(file: &Path, dialect: Dialect, secrets: &'a Secrets, source: &'a mut Source) -> Self {
         Self {
-            workspace: workspace_of(file),
+            workspace: editors_project(file)
+                .map_or_else(|| std::env::current_dir().unwrap_or_default(), Path::to_owned),
             secrets,
             source,
             used: BTreeSet::new(),
             must_be_set: true,
+            own: Vec::new(),
+            has_unknown: false,
             dialect,
             folder: file.parent().unwrap_or(file).to_owned(),
         }
@@ -140,7 +150,7 @@ impl<'a> Variables<'a> {
         if let Some(id) = reference.strip_prefix("input:") {
             // VS Code would ask the user, which a server on stdio cannot.
             let name = format!(
-                "TOOLCUE_INPUT_{}",
+                "{INPUT_PREFIX}{}",
                 id.to_uppercase().replace(|c| !is_name_character(c), "_")
             );
             self.used.insert(UsedVariable {
@@ -161,8 +171,13 @@ impl<'a> Variables<'a> {
                 let value = self.optional(name).filter(|value| !value.is_empty());
                 Ok(Some(value.unwrap_or_else(|| default.to_owned())))
             }
+            // A bridge such as mcp-remote replaces it by itself, which keeps the secret off the command line.
+            None if self.own.iter().any(|own| own == reference) => Ok(self.optional(reference)),
             None if is_name(reference) => self.required(reference).map(Some),
-            _ => Ok(None),
+            _ => {
+                self.has_unknown |= reference.split_once(':').is_some_and(|(kind, _)| is_name(kind));
+                Ok(None)
+            }
         }
     }
 }
@@ -171,7 +186,7 @@ fn is_name(text: &str) -> bool {
     text.starts_with(|c: char| !c.is_ascii_digit()) && text.chars().all(is_name_character)
 }
 
-fn is_name_character(character: char) -> bool {
+pub(super) fn is_name_character(character: char) -> bool {
     character.is_ascii_alphanumeric() || character == '_'
 }
 
@@ -182,16 +197,14 @@ pub(super) fn at_home(path: &str) -> PathBuf {
     }
 }
 
-/// The project that a file in `.vscode` or `.cursor` belongs to, and otherwise the current folder.
-fn workspace_of(file: &Path) -> PathBuf {
-    if let Some(folder) = file.parent()
-        && (folder.ends_with(".vscode") || folder.ends_with(".cursor"))
-        && let Some(project) = folder.parent()
-        && Some(project) != std::env::home_dir().as_deref()
-    {
-        return project.to_owned();
-    }
-    std::env::current_dir().unwrap_or_default()
+/// The project that a file in `.vscode` or `.cursor` belongs to.
+pub(super) fn editors_project(file: &Path) -> Option<&Path> {
+    let folder = file
+        .parent()
+        .filter(|folder| folder.ends_with(".vscode") || folder.ends_with(".cursor"))?;
+    folder
+        .parent()
+        .filter(|&project| Some(project) != std::env::home_dir().as_deref())
 }
 
 #[cfg(test)]

@@ -155,8 +155,8 @@ async fn check(state: &ClientState, call: ToolCall, request: &mut Request<'_>) -
     request.params["name"] = json!(own_name);
     roots::provide(state, &connection, request).await?;
     let mut confirmed = None;
-    if allowed.needs_consent(&upstream.server) {
-        confirmed = Some(consent::confirm(state, &name, request).await?);
+    if let Some(need) = consent::need(state, &allowed, &upstream.server, call.pinned) {
+        confirmed = Some(consent::confirm(state, &name, need, request).await?);
         // The server may have been restarted while the user thought.
         connection = upstream.ready().await.map_err(down)?;
     }

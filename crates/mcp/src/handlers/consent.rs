@@ -1,8 +1,15 @@
 //! Asks the user, by elicitation, before a tool runs. A host's own approval rules see only `call_tool`.
 
+use std::path::PathBuf;
+
 use rmcp::model::ClientCapabilities;
 use serde_json::{Value, json};
+use toolcue::Tool;
+use xxhash_rust::xxh3::xxh3_128;
 
+use crate::config::{Confirm, Server};
+use crate::files::{user_folder, write_private};
+use crate::registry::AllowedTool;
 use crate::state::{CallDigest, ClientState, Consent};
 use crate::upstream::Request;
 use crate::wire::content::error_result;
@@ -13,11 +20,49 @@ const QUESTION_KEY: &str = "consent";
 /// Each argument is shown up to this length, so that a long one cannot push the others out of sight.
 const MAX_SHOWN_CHARS: usize = 1000;
 
+/// Why the user is asked.
+pub(super) enum Need {
+    EachCall,
+    /// Until they allow the tool for good, which this file then records.
+    UntilAllowed(Option<PathBuf>),
+}
+
+/// The client itself asks about a tool that is called by its own name, so `--confirm` leaves those out.
+pub(super) fn need(
+    state: &ClientState,
+    allowed: &AllowedTool,
+    server: &Server,
+    is_pinned: bool,
+) -> Option<Need> {
+    if allowed.needs_consent(server) {
+        return Some(Need::EachCall);
+    }
+    let confirm = state.shared.registry.options.confirm?;
+    if is_pinned || (confirm == Confirm::Writes && allowed.tool.is_read_only()) {
+        return None;
+    }
+    let record = record_of(state, &allowed.tool, server);
+    (!record.as_ref().is_some_and(|file| file.exists())).then_some(Need::UntilAllowed(record))
+}
+
+/// It is outside the project, where an agent could write it, and holds only while the server's entry is the same.
+fn record_of(state: &ClientState, tool: &Tool, server: &Server) -> Option<PathBuf> {
+    let allowed = json!([
+        state.shared.config_id,
+        state.user.name,
+        server.fingerprint,
+        tool.name()
+    ]);
+    let name = format!("{:032x}", xxh3_128(allowed.to_string().as_bytes()));
+    Some(user_folder().ok()?.join("allowed").join(name))
+}
+
 /// `Ok` if the call in `request` may go ahead. `Err` is the result to give instead: a refusal, or the
 /// question for a modern client.
 pub(super) async fn confirm(
     state: &ClientState,
     tool: &str,
+    need: Need,
     request: &mut Request<'_>,
 ) -> Result<CallDigest, Value> {
     let (context, params) = (request.context, &mut request.params);
@@ -43,19 +88,31 @@ pub(super) async fn confirm(
                 state.consents.expect(call, &request_state, Consent::Asked);
                 return Err(json!({
                     "resultType": "input_required",
-                    "inputRequests": {QUESTION_KEY: question(tool, &params["arguments"])},
+                    "inputRequests": {QUESTION_KEY: question(tool, &params["arguments"], &need)},
                     "requestState": request_state,
                 }));
             }
         }
     } else {
-        let answer = state.client.ask(&question(tool, &params["arguments"])).await;
+        let answer = state
+            .client
+            .ask(&question(tool, &params["arguments"], &need))
+            .await;
         answer.map_err(|error| refusal(&format!("the user could not be asked ({})", error.message)))?
     };
     if answer["action"] != "accept" {
         return Err(refusal(
             "the user did not agree. Do not try it again unless they ask for it",
         ));
+    }
+    if let Need::UntilAllowed(Some(record)) = need
+        && answer["content"]["allow"] == "always"
+        && let Err(error) = write_private(&record, tool.as_bytes())
+    {
+        state
+            .shared
+            .secrets
+            .log(format_args!("cannot keep that {tool} is allowed: {error}"));
     }
     Ok(call)
 }
@@ -77,7 +134,7 @@ fn take_answer(params: &mut Value) -> Value {
     answer
 }
 
-fn question(tool: &str, arguments: &Value) -> Value {
+fn question(tool: &str, arguments: &Value, need: &Need) -> Value {
     // As JSON, so that no text of the model's can pass for a line of the gateway's.
     let mut message = format!("Run the tool {}?", json!(tool));
     for (name, value) in arguments.as_object().into_iter().flatten() {
@@ -88,6 +145,9 @@ fn question(tool: &str, arguments: &Value) -> Value {
             message += &format!("... ({more} more characters)");
         }
     }
-    let no_fields = json!({"type": "object", "properties": {}});
-    json!({"method": "elicitation/create", "params": {"mode": "form", "message": message, "requestedSchema": no_fields}})
+    let mut form = json!({"type": "object", "properties": {}});
+    if let Need::UntilAllowed(_) = need {
+        form["properties"]["allow"] = json!({"type": "string", "title": "Allow this tool", "enum": ["once", "always"], "default": "once"});
+    }
+    json!({"method": "elicitation/create", "params": {"mode": "form", "message": message, "requestedSchema": form}})
 }

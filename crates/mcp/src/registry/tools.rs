@@ -170,6 +170,16 @@ impl ToolRegistry {
                 ));
             }
         }
+        let names = list
+            .tools
+            .iter()
+            .filter_map(|definition| definition["name"].as_str());
+        for name in names.filter(|name| server.tools.is_off_by_later_rule(name)) {
+            self.warn_once(format!(
+                "server {}: {name:?} is off, since a rule or a hook of the client's is about it",
+                server.name
+            ));
+        }
         let tools = definitions::read(server, &list.tools, &self.secrets);
         match self.by_server.lock().get_mut(&server.name) {
             Some(known) if Arc::ptr_eq(&known.server, server) => known.tools = tools,

@@ -27,8 +27,8 @@ pub(super) fn move_entries(from: &str, into: &str, places: &[Place]) -> Option<(
     Some((source.to_string(), into))
 }
 
-/// Adds a string to a list, or takes it out.
-pub(super) fn set_listed(text: &str, list: &[&str], item: &str, is_listed: bool) -> Option<String> {
+/// Takes a string out of a list.
+pub(super) fn unlisted(text: &str, list: &[&str], item: &str) -> Option<String> {
     let (root, (key, tables)) = (parse(text)?, list.split_last()?);
     let list = tables
         .iter()
@@ -38,11 +38,7 @@ pub(super) fn set_listed(text: &str, list: &[&str], item: &str, is_listed: bool)
         node.as_string_lit()
             .is_some_and(|text| text.decoded_value().is_ok_and(|text| text == item))
     };
-    match list.elements().into_iter().find(is_item) {
-        None if is_listed => _ = list.append(item.into()),
-        Some(node) if !is_listed => node.remove(),
-        _ => {}
-    }
+    list.elements().into_iter().find(is_item)?.remove();
     Some(root.to_string())
 }
 

@@ -1,21 +1,26 @@
 //! `toolcue init`: moves each client's servers to a file beside its own, and puts a gateway to them in their place.
 
-mod clients;
 mod forward;
+mod found;
+mod gateway_entry;
+mod ignored;
 mod json_text;
 mod record;
+mod staying;
 mod text;
 mod toml_text;
 mod undo;
 
 use std::path::{Path, PathBuf};
 
-use self::record::{Record, failed_at};
-use crate::error::Error;
-use crate::files::{write_like, write_private};
+use serde_json::Value;
 
-/// Gemini CLI starts only the servers on these lists, unless they are empty.
-const ALLOW_LISTS: [&[&str]; 2] = [&["mcp", "allowed"], &["allowMCPServers"]];
+use self::ignored::Exclusion;
+use self::record::{Record, failed_at};
+use crate::config::hosts::{self, Host, servers_file};
+use crate::config::{Unapproved, way_to_project};
+use crate::error::Error;
+use crate::files::{is_same_file, write_like, write_private};
 
 /// The clients of this user, in the current folder.
 #[derive(Debug)]
@@ -44,18 +49,20 @@ enum Action {
         record: Record,
         client_text: String,
         servers_text: String,
+        /// Each server's name and entry.
+        moved: Vec<(String, Value)>,
+        exclusion: Option<Exclusion>,
     },
     Undo {
         record: Record,
-        client_bytes: Vec<u8>,
     },
 }
 
 impl Setup {
     /// The names that [`Setup::new`] takes.
-    pub const CLIENTS: [&str; 6] = clients::IDS;
+    pub const CLIENTS: [&str; 7] = hosts::IDS;
 
-    /// For these clients, or for all if there are none.
+    /// For these clients, or with none for all that gain from a gateway.
     pub fn new(clients: Vec<String>) -> Result<Self, Error> {
         let home =
             std::env::home_dir().ok_or_else(|| std::io::Error::other("there is no home folder; set HOME"));
@@ -68,7 +75,7 @@ impl Setup {
 
     /// Plans to put the servers behind gateways, which `program` runs.
     pub fn plan(&self, program: &Path) -> Result<Vec<Edit>, Error> {
-        let records = Record::all_for(&self.project)?;
+        let records = self.records()?;
         Ok(self
             .clients()
             .flat_map(|client| forward::plan(self, &client, program, &records))
@@ -77,26 +84,72 @@ impl Setup {
 
     /// Plans to give the clients their servers back.
     pub fn plan_undo(&self) -> Result<Vec<Edit>, Error> {
-        let (records, mut edits) = (Record::all_for(&self.project)?, Vec::new());
+        let (records, mut edits) = (self.records()?, Vec::new());
         for client in self.clients() {
             let own = records.iter().filter(|record| record.client == client.id);
-            edits.extend(
-                own.map(|record| Edit::new(client.name, &record.file, |summary| undo::plan(record, summary))),
-            );
+            edits.extend(own.map(|record| {
+                Edit::new(client.name, &record.file, |summary| {
+                    undo::restored(record, summary).map(|_| {
+                        Some(Action::Undo {
+                            record: record.clone(),
+                        })
+                    })
+                })
+            }));
         }
         Ok(edits)
     }
 
     /// The configuration and the store of each gateway that has been set up, those of this project last.
     pub fn gateways(&self) -> Result<Vec<(PathBuf, PathBuf)>, Error> {
-        let records = Record::all_for(&self.project)?.into_iter();
+        let records = self.records()?.into_iter();
         Ok(records
             .map(|record| (record.servers_file, record.store))
             .collect())
     }
 
-    fn clients(&self) -> impl Iterator<Item = clients::Client> {
-        let all = clients::all(&self.home).into_iter();
+    /// The entries that wait for approval, in the servers files of the project that the current folder is in.
+    pub fn unapproved(&self) -> Result<Vec<Unapproved>, Error> {
+        let mut waiting = Vec::new();
+        for host in self.clients() {
+            for file in host
+                .project_files
+                .iter()
+                .map(|file| servers_file(Path::new(file)))
+            {
+                let file = way_to_project(&file).join(file);
+                if file.is_file()
+                    && !host
+                        .user_files
+                        .iter()
+                        .any(|own| is_same_file(&servers_file(own), &file))
+                {
+                    waiting.extend(Unapproved::all_in(&file)?);
+                }
+            }
+        }
+        Ok(waiting)
+    }
+
+    /// A client's files that exist, each with its path in the project if it is the project's.
+    fn files_of(&self, host: &Host) -> Vec<(PathBuf, Option<&'static str>)> {
+        let own = host.user_files.iter().map(|file| (file.clone(), None));
+        let mut files: Vec<(PathBuf, _)> = Vec::new();
+        for (file, in_project) in own.chain(
+            host.project_files
+                .iter()
+                .map(|&file| (self.project.join(file), Some(file))),
+        ) {
+            // In the home folder, a project's file is the user's.
+            if file.is_file() && !files.iter().any(|(known, _)| is_same_file(known, &file)) {
+                files.push((file, in_project));
+            }
+        }
+        files
+    }
+
+    fn clients(&self) -> impl Iterator<Item = Host> {
+        let all = hosts::all(&self.home).into_iter();
         all.filter(|client| self.clients.is_empty() || self.clients.iter().any(|id| id == client.id))
     }
 }
@@ -138,18 +191,47 @@ impl Edit {
                 record,
                 client_text,
                 servers_text,
+                moved,
+                exclusion,
             }) => {
                 back_up(&self.file, &record.backup()?)?;
                 record.save()?;
+                exclusion
+                    .iter()
+                    .try_for_each(Exclusion::add)
+                    .map_err(failed_at(&record.servers_file))?;
                 write(&record.servers_file, servers_text.as_bytes())?;
+                if record.project.is_some() {
+                    let is_moved = |entry: &&Unapproved| {
+                        moved
+                            .iter()
+                            .any(|(name, fields)| (name, fields) == (&entry.name, &entry.entry))
+                    };
+                    Unapproved::all_in(&record.servers_file)?
+                        .iter()
+                        .filter(is_moved)
+                        .try_for_each(Unapproved::approve)?;
+                }
                 write(&self.file, client_text.as_bytes())
             }
-            Some(Action::Undo { record, client_bytes }) => {
-                write(&self.file, client_bytes)?;
+            Some(Action::Undo { record }) => {
+                // Two clients may share a file, and the other's undo may just have changed it.
+                let restored = undo::restored(record, &mut Vec::new());
+                write(
+                    &self.file,
+                    &restored.map_err(|reason| Error::Config {
+                        path: self.file.clone(),
+                        reason,
+                    })?,
+                )?;
                 if record.servers_file.exists() {
                     back_up(&record.servers_file, &record.own_file("servers")?)?;
                     std::fs::remove_file(&record.servers_file).map_err(failed_at(&record.servers_file))?;
                 }
+                Exclusion::of(&record.servers_file)
+                    .iter()
+                    .try_for_each(Exclusion::remove)
+                    .map_err(failed_at(&record.servers_file))?;
                 record.remove()
             }
         }

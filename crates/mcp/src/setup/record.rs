@@ -6,9 +6,17 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::Setup;
 use super::text::Place;
+use crate::config::hosts::{Host, servers_file};
 use crate::error::Error;
 use crate::files::{user_folder, write_private};
+
+/// The gateway has different names in a user's file and a project's, because a project's entry hides a user's of
+/// the same name.
+const USER_ENTRY: &str = "toolcue";
+pub(super) const PROJECT_ENTRY: &str = "toolcue-project";
+pub(super) const STORE: &str = ".toolcue";
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Record {
@@ -23,11 +31,42 @@ pub(super) struct Record {
     pub(super) place: Place,
     /// A hash of both files as `init` left them. While it still matches, restoring the backup loses nothing.
     pub(super) digest: Option<u64>,
+    /// Where the client's file was when this was saved, if its project has moved since.
+    #[serde(skip)]
+    pub(super) saved_for: Option<PathBuf>,
 }
 
 impl Record {
-    /// The records of the user's own files, and then those of this project's files.
-    pub(super) fn all_for(project: &Path) -> Result<Vec<Self>, Error> {
+    /// `table` is the place of the file's servers.
+    pub(super) fn new(
+        setup: &Setup,
+        host: &Host,
+        (file, is_projects): (&Path, bool),
+        table: &[String],
+    ) -> Self {
+        let (name, folder) = if is_projects {
+            (PROJECT_ENTRY, &setup.project)
+        } else {
+            (USER_ENTRY, &setup.home)
+        };
+        Self {
+            client: host.id.to_owned(),
+            file: file.to_owned(),
+            project: is_projects.then(|| setup.project.clone()),
+            servers_file: servers_file(file),
+            store: folder.join(STORE),
+            place: [table, &[name.to_owned()]].concat(),
+            digest: None,
+            saved_for: None,
+        }
+    }
+
+    /// The name of the gateway's entry.
+    pub(super) fn name(&self) -> &str {
+        self.place.last().map_or("", String::as_str)
+    }
+
+    pub(super) fn all() -> Result<Vec<Self>, Error> {
         let mut records = Vec::new();
         for entry in std::fs::read_dir(folder()?).into_iter().flatten().flatten() {
             let path = entry.path();
@@ -36,8 +75,6 @@ impl Record {
                 records.push(read.map_err(failed_at(&path))?);
             }
         }
-        records.retain(|record| record.project.as_ref().is_none_or(|own| own == project));
-        records.sort_by_key(|record| (record.project.is_some(), record.file.clone()));
         Ok(records)
     }
 
@@ -52,7 +89,11 @@ impl Record {
     /// Removes the record, and keeps its backups.
     pub(super) fn remove(&self) -> Result<(), Error> {
         let path = self.own_file("json")?;
-        std::fs::remove_file(&path).map_err(failed_at(&path))
+        if path.exists() {
+            std::fs::remove_file(&path).map_err(failed_at(&path))
+        } else {
+            Ok(())
+        }
     }
 
     /// The client's file, byte for byte, before `init` last changed it.
@@ -61,7 +102,13 @@ impl Record {
     }
 
     pub(super) fn own_file(&self, extension: &str) -> Result<PathBuf, Error> {
-        let hash = xxh3_64(self.file.as_os_str().as_encoded_bytes());
+        let hash = xxh3_64(
+            self.saved_for
+                .as_ref()
+                .unwrap_or(&self.file)
+                .as_os_str()
+                .as_encoded_bytes(),
+        );
         Ok(folder()?.join(format!("{}-{hash:016x}.{extension}", self.client)))
     }
 }

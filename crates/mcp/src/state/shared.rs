@@ -60,7 +60,8 @@ impl SharedState {
             .for_each(|warning| registry.warn_once(warning));
         let in_use = registry.set_servers(servers.entries);
         let shown = |path| {
-            std::path::absolute(path)
+            std::fs::canonicalize(path)
+                .or_else(|_| std::path::absolute(path))
                 .unwrap_or_default()
                 .display()
                 .to_string()

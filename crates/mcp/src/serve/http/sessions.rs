@@ -12,10 +12,12 @@ pub(super) const MAX_SESSIONS: usize = 256;
 /// A session with no request and no open stream ends after this long.
 const LIFETIME: Duration = Duration::from_secs(30 * 60);
 
+/// When a session was last used, and a count of its responses that are still being sent.
+type Use = (Instant, Arc<()>);
+
 pub(super) struct Sessions {
     pub(super) manager: Arc<LocalSessionManager>,
-    /// When each was last used, and a count of its responses that are still being sent.
-    uses: Mutex<HashMap<Arc<str>, (Instant, Arc<()>)>>,
+    uses: Mutex<HashMap<Arc<str>, Use>>,
 }
 
 impl Sessions {

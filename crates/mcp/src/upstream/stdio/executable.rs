@@ -70,6 +70,7 @@ mod tests {
                 command: command.to_owned(),
                 arguments: Vec::new(),
                 environment: vec![("Path".to_owned(), path.clone())],
+                withheld: Vec::new(),
                 folder: Some(root.path().to_owned()),
             })
         };

@@ -43,6 +43,9 @@ impl Process {
         command
             .args(&program.arguments)
             .env_remove("TOOLCUE_POSTGRES_URL");
+        for name in &program.withheld {
+            command.env_remove(name);
+        }
         command
             .envs(program.environment.iter().cloned())
             .env(PARENT_VARIABLE, config_id);
