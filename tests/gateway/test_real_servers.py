@@ -8,7 +8,7 @@ import anyio
 import pytest
 from harness import HERE, PATIENCE, TOOLCUE
 from mcp import Client, StdioServerParameters
-from mcp.types import ElicitResult
+from mcp.types import ElicitResult, ListRootsResult, Root
 
 MODES = ["legacy", "auto"]
 
@@ -138,3 +138,19 @@ def test_the_official_client_accepts_lists_progress_and_questions_from_either_pr
 
     anyio.run(use)
     assert sorted(steps) == [1, 1, 2, 2, 3, 3]
+
+
+def test_the_filesystem_server_works_in_a_modern_clients_roots(project):
+    (root := project.folder / "root").mkdir()
+    project.servers["files"] = {"command": "node", "args": [node_server("filesystem")]}
+
+    async def roots(_):
+        return ListRootsResult(roots=[Root(uri=root.as_uri())])
+
+    async def allowed():
+        async with connect(project, "auto", list_roots_callback=roots) as client:
+            await client.call_tool("search_tools", {"query": "list directories"})
+            result = await client.call_tool("call_tool", {"name": "files__list_allowed_directories"})
+            return result.content[0].text
+
+    assert str(root) in anyio.run(allowed)

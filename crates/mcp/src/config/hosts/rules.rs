@@ -15,7 +15,7 @@ use crate::config::tool_rules::Effect;
 const DENYING: &str = "block blocked denied deny disable disabled disallowed exclude excluded";
 const ASKING: &str = "ask confirm confirmation";
 /// These hold no rules, though they may have the words of one.
-const IRRELEVANT: &str = "cache cached description directories domains metadata roots sockets";
+const IRRELEVANT: &str = "cache cached description directories domains roots sockets";
 /// Settings that change how every call is approved or run, each with the values that change nothing.
 const MODES: [(&str, &str); 8] = [
     ("defaultMode", "default acceptEdits plan"),
@@ -126,11 +126,14 @@ impl Reader<'_> {
             "projects" => self.projects(value),
             "hooks" => self.hooks(value),
             "rule" | "safety_checker" => list(value).iter().for_each(|rule| self.policy(rule)),
+            "permission" | "permissions" | "tools" if self.host.id == "opencode" && !has_endpoint(value) => {
+                self.permissions(value)
+            }
             "mcpServers" | "mcp_servers" => self.entries(value),
             "servers" if self.host.table == key || topic == Topic::Servers => self.entries(value),
             _ if topic == Topic::Servers && (has_endpoint(value) || self.is_switch(value)) => self.entry(key),
-            "permission" | "permissions" | "tools" if self.host.id == "opencode" => self.permissions(value),
-            _ if has(IRRELEVANT) => {}
+            // A table's key may be a name that the user chose, as for an agent.
+            _ if has(IRRELEVANT) && (!value.is_object() || self.file.ends_with(".claude.json")) => {}
             _ if has("tools toolsets") => self.tools(value, effect, what),
             _ if has("mcp mcpjson") || topic == Topic::Servers => {
                 let restricts = words.iter().any(|word| is_restricting(word)) || has("access timeout");
@@ -141,6 +144,7 @@ impl Reader<'_> {
             _ if topic == Topic::Tools && key.contains('/') => {
                 self.push(About::Tools(key.to_owned()), Effect::Ask, "a rule for its tools")
             }
+            _ if list(value).iter().any(names_a_tool) => self.tools(value, effect, what),
             _ => list(value)
                 .iter()
                 .for_each(|inner| self.table(inner, topic, effect)),
@@ -217,6 +221,12 @@ impl Reader<'_> {
 
     /// A hook on calls that has no matcher sees every tool's name, and its script may go by that.
     fn hooks(&mut self, events: &Value) {
+        let actions = fields(events)
+            .flat_map(|(_, hooks)| list(hooks))
+            .flat_map(|hook| list(&hook["hooks"]));
+        for server in actions.filter_map(|action| action["server"].as_str()) {
+            self.add(About::Server(server.to_owned()), "a hook that calls it");
+        }
         let is_on_calls = |event: &str| {
             let words = words_of(event);
             ["tool", "mcp", "permission", "elicitation"]
@@ -287,6 +297,10 @@ fn effect_of(value: &Value) -> Effect {
         _ if value == true => Effect::Allow,
         _ => Effect::Deny,
     }
+}
+
+fn names_a_tool(value: &Value) -> bool {
+    value.as_str().is_some_and(|text| text.starts_with("mcp__"))
 }
 
 fn is_set(value: &Value) -> bool {
