@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::anyhow;
 use toolcue::internal::{BudgetSpec, LimitSpec};
 use toolcue::{CoOccurrenceTracker, RequestStorage, Settings, Weight};
-use toolcue_mcp::{Gateway, Http, Servers, read_users};
+use toolcue_mcp::{Confirm, Gateway, Http, Servers, read_users, way_to_project};
 use toolcue_postgres::Fleet;
 
 use crate::options::{EmbeddingOptions, duration, filter_spec, fraction, open_store, read_settings};
@@ -62,6 +62,10 @@ pub(crate) struct Args {
     #[arg(long, value_name = "PATTERN", help_heading = "Filters")]
     ask: Vec<String>,
 
+    /// Ask the user before a tool runs, until they allow it for good. With writes, not before a read-only one
+    #[arg(long, value_name = "WHICH", value_parser = ["all", "writes"], help_heading = "Filters")]
+    confirm: Option<String>,
+
     /// The most tools that one query finds [default: 5]
     #[arg(short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     k: Option<u16>,
@@ -112,6 +116,10 @@ struct HttpOptions {
     // `--allow` would replace each profile's own list, and could so widen it.
     #[arg(long, value_name = "FILE", requires = "http", conflicts_with_all = ["profile", "allow"])]
     tokens: Option<PathBuf>,
+
+    /// Let users learn from one history. Each can then find out what the others have searched for
+    #[arg(long, requires = "tokens")]
+    share_history: bool,
 
     /// A name under which clients reach the gateway, beside localhost and its own address
     #[arg(long, value_name = "NAME", requires = "http")]
@@ -190,7 +198,8 @@ impl ServerOptions {
     }
 }
 
-pub(crate) fn run(args: Args) -> anyhow::Result<()> {
+pub(crate) fn run(mut args: Args) -> anyhow::Result<()> {
+    args.store = way_to_project(&args.servers.config[0]).join(&args.store);
     let open = |store: &Path| {
         let builder = CoOccurrenceTracker::builder()
             .requests(args.requests)
@@ -203,6 +212,9 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
         pins: args.pin,
         ..args.servers.filters()
     };
+    if args.http.tokens.is_some() && args.fleet.sync.is_some() && !args.http.share_history {
+        note("toolcue: --sync does not share the users' own histories; give --share-history to pool them");
+    }
     let users = args.http.tokens.map(read_users).transpose()?.unwrap_or_default();
     let any_profile = args
         .servers
@@ -214,7 +226,14 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     for user in users {
         let own_limits = limits.clone().resolve(&settings, user.profile.as_deref());
         let own_limits = own_limits.map_err(|error| anyhow!("user {:?}: {error}", user.name))?;
-        let history = user.store.as_deref().map(open).transpose()?;
+        let own_store = (!args.http.share_history).then(|| user.own_store(&args.store));
+        let history = user
+            .store
+            .clone()
+            .or(own_store)
+            .as_deref()
+            .map(open)
+            .transpose()?;
         gateway.add_user(user, &own_limits, history)?;
     }
     if let Some(address) = args.http.http {
@@ -228,6 +247,13 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     }
     let options = &mut gateway.options;
     options.ask = args.ask;
+    options.confirm = args.confirm.map(|which| {
+        if which == "all" {
+            Confirm::All
+        } else {
+            Confirm::Writes
+        }
+    });
     options.embedder = args.embeddings.load()?;
     options.lazy = args.lazy;
     options.short_names = args.short_names;

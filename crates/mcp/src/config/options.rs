@@ -6,19 +6,23 @@ use std::time::Duration;
 use toolcue::internal::{DEFAULT_CONFIDENCE, Selection, filters_only, prices_of};
 use toolcue::{Embedder, Limits, Provider};
 
+use super::entry::{Endpoint, Server};
+
 /// A longer timeout would overflow the clock.
 pub(crate) const MAX_TIMEOUT: Duration = Duration::from_secs(365 * 86_400);
 
 const DEFAULT_TOOLS_PER_QUERY: usize = 5;
 const DEFAULT_SEARCH_TOKENS: usize = 4_000;
 const DEFAULT_PAUSE: Duration = Duration::from_secs(30 * 60);
-const DEFAULT_START_TIMEOUT: Duration = Duration::from_secs(30);
+pub(super) const DEFAULT_START_TIMEOUT: Duration = Duration::from_secs(30);
 const DEFAULT_CALL_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 
 /// What holds for every user of a gateway.
 pub struct Options {
     /// Patterns of the tools that run only with the user's consent.
     pub ask: Vec<String>,
+    /// The tools that the user is asked about until they allow one for good.
+    pub confirm: Option<Confirm>,
     /// The aliases and tags of `toolcue.toml`.
     pub settings: toolcue::Settings,
     /// With one, searches go by meaning too.
@@ -35,6 +39,15 @@ pub struct Options {
     pub timeouts: Timeouts,
 }
 
+/// Which tools a client would ask about, were they on its own list.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Confirm {
+    /// Every tool.
+    All,
+    /// Those that are not marked read-only.
+    Writes,
+}
+
 /// What one user may find and call, and how much a search gives them.
 #[derive(Debug)]
 pub(crate) struct Profile {
@@ -42,6 +55,8 @@ pub(crate) struct Profile {
     pub(crate) filters: Limits,
     /// Apart from the filters, since pins go on the tool list and not into searches.
     pub(crate) selection: Selection,
+    /// The servers whose login is lent to this user. With `None`, the logins are the user's own.
+    pub(crate) logins: Option<Vec<String>>,
 }
 
 /// How long the gateway waits for a server.
@@ -61,7 +76,20 @@ impl Profile {
                 .brief(false)
                 .prices(prices_of(limits)),
             selection: Selection::from(limits),
+            logins: None,
         }
+    }
+
+    /// Whether the server would take this user for the person who logged in, and the operator has not agreed to that.
+    pub(crate) fn lacks_login(&self, server: &Server) -> bool {
+        let (Endpoint::Remote(remote), Some(lent)) = (&server.endpoint, &self.logins) else {
+            return false;
+        };
+        let is_personal = remote.login_id.is_some() && !remote.oauth.uses_client_credentials;
+        is_personal
+            && !lent
+                .iter()
+                .any(|name| *name == server.key || *name == server.name)
     }
 
     /// The budget of one search.
@@ -94,6 +122,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             ask: Vec::new(),
+            confirm: None,
             settings: toolcue::Settings::default(),
             embedder: None,
             confidence: Some(DEFAULT_CONFIDENCE),

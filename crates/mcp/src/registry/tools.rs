@@ -106,9 +106,16 @@ impl ToolRegistry {
     /// Takes a configuration's servers, and returns those that some user may use. One whose entry is the
     /// same as before is returned as the same `Arc`.
     pub(crate) fn set_servers(&self, mut servers: Vec<Server>) -> Vec<(Arc<Server>, LastStart)> {
-        let rules_of =
-            |user: &Arc<User>| Arc::new(Rules::new(&user.profile.filters, &self.options.ask, &servers));
+        let rules_of = |user: &Arc<User>| Arc::new(Rules::new(&user.profile, &self.options.ask, &servers));
         let rules: Vec<_> = self.users.iter().map(rules_of).collect();
+        for Server { name, .. } in servers
+            .iter()
+            .filter(|server| self.users.iter().all(|user| user.profile.lacks_login(server)))
+        {
+            self.warn_once(format!(
+                "server {name} has a person's login, so no user gets it; to lend it, give them logins = [{name:?}] in the tokens file"
+            ));
+        }
         servers.retain(|server| rules.iter().any(|rules| !rules.denies_server(&server.name)));
         let (mut old, mut new) = (self.by_server.lock().clone(), BTreeMap::new());
         for server in servers {
@@ -162,6 +169,16 @@ impl ToolRegistry {
                     server.name
                 ));
             }
+        }
+        let names = list
+            .tools
+            .iter()
+            .filter_map(|definition| definition["name"].as_str());
+        for name in names.filter(|name| server.tools.is_off_by_later_rule(name)) {
+            self.warn_once(format!(
+                "server {}: {name:?} is off, since a rule or a hook of the client's is about it",
+                server.name
+            ));
         }
         let tools = definitions::read(server, &list.tools, &self.secrets);
         match self.by_server.lock().get_mut(&server.name) {

@@ -60,7 +60,8 @@ impl SharedState {
             .for_each(|warning| registry.warn_once(warning));
         let in_use = registry.set_servers(servers.entries);
         let shown = |path| {
-            std::path::absolute(path)
+            std::fs::canonicalize(path)
+                .or_else(|_| std::path::absolute(path))
                 .unwrap_or_default()
                 .display()
                 .to_string()
@@ -121,6 +122,11 @@ impl SharedState {
 
     pub(crate) fn is_started(&self) -> bool {
         self.context.get().is_some()
+    }
+
+    pub(crate) fn serves_many(&self) -> bool {
+        let audience = self.context.get().map(|context| &context.audience);
+        matches!(audience, Some(Audience::Many))
     }
 
     fn supervise(&self, upstream: Arc<Upstream>, predecessor: Option<Arc<Upstream>>) {
