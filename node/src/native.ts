@@ -49,6 +49,7 @@ export interface Session {
   recordUsage(background: boolean, usage: Json): Reply<void>;
   search(background: boolean, query: string, limits?: Json): Reply<string>;
   refusal(background: boolean, name: string, limits?: Json): Reply<string | null>;
+  whyNot(background: boolean, name: string, limits?: Json): Reply<string | null>;
   answerUnlisted(background: boolean, name: string): Reply<string>;
   record(
     background: boolean,
@@ -118,6 +119,7 @@ interface Module {
   shortlistDetails(list: Shortlist): Json;
   shortlistDefinitions(list: Shortlist): Json;
   shortlistVerdict(list: Shortlist): "good" | "weak" | "none";
+  shortlistWhyNot(list: Shortlist, name: string): string | null;
   shortlistDeferredTools(list: Shortlist): Json;
   shortlistReveal(list: Shortlist, callId: Maybe<string>): Json;
   shortlistReply(list: Shortlist, explain: boolean): Json;

@@ -163,6 +163,15 @@ export class Session {
     );
   }
 
+  /** Why the latest list lacks this tool, or `undefined` if it has it. This is for you, and not for the model. */
+  async whyNot(name: string, limits?: Limits): Promise<string | undefined> {
+    const json = readLimits(limits);
+    return (
+      (await this.#queue.later((background) => this.#inner.whyNot(background, text(name, "name"), json))) ??
+      undefined
+    );
+  }
+
   #input(messages: unknown, others?: object): string {
     const states = this.#state === undefined ? [] : [this.#state];
     const { kept, omitted } = Array.isArray(messages) ? recent(messages) : { kept: messages, omitted: 0 };

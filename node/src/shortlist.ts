@@ -180,6 +180,11 @@ export class Shortlist implements Iterable<Hit> {
     return this.#source.details.nearMisses;
   }
 
+  /** Why this tool is not listed: the filter or limit that cut it, or its score and the one that it needed. */
+  whyNot(name: string): string | undefined {
+    return now(() => native.shortlistWhyNot(this.#source.inner, text(name, "name"))) ?? undefined;
+  }
+
   /** The hits that the previous working set lacked. For any other list, all of them. */
   get added(): Hit[] {
     const added = new Set(this.#source.details.added);

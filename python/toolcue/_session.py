@@ -161,6 +161,10 @@ class Session:
         """`None` if the tool of this name may run. Otherwise the text to answer the model with."""
         return self._inner.refusal(name, limits)
 
+    def why_not(self, name: str, **limits: Unpack[Limits]) -> str | None:
+        """Why the latest list lacks this tool, or `None` if it has it. This is for you, and not for the model."""
+        return self._inner.why_not(name, limits)
+
     def record(self, tool: str, *, failed: bool = False, together: bool = False) -> None:
         """Record a call. The next list knows of it. The calls after one `step` count as made together.
 

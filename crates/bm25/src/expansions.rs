@@ -19,9 +19,6 @@ pub(crate) struct Expansion {
     /// A single posting list with each tool's best score for the word or a synonym. `None` if no tool has a
     /// synonym.
     pub(crate) impacts: Option<Impacts>,
-    /// The tools whose names have the word, and those whose names have only a synonym.
-    pub(crate) named_with_word: Vec<u32>,
-    pub(crate) named_with_synonym: Vec<u32>,
 }
 
 impl Default for Expansions {
@@ -37,14 +34,7 @@ impl Expansions {
 }
 
 impl Expansion {
-    /// `named_with` gives the tools whose names have a term.
-    pub(crate) fn new<I: Iterator<Item = u32>>(
-        headword: Headword,
-        lexicon: &Lexicon,
-        impacts: &Impacts,
-        tool_count: usize,
-        named_with: impl Fn(Term) -> I,
-    ) -> Self {
+    pub(crate) fn new(headword: Headword, lexicon: &Lexicon, impacts: &Impacts, tool_count: usize) -> Self {
         let entry = THESAURUS.get(headword);
         let term_of = |&stem: &u64| {
             lexicon
@@ -53,8 +43,7 @@ impl Expansion {
         };
         let own = term_of(&entry.stem);
         let own_idf = own.map_or_else(|| idf(0, tool_count), |term| impacts.idf(term));
-        let named_with_word: Vec<u32> = own.iter().flat_map(|&term| named_with(term)).collect();
-        let (mut best, mut named_with_synonym) = (vec![0.0; tool_count], Vec::new());
+        let mut best = vec![0.0; tool_count];
         for stems in &entry.others {
             let Some(terms) = stems.iter().map(term_of).collect::<Option<Vec<Term>>>() else {
                 continue;
@@ -69,13 +58,7 @@ impl Expansion {
                     raise(&mut best, tool, weight * (first + others));
                 }
             }
-            if let [term] = terms[..] {
-                let lacks_word = |tool: &u32| named_with_word.binary_search(tool).is_err();
-                named_with_synonym.extend(named_with(term).filter(lacks_word));
-            }
         }
-        named_with_synonym.sort_unstable();
-        named_with_synonym.dedup();
         let has_synonyms = highest(&best) > 0.0;
         if let Some((tools, scores)) = own.map(|term| impacts.postings(term)) {
             for (&tool, &score) in tools.iter().zip(scores) {
@@ -84,8 +67,6 @@ impl Expansion {
         }
         Self {
             impacts: has_synonyms.then(|| Impacts::of_one_term(&best)),
-            named_with_word,
-            named_with_synonym,
         }
     }
 }

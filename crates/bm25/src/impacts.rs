@@ -41,6 +41,9 @@ pub(crate) struct Bm25Params {
     pub(crate) max_from_parameters: f32,
     /// A bonus shared among the words of a name, so that a word counts for more in a short one.
     pub(crate) name_share: f32,
+    /// A word of a name counts for at least this share of its idf among names. A word that most tools take as a
+    /// parameter has no idf to speak of, and would not find the one tool that is named for it.
+    pub(crate) name_idf_floor: f32,
 }
 
 impl Bm25Params {
@@ -50,6 +53,7 @@ impl Bm25Params {
         field_weights: [2.0, 1.0, 0.6],
         max_from_parameters: 1.5,
         name_share: 1.0,
+        name_idf_floor: 0.5,
     };
 }
 
@@ -72,10 +76,12 @@ impl Impacts {
     pub(crate) fn compile(rows: &[Arc<[Occurrence]>], term_count: usize, formula: Bm25Params) -> Self {
         let mut starts = vec![0; term_count + 1];
         let mut lengths = vec![[0_u32; FIELDS]; rows.len()];
+        let mut names_with = vec![0; term_count];
         let mut total_lengths = [0_u64; FIELDS];
         for (row, length) in rows.iter().zip(&mut lengths) {
             for occurrence in row.iter() {
                 starts[occurrence.term as usize + 1] += 1;
+                names_with[occurrence.term as usize] += usize::from(occurrence.in_name());
                 (0..FIELDS).for_each(|field| length[field] += u32::from(occurrence.counts[field]));
             }
             (0..FIELDS).for_each(|field| total_lengths[field] += u64::from(length[field]));
@@ -105,10 +111,14 @@ impl Impacts {
                     std::array::from_fn(|at| weights[at] * f32::from(occurrence.counts[at]));
                 let count = name + description + parameters.min(formula.max_from_parameters);
                 let saturated = count * (formula.k1 + 1.0) / (count + formula.k1);
-                let bonus = if occurrence.in_name() { name_bonus } else { 0.0 };
+                let (mut rarity, mut bonus) = (idfs[occurrence.term as usize], 0.0);
+                if occurrence.in_name() {
+                    let among_names = idf(names_with[occurrence.term as usize], rows.len());
+                    (rarity, bonus) = (rarity.max(formula.name_idf_floor * among_names), name_bonus);
+                }
                 let slot = &mut next[occurrence.term as usize];
                 tools[*slot as usize] = tool as u32;
-                values[*slot as usize] = idfs[occurrence.term as usize] * (saturated + bonus);
+                values[*slot as usize] = rarity * (saturated + bonus);
                 *slot += 1;
             }
         }

@@ -49,7 +49,7 @@ pub mod internal {
     pub use crate::disclaimers::without_disclaimers;
     pub use crate::doc_stats::DocStats;
     pub use crate::impacts::Occurrence;
-    pub use crate::query::{Query, Word, clipped, typed_text};
+    pub use crate::query::{Query, Word, clipped, stems_in_order, typed_text};
     pub use crate::segment::analyzer;
     pub use crate::select::{Scored, best_first, top};
     pub use crate::simd::{add_scaled, highest, vectorized};

@@ -18,6 +18,7 @@ const TANTIVYS: Bm25Params = Bm25Params {
     field_weights: [0.0, 1.0, 0.0],
     max_from_parameters: 0.0,
     name_share: 0.0,
+    name_idf_floor: 0.0,
 };
 const WORDS: &str = "send sends sending mail the a file files folder sendMail of invoice invoices refund \
     calendar event events weather city delete deleted ticket branch merge merging commit";
@@ -106,7 +107,8 @@ fn textbook_score(request: &[String], tool: usize, tools: &[[Vec<String>; 3]], p
             .iter()
             .filter(|fields| fields.iter().any(|field| field.contains(term)))
             .count() as f32;
-        let idf = (1.0 + (count - with_term + 0.5) / (with_term + 0.5)).ln();
+        let idf_of = |with_term: f32| (1.0 + (count - with_term + 0.5) / (with_term + 0.5)).ln();
+        let mut idf = idf_of(with_term);
         let mut frequency = 0.0;
         for (at, field) in tools[tool].iter().enumerate() {
             let times = field.iter().filter(|word| *word == term).count() as f32;
@@ -116,6 +118,8 @@ fn textbook_score(request: &[String], tool: usize, tools: &[[Vec<String>; 3]], p
         }
         let name = &tools[tool][0];
         let name_bonus = if name.contains(term) {
+            let names = tools.iter().filter(|fields| fields[0].contains(term)).count();
+            idf = idf.max(params.name_idf_floor * idf_of(names as f32));
             params.name_share / name.len() as f32
         } else {
             0.0

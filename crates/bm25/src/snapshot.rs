@@ -2,7 +2,6 @@
 
 use std::sync::{Arc, OnceLock};
 
-use hashbrown::HashSet;
 use toolcue_catalog::internal::{position, resolve};
 use toolcue_catalog::{Catalog, Tool};
 
@@ -27,17 +26,7 @@ pub struct IndexSnapshot {
     names: OnceLock<Names>,
     doc_stats: OnceLock<Vec<DocStats>>,
     pub(crate) servers: OnceLock<Servers>,
-    pub(crate) cautions: OnceLock<[Caution; 2]>,
     expansions: Expansions,
-}
-
-/// Tools that should not come first unless they are asked for.
-#[derive(Debug)]
-pub(crate) struct Caution {
-    pub(crate) tools: Vec<u32>,
-    /// The stems by which a request asks for them.
-    pub(crate) asked_by: HashSet<u64>,
-    pub(crate) factor: f32,
 }
 
 impl IndexSnapshot {
@@ -59,7 +48,7 @@ impl IndexSnapshot {
     ) -> Self {
         let impacts = Impacts::compile(&rows, lexicon.term_count(), formula);
         let covers = Covers::new(&rows, lexicon.term_count(), |term| impacts.postings(term).0.len());
-        let (names, doc_stats, servers, cautions, expansions) = Default::default();
+        let (names, doc_stats, servers, expansions) = Default::default();
         Self {
             catalog,
             lexicon,
@@ -69,7 +58,6 @@ impl IndexSnapshot {
             names,
             doc_stats,
             servers,
-            cautions,
             expansions,
         }
     }
@@ -168,12 +156,6 @@ impl IndexSnapshot {
         self.names().mentioned(text)
     }
 
-    /// The tools whose names have a term, in order.
-    pub(crate) fn named_with(&self, term: Term) -> impl Iterator<Item = u32> {
-        let tools = self.postings(term).0.iter().copied();
-        tools.filter(move |&tool| self.occurrence(term, tool).is_some_and(Occurrence::in_name))
-    }
-
     pub fn occurrence(&self, term: Term, tool: u32) -> Option<&Occurrence> {
         let terms = self.terms(tool);
         Some(&terms[terms.binary_search_by_key(&term, |own| own.term).ok()?])
@@ -224,9 +206,8 @@ impl IndexSnapshot {
     }
 
     pub(crate) fn expansion(&self, headword: Headword) -> &Expansion {
-        let (tools, named_with) = (self.catalog.len(), |term| self.named_with(term));
         self.expansions.get(headword, || {
-            Expansion::new(headword, &self.lexicon, &self.impacts, tools, named_with)
+            Expansion::new(headword, &self.lexicon, &self.impacts, self.catalog.len())
         })
     }
 }

@@ -24,26 +24,24 @@ pub(crate) struct Thesaurus {
 #[derive(Debug)]
 pub(crate) struct Synonyms {
     pub(crate) stem: u64,
-    pub(crate) is_verb: bool,
     /// The stems of each synonym's words.
     pub(crate) others: Vec<Vec<u64>>,
 }
 
 impl Thesaurus {
     fn new() -> Self {
-        let (mut thesaurus, mut is_verb) = (Self::default(), true);
+        let mut thesaurus = Self::default();
         for line in GROUPS.lines().filter(|line| !line.starts_with('#')) {
-            is_verb &= !line.is_empty();
             for word in line.split_whitespace() {
                 let others = line.split_whitespace().filter(|&other| other != word);
                 let others = others.map(|phrase| phrase.split('_').map(stem_of).collect());
-                thesaurus.entry(word, is_verb).others.extend(others);
+                thesaurus.entry(word).others.extend(others);
             }
         }
         thesaurus
     }
 
-    fn entry(&mut self, word: &str, is_verb: bool) -> &mut Synonyms {
+    fn entry(&mut self, word: &str) -> &mut Synonyms {
         let joined = word.replace('_', "");
         let stem = stem_of(&joined);
         if joined != word {
@@ -52,7 +50,6 @@ impl Thesaurus {
         let number = *self.by_stem.entry(stem).or_insert_with(|| {
             self.entries.push(Synonyms {
                 stem,
-                is_verb,
                 others: Vec::new(),
             });
             (self.entries.len() - 1) as Headword

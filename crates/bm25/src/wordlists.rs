@@ -25,14 +25,20 @@ pub(crate) const ACTION_WORDS: &str = "\
 /// The weight of a light word. Other words weigh 1.
 pub(crate) const LIGHT_WEIGHT: f32 = 0.25;
 
-/// A tool whose name has one of these is destructive.
-pub(crate) const DESTRUCTIVE_VERBS: &str =
-    "cancel delete remove erase drop destroy purge wipe terminate kill revoke";
-/// These ask for a destructive tool too, but may name a harmless one.
-pub(crate) const SOFTER_DESTRUCTIVE_VERBS: &str = "\
-    abort clean clear close discard dismiss empty end forget overwrite reset rid stop trash uninstall";
-/// These ask for a deprecated tool.
-pub(crate) const DEPRECATED_WORDS: &str = "deprecated legacy obsolete";
+/// What a file is called in a tool's description, and the extensions of such files. A request seldom has both.
+pub(crate) const FILE_KINDS: [(&str, &str); 8] = [
+    (
+        "file",
+        "txt md log json xml yaml yml toml ini html py js ts rs sh zip",
+    ),
+    ("document", "doc docx odt rtf pdf"),
+    ("spreadsheet", "xls xlsx ods csv tsv"),
+    ("presentation", "ppt pptx odp"),
+    ("image", "png jpg jpeg gif svg webp heic"),
+    ("audio", "mp3 wav m4a flac ogg"),
+    ("video", "mp4 mov mkv webm avi"),
+    ("database", "sqlite db"),
+];
 
 /// British word endings, each with its American form.
 pub(crate) const BRITISH_ENDINGS: [(&str, &str); 24] = [

@@ -5,15 +5,16 @@
 
 use std::ops::Range;
 
-use rten_gemm::{BiasVector, GemmExecutor, GemmInputA, GemmInputB, GemmOptions, PackedBMatrix};
+use rten_gemm::{GemmExecutor, GemmInputA, GemmInputB, GemmOptions};
 use rten_simd::{SimdOp, SimdUnaryOp};
 use rten_tensor::Matrix;
 use rten_vecmath::{Gelu, Normalize, NormalizeOptions, Softmax, Sum, SumSquareSub};
 use serde::Deserialize;
 
+use crate::linear::{Linear, Quantized};
 use crate::weights::{Table, WeightsFile};
 
-type Fault = Box<dyn std::error::Error + Send + Sync>;
+pub(crate) type Fault = Box<dyn std::error::Error + Send + Sync>;
 
 /// What `config.json` says.
 #[derive(Deserialize)]
@@ -82,12 +83,6 @@ struct Layer {
     output_norm: LayerNorm,
 }
 
-struct Linear {
-    weights: PackedBMatrix<f32>,
-    bias: Vec<f32>,
-    inputs: usize,
-}
-
 struct LayerNorm {
     scale: Vec<f32>,
     bias: Vec<f32>,
@@ -96,11 +91,7 @@ struct LayerNorm {
 
 impl Bert {
     pub(crate) fn new(file: WeightsFile, config: &Config, pooling: Pooling) -> Result<Self, String> {
-        let (width, inner, gemm) = (
-            config.hidden_size,
-            config.intermediate_size,
-            GemmExecutor::default(),
-        );
+        let (width, inner) = (config.hidden_size, config.intermediate_size);
         let norm = |name: &str| -> Result<_, String> {
             Ok(LayerNorm {
                 scale: file.tensor(&format!("{name}.LayerNorm.weight"), &[width])?,
@@ -110,7 +101,7 @@ impl Bert {
         };
         let layer = |number: usize| -> Result<_, String> {
             let name = |part: &str| format!("encoder.layer.{number}.{part}");
-            let linear = |part, inputs, outputs| Linear::new(&file, &gemm, &name(part), inputs, outputs);
+            let linear = |part, inputs, outputs| Linear::new(&file, &name(part), inputs, outputs);
             Ok(Layer {
                 query: linear("attention.self.query", width, width)?,
                 key: linear("attention.self.key", width, width)?,
@@ -146,21 +137,25 @@ impl Bert {
             .ok_or("the tokenizer does not fit the model")?;
         self.input_norm.apply(&mut hidden);
         let [mut queries, mut keys, mut values, mut attended, mut inner] = Default::default();
+        let tokens = hidden.len() / self.width;
         for layer in &self.layers {
-            layer.query.apply(gemm, &hidden, &mut queries)?;
-            layer.key.apply(gemm, &hidden, &mut keys)?;
-            layer.value.apply(gemm, &hidden, &mut values)?;
+            let input = Quantized::new(&hidden, tokens);
+            layer.query.apply(&input, &mut queries)?;
+            layer.key.apply(&input, &mut keys)?;
+            layer.value.apply(&input, &mut values)?;
             attended.clear();
             for span in &spans {
                 let text = [&queries, &keys, &values].map(|all| &all[span.clone()]);
                 self.attend(gemm, text, &mut attended)?;
             }
-            layer.attention_out.add_to(gemm, &attended, &mut hidden)?;
+            layer
+                .attention_out
+                .add_to(&Quantized::new(&attended, tokens), &mut hidden)?;
             layer.attention_norm.apply(&mut hidden);
 
-            layer.up.apply(gemm, &hidden, &mut inner)?;
+            layer.up.apply(&Quantized::new(&hidden, tokens), &mut inner)?;
             Gelu {}.map_mut(&mut inner);
-            layer.down.add_to(gemm, &inner, &mut hidden)?;
+            layer.down.add_to(&Quantized::new(&inner, tokens), &mut hidden)?;
             layer.output_norm.apply(&mut hidden);
         }
         Ok(spans.into_iter().map(|span| self.pool(&hidden[span])).collect())
@@ -242,54 +237,6 @@ impl Bert {
             }
         }
         mean
-    }
-}
-
-impl Linear {
-    fn new(
-        file: &WeightsFile,
-        gemm: &GemmExecutor,
-        name: &str,
-        inputs: usize,
-        outputs: usize,
-    ) -> Result<Self, String> {
-        let weights = file.tensor(&format!("{name}.weight"), &[outputs, inputs])?;
-        Ok(Self {
-            weights: gemm.prepack_b(Matrix::from_data([outputs, inputs], &weights[..]).transposed()),
-            bias: file.tensor(&format!("{name}.bias"), &[outputs])?,
-            inputs,
-        })
-    }
-
-    fn apply(&self, gemm: &GemmExecutor, input: &[f32], output: &mut Vec<f32>) -> Result<(), Fault> {
-        output.resize(input.len() / self.inputs * self.bias.len(), 0.0);
-        self.multiply(gemm, input, output, 0.0)
-    }
-
-    /// The residual connection: adds the result to what `output` holds.
-    fn add_to(&self, gemm: &GemmExecutor, input: &[f32], output: &mut [f32]) -> Result<(), Fault> {
-        self.multiply(gemm, input, output, 1.0)
-    }
-
-    fn multiply(
-        &self,
-        gemm: &GemmExecutor,
-        input: &[f32],
-        output: &mut [f32],
-        beta: f32,
-    ) -> Result<(), Fault> {
-        let input = Matrix::from_data([input.len() / self.inputs, self.inputs], input);
-        let options = GemmOptions {
-            beta,
-            bias: Some(BiasVector::Row(&self.bias)),
-            ..GemmOptions::default()
-        };
-        Ok(gemm.gemm(
-            output,
-            GemmInputA::Unpacked(input),
-            GemmInputB::Packed(&self.weights),
-            options,
-        )?)
     }
 }
 

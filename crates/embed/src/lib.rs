@@ -23,6 +23,7 @@ mod digest;
 mod error;
 mod files;
 mod hub;
+mod linear;
 mod model;
 mod pipeline;
 mod threads;

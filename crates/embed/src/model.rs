@@ -47,7 +47,7 @@ impl Model {
         Ok(Self {
             tokenizer,
             bert: Arc::new(bert),
-            key: format!("bert-{max_tokens}-{:016x}", hash.digest()),
+            key: format!("bert-int8-{max_tokens}-{:016x}", hash.digest()),
         })
     }
 }

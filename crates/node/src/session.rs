@@ -135,6 +135,18 @@ impl Session {
     }
 
     #[napi]
+    pub fn why_not(
+        &self,
+        background: bool,
+        name: String,
+        limits: Option<String>,
+    ) -> Result<Reply<Option<String>>> {
+        self.with(background, limits, move |session, limits| {
+            Ok(session.why_not(&name, limits)?)
+        })
+    }
+
+    #[napi]
     pub fn answer_unlisted(&self, background: bool, name: String) -> Result<Reply<String>> {
         self.with(background, None, move |session, limits| {
             Ok(session.answer_unlisted(&name, limits)?)

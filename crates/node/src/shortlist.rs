@@ -53,6 +53,11 @@ pub fn shortlist_definitions(list: &Shortlist) -> Result<String> {
 }
 
 #[napi]
+pub fn shortlist_why_not(list: &Shortlist, name: String) -> Result<Option<String>> {
+    now(|| Ok(list.why_not(&name)))
+}
+
+#[napi]
 pub fn shortlist_verdict(list: &Shortlist) -> Result<&'static str> {
     now(|| Ok(list.verdict().as_str()))
 }

@@ -120,6 +120,11 @@ impl Session {
         self.with(py, |session| Ok(session.refusal(&name, &limits)?))
     }
 
+    fn why_not(&self, py: Python<'_>, name: Text, limits: Keywords) -> PyResult<Option<String>> {
+        let limits = self.limits(py, limits)?;
+        self.with(py, |session| Ok(session.why_not(&name, &limits)?))
+    }
+
     fn answer_unlisted(&self, py: Python<'_>, name: Text) -> PyResult<String> {
         self.with(py, |session| {
             Ok(session.answer_unlisted(&name, &session.limits())?)

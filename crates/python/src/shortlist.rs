@@ -138,6 +138,12 @@ impl Shortlist {
         Ok(reasons)
     }
 
+    /// Why the tool of this name is not listed: the filter or limit that cut it, or its score and the one that it
+    /// needed. `None` if it is listed.
+    fn why_not(&self, name: &str) -> Option<String> {
+        self.0.why_not(name)
+    }
+
     /// The hits that the previous working set lacked. For any other list, all of them.
     #[getter]
     fn added(&self) -> Vec<Hit> {

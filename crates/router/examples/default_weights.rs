@@ -84,11 +84,9 @@ fn read(folder: &Path, embedder: Option<Arc<dyn Embedder>>) -> Result<TrainingDa
         .lines()
         .map(toolcue_traces::parse_session)
         .collect::<Result<_, _>>()?;
-    Ok(TrainingData::new(
-        Catalog::from_path(folder.join("tools.json"))?,
-        sessions,
-        embedder,
-    )?)
+    let data = TrainingData::new(Catalog::from_path(folder.join("tools.json"))?, sessions, embedder)?;
+    let is_chats = folder.parent().is_some_and(|kind| kind.ends_with("chats"));
+    Ok(if is_chats { data.of_first_day() } else { data })
 }
 
 fn print_mean(label: &str, results: &[Validation]) {

@@ -1,7 +1,6 @@
 //! A request, analysed against one catalog. Any text is a valid request: there is no syntax.
 
 mod background;
-mod grammar;
 mod respell;
 mod tokens;
 
@@ -11,14 +10,14 @@ use std::ops::Range;
 use hashbrown::HashMap;
 
 pub use self::background::typed_text;
-use self::grammar::Cue;
+pub use self::tokens::stems_in_order;
 use self::tokens::{BYTES_PER_WORD, Token, for_each_token};
 use crate::lexicon::{Entry, Term};
 use crate::servers::Servers;
 use crate::snapshot::IndexSnapshot;
-use crate::thesaurus::{Headword, THESAURUS};
+use crate::thesaurus::Headword;
 use crate::tokenizer::{is_unspaced, normalized};
-use crate::wordlists::{ACTION_WORDS, LIGHT_WEIGHT};
+use crate::wordlists::{ACTION_WORDS, FILE_KINDS, LIGHT_WEIGHT};
 
 /// A longer request is cut to its first and last 8 KiB.
 pub const MAX_QUERY_BYTES: usize = 16 << 10;
@@ -26,11 +25,9 @@ pub const MAX_QUERY_BYTES: usize = 16 << 10;
 /// A request of up to this many words asks for one thing, and each of its words matters. In a longer one an
 /// unknown word is more often a name than a typo.
 const SHORT_REQUEST_WORDS: usize = 10;
-/// Synonyms and negation apply only to requests of up to this many words. A longer one has enough words to match
-/// and negates only details, and both lowered accuracy for it on the training folds.
-const MAX_WORDS_INTERPRETED: usize = 30;
-/// A request's verb is among its first few words.
-const VERB_WITHIN: usize = 3;
+/// Synonyms apply only to requests of up to this many words. A longer one has enough words to match, and they lowered
+/// accuracy for it on the training folds.
+const MAX_WORDS_WITH_SYNONYMS: usize = 30;
 /// The highest weight of a background word. The background's total weight is also capped at this much per typed
 /// word.
 const BACKGROUND_WEIGHT: f32 = 0.3;
@@ -83,12 +80,6 @@ pub struct Query {
     pub words: Vec<Word>,
     /// The words that stand only in pasted text, a link or a host's wrapper. They count for little.
     pub background: Vec<Word>,
-    /// The words that stand only after a negation.
-    pub(crate) ruled_out: Vec<Word>,
-    /// The source and target of each "X to Y" and "Y from X".
-    pub(crate) directions: Vec<(Term, Term)>,
-    /// The servers that it names, by their numbers.
-    pub(crate) servers: Vec<usize>,
     /// The tools that the request consists of the names of, in groups from the closest spelling down.
     pub named: Vec<Vec<u32>>,
     /// The tools whose names it contains.
@@ -145,53 +136,31 @@ impl Query {
     /// The words of a request by their parts in it. This is all that is read of a request of the past.
     pub fn of_request(request: &str, index: &IndexSnapshot) -> Self {
         let mut query = Self::unread(request);
-        let (text, directions) = (&query.text, &mut query.directions);
-        let (mut typed, mut pasted, mut ruled_out) =
-            (WordSet::for_text(text), WordSet::default(), WordSet::default());
+        let text = &query.text;
+        let (mut typed, mut pasted) = (WordSet::for_text(text), WordSet::default());
         let mut spans = background::spans(text).into_iter().peekable();
-        let (mut cue, mut last_term, mut last_sentence) = (Cue::None, None, 0);
         for_each_token(text, &index.lexicon, |token| {
-            let Token {
-                word,
-                span,
-                sentence,
-                mut entry,
-            } = token;
+            let span = &token.span;
             while spans.next_if(|background| background.end <= span.start).is_some() {}
-            if std::mem::replace(&mut last_sentence, sentence) != sentence {
-                (cue, last_term) = (Cue::None, None);
-            }
-            let follows_comma = text.as_bytes()[..span.start].ends_with(b", ");
-            let own_cue = cue;
-            cue = own_cue.after(word, follows_comma);
-            if text.as_bytes()[span.end..].starts_with(b"://") {
-                entry = index.lexicon.look_up("url");
-            }
-            let Some(entry) = entry else { return };
-            if spans
+            let is_pasted = spans
                 .peek()
-                .is_some_and(|background| background.start <= span.start)
+                .is_some_and(|background| background.start <= span.start);
+            let words = if is_pasted { &mut pasted } else { &mut typed };
+            let (own, kind) = if text.as_bytes()[span.end..].starts_with(b"://") {
+                (None, Some("url"))
+            } else {
+                (token.entry, file_kind(text, &token))
+            };
+            for entry in own
+                .into_iter()
+                .chain(kind.and_then(|kind| index.lexicon.look_up(kind)))
             {
-                return pasted.add(entry, span, sentence, index);
+                words.add(entry, span.clone(), token.sentence, index);
             }
-            if own_cue == Cue::RulesOut && cue != Cue::RulesOut && !entry.light {
-                return ruled_out.add(entry, span, sentence, index);
-            }
-            let term = entry.term.filter(|_| !entry.light);
-            match (own_cue, std::mem::replace(&mut last_term, term), term) {
-                (Cue::Target, Some(from), Some(to)) | (Cue::Source, Some(to), Some(from)) => {
-                    directions.push((from, to))
-                }
-                _ => {}
-            }
-            typed.add(entry, span, sentence, index);
         });
-        query.ruled_out = ruled_out.without(&typed);
         query.background = pasted.without(&typed);
         query.words = typed.words;
-        if query.words.len() > MAX_WORDS_INTERPRETED {
-            query.words.append(&mut query.ruled_out);
-        } else {
+        if query.words.len() <= MAX_WORDS_WITH_SYNONYMS {
             query.words.iter_mut().for_each(|word| word.add_synonyms(index));
         }
         query
@@ -214,7 +183,7 @@ impl Query {
             query.join_compounds(index);
             query.correct_unknown_words(index);
         }
-        query.find_servers(index);
+        query.weigh_server_names(index);
         query
     }
 
@@ -254,16 +223,6 @@ impl Query {
                 .any(|action| action.eq_ignore_ascii_case(self.spelling(word)))
     }
 
-    /// The verb that it starts with, if the thesaurus has it.
-    pub(crate) fn verb(&self) -> Option<Headword> {
-        let mut first = self.words.iter().take(VERB_WITHIN);
-        let is_verb = |word: &Word| word.headword.is_some_and(|word| THESAURUS.get(word).is_verb);
-        first
-            .find(|word| is_verb(word) || !word.light)
-            .filter(|word| is_verb(word))?
-            .headword
-    }
-
     /// A request that is all background is read as if it had been typed.
     fn weigh_background(&mut self) {
         let typed = self.words.iter().filter(|word| !word.light).count();
@@ -282,30 +241,33 @@ impl Query {
         } else {
             index.mentioned_in(&typed_text(&self.text))
         };
-        let is_ruled_out = |tool| {
-            let mut terms = self.ruled_out.iter().filter_map(|word| word.term);
-            terms.any(|term| index.occurrence(term, tool).is_some_and(|own| own.in_name()))
-        };
-        self.mentioned.retain(|&tool| !is_ruled_out(tool));
     }
 
-    /// Finds the servers that the request names. The words of a server's name share one word's weight, so that they
-    /// do not outweigh the words for the task.
-    fn find_servers(&mut self, index: &IndexSnapshot) {
+    /// The words of a server's name share one word's weight, so that they do not outweigh the words for the task.
+    fn weigh_server_names(&mut self, index: &IndexSnapshot) {
         let (servers, mut at) = (servers_of(index), 0);
         while at < self.words.len() {
-            let server = servers.named_at(self.words[at..].iter().map(|word| word.term));
-            let length = server.map_or(1, |server| servers.get(server).terms.len());
+            let length = servers
+                .name_length(self.words[at..].iter().map(|word| word.term))
+                .unwrap_or(1);
             for word in &mut self.words[at..at + length] {
                 word.weight /= length as f32;
             }
-            self.servers.extend(server);
             at += length;
         }
     }
 }
 
-pub(crate) fn servers_of(index: &IndexSnapshot) -> &Servers {
+/// What kind of file it is, if the token is the extension of a file's name.
+fn file_kind(text: &str, token: &Token) -> Option<&'static str> {
+    text[..token.span.start]
+        .strip_suffix('.')
+        .filter(|name| name.ends_with(char::is_alphanumeric))?;
+    let has_extension = |(_, extensions): &&(_, &str)| extensions.split(' ').any(|known| known == token.word);
+    FILE_KINDS.iter().find(has_extension).map(|&(kind, _)| kind)
+}
+
+fn servers_of(index: &IndexSnapshot) -> &Servers {
     let terms_of = |name: &str| {
         let name = Query::words_of(name, index);
         // A request that says "search" or "fetch" hardly means the server of that name.

@@ -2,8 +2,11 @@
 
 use std::ops::Range;
 
+use xxhash_rust::xxh3::xxh3_64;
+
 use crate::lexicon::{Entry, Lexicon};
-use crate::tokenizer::for_each_word;
+use crate::snapshot::IndexSnapshot;
+use crate::tokenizer::{for_each_word, normalized};
 
 /// About how many bytes of English there are to a word.
 pub(super) const BYTES_PER_WORD: usize = 5;
@@ -41,4 +44,17 @@ pub(super) fn for_each_token(text: &str, lexicon: &Lexicon, mut found: impl FnMu
             entry,
         });
     }
+}
+
+/// A hash of each word's stem, in order, with repeats and stop words.
+pub fn stems_in_order(text: &str, index: &IndexSnapshot) -> Vec<u64> {
+    let mut stems = Vec::new();
+    for_each_token(&normalized(text), &index.lexicon, |token| {
+        stems.push(
+            token
+                .entry
+                .map_or_else(|| xxh3_64(token.word.as_bytes()), |entry| entry.stem),
+        );
+    });
+    stems
 }

@@ -62,9 +62,9 @@ pub(crate) struct Args {
     #[arg(long)]
     batch: bool,
 
-    /// Say why each tool is listed
-    #[arg(long)]
-    explain: bool,
+    /// Say why each tool is listed. With --explain=TOOL, also say why that tool is not
+    #[arg(long, value_name = "TOOL", num_args = 0..=1, require_equals = true)]
+    explain: Option<Vec<String>>,
 
     /// Add each tool's definition to the JSON reply
     #[arg(long)]
@@ -101,14 +101,28 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
         return Ok(print_json(&reply(&shortlist, &args))?);
     }
     if !shortlist.hits().is_empty() {
-        print(hit_table(&shortlist, args.explain))?;
+        print(hit_table(&shortlist, args.explain.is_some()))?;
     }
     remarks(&shortlist).into_iter().for_each(note);
+    for (name, reason) in left_out(&shortlist, &args) {
+        print(printable(&format!("{name} is not listed: {reason}.")))?;
+    }
     Ok(())
 }
 
+/// The tools that were asked about and are not listed, each with the reason.
+fn left_out<'a>(shortlist: &Shortlist, args: &'a Args) -> impl Iterator<Item = (&'a String, String)> {
+    args.explain
+        .iter()
+        .flatten()
+        .filter_map(|name| Some((name, shortlist.why_not(name)?)))
+}
+
 fn reply(shortlist: &Shortlist, args: &Args) -> Value {
-    let mut reply = shortlist.to_json(args.explain);
+    let mut reply = shortlist.to_json(args.explain.is_some());
+    for (name, reason) in left_out(shortlist, args) {
+        reply["why_not"][name] = reason.into();
+    }
     // Only providers with deferred loading have such a form, and a first list needs none.
     let is_addition = (1..shortlist.hits().len()).contains(&shortlist.added().len()) && !shortlist.evicted();
     if args.definitions

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use toolcue_bm25::internal::{IndexSnapshot, Query};
 use toolcue_cooccur::Transcript;
 
 use super::{Embeddings, ToolVectors, Vector, texts};
@@ -59,24 +58,16 @@ pub(crate) struct Similarity {
 }
 
 impl Similarity {
-    pub(crate) fn new(
-        requests: &RequestVectors,
-        tools: Arc<ToolVectors>,
-        query: &Query,
-        index: &IndexSnapshot,
-    ) -> Self {
-        // An embedding hardly sees a negation or a direction, so the words decide those.
-        let mut factors = vec![1.0; tools.vectors.len()];
-        index.demote(query, &mut factors);
+    pub(crate) fn new(requests: &RequestVectors, tools: Arc<ToolVectors>) -> Self {
         let compare = |vector: &Vector| {
             let mut cosines: Vec<f32> = tools.vectors.iter().map(|tool| tool.cosine(vector)).collect();
             let baseline = cosines.iter().sum::<f32>() / (cosines.len() as f32 + BASELINE_PRIOR);
-            for (cosine, factor) in cosines.iter_mut().zip(&factors) {
-                *cosine = factor * above(baseline, *cosine);
+            for cosine in &mut cosines {
+                *cosine = above(baseline, *cosine);
             }
             (cosines, baseline)
         };
-        let zeros = || vec![0.0; factors.len()];
+        let zeros = || vec![0.0; tools.vectors.len()];
         let (whole, baseline) = requests.current.first().map_or_else(|| (zeros(), 0.0), compare);
         let mut sentences: Vec<_> = requests
             .current

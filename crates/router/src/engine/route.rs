@@ -40,6 +40,8 @@ pub(crate) struct Route<'a> {
     pub(crate) found: &'a [&'a str],
     /// `None` where the model is not known.
     pub(crate) market: Option<Market>,
+    /// Has a working set forecast even where it keeps its list, so that it can explain itself.
+    pub(crate) weighs_anyway: bool,
 }
 
 impl<'a> Route<'a> {
@@ -51,6 +53,7 @@ impl<'a> Route<'a> {
             shown: &[],
             found: &[],
             market: None,
+            weighs_anyway: false,
         }
     }
 
@@ -83,21 +86,27 @@ impl Engine {
     }
 
     fn best_tools(&self, route: Route) -> Result<Shortlist, Error> {
-        let (evidence, mut scores, scale) = match self.weight {
+        let evidence = match self.weight {
             Weight::Fixed(weight) => self.blend(route, weight as f32)?,
             Weight::Auto => self.next_call(route)?,
         };
         let budget = self.step_budget(route, &evidence.text);
         let found: Vec<ToolId> = route.found_in(&evidence.text).collect();
-        let mut selection = select(&evidence.text, &mut scores, route.limits, budget.as_ref(), &found)?;
+        let mut selection = select(
+            &evidence.text,
+            &evidence.scores,
+            route.limits,
+            budget.as_ref(),
+            &found,
+        )?;
         for (_, score) in &mut selection.tools {
-            *score = scale.apply(*score);
+            *score = evidence.scale.apply(*score);
         }
         Ok(Shortlist::new(evidence, selection, budget, None))
     }
 
     /// Every tool's score under a numeric weight.
-    fn blend(&self, route: Route, weight: f32) -> Result<(Evidence, Vec<f32>, Scale), Error> {
+    fn blend(&self, route: Route, weight: f32) -> Result<Evidence, Error> {
         let state = (weight > 0.0).then(|| self.state(Needs::Names));
         let snapshot = state
             .as_ref()
@@ -108,19 +117,17 @@ impl Engine {
         let text = RequestMatch::new(snapshot, route.transcript, route.limits)?;
         let mut scores = text.scores();
         let scale = blend::add_transitions(weight, &follows, &text.filter, &mut scores);
-        Ok((
-            Evidence {
-                text,
-                follows,
-                basis: Basis::Blend(weight),
-            },
+        Ok(Evidence {
+            text,
+            follows,
+            basis: Basis::Blend(weight),
             scores,
             scale,
-        ))
+        })
     }
 
     /// Every tool's probability of being called next, with those that keep failing sunk.
-    fn next_call(&self, route: Route) -> Result<(Evidence, Vec<f32>, Scale), Error> {
+    fn next_call(&self, route: Route) -> Result<Evidence, Error> {
         // The user's code runs with no lock held.
         let custom = signal::ask_all(&self.signals, route.transcript, || self.snapshot())?;
         let embedded = self.snapshot().embed(route.transcript);
@@ -129,7 +136,7 @@ impl Engine {
         let (mut scores, follows) = (text.scores(), self.transitions(route, &state));
         let prediction = state.stats.as_ref().and_then(|stats| {
             let custom = signal::bind_all(&custom, text.snapshot.catalog());
-            let similarity = embedded.and_then(|requests| text.snapshot.similarity(&requests, &text.query));
+            let similarity = embedded.and_then(|requests| text.snapshot.similarity(&requests));
             let model = self.models.next_call.model().for_step(similarity.is_some());
             let admits = |tool| text.filter.admits(tool);
             let step = facts(
@@ -155,7 +162,13 @@ impl Engine {
         drop(state);
         self.models.next_call.start_if_due(|| self.next_call_job());
         let basis = Basis::NextCall(prediction, Arc::clone(&self.signals));
-        Ok((Evidence { text, follows, basis }, scores, Scale::NONE))
+        Ok(Evidence {
+            text,
+            follows,
+            basis,
+            scores,
+            scale: Scale::NONE,
+        })
     }
 
     fn working_set(&self, route: Route, delivery: Delivery) -> Result<Shortlist, Error> {
@@ -177,7 +190,7 @@ impl Engine {
             route.found_in(&text),
         )?;
         let mut forecast = None;
-        if step.is_worth_weighing() {
+        if route.weighs_anyway || step.is_worth_weighing() {
             forecast = self.forecast(route, (&text, &scores), step.about_to_call());
             if forecast.is_none() {
                 // The catalog was edited in between, so the tools' numbers are no longer valid.
@@ -200,12 +213,18 @@ impl Engine {
                 .iter()
                 .map(|&tool| (tool, reasons.probability(tool)))
                 .collect(),
-            near_misses: Vec::new(),
             best: best.filter(|&(_, score)| score > 0.0 || list.len() > text.filter.pins.len()),
+            ..Selection::default()
         };
         let (follows, basis) = (Transitions::default(), Basis::WorkingSet(Box::new(reasons)));
         Ok(Shortlist::new(
-            Evidence { text, follows, basis },
+            Evidence {
+                text,
+                follows,
+                basis,
+                scores,
+                scale: Scale::NONE,
+            },
             selection,
             budget,
             Some(Change::between(&shown, &list)),
@@ -262,7 +281,7 @@ impl Engine {
         // The first one waits for its weights, so that it does not depend on timing.
         self.models.forecast_is_used.get_or_init(|| self.refit_forecast());
         let embedded = text.snapshot.embed(route.transcript);
-        let similarity = embedded.and_then(|requests| text.snapshot.similarity(&requests, &text.query));
+        let similarity = embedded.and_then(|requests| text.snapshot.similarity(&requests));
         let state = self.state(Needs::Tasks);
         let tasks = state
             .tasks

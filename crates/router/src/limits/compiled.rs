@@ -1,5 +1,6 @@
 //! Pins, filters and shares, applied to one version of the catalog.
 
+use std::slice;
 use std::sync::OnceLock;
 
 use hashbrown::HashSet;
@@ -101,6 +102,10 @@ impl CompiledFilter {
         (0..).zip(catalog.tools()).filter(|&(tool, _)| self.admits(tool))
     }
 
+    pub(crate) fn denying_rule(&self, tool: &Tool) -> Option<String> {
+        denying_rule(&self.limits.filters, tool)
+    }
+
     /// Filters that are likely to be slips. They are no errors, since a catalog may yet get such tools.
     pub(crate) fn warnings(&self, catalog: &Catalog) -> &[String] {
         self.warnings.get_or_init(|| {
@@ -171,6 +176,30 @@ impl IdleRule {
             Some(name) => format!("{warning}; did you mean {name:?}?"),
             None => warning,
         }
+    }
+}
+
+/// Which of these filters takes the tool away, in plain words.
+pub(crate) fn denying_rule(filters: &Filters, tool: &Tool) -> Option<String> {
+    let fails = |allow: &Option<Vec<String>>, deny: &[String]| {
+        let alone = Filters {
+            allow: allow.clone(),
+            deny: deny.to_vec(),
+            servers: filters.servers.clone(),
+            ..Filters::default()
+        };
+        allowed_tools(&alone, slice::from_ref(tool), &mut Vec::new()).is_ok_and(|allowed| !allowed[0])
+    };
+    if let Some(pattern) = filters
+        .deny
+        .iter()
+        .find(|&pattern| fails(&None, slice::from_ref(pattern)))
+    {
+        Some(format!("deny has {pattern:?}"))
+    } else if fails(&filters.allow, &[]) {
+        Some("allow has no pattern for it".to_owned())
+    } else {
+        (filters.read_only && !tool.is_read_only()).then(|| "it is not marked as read-only".to_owned())
     }
 }
 

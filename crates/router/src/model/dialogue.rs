@@ -26,10 +26,8 @@ pub(crate) struct Dialogue {
     pub(crate) said_earlier: Option<Passage>,
     /// What the last step returned.
     pub(crate) results: Option<Passage>,
-    /// The tools whose names stand in any of the texts above.
+    /// The tools whose names stand in any of the texts above, or in the system prompt.
     pub(crate) named: Vec<ToolId>,
-    /// The tools that the system prompt names.
-    pub(crate) in_prompt: Vec<ToolId>,
 }
 
 /// A text, and how well each tool matches it.
@@ -47,7 +45,12 @@ impl Dialogue {
             .last()
             .map(|turn| Self::of_turn(turn, index))
             .unwrap_or_default();
-        dialogue.in_prompt = index.mentioned_in(start_of(&transcript.system_prompt, MAX_PROMPT_BYTES));
+        let texts = dialogue.passages().map(|passage| &*passage.query.text);
+        let texts = texts.chain([start_of(&transcript.system_prompt, MAX_PROMPT_BYTES)]);
+        let mut named: Vec<ToolId> = texts.flat_map(|text| index.mentioned_in(text)).collect();
+        named.sort_unstable();
+        named.dedup();
+        dialogue.named = named;
         dialogue
     }
 
@@ -64,22 +67,18 @@ impl Dialogue {
             .rev()
             .take(RESULT_CALLS)
             .map(|call| &*call.result);
-        let mut dialogue = Self {
+        Self {
             before: Passage::new([end_of(&turn.before, MAX_BYTES)], index),
             offer: Passage::new([end_of(turn.before.trim_end(), OFFER_BYTES)], index),
             said: Passage::new(said, index),
             said_earlier: Passage::new(said_earlier, index),
             results: Passage::new(results, index),
-            ..Self::default()
-        };
-        let mut named: Vec<ToolId> = dialogue
-            .passages()
-            .flat_map(|passage| index.mentioned_in(&passage.query.text))
-            .collect();
-        named.sort_unstable();
-        named.dedup();
-        dialogue.named = named;
-        dialogue
+            named: Vec::new(),
+        }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.named.is_empty() && self.passages().next().is_none()
     }
 
     pub(crate) fn passages(&self) -> impl Iterator<Item = &Passage> {

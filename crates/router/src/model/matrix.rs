@@ -73,6 +73,21 @@ impl<'a> MatrixBuilder<'a> {
         }
     }
 
+    /// Sets a group that is quicker to work out for each row's tool than for every tool.
+    pub(crate) fn set_in_each_row<const N: usize>(
+        &mut self,
+        group: &FeatureGroup,
+        values: impl Fn(ToolId) -> [f32; N],
+    ) {
+        let (range, rows) = (
+            self.layout.range(group),
+            self.matrix.values.chunks_exact_mut(self.matrix.width),
+        );
+        for (row, &tool) in rows.zip(&self.matrix.tools) {
+            row[range.clone()].copy_from_slice(&values(tool));
+        }
+    }
+
     /// Sets a group in the last row alone.
     pub(crate) fn set_in_last_row(&mut self, group: &FeatureGroup, values: &[f32]) {
         if let Some(row) = self.matrix.values.chunks_exact_mut(self.matrix.width).next_back() {

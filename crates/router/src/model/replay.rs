@@ -90,7 +90,7 @@ impl<'a> Replay<'a> {
         let query = Query::new(so_far.turns.last().map_or("", |turn| &turn.request), index);
         let similarity = snapshot
             .embed(meant)
-            .and_then(|requests| snapshot.similarity(&requests, &query));
+            .and_then(|requests| snapshot.similarity(&requests));
         if similarity.is_none() && snapshot.embeddings().is_some() {
             return None;
         }

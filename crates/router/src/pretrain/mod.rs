@@ -25,12 +25,17 @@ const INITIAL_SPREAD: f32 = 0.3;
 /// Shipped weights are rounded to multiples of one over this, which keeps their file short.
 const PRECISION: f32 = 1e3;
 
+/// Chosen on a half of the everyday chats that the weights had not been fitted to.
+const FIRST_DAY_WEIGHT: usize = 10;
+
 /// A catalog, and the training sessions that go with it.
 pub struct TrainingData {
     pub(crate) snapshot: CatalogSnapshot,
     pub(crate) names: Vec<String>,
     pub(crate) episodes: Vec<Arc<Episode>>,
     pub(crate) originals: Originals,
+    /// How many times as often its examples without history are drawn.
+    pub(crate) first_day_weight: usize,
 }
 
 impl TrainingData {
@@ -75,7 +80,16 @@ impl TrainingData {
             names: names_from(&history, 0).map(str::to_owned).collect(),
             episodes,
             originals,
+            first_day_weight: 1,
         })
+    }
+
+    /// Marks it as short, casual chats and searches. The first day is mostly those, and the other datasets have none.
+    pub fn of_first_day(self) -> Self {
+        Self {
+            first_day_weight: FIRST_DAY_WEIGHT,
+            ..self
+        }
     }
 }
 
@@ -87,6 +101,15 @@ fn has_embeddings(datasets: &[TrainingData]) -> bool {
 struct Mix {
     weight: usize,
     examples: usize,
+}
+
+impl Mix {
+    fn times(self, factor: usize) -> Self {
+        Self {
+            weight: factor * self.weight,
+            ..self
+        }
+    }
 }
 
 /// Examples of one situation that the shipped weights must cope with.

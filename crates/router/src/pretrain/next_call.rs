@@ -229,7 +229,10 @@ impl DatasetExamples {
             (KNOWN_TASKS, predict(data, all, all, KNOWN_TASKS)),
             (SHORT_HISTORY, short_history),
             (NO_REQUESTS, no_requests),
-            (NO_HISTORY, predict(data, all, &[], NO_HISTORY)),
+            (
+                NO_HISTORY.times(data.first_day_weight),
+                predict(data, all, &[], NO_HISTORY),
+            ),
             (
                 PARALLEL_NO_HISTORY,
                 predict(data, &parallel, &[], PARALLEL_NO_HISTORY),

@@ -33,17 +33,51 @@ pub(crate) struct Selection {
     pub(crate) near_misses: Vec<(ToolId, Miss)>,
     /// The best candidate, whether or not there was room for it.
     pub(crate) best: Option<Scored>,
+    pub(crate) cutoff: Cutoff,
+}
+
+/// What a further tool has to get past.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Cutoff {
+    pub(crate) floor: f32,
+    tools_left: usize,
+    tokens_left: usize,
+    distinct: bool,
+}
+
+impl Cutoff {
+    /// What keeps this tool, of this many tokens, off a list.
+    pub(crate) fn obstacle(
+        &self,
+        (tool, score): Scored,
+        tokens: usize,
+        mut listed: impl Iterator<Item = ToolId>,
+        index: &IndexSnapshot,
+    ) -> Option<Miss> {
+        if self.tools_left == 0 {
+            Some(Miss::Outranked)
+        } else if score < self.floor {
+            Some(Miss::BelowFloor)
+        } else if tokens > self.tokens_left {
+            Some(Miss::TooLarge {
+                tokens,
+                left: self.tokens_left,
+            })
+        } else if self.distinct {
+            let duplicate = listed.find(|&other| shared_words(index, tool, other) >= NEAR_DUPLICATE);
+            duplicate.map(Miss::NearDuplicateOf)
+        } else {
+            None
+        }
+    }
 }
 
 struct Selector<'a> {
     index: &'a IndexSnapshot,
     /// A tool's score is set to zero once it has been dealt with.
-    scores: &'a mut [f32],
+    scores: Vec<f32>,
     costs: Option<&'a Costs>,
-    distinct: bool,
-    floor: f32,
-    tools_left: usize,
-    tokens_left: usize,
+    cutoff: Cutoff,
     selection: Selection,
 }
 
@@ -51,7 +85,7 @@ struct Selector<'a> {
 /// toward k either.
 pub(crate) fn select(
     text: &RequestMatch,
-    scores: &mut [f32],
+    scores: &[f32],
     limits: &Limits,
     step_budget: Option<&StepBudget>,
     asked_for: &[ToolId],
@@ -64,22 +98,24 @@ pub(crate) fn select(
         tools.truncate(limits.max_tools());
         return Ok(Selection {
             tools,
-            near_misses: Vec::new(),
             best,
+            ..Selection::default()
         });
     }
     let (budget, easing) = step_budget.map_or((usize::MAX, 1.0), |given| (given.tokens, given.floor_factor));
     let mut selector = Selector {
         index: &snapshot.index,
-        floor: limits
-            .size
-            .floor
-            .map_or(0.0, |floor| (floor * easing) as f32 * highest(scores)),
-        scores,
+        scores: scores.to_vec(),
         costs: step_budget.map(|_| snapshot.costs(filter)),
-        distinct: limits.size.distinct,
-        tools_left: limits.max_tools(),
-        tokens_left: budget,
+        cutoff: Cutoff {
+            floor: limits
+                .size
+                .floor
+                .map_or(0.0, |floor| (floor * easing) as f32 * highest(scores)),
+            tools_left: limits.max_tools(),
+            tokens_left: budget,
+            distinct: limits.size.distinct,
+        },
         selection: Selection::default(),
     };
     let tokens = filter.pins.iter().map(|&pin| selector.cost(pin)).sum();
@@ -91,7 +127,7 @@ pub(crate) fn select(
     }
     for &tool in asked_for {
         let listed = selector.selection.tools.iter().any(|entry| entry.0 == tool);
-        if !listed && selector.cost(tool) <= selector.tokens_left {
+        if !listed && selector.cost(tool) <= selector.cutoff.tokens_left {
             selector.take_first(tool);
         }
     }
@@ -100,7 +136,10 @@ pub(crate) fn select(
         selector.fill_shares(&filter.groups, &limits.size.shares);
     }
     selector.fill(&mut |_, _| true);
-    let mut selection = selector.selection;
+    let mut selection = Selection {
+        cutoff: selector.cutoff,
+        ..selector.selection
+    };
     selection.tools[ranked_from..].sort_unstable_by(best_first);
     if plain {
         selection.near_misses.clear();
@@ -128,7 +167,7 @@ impl Selector<'_> {
 
     fn take_first(&mut self, tool: ToolId) {
         let entry = self.visit(tool);
-        self.tokens_left -= self.cost(tool);
+        self.cutoff.tokens_left -= self.cost(tool);
         self.selection.tools.push(entry);
     }
 
@@ -136,10 +175,10 @@ impl Selector<'_> {
     fn fill_shares(&mut self, groups: &[usize], shares: &[(String, f64)]) {
         let mut left: Vec<usize> = shares
             .iter()
-            .map(|(_, share)| (share * self.tokens_left as f64) as usize)
+            .map(|(_, share)| (share * self.cutoff.tokens_left as f64) as usize)
             .collect();
         let set_aside = left.iter().copied().fold(0, usize::saturating_add);
-        left.push(self.tokens_left.saturating_sub(set_aside));
+        left.push(self.cutoff.tokens_left.saturating_sub(set_aside));
         let mut put_off = Vec::new();
         self.fill(&mut |entry, cost| {
             let left = &mut left[groups[entry.0 as usize]];
@@ -157,59 +196,43 @@ impl Selector<'_> {
 
     /// Walks the whole ranking, a batch at a time. `accepts` has the last word on a tool that fits.
     fn fill(&mut self, accepts: &mut dyn FnMut(Scored, usize) -> bool) {
-        let mut wanted = self.tools_left.min(FIRST_BATCH) + SPARE;
-        let mut batch = top(self.scores, wanted, |_| true);
+        let mut wanted = self.cutoff.tools_left.min(FIRST_BATCH) + SPARE;
+        let mut batch = top(&self.scores, wanted, |_| true);
         loop {
             for &(tool, _) in &batch {
                 let (entry, cost) = (self.visit(tool), self.cost(tool));
-                if let Some(miss) = self.obstacle(entry) {
+                let listed = self.selection.tools.iter().map(|entry| entry.0);
+                if let Some(miss) = self.cutoff.obstacle(entry, cost, listed, self.index) {
                     if self.selection.near_misses.len() < MAX_NEAR_MISSES {
                         self.selection.near_misses.push((tool, miss));
                     }
                 } else if accepts(entry, cost) {
-                    self.tools_left -= 1;
-                    self.tokens_left -= cost;
+                    self.cutoff.tools_left -= 1;
+                    self.cutoff.tokens_left -= cost;
                     self.selection.tools.push(entry);
                 }
             }
-            if batch.len() < wanted || self.tools_left == 0 || batch[wanted - 1].1 < self.floor {
+            if batch.len() < wanted || self.cutoff.tools_left == 0 || batch[wanted - 1].1 < self.cutoff.floor
+            {
                 return;
             }
             (wanted, batch) = self.next_batch(2 * wanted);
         }
     }
 
-    /// What keeps this tool off the list as it now stands.
-    fn obstacle(&self, (tool, score): Scored) -> Option<Miss> {
-        if self.tools_left == 0 {
-            Some(Miss::Outranked)
-        } else if score < self.floor {
-            Some(Miss::BelowFloor)
-        } else if self.cost(tool) > self.tokens_left {
-            Some(Miss::TooLarge {
-                tokens: self.cost(tool),
-                left: self.tokens_left,
-            })
-        } else if self.distinct {
-            self.near_duplicate_of(tool).map(Miss::NearDuplicateOf)
-        } else {
-            None
-        }
-    }
-
     /// Up to `wanted` more tools that could still fit, and how many a full batch would hold.
     fn next_batch(&self, wanted: usize) -> (usize, Vec<Scored>) {
         let Some(costs) = self.costs else {
-            return (wanted, top(self.scores, wanted, |_| true));
+            return (wanted, top(&self.scores, wanted, |_| true));
         };
-        let fits = |tool: ToolId| costs.each[tool as usize] <= self.tokens_left;
+        let fits = |tool: ToolId| costs.each[tool as usize] <= self.cutoff.tokens_left;
         let affordable = &costs.cheapest_first[..costs.cheapest_first.partition_point(|&tool| fits(tool))];
         let Some(&cheapest) = affordable.first() else {
             return (1, Vec::new());
         };
-        let wanted = wanted.min(self.tokens_left / costs.each[cheapest as usize].max(1) + 1);
+        let wanted = wanted.min(self.cutoff.tokens_left / costs.each[cheapest as usize].max(1) + 1);
         if affordable.len() > self.scores.len() / FEW_FIT {
-            return (wanted, top(self.scores, wanted, fits));
+            return (wanted, top(&self.scores, wanted, fits));
         }
         let scores: Vec<f32> = affordable
             .iter()
@@ -227,11 +250,6 @@ impl Selector<'_> {
         batch.sort_unstable_by(best_first);
         batch.truncate(wanted);
         (wanted, batch)
-    }
-
-    fn near_duplicate_of(&self, tool: ToolId) -> Option<ToolId> {
-        let mut listed = self.selection.tools.iter().map(|entry| entry.0);
-        listed.find(|&other| shared_words(self.index, tool, other) >= NEAR_DUPLICATE)
     }
 }
 

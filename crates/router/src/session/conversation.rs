@@ -11,8 +11,9 @@ use super::prompt::Sent;
 use super::relay::Relay;
 use super::resume::Position;
 use super::usage::ModelCall;
-use crate::Shortlist;
 use crate::tenants::Access;
+use crate::working_set::Market;
+use crate::{Delivery, Shortlist};
 
 /// Ranking looks no further back than this, so a conversation's memory stays bounded.
 pub(super) const KEPT_TURNS: usize = 16;
@@ -35,6 +36,8 @@ pub(super) struct Conversation {
     pub(super) shown: Option<Vec<Tool>>,
     /// The token budget of that list.
     pub(super) budget: Option<usize>,
+    /// The form of that list, and the prices that it was chosen by, if it was for a step.
+    pub(super) terms: Option<(Option<Delivery>, Market)>,
     /// What this turn's searches found, the latest first.
     pub(super) finds: Vec<Find>,
     /// The words of each search, and the called tools that the list lacked, since the last model call.

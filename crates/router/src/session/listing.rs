@@ -4,13 +4,54 @@ use hashbrown::HashSet;
 use toolcue_catalog::Tool;
 use toolcue_cooccur::internal::{ShownList, record_list};
 
-use super::view::View;
+use super::view::{Source, View};
 use super::{ChangeReason, Conversation, Session, StepInput, StepReport};
 use crate::engine::Route;
+use crate::limits::compiled::denying_rule;
 use crate::working_set::Market;
-use crate::{AdapterMode, Error, Shortlist};
+use crate::{AdapterMode, Error, Limits, Shortlist};
 
 impl Session {
+    /// Why the latest list lacks the tool of this name, as [`Shortlist::why_not`] tells it. `None` if it has the tool.
+    ///
+    /// The tool is weighed for the conversation as it now stands, and nothing is changed.
+    pub fn why_not(&self, name: &str, limits: &Limits) -> Result<Option<String>, Error> {
+        let conversation = &mut *self.lock();
+        let mut view = self.view(conversation, None, limits)?;
+        if view.tool(name).is_some_and(|tool| {
+            conversation
+                .shown()
+                .iter()
+                .any(|shown| shown.name() == tool.name())
+        }) {
+            return Ok(None);
+        }
+        // An adapter's filters reach the engine only as a mask, which cannot say which rule it was.
+        if let (Source::Run(run), None, Some(at)) =
+            (&self.source, view.tool(name), view.snapshot.index.position(name))
+        {
+            let mut filters = [&*run.filters, &run.tenants.limits.filters].into_iter();
+            if let Some(rule) = filters.find_map(|filters| denying_rule(filters, view.snapshot.tool(at))) {
+                return Ok(Some(rule));
+            }
+        }
+        let market = conversation.terms.map(|(delivery, market)| {
+            view.limits.working_set = delivery;
+            Market {
+                opens_prompt: false,
+                ..market
+            }
+        });
+        let shortlist = view.engine.route(Route {
+            shown: conversation.shown(),
+            market,
+            weighs_anyway: true,
+            ..Route::new(&conversation.transcript, &view.limits, Some(conversation.key))
+        })?;
+        let by_now = || "it is worth listing by now, and comes when the list is next chosen".to_owned();
+        Ok(Some(shortlist.why_not(name).unwrap_or_else(by_now)))
+    }
+
     /// Routes, and records and reports how the list came to be.
     pub(super) fn list(
         &self,
@@ -105,6 +146,7 @@ impl Conversation {
             ..Route::new(&self.transcript, &view.limits, Some(self.key))
         })?;
         self.show(&shortlist);
+        self.terms = market.map(|market| (view.limits.working_set, market));
         Ok(shortlist)
     }
 }

@@ -4,6 +4,7 @@ pub(crate) mod deferred;
 mod explanation;
 mod json;
 mod verdict;
+mod why_not;
 
 use std::fmt;
 use std::sync::Arc;
@@ -16,8 +17,9 @@ use toolcue_catalog::Tool;
 use crate::ToolId;
 use crate::limits::budget::StepBudget;
 use crate::model::signal::Signals;
+use crate::rank::blend::Scale;
 use crate::rank::next_call::predict::Prediction;
-use crate::rank::select::{Miss, Selection};
+use crate::rank::select::{Cutoff, Miss, Selection};
 use crate::snapshot::text::RequestMatch;
 use crate::stats::health::Failing;
 use crate::stats::transitions::Transitions;
@@ -34,6 +36,7 @@ pub struct Shortlist {
     /// The best candidates, for the verdict.
     leading: [Option<ToolId>; 2],
     near_misses: Vec<(ToolId, Miss)>,
+    cutoff: Cutoff,
     step_budget: Option<StepBudget>,
     change: Option<Change>,
 }
@@ -43,6 +46,9 @@ pub(crate) struct Evidence {
     pub(crate) text: RequestMatch,
     pub(crate) follows: Transitions,
     pub(crate) basis: Basis,
+    /// Each tool's score, and what brings it to the range from 0 to 1. For a working set it is that of the text.
+    pub(crate) scores: Vec<f32>,
+    pub(crate) scale: Scale,
 }
 
 /// What the scores come from.
@@ -144,6 +150,7 @@ impl Shortlist {
             hits: selection.tools.iter().enumerate().map(hit).collect(),
             leading: [best, others.copied().min_by(best_first).map(|(tool, _)| tool)],
             near_misses: selection.near_misses,
+            cutoff: selection.cutoff,
             evidence,
             step_budget,
             change,
@@ -209,18 +216,9 @@ impl Shortlist {
 
     /// Under a budget, a floor or `distinct`, the best few tools that were left out.
     pub fn near_misses(&self) -> Vec<NearMiss> {
-        let name = |tool: ToolId| self.evidence.text.snapshot.tool(tool).name();
-        let near_miss = |&(tool, miss): &(ToolId, Miss)| {
-            let reason = match miss {
-                Miss::TooLarge { tokens, left } => format!("takes {tokens} tokens, and {left} were left"),
-                Miss::NearDuplicateOf(other) => format!("nearly the same as {}", name(other)),
-                Miss::BelowFloor => "scores below the floor".to_owned(),
-                Miss::Outranked => "the list was full".to_owned(),
-            };
-            NearMiss {
-                name: name(tool).to_owned(),
-                reason,
-            }
+        let near_miss = |&(tool, miss): &(ToolId, Miss)| NearMiss {
+            name: self.evidence.text.snapshot.tool(tool).name().to_owned(),
+            reason: self.in_words(miss),
         };
         self.near_misses.iter().map(near_miss).collect()
     }
@@ -264,8 +262,7 @@ impl Hit {
         self.tool().name()
     }
 
-    /// From 0 to 1. Under [`Weight::Auto`] it is the probability that this tool is called next, or less
-    /// if the turn has used the tool already.
+    /// From 0 to 1. Under [`Weight::Auto`] it is the probability that this tool is called next.
     ///
     /// In a working set it is the probability that the rest of the conversation uses the tool, or 0 on a
     /// step that keeps the list without weighing it again.

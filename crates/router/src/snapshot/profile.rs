@@ -3,7 +3,7 @@
 use hashbrown::HashMap;
 use toolcue_bm25::internal::{IndexSnapshot, Query};
 use toolcue_catalog::Tool;
-use toolcue_catalog::internal::split_server;
+use toolcue_catalog::internal::{is_deprecated, is_destructive, split_server};
 
 use crate::ToolId;
 
@@ -54,6 +54,8 @@ pub(crate) struct CatalogProfile {
     /// For each tool, its place in `servers`.
     pub(crate) server_of: Vec<usize>,
     pub(crate) verbs: Vec<Verbs>,
+    /// For each tool, whether it removes something, or says that it is destructive or deprecated.
+    pub(crate) is_discouraged: Vec<bool>,
     /// The terms by which a name says that its tool looks something up.
     pub(crate) look_up_terms: Vec<u32>,
     /// Those by which a parameter says that it is an identifier.
@@ -91,6 +93,9 @@ impl CatalogProfile {
             profile.servers[server].tools.push(id);
             profile.server_of.push(server);
             let [reads, writes, removes] = verb_terms.each_ref().map(|verbs| name_has_any(index, id, verbs));
+            profile
+                .is_discouraged
+                .push(removes || is_destructive(tool) || is_deprecated(tool));
             profile.verbs.push(Verbs {
                 reads,
                 writes,

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use arc_swap::ArcSwapOption;
-use toolcue_bm25::internal::Query;
 use toolcue_catalog::Catalog;
 
 use super::CatalogSnapshot;
@@ -51,8 +50,8 @@ impl CatalogSnapshot {
     }
 
     /// `None` if the tools have no vectors.
-    pub(crate) fn similarity(&self, requests: &RequestVectors, query: &Query) -> Option<Similarity> {
+    pub(crate) fn similarity(&self, requests: &RequestVectors) -> Option<Similarity> {
         let tools = self.vectors.as_ref()?.tools.load_full()?;
-        Some(Similarity::new(requests, tools, query, &self.index))
+        Some(Similarity::new(requests, tools))
     }
 }

@@ -33,6 +33,10 @@ pub(crate) struct Reasons {
     pub(crate) forecast: Option<Forecast>,
     /// Whether routing could not have saved the price of one miss.
     pub(crate) is_small_catalog: bool,
+    /// The probability from which a tool is worth adding, for each of its tokens. `None` without a forecast.
+    pub(crate) threshold_per_token: Option<f64>,
+    /// Whether a better list was not worth the change.
+    pub(crate) is_held_back: bool,
     pub(crate) core: Vec<ToolId>,
     pub(crate) found: Vec<ToolId>,
 }
@@ -232,22 +236,15 @@ impl<'a> WorkingSetStep<'a> {
             reasons.core = cores.settle(plan, self.text, &at_start, self.market);
         }
         // The core first, and in one order, so that conversations share as much of their start as they can.
-        let is_other: HashSet<ToolId> = others.iter().copied().collect();
-        let mut ordered = Vec::from_iter(
-            reasons
-                .core
-                .iter()
-                .copied()
-                .filter(|tool| is_other.contains(tool)),
-        );
-        let (core, in_core) = (
-            ordered.len(),
-            HashSet::<ToolId>::from_iter(ordered.iter().copied()),
-        );
-        others.retain(|tool| !in_core.contains(tool));
-        others.sort_by(|&a, &b| {
-            forecast.probabilities[b as usize].total_cmp(&forecast.probabilities[a as usize])
+        let mut ordered = reasons.core.clone();
+        ordered
+            .retain(|&tool| filter.admits(tool) && !is_listed[tool as usize] && !self.found.contains(&tool));
+        ordered.iter().for_each(|&tool| is_listed[tool as usize] = true);
+        let (core, probability) = (ordered.len(), |tool: ToolId| {
+            forecast.probabilities[tool as usize]
         });
+        others.retain(|&tool| !is_listed[tool as usize] && probability(tool) > 0.0);
+        others.sort_by(|&a, &b| probability(b).total_cmp(&probability(a)));
         ordered.extend(others);
         let others = ordered;
 
@@ -276,10 +273,12 @@ impl<'a> WorkingSetStep<'a> {
             can_drop: self.delivery == Delivery::List,
         };
         let (list, gain) = problem.best_list();
-        if self.is_first || self.must_change || gain > costs.change() {
-            list
-        } else {
+        reasons.threshold_per_token = Some(costs.add(1) / (costs.miss() * problem.urgency));
+        reasons.is_held_back = !self.is_first && !self.must_change && gain <= costs.change();
+        if reasons.is_held_back {
             self.held.clone()
+        } else {
+            list
         }
     }
 }

@@ -26,6 +26,8 @@ const FROM_EACH_GOAL: usize = 2;
 const FROM_POPULARITY: usize = 6;
 const FROM_LAST_REQUEST: usize = 6;
 const FROM_EACH_SERVER: usize = 6;
+/// A follow-up often has no word of the tool that it is for.
+const FROM_EACH_SERVER_AT_REQUEST: usize = 20;
 const FROM_EACH_PASSAGE: usize = 6;
 const FROM_MEANING: usize = 20;
 const FROM_EACH_SENTENCE: usize = 5;
@@ -34,6 +36,8 @@ const FROM_EARLIER_MEANING: usize = 6;
 const MIN_SIMILARITY: f32 = 0.08;
 /// How many of the servers that were called last bring their other tools.
 const SERVERS: usize = 3;
+/// The score of a server's tool for which neither words nor history speak. Above zero, it can be a candidate.
+const UNKNOWN_TOOL: f32 = 1e-3;
 /// A server with more tools is no narrower than a catalog.
 const MAX_SERVER_TOOLS: usize = 150;
 /// The best text matches, for each of which the tools that usually come before it are candidates.
@@ -71,11 +75,7 @@ impl Candidates {
             FROM_NAMES,
         );
         let (failed, dialogue) = (&context.just_failed, &inputs.dialogue);
-        let named = failed
-            .iter()
-            .chain(&dialogue.named)
-            .chain(&dialogue.in_prompt)
-            .copied();
+        let named = failed.iter().chain(&dialogue.named).copied();
         found.add(named.filter(|&tool| inputs.admits(tool)), FROM_NAMES);
         let best_text = top(step.text, FROM_TEXT, step.admits);
         found.add(best_text.iter().map(|&(tool, _)| tool), FROM_TEXT);
@@ -154,16 +154,25 @@ impl Candidates {
                 .map_or(0, |name| inputs.stats.count(Condition::Turn, name))
         };
         let rare_word = step.index.idf(None);
+        let each = if inputs.context.starts_turn() {
+            FROM_EACH_SERVER_AT_REQUEST
+        } else {
+            FROM_EACH_SERVER
+        };
         for tools in servers
             .into_iter()
             .map(|server| &step.profile.servers[server].tools)
         {
             if tools.len() <= MAX_SERVER_TOOLS {
                 let others = tools.iter().filter(|&&tool| self.slot(tool).is_none());
-                let score =
-                    |&tool: &ToolId| (tool, turns(tool) as f32 + step.text[tool as usize] / rare_word);
+                let score = |&tool: &ToolId| {
+                    (
+                        tool,
+                        UNKNOWN_TOOL + turns(tool) as f32 + step.text[tool as usize] / rare_word,
+                    )
+                };
                 let scored: Vec<Scored> = others.map(score).collect();
-                self.add_best(scored.into_iter(), FROM_EACH_SERVER, inputs);
+                self.add_best(scored.into_iter(), each, inputs);
             }
         }
     }

@@ -9,5 +9,6 @@ pub(crate) mod features;
 pub(crate) mod inputs;
 pub(crate) mod model;
 pub(crate) mod predict;
+mod request_model;
 mod synthetic;
 mod synthetic_examples;

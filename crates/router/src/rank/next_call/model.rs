@@ -6,6 +6,7 @@ use std::sync::Arc;
 use toolcue_cooccur::Transcript;
 
 use super::examples::NextCallExamples;
+use super::request_model::RequestModel;
 use crate::Error;
 use crate::model::adam::fine_tune;
 use crate::model::job::Job;
@@ -31,6 +32,8 @@ pub(crate) struct NextCallModel {
     pub(crate) weights: Mlp,
     /// Set if the weights are for embeddings too.
     pub(crate) past: Option<PastRequests>,
+    /// Set once the history is long.
+    pub(super) requests: Option<Arc<RequestModel>>,
 }
 
 impl NextCallModel {
@@ -48,6 +51,7 @@ impl NextCallModel {
         Arc::new(Self {
             weights: prior(with_embeddings, custom_signals),
             past: with_embeddings.then(PastRequests::default),
+            requests: self.requests.clone(),
         })
     }
 }
@@ -63,6 +67,7 @@ impl Learner for NextCallModel {
         Self {
             weights: prior(false, custom_signals),
             past: None,
+            requests: None,
         }
     }
 
@@ -80,7 +85,11 @@ impl Learner for NextCallModel {
     fn new(weights: Mlp, job: &Job) -> Self {
         let past = job.snapshot.embeddings().zip(job.past_requests());
         let past = past.map(|(embeddings, past)| embeddings.or_warn(past).unwrap_or_default());
-        Self { weights, past }
+        Self {
+            weights,
+            past,
+            requests: RequestModel::fit(job).map(Arc::new),
+        }
     }
 }
 

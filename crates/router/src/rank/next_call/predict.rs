@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use toolcue_bm25::internal::{Query, best_first, highest};
+use toolcue_bm25::internal::{Query, highest};
 
 use super::features;
 use super::features::confidence::confidence;
@@ -14,23 +14,14 @@ use crate::model::mlp::softmax;
 use crate::model::scale::flag;
 use crate::model::signal::Signals;
 use crate::rank::next_call::inputs::RankInputs;
-use crate::stats::context::SessionContext;
 
 /// A short request is likely a search, whose words must not be overruled. However sure history is, this much
 /// probability goes to its best matches.
 const RESERVED_FOR_TEXT: f32 = 0.05;
 /// A match's claim on that probability is its relative score to this power, so only close runners-up get any.
 const TEXT_CLAIM_POWER: i32 = 4;
-/// After a short request, this much probability goes to what the assistant just offered, and as much to what failed.
-const RESERVED_FOR_FOLLOW_UP: f32 = 0.1;
 /// This much probability goes to the tools whose names stand in the request, until they are called.
 const RESERVED_FOR_MENTIONS: f32 = 0.5;
-/// What the system prompt multiplies a tool's odds by when it names it. No dataset has prompts to fit this to.
-const ODDS_IN_PROMPT: f32 = 4.0;
-/// A tool that this turn has used keeps this share of its probability, unless it is the likeliest. A long run goes
-/// back to many tools, which would push those that the model has not seen out of the list. A lower share puts more
-/// first uses of a tool in the top five, at the price of its later uses.
-const KEPT_BY_USED: f32 = 0.2;
 /// The odds that are left to all other tools when the request is a tool's name.
 const LEFT_TO_UNNAMED: f32 = 0.05;
 /// Keeps the tools that were not weighed strictly below those that were.
@@ -41,6 +32,8 @@ const STRONG: f32 = 0.5;
 pub(crate) struct Prediction {
     pub(crate) features: FeatureMatrix,
     model: Arc<NextCallModel>,
+    /// What the request model adds to each candidate's log-odds. Empty where it is not asked.
+    learned: Vec<f32>,
     /// For each candidate, and last for all other tools together.
     probabilities: Vec<f32>,
 }
@@ -49,21 +42,25 @@ impl Prediction {
     /// `None` if nothing speaks for any tool.
     pub(crate) fn new(inputs: &RankInputs, model: Arc<NextCallModel>) -> Option<Self> {
         let features = features::measure(inputs)?;
-        let probabilities = softmax(model.weights.logits(&features));
+        let (step, context) = (&inputs.step, &inputs.context);
+        let (mut logits, mut learned) = (model.weights.logits(&features), Vec::new());
+        if let Some(requests) = model.requests.as_ref().filter(|_| context.starts_turn()) {
+            let catalog = step.index.catalog().tools();
+            learned = requests.log_odds(
+                &step.query.text,
+                step.index,
+                features.tools.iter().map(|&tool| catalog[tool as usize].name()),
+            );
+            for (logit, learned) in logits.iter_mut().zip(&learned) {
+                *logit += learned;
+            }
+        }
         let mut prediction = Self {
             features,
             model,
-            probabilities,
+            learned,
+            probabilities: softmax(logits),
         };
-        if is_plain_search(inputs) {
-            prediction.keep_text_order(inputs.step.text);
-        }
-        prediction.raise_odds(&inputs.dialogue.in_prompt, ODDS_IN_PROMPT);
-        let (step, context) = (&inputs.step, &inputs.context);
-        // Without similar past requests, the tools that would move up are mostly guesses.
-        if !inputs.neighbours.is_empty() {
-            prediction.discount_used(context);
-        }
         if step.query.is_short() {
             let best = highest(step.text).max(f32::MIN_POSITIVE);
             prediction.reserve(RESERVED_FOR_TEXT, |tool| {
@@ -71,74 +68,12 @@ impl Prediction {
                 if context.called_in_turn(tool) { 0.0 } else { claim }
             });
         }
-        if step.query.is_short()
-            && step
-                .transcript
-                .turns
-                .last()
-                .is_some_and(|turn| turn.calls.is_empty())
-        {
-            prediction.reserve_for_follow_up(inputs);
-        }
         if !step.query.mentioned.is_empty() {
             prediction.reserve(RESERVED_FOR_MENTIONS, |tool| {
                 flag(step.query.mentioned.contains(&tool) && !context.called_in_turn(tool))
             });
         }
         Some(prediction)
-    }
-
-    /// Hands the same probabilities out again, in the order of the text scores.
-    fn keep_text_order(&mut self, text: &[f32]) {
-        let tools = &self.features.tools;
-        let scored = |row: &usize| (tools[*row], text[tools[*row] as usize]);
-        let mut rows: Vec<usize> = (0..tools.len()).collect();
-        rows.sort_unstable_by(|a, b| best_first(&scored(a), &scored(b)));
-        let mut falling = self.probabilities[..rows.len()].to_vec();
-        falling.sort_unstable_by(|a, b| b.total_cmp(a));
-        for (row, probability) in rows.into_iter().zip(falling) {
-            self.probabilities[row] = probability;
-        }
-    }
-
-    /// What the used tools lose goes to the last row, so that every other candidate keeps its probability.
-    fn discount_used(&mut self, context: &SessionContext) {
-        let tools = &self.features.tools;
-        let (candidates, others) = self.probabilities.split_at_mut(tools.len());
-        let likeliest = highest(candidates);
-        for (probability, &tool) in candidates.iter_mut().zip(tools) {
-            if *probability < likeliest && context.called_in_turn(tool) {
-                others[0] += (1.0 - KEPT_BY_USED) * *probability;
-                *probability *= KEPT_BY_USED;
-            }
-        }
-    }
-
-    /// A few words such as "yes" or "try again" may take up an offer or a failure, whatever is usual here.
-    fn reserve_for_follow_up(&mut self, inputs: &RankInputs) {
-        if let Some(offer) = &inputs.dialogue.offer {
-            let best = highest(&offer.scores).max(f32::MIN_POSITIVE);
-            self.reserve(RESERVED_FOR_FOLLOW_UP, |tool| {
-                (offer.scores[tool as usize] / best).powi(TEXT_CLAIM_POWER)
-            });
-        }
-        let failed = &inputs.context.just_failed;
-        if !failed.is_empty() {
-            self.reserve(RESERVED_FOR_FOLLOW_UP, |tool| flag(failed.contains(&tool)));
-        }
-    }
-
-    fn raise_odds(&mut self, tools: &[ToolId], factor: f32) {
-        if tools.is_empty() {
-            return;
-        }
-        for row in tools.iter().filter_map(|&tool| self.features.position(tool)) {
-            self.probabilities[row] *= factor;
-        }
-        let total: f32 = self.probabilities.iter().sum();
-        for probability in &mut self.probabilities {
-            *probability /= total;
-        }
     }
 
     /// Mixes in up to `share` of the probability for the tools with claims, each of which is from 0 to 1.
@@ -221,11 +156,15 @@ impl Prediction {
 
     /// A part for each feature group or custom signal that has something to say.
     pub(crate) fn parts(&self, tool: ToolId, custom: &Signals) -> Vec<Part> {
-        let Some((_, values)) = self.features.row_of(tool) else {
+        let Some((row, values)) = self.features.row_of(tool) else {
             return Vec::new();
         };
         let layout = self.model.layout();
         let mut parts = layout.explain(&self.model.weights, values);
+        if let Some(&learned) = self.learned.get(row).filter(|&&learned| learned > 0.0) {
+            let reason = "requests in these words have begun with it".to_owned();
+            parts.push(Part::new("request_model", learned, reason));
+        }
         for (column, signal) in (layout.width()..).zip(custom.iter()) {
             if values[column] > 0.0 {
                 let reason = format!("{} scores it {:.2}", signal.name(), values[column]);
@@ -238,15 +177,4 @@ impl Prediction {
         }
         parts
     }
-}
-
-/// With a few words and nothing else to go on, the text's order stands, and is only given probabilities.
-fn is_plain_search(inputs: &RankInputs) -> bool {
-    let context = &inputs.context;
-    let is_first_step = context.earlier_turns == 0 && context.calls.is_empty();
-    let has_only_text = inputs.stats.requests() == 0
-        && inputs.step.custom.is_empty()
-        && inputs.step.similarity.is_none()
-        && inputs.dialogue.passages().next().is_none();
-    is_first_step && has_only_text && inputs.step.query.is_short()
 }

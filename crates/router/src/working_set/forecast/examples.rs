@@ -62,7 +62,7 @@ impl ForecastExamples<'_> {
         examples
     }
 
-    /// The features at the first model call of up to `most` tasks, with a row for every tool.
+    /// The features at the first model call of up to `most` tasks.
     pub(crate) fn starts(&self, most: usize) -> impl Iterator<Item = FeatureMatrix> {
         let mut seen = HashSet::new();
         let is_new_task = |episode: &&Arc<Episode>| {

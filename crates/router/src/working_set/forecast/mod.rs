@@ -1,8 +1,8 @@
 //! The forecast: which tools will the rest of this conversation use?
 //!
 //! That is another question than `auto`'s, which is only about the next call, so it has its own features
-//! and weights. Every allowed tool is weighed,
-//! each on its own, so the probabilities add up to the number of tools that are expected.
+//! and weights. Each tool is weighed
+//! on its own, so the probabilities add up to the number of tools that are expected.
 
 pub(crate) mod examples;
 pub(crate) mod features;
@@ -23,7 +23,7 @@ pub(crate) struct Forecast {
     features: FeatureMatrix,
     has_embeddings: bool,
     pub(crate) model: Arc<ForecastModel>,
-    /// For each tool of the catalog. Zero for one that is not allowed.
+    /// For each tool of the catalog. Zero for one that was not weighed.
     pub(crate) probabilities: Vec<f32>,
     /// How many model calls a conversation is expected to make from now on.
     pub(crate) calls_left: f32,
@@ -71,7 +71,7 @@ fn asked_for_by_name<'a>(inputs: &'a ForecastInputs) -> impl Iterator<Item = Sco
 
     let (query, dialogue) = (inputs.step.query, &inputs.dialogue);
     let in_request = query.named.iter().flatten().chain(&query.mentioned);
-    let elsewhere = dialogue.named.iter().chain(&dialogue.in_prompt);
+    let elsewhere = dialogue.named.iter();
     let named = in_request
         .map(|&tool| (tool, IN_REQUEST))
         .chain(elsewhere.map(|&tool| (tool, ELSEWHERE)));

@@ -105,7 +105,8 @@ impl Learner for ForecastModel {
         for features in replay.starts(MAX_STARTS) {
             let logits = weights.logits(&features);
             for (forecasts, &tool) in forecasts.iter_mut().zip(&used) {
-                forecasts.push(sigmoid(logits[tool as usize]));
+                let row = features.tools.binary_search(&tool);
+                forecasts.push(row.map_or(0.0, |row| sigmoid(logits[row])));
             }
         }
         let summary = |(&tool, forecasts)| UsualForecast {

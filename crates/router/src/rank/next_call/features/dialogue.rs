@@ -22,7 +22,7 @@ feature_group! {
         /// The match with what the last step returned.
         results,
         results_name,
-        /// Whether one of those texts has the tool's very name.
+        /// Whether one of those texts, or the system prompt, has the tool's very name.
         named,
     }
 }
@@ -60,7 +60,10 @@ impl DialogueMatch {
 impl Describe for DialogueMatch<f32> {
     fn describe(&self) -> Option<String> {
         let reasons = [
-            (self.named, "the assistant or a result names it"),
+            (
+                self.named,
+                "the assistant, a result or the system prompt names it",
+            ),
             (self.offer.max(self.before), "matches the assistant's last reply"),
             (
                 self.said.max(self.said_earlier),

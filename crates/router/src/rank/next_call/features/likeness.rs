@@ -51,6 +51,8 @@ feature_group! {
         needs_id,
         /// Higher for a name of fewer words.
         short_name,
+        /// Whether it is destructive or deprecated. Such a tool is seldom meant unless it is asked for.
+        discouraged,
     }
 }
 
@@ -97,6 +99,9 @@ impl Likeness {
                 flag(tool.parameters.marks & IDENTIFIES != 0)
             }),
             short_name: column(&overlaps, None, |tool| 2.0 / (2 + tool.stats.name_terms) as f32),
+            discouraged: column(&overlaps, None, |tool| {
+                flag(shared.inputs.step.profile.is_discouraged[tool.id as usize])
+            }),
         }
     }
 }

@@ -74,7 +74,7 @@ pub(crate) fn measure(inputs: &RankInputs) -> Option<FeatureMatrix> {
     let mut matrix = MatrixBuilder::new(&layout, allowed, 1, inputs.step.custom.len());
     matrix.set_columns(&Text::GROUP, &Text::measure(shared).into_array());
     matrix.set_columns(&EarlierText::GROUP, &EarlierText::measure(shared).into_array());
-    if inputs.dialogue.passages().next().is_some() {
+    if !inputs.dialogue.is_empty() {
         matrix.set_columns(
             &DialogueMatch::GROUP,
             &DialogueMatch::measure(shared).into_array(),

@@ -8,6 +8,8 @@ mod session;
 mod setting;
 mod text;
 
+use toolcue_bm25::internal::{Scored, add_scaled, best_first};
+
 use self::dialogue::DialogueMatch;
 use self::history::{Popularity, SimilarTasks};
 use self::meaning::Meaning;
@@ -22,6 +24,9 @@ use crate::model::layout::{Column, Layouts};
 use crate::model::matrix::{FeatureMatrix, MatrixBuilder};
 use crate::stats::context::SessionContext;
 use crate::stats::tasks::TaskView;
+
+/// Bounds the cost of a forecast. A working set holds far fewer tools, so those past this many have no chance.
+const MAX_WEIGHED: usize = 700;
 
 pub(crate) const LAYOUTS: Layouts = Layouts {
     groups: &[
@@ -83,42 +88,65 @@ impl<'a> ForecastInputs<'a> {
     }
 }
 
-/// A row for each allowed tool.
+/// A row for each allowed tool, or in a large catalog for those that most speaks for.
 pub(crate) fn measure(inputs: &ForecastInputs) -> FeatureMatrix {
-    let tools = 0..inputs.step.index.catalog().len() as ToolId;
-    let allowed = tools
-        .filter(|&tool| (inputs.step.admits)(tool))
-        .map(|tool| (tool as usize, tool));
-    let layout = LAYOUTS.get(inputs.step.similarity.is_some());
-    let mut matrix = MatrixBuilder::new(&layout, allowed, 0, 0);
-    let (text, popularity) = (TextMatch::measure(inputs), Popularity::measure(inputs));
+    let text = TextMatch::measure(inputs);
     let (similar, best_similarity) = SimilarTasks::measure(inputs, &text);
+    let mut groups = vec![
+        (
+            ServerMatch::GROUP,
+            Vec::from(ServerMatch::measure(inputs, &text).into_array()),
+        ),
+        (TextMatch::GROUP, text.into_array().into()),
+        (Popularity::GROUP, Popularity::measure(inputs).into_array().into()),
+        (SimilarTasks::GROUP, similar.into_array().into()),
+    ];
+    if !inputs.called.is_empty() {
+        groups.push((SessionUse::GROUP, SessionUse::measure(inputs).into_array().into()));
+    }
+    if !inputs.dialogue.is_empty() {
+        groups.push((
+            DialogueMatch::GROUP,
+            DialogueMatch::measure(inputs).into_array().into(),
+        ));
+    }
+    if let Some(similarity) = inputs.step.similarity {
+        groups.push((
+            Meaning::GROUP,
+            Meaning::measure(inputs, similarity).into_array().into(),
+        ));
+    }
+    let tools = tools_to_weigh(inputs, groups.iter().flat_map(|(_, columns)| columns));
+    let layout = LAYOUTS.get(inputs.step.similarity.is_some());
+    let mut matrix = MatrixBuilder::new(&layout, tools.iter().map(|&tool| (tool as usize, tool)), 0, 0);
+    for (group, columns) in &groups {
+        matrix.set_columns(group, columns);
+    }
+    matrix.set_in_each_row(&ToolKind::GROUP, |tool| {
+        ToolKind::measure(inputs, tool).into_array()
+    });
     matrix.set_everywhere(
         &Setting::GROUP,
         &Setting::measure(inputs, best_similarity).into_array(),
     );
-    matrix.set_columns(
-        &ServerMatch::GROUP,
-        &ServerMatch::measure(inputs, &text).into_array(),
-    );
-    matrix.set_columns(&SessionUse::GROUP, &SessionUse::measure(inputs).into_array());
-    matrix.set_columns(&ToolKind::GROUP, &ToolKind::measure(inputs).into_array());
-    matrix.set_columns(&TextMatch::GROUP, &text.into_array());
-    matrix.set_columns(&Popularity::GROUP, &popularity.into_array());
-    matrix.set_columns(&SimilarTasks::GROUP, &similar.into_array());
-    if inputs.dialogue.passages().next().is_some() {
-        matrix.set_columns(
-            &DialogueMatch::GROUP,
-            &DialogueMatch::measure(inputs).into_array(),
-        );
-    }
-    if let Some(similarity) = inputs.step.similarity {
-        matrix.set_columns(
-            &Meaning::GROUP,
-            &Meaning::measure(inputs, similarity).into_array(),
-        );
-    }
     matrix.finish()
+}
+
+/// In the catalog's order.
+fn tools_to_weigh<'a>(inputs: &ForecastInputs, columns: impl Iterator<Item = &'a Column>) -> Vec<ToolId> {
+    let (count, admits) = (inputs.step.index.catalog().len(), inputs.step.admits);
+    if count <= MAX_WEIGHED {
+        return (0..count as ToolId).filter(|&tool| admits(tool)).collect();
+    }
+    let mut evidence = inputs.zeros();
+    columns.for_each(|column| add_scaled(&mut evidence, column, 1.0));
+    let mut allowed: Vec<Scored> = (0..).zip(evidence).filter(|&(tool, _)| admits(tool)).collect();
+    if allowed.len() > MAX_WEIGHED {
+        allowed.select_nth_unstable_by(MAX_WEIGHED, best_first);
+    }
+    let mut tools: Vec<ToolId> = allowed.iter().take(MAX_WEIGHED).map(|&(tool, _)| tool).collect();
+    tools.sort_unstable();
+    tools
 }
 
 /// For each row, a rough measure of how much speaks for its tool, which needs no weights.

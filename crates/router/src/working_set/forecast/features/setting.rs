@@ -5,7 +5,7 @@ use toolcue_bm25::internal::highest;
 use super::ForecastInputs;
 use super::history::uses;
 use crate::ToolId;
-use crate::model::layout::{Column, Describe, feature_group};
+use crate::model::layout::{Describe, feature_group};
 use crate::model::scale::FAIR_MATCH;
 use crate::model::scale::{flag, saturated};
 
@@ -34,23 +34,17 @@ feature_group! {
     }
 }
 
-impl ToolKind {
-    pub(super) fn measure(inputs: &ForecastInputs) -> Self {
+impl ToolKind<f32> {
+    pub(super) fn measure(inputs: &ForecastInputs, tool: ToolId) -> Self {
         let (index, profile) = (inputs.step.index, inputs.step.profile);
-        let of_each =
-            |value: &dyn Fn(ToolId) -> f32| (0..profile.verbs.len() as ToolId).map(value).collect::<Column>();
-        let sizes: Vec<f32> = profile
-            .servers
-            .iter()
-            .map(|server| saturated((server.tools.len() - 1) as f32, HALF_SERVER_SIZE))
-            .collect();
+        let (verbs, server) = (profile.verbs[tool as usize], profile.server_of[tool as usize]);
         Self {
-            reads: profile.verbs.iter().map(|verbs| flag(verbs.reads)).collect(),
-            writes: profile.verbs.iter().map(|verbs| flag(verbs.writes)).collect(),
-            removes: profile.verbs.iter().map(|verbs| flag(verbs.removes)).collect(),
-            short_name: of_each(&|tool| 2.0 / (2 + index.doc_stats(tool).name_terms) as f32),
-            length: of_each(&|tool| saturated(index.terms(tool).len() as f32, HALF_DEFINITION_TERMS)),
-            server_size: profile.by_tool(&sizes),
+            reads: flag(verbs.reads),
+            writes: flag(verbs.writes),
+            removes: flag(verbs.removes),
+            short_name: 2.0 / (2 + index.doc_stats(tool).name_terms) as f32,
+            length: saturated(index.terms(tool).len() as f32, HALF_DEFINITION_TERMS),
+            server_size: saturated((profile.servers[server].tools.len() - 1) as f32, HALF_SERVER_SIZE),
         }
     }
 }
