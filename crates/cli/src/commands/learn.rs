@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use indicatif::ProgressBar;
 use toolcue::{
-    Catalog, CoOccurrenceTracker, Entry, Importer, Learned, RequestStorage, Router, Settings, Weight,
+    Catalog, CoOccurrenceTracker, Delivery, Entry, Importer, Learned, Limits, RequestStorage, Router,
+    Settings, Weight,
 };
 use toolcue_traces::{LogError, LogItem, LogReader, session_line};
 
@@ -120,11 +121,15 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
         return Err(refusal.into());
     }
     if let Some(catalog) = catalog.filter(|_| !args.dry_run) {
-        // Opening a router fits its weights and saves them, so that the next one starts at once.
+        // Opening a router fits and saves the weights of `auto`, and its first working set those of the forecast.
         Router::builder(catalog)
             .tracker(tracker)
             .co_occurrence_weight(Weight::Auto)
-            .build()?;
+            .build()?
+            .route(
+                &toolcue::Transcript::default(),
+                &Limits::new().working_set(Delivery::Inline),
+            )?;
     }
     Ok(())
 }

@@ -282,6 +282,7 @@ fn clipped(text: &str) -> String {
 fn remarks(shortlist: &Shortlist) -> Vec<String> {
     let verdict = match shortlist.verdict() {
         Verdict::Good => None,
+        _ if shortlist.sends_everything() => None,
         Verdict::Weak => Some("The match is weak: the catalog may lack the right tool."),
         _ => Some("No match: neither the words nor the history point to a tool."),
     };
@@ -300,9 +301,9 @@ fn remarks(shortlist: &Shortlist) -> Vec<String> {
         (shortlist.tokens(), shortlist.budget(), shortlist.catalog_tokens())
     {
         remarks.push(if shortlist.sends_everything() {
-            format!("Every tool is listed: they take only {all} tokens, so routing would not pay.")
+            format!("Every tool is listed: they take only about {all} tokens, so routing would not pay.")
         } else {
-            format!("The working set takes {tokens} tokens; the whole catalog takes {all}.")
+            format!("The working set takes about {tokens} tokens; the whole catalog takes {all}.")
         });
     }
     remarks.extend(shortlist.budget_arithmetic().map(|sum| format!("Budget: {sum}")));

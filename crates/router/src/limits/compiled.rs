@@ -80,12 +80,17 @@ impl CompiledFilter {
         let own = &self.limits;
         own.filters == limits.filters
             && own.form == limits.form
+            && estimates_tokens(own) == estimates_tokens(limits)
             && own.size.pins == limits.size.pins
             && own.size.shares == limits.size.shares
     }
 
     pub(crate) fn form(&self) -> Form {
         self.limits.form
+    }
+
+    pub(crate) fn estimates_tokens(&self) -> bool {
+        estimates_tokens(&self.limits)
     }
 
     /// Whether any filter is set.
@@ -177,6 +182,11 @@ impl IdleRule {
             None => warning,
         }
     }
+}
+
+/// A budget is a promise and needs true counts. A working set only weighs sizes, which differ by provider anyway.
+fn estimates_tokens(limits: &Limits) -> bool {
+    limits.working_set.is_some() && limits.size.budget.is_none()
 }
 
 /// Which of these filters takes the tool away, in plain words.

@@ -1,5 +1,6 @@
 //! Goes through a history step by step, so that a model can be fitted to what routing would have seen.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use hashbrown::HashMap;
@@ -28,6 +29,8 @@ pub(crate) struct Replay<'a> {
     pub(crate) originals: Option<&'a Originals>,
     pub(crate) name_map: NameMap,
     pub(crate) tasks: TaskIndex,
+    /// The latest request as it was read, since every step of a turn has the same.
+    pub(crate) latest: RefCell<Option<(String, Query)>>,
 }
 
 impl<'a> Replay<'a> {
@@ -45,6 +48,7 @@ impl<'a> Replay<'a> {
             originals: None,
             name_map,
             tasks,
+            latest: RefCell::default(),
         }
     }
 
@@ -87,14 +91,19 @@ impl<'a> Replay<'a> {
     ) -> Option<T> {
         fork::give_way();
         let (snapshot, index) = (self.snapshot, &self.snapshot.index);
-        let query = Query::new(so_far.turns.last().map_or("", |turn| &turn.request), index);
+        let request = so_far.turns.last().map_or("", |turn| &turn.request);
+        let mut latest = self.latest.borrow_mut();
+        latest.take_if(|(text, _)| text != request);
+        let query = &latest
+            .get_or_insert_with(|| (request.to_owned(), Query::new(request, index)))
+            .1;
         let similarity = snapshot
             .embed(meant)
             .and_then(|requests| snapshot.similarity(&requests));
         if similarity.is_none() && snapshot.embeddings().is_some() {
             return None;
         }
-        let mut text = index.scores(&query);
+        let mut text = index.scores(query);
         for &tool in removed {
             text[tool as usize] = 0.0;
         }
@@ -104,7 +113,7 @@ impl<'a> Replay<'a> {
             similarity: similarity.as_ref(),
             name_map: &self.name_map,
             transcript: so_far,
-            query: &query,
+            query,
             text: &text,
             custom,
             admits: &|tool| !removed.contains(&tool),

@@ -116,12 +116,13 @@ impl Overrides {
         let starts = [0]
             .into_iter()
             .chain(name.match_indices(['-', '/', ':']).map(|(at, _)| at + 1));
-        let name = format!("{name}-");
-        self.models.iter().any(|pattern| {
+        let name = format!("{name}-").replace([':', '@'], "-");
+        // Every step asks, and most patterns fail by their first letters, before they need compiling.
+        let may_match =
+            |pattern: &&String| name.contains(pattern.split(['*', '?']).next().unwrap_or_default());
+        self.models.iter().filter(may_match).any(|pattern| {
             let pattern = WildMatch::new(&format!("{pattern}-*"));
-            starts
-                .clone()
-                .any(|start| pattern.matches(&name[start..].replace([':', '@'], "-")))
+            starts.clone().any(|start| pattern.matches(&name[start..]))
         })
     }
 }

@@ -276,6 +276,7 @@ impl<'a> Plan<'a> {
                     .map(|tool| definition(tool, input.shape))
                     .collect(),
                 tools: listed.iter().map(|tool| definition(tool, input.shape)).collect(),
+                ..Opening::default()
             });
             sent.defined = listed
                 .iter()
@@ -329,7 +330,7 @@ impl<'a> Plan<'a> {
             .map(|opening| opening.own_tools.clone())
             .unwrap_or_default();
         call.tool_tokens = prompt.defined().map(|(name, _)| tokens(name)).sum::<usize>()
-            + serde_json::json!(step.own_tools).to_string().len() / BYTES_PER_TOKEN;
+            + prompt.opening().map_or(0, Opening::own_bytes) / BYTES_PER_TOKEN;
         for ((name, then), definition) in prompt.listed() {
             // Only a framework has a definition of its own to send.
             if input.shape != Provider::Mcp

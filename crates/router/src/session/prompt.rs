@@ -4,7 +4,7 @@
 //! saved in its state with the definitions in full, since another process may have a catalog that has changed.
 
 use std::io::{Read, Write};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD_NO_PAD;
@@ -20,6 +20,9 @@ use super::own_tools::CALL_TOOL;
 
 /// Far above the definitions that any model's context holds. A state may have come back from a browser.
 const MAX_UNPACKED_BYTES: u64 = 64 << 20;
+
+/// Packing is much of a first step's time, and higher levels gain little.
+const PACKING_LEVEL: u32 = 2;
 
 /// What one step put into the prompt.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -47,6 +50,9 @@ pub(super) struct Opening {
     /// How many of its first tools every conversation has.
     pub(super) shared: usize,
     pub(super) own_tools: Vec<Value>,
+    /// Their size as JSON. Every step needs it, and the directory is long.
+    #[serde(skip)]
+    pub(super) own_bytes: OnceLock<usize>,
     /// Their names are the first of [`Sent::defined`].
     pub(super) tools: Vec<Value>,
 }
@@ -71,7 +77,7 @@ pub(super) struct Prompt(pub(super) Vec<(usize, Arc<Sent>)>);
 
 impl Sent {
     pub(super) fn pack(&self) -> String {
-        let mut packer = DeflateEncoder::new(Vec::new(), Compression::default());
+        let mut packer = DeflateEncoder::new(Vec::new(), Compression::new(PACKING_LEVEL));
         let packed = packer
             .write_all(&serde_json::to_vec(self).unwrap_or_default())
             .and_then(|()| packer.finish());
@@ -111,6 +117,14 @@ impl Sent {
                 .chain(changed)
                 .map(|tool| (tool.name().to_owned(), fingerprint(tool))),
         );
+    }
+}
+
+impl Opening {
+    pub(super) fn own_bytes(&self) -> usize {
+        *self
+            .own_bytes
+            .get_or_init(|| json!(self.own_tools).to_string().len())
     }
 }
 

@@ -275,7 +275,7 @@ impl Hit {
         self.pinned
     }
 
-    /// Under a budget or in a working set, the tokens that it takes.
+    /// Under a budget or in a working set, the tokens that it takes. Without a budget they are an estimate.
     pub fn tokens(&self) -> Option<usize> {
         self.tokens
     }

@@ -24,10 +24,13 @@ use crate::snapshot::vectors::CatalogVectors;
 const MAX_FILTERS: usize = 32;
 const UNCOUNTED: usize = usize::MAX;
 
+/// The form that tools are counted in, and whether the counts are estimates.
+type Counting = (Form, bool);
+
 pub(crate) struct CatalogSnapshot {
     pub(crate) index: IndexSnapshot,
     counter: Arc<dyn TokenCounter>,
-    tokens: Mutex<HashMap<Form, Arc<[AtomicUsize]>>>,
+    tokens: Mutex<HashMap<Counting, Arc<[AtomicUsize]>>>,
     filters: RwLock<Vec<Arc<CompiledFilter>>>,
     profile: OnceLock<CatalogProfile>,
     vectors: Option<CatalogVectors>,
@@ -61,7 +64,7 @@ impl CatalogSnapshot {
             self.tokens
                 .lock()
                 .iter()
-                .map(|(&form, old)| (form, carry_over(old)))
+                .map(|(&counting, old)| (counting, carry_over(old)))
                 .collect(),
         );
         let counter = Arc::clone(&self.counter);
@@ -113,18 +116,24 @@ impl CatalogSnapshot {
                 .map(|_| AtomicUsize::new(UNCOUNTED))
                 .collect()
         };
-        let known = Arc::clone(self.tokens.lock().entry(filter.form()).or_insert_with(uncounted));
+        let known = Arc::clone(
+            self.tokens
+                .lock()
+                .entry((filter.form(), filter.estimates_tokens()))
+                .or_insert_with(uncounted),
+        );
         let (mut each, mut cheapest_first) = (vec![0; known.len()], Vec::new());
         for (at, tool) in filter.allowed(self.catalog()) {
             let tokens = &known[at as usize];
             if tokens.load(Relaxed) == UNCOUNTED {
+                let text = filter.form().definition(tool).to_string();
+                let count = if filter.estimates_tokens() {
+                    self.counter.estimate(&text)
+                } else {
+                    self.counter.count(&text)
+                };
                 // The cap keeps sums from overflowing, whatever a user's counter says.
-                tokens.store(
-                    self.counter
-                        .count(&filter.form().definition(tool).to_string())
-                        .min(u32::MAX as usize),
-                    Relaxed,
-                );
+                tokens.store(count.min(u32::MAX as usize), Relaxed);
             }
             each[at as usize] = tokens.load(Relaxed);
             cheapest_first.push(at);

@@ -20,6 +20,10 @@ const KEPT_CORES: NonZeroUsize = NonZeroUsize::new(64).unwrap();
 /// About the tokens of the search tool with its directory, which a new core also takes out of the cache.
 const DIRECTORY_TOKENS: usize = 3_000;
 
+/// With no history, a conversation's tools are all fresh guesses, which cost about this many misses. At 1, catalogs
+/// just large enough to be routed cost more than sending every tool.
+const MISSES_WITHOUT_HISTORY: f64 = 1.5;
+
 pub(super) struct Core {
     /// The likeliest first, without the pins.
     pub(super) tools: Vec<ToolId>,
@@ -48,8 +52,13 @@ impl Core {
                 costs.add(tokens)
             }
         };
-        // Routing is charged one miss in advance, for the tools that no history tells of.
-        let (mut tools, mut savings, mut routed) = (Vec::new(), HashMap::new(), costs.miss());
+        // Routing is charged in advance for the tools that no history tells of.
+        let misses = if model.usual.is_empty() {
+            MISSES_WITHOUT_HISTORY
+        } else {
+            1.0
+        };
+        let (mut tools, mut savings, mut routed) = (Vec::new(), HashMap::new(), misses * costs.miss());
         for usual in &model.usual {
             let Some(tool) = text.snapshot.index.position(&usual.tool).filter(is_routed) else {
                 continue;
