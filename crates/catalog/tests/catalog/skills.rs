@@ -40,7 +40,7 @@ fn each_skill_is_a_tool_and_a_bad_one_costs_only_itself() {
     );
     assert_eq!(
         tools,
-        [("glaze", "Mixes glazes"), ("fire", "Use when: the kiln is full")]
+        [("fire", "Use when: the kiln is full"), ("glaze", "Mixes glazes")]
     );
     let [notice] = catalog.notices() else {
         panic!("not one notice")
