@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use toolcue_catalog::internal::{position, resolve};
+use toolcue_catalog::internal::resolve;
 use toolcue_catalog::{Catalog, Tool};
 
 use crate::covered::Covers;
@@ -99,13 +99,12 @@ impl IndexSnapshot {
     }
 
     pub fn position(&self, name: &str) -> Option<u32> {
-        position(&self.catalog, name).map(|at| at as u32)
+        self.names().position(name)
     }
 
     /// The tool that a logged name stands for.
     pub fn resolve(&self, name: &str) -> Option<u32> {
-        self.names()
-            .position(name)
+        self.position(name)
             .or_else(|| resolve(&self.catalog, name).map(|at| at as u32))
     }
 

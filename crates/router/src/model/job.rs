@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use toolcue_catalog::internal::parameter_text;
 use toolcue_cooccur::CoOccurrenceTracker;
-use toolcue_cooccur::internal::{Episode, history};
+use toolcue_cooccur::internal::{Episode, history, read_cache, write_cache};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::replay::Replay;
@@ -18,6 +18,9 @@ use crate::stats::past_requests::PastRequests;
 
 /// The most requests that are embedded for one fit. A fit draws its examples from fewer.
 const MAX_EMBEDDED_REQUESTS: usize = 1_500;
+
+/// Routers with different catalogs can share a store, and each keeps a model in one of this many files.
+const CACHE_FILES: u64 = 8;
 
 pub(crate) struct Job {
     pub(crate) snapshot: Arc<CatalogSnapshot>,
@@ -93,6 +96,17 @@ impl Job {
         Ok(&self.episodes[start..])
     }
 
+    /// What the store has under this name, if it was saved for the same fingerprint.
+    pub(crate) fn read_saved(&self, name: &str, fingerprint: Fingerprint) -> Option<Vec<u8>> {
+        let bytes = read_cache(&self.tracker, &fingerprint.file(name))?;
+        bytes.strip_prefix(fingerprint.header().as_bytes()).map(Vec::from)
+    }
+
+    pub(crate) fn save(&self, name: &str, fingerprint: Fingerprint, bytes: &[u8]) {
+        let content = [fingerprint.header().as_bytes(), bytes].concat();
+        write_cache(&self.tracker, self.epoch, &fingerprint.file(name), &content);
+    }
+
     /// Hashes all that fitted weights depend on, given the text of the shipped ones.
     pub(crate) fn fingerprint(&self, shipped: &str) -> Fingerprint {
         if self.episodes.is_empty() {
@@ -139,6 +153,16 @@ impl Job {
 pub(crate) struct Fingerprint {
     pub(crate) catalog: u64,
     pub(crate) all: u64,
+}
+
+impl Fingerprint {
+    fn file(self, name: &str) -> String {
+        format!("{name}-{}", self.catalog % CACHE_FILES)
+    }
+
+    fn header(self) -> String {
+        format!("{:016x}\n", self.all)
+    }
 }
 
 struct Hasher(Xxh3);

@@ -8,7 +8,6 @@ use std::time::Instant;
 
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
-use toolcue_cooccur::internal::{read_cache, write_cache};
 
 use super::job::{Fingerprint, Job};
 use super::mlp::Mlp;
@@ -17,8 +16,6 @@ use super::window::is_milestone;
 use crate::fork::Background;
 use crate::stats::EpisodeKey;
 
-/// Routers with different catalogs can share a store, and each keeps its weights in one of these files.
-const CACHE_FILES: u64 = 8;
 /// The pause after a fit, in multiples of its time. However fast history grows, fits take 5% of a core.
 const PAUSE: u32 = 19;
 /// A change to an old episode can move the window too, so a fit is due once one episode in this many has changed.
@@ -169,21 +166,18 @@ fn load_or_fit<M: Learner>(job: &Job, fingerprint: Fingerprint) -> (Mlp, Option<
         return M::fit(job);
     }
     let layout = M::shipped_weights().layouts.get(job.has_embeddings());
-    let file = format!("{}-{}", M::NAME, fingerprint.catalog % CACHE_FILES);
-    let header = format!("{:016x}\n", fingerprint.all);
-    let saved = read_cache(&job.tracker, &file).and_then(|bytes| String::from_utf8(bytes).ok());
-    if let Some(text) = saved.as_deref().and_then(|text| text.strip_prefix(&header))
-        && let Ok(weights) = weights_file::parse(text, &layout)
-    {
+    let saved = job
+        .read_saved(M::NAME, fingerprint)
+        .and_then(|bytes| String::from_utf8(bytes).ok());
+    if let Some(weights) = saved.and_then(|text| weights_file::parse(&text, &layout).ok()) {
         return (weights, None);
     }
     let (weights, warning) = M::fit(job);
     if warning.is_none() {
-        write_cache(
-            &job.tracker,
-            job.epoch,
-            &file,
-            (header + &weights_file::to_text(&weights, &layout)).as_bytes(),
+        job.save(
+            M::NAME,
+            fingerprint,
+            weights_file::to_text(&weights, &layout).as_bytes(),
         );
     }
     (weights, warning)

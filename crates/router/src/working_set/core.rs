@@ -58,15 +58,17 @@ impl Core {
         } else {
             1.0
         };
-        let (mut tools, mut savings, mut routed) = (Vec::new(), HashMap::new(), misses * costs.miss());
+        let (miss, mut savings) = (costs.miss(), HashMap::with_capacity(model.usual.len()));
+        let (mut tools, mut routed) = (Vec::new(), misses * miss);
         for usual in &model.usual {
             let Some(tool) = text.snapshot.index.position(&usual.tool).filter(is_routed) else {
                 continue;
             };
             // Outside the core, each conversation decides for itself between adding the tool and risking a miss.
             let tokens = sizes.each[tool as usize];
-            let cheaper = |&probability: &f32| costs.add(tokens).min(f64::from(probability) * costs.miss());
-            let outside = usual.probabilities.iter().map(cheaper).sum::<f64>()
+            let (adding, missing) = (costs.add(tokens) as f32, miss as f32);
+            let cheaper = |probability: &f32| adding.min(probability * missing);
+            let outside = f64::from(usual.probabilities.iter().map(cheaper).sum::<f32>())
                 / usual.probabilities.len().max(1) as f64;
             routed += outside.min(shared(tokens));
             if shared(tokens) < costs.add(tokens) && shared(tokens) < outside {

@@ -18,5 +18,6 @@ mod requests;
 mod session;
 mod support;
 mod weights;
+mod why_not;
 mod wording;
 mod working_set;

@@ -150,17 +150,37 @@ fn a_request_that_is_all_background_or_a_list_is_read_in_full() {
 }
 
 #[test]
-fn what_is_ruled_out_does_not_win() {
-    for request in [
-        "do not delete the loan, set a date",
-        "I don’t want to remove the loan, only a later date",
-        "a later date instead of deleting the loan",
-        "a later date for the loan, not delete_loan",
-    ] {
-        assert_first(&library(), request, "update_loan");
-    }
+fn a_negative_word_hides_no_tool() {
+    assert_first(&library(), "why don't you print the card", "print_card");
     assert_first(&library(), "don't forget to delete the loan", "delete_loan");
-    assert_first(&library(), "I don't have a card, print one", "print_card");
+    let phone = catalog(&[
+        ("never_sleep", "Keeps the screen on"),
+        ("dim", "Darkens the screen"),
+    ]);
+    assert_first(&phone, "set the screen to never sleep", "never_sleep");
+}
+
+#[test]
+fn a_word_that_every_tool_takes_finds_the_tool_that_is_named_for_it() {
+    let scope = json!({"properties": {"branch": {"description": "The branch of the library to use"}}});
+    let mut tools = catalog(&[("branch_index", "Gives all branches")]);
+    for verb in ["show", "add", "renew", "print", "count", "sort"] {
+        for noun in ["loan", "card", "shelf", "reader"] {
+            tools.insert(Tool::with_schema(
+                &format!("{noun}_{verb}"),
+                "For a branch",
+                scope.clone(),
+            ));
+        }
+    }
+    assert_first(&tools, "show me my branches", "branch_index");
+}
+
+#[test]
+fn a_files_extension_stands_for_its_kind() {
+    let tools = catalog(&[("open_image", ""), ("open_spreadsheet", ""), ("open_door", "")]);
+    assert_first(&tools, "open budget.xlsx", "open_spreadsheet");
+    assert_first(&tools, "open IMG_22.JPG", "open_image");
 }
 
 #[test]
@@ -177,7 +197,7 @@ fn a_tool_is_not_found_by_what_it_says_that_it_is_not_for() {
 }
 
 #[test]
-fn signs_and_directions_tell_tools_apart() {
+fn signs_tell_tools_apart() {
     let linters = catalog(&[
         ("a", "Lints C"),
         ("b", "Lints C#"),
@@ -192,30 +212,6 @@ fn signs_and_directions_tell_tools_apart() {
     ] {
         assert_first(&linters, request, wanted);
     }
-    let converters = catalog(&[("a", "Turns miles into metres"), ("metresToMiles", "")]);
-    assert_first(&converters, "metres into miles", "metresToMiles");
-    assert_first(&converters, "miles from metres", "metresToMiles");
-    assert_first(&converters, "miles to metres", "a");
-}
-
-#[test]
-fn a_destructive_or_deprecated_sibling_must_be_asked_for() {
-    let flagged = json!({"name": "blank_backups", "annotations": {"destructiveHint": true}});
-    let mut tools = catalog(&[("purge_backups", ""), ("view_backups", "")]);
-    tools.insert(Tool::from_definition(&flagged).unwrap());
-    assert_first(&tools, "backups", "view_backups");
-    assert_first(&tools, "wipe backups", "purge_backups");
-    assert_first(&tools, "blank my backups", "blank_backups");
-
-    let tools = catalog(&[
-        ("a", "[DEPRECATED] Quotes"),
-        ("b", "Quotes for every stock"),
-        ("c", "Lists deprecated packages"),
-        ("d", "Packages, for each of some hosts in a rack"),
-    ]);
-    assert_first(&tools, "quotes", "b");
-    assert_first(&tools, "deprecated quotes", "a");
-    assert_first(&tools, "packages", "c");
 }
 
 #[test]

@@ -88,7 +88,7 @@ impl Learner for NextCallModel {
         Self {
             weights,
             past,
-            requests: RequestModel::fit(job).map(Arc::new),
+            requests: RequestModel::load_or_fit(job).map(Arc::new),
         }
     }
 }

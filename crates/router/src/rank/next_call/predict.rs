@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use toolcue_bm25::internal::{Query, highest};
+use toolcue_bm25::internal::{Query, best_first, highest};
 
 use super::features;
 use super::features::confidence::confidence;
@@ -61,6 +61,9 @@ impl Prediction {
             learned,
             probabilities: softmax(logits),
         };
+        if is_plain_search(inputs) {
+            prediction.put_best_match_first(step.text);
+        }
         if step.query.is_short() {
             let best = highest(step.text).max(f32::MIN_POSITIVE);
             prediction.reserve(RESERVED_FOR_TEXT, |tool| {
@@ -74,6 +77,18 @@ impl Prediction {
             });
         }
         Some(prediction)
+    }
+
+    /// The best text match trades probabilities with the likeliest tool.
+    fn put_best_match_first(&mut self, text: &[f32]) {
+        let tools = &self.features.tools;
+        let best_by = |score: &dyn Fn(usize) -> f32| {
+            (0..tools.len()).min_by(|&a, &b| best_first(&(tools[a], score(a)), &(tools[b], score(b))))
+        };
+        let matching = best_by(&|row| text[tools[row] as usize]);
+        if let Some((matching, likeliest)) = matching.zip(best_by(&|row| self.probabilities[row])) {
+            self.probabilities.swap(matching, likeliest);
+        }
     }
 
     /// Mixes in up to `share` of the probability for the tools with claims, each of which is from 0 to 1.
@@ -177,4 +192,15 @@ impl Prediction {
         }
         parts
     }
+}
+
+/// Whether there are a few words and nothing else to go by. The model would still guess at what comes before the best
+/// match, as the first step of a task, and a search must not be buried by that.
+fn is_plain_search(inputs: &RankInputs) -> bool {
+    let (step, context) = (&inputs.step, &inputs.context);
+    let has_only_text = inputs.stats.requests() == 0
+        && step.custom.is_empty()
+        && step.similarity.is_none()
+        && inputs.dialogue.is_empty();
+    has_only_text && context.earlier_turns == 0 && context.calls.is_empty() && step.query.is_short()
 }

@@ -3,9 +3,10 @@
 //! The network sees only summaries of how words and tools went together. With thousands of requests, a weight for each
 //! word and tool knows more, so its odds are multiplied into the network's.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
-use hashbrown::HashMap;
+use bincode::{Decode, Encode};
 use toolcue_bm25::internal::{IndexSnapshot, stems_in_order};
 
 use crate::model::job::Job;
@@ -14,23 +15,28 @@ use crate::model::scale::saturated;
 use crate::stats::episode::steps_of;
 
 // Chosen on the training folds.
-const PASSES: usize = 4;
-const LEARNING_RATE: f32 = 1.0;
+const PASSES: usize = 6;
+const LEARNING_RATE: f32 = 2.0;
 /// AdaGrad's sum of squared gradients starts here, so that one request cannot set a weight by itself.
-const FIRST_SQUARES: f32 = 0.01;
+const FIRST_SQUARES: f32 = 0.1;
 /// The network has counted the same history once already, so these odds are raised to a power below 1.
-const POWER: f32 = 0.8;
+const POWER: f32 = 0.65;
 /// With this many requests, the model gets half of that power. With fewer than the least, it only adds noise.
 const HALF_REQUESTS: f32 = 1_000.0;
 const MIN_REQUESTS: usize = 200;
 
-// These bound a fit to about a second.
+// These bound a fit to a second or two.
 const MAX_REQUEST_BYTES: usize = 400;
 const MAX_FEATURES_READ: usize = 600_000;
 const MAX_TOOLS_OF_FEATURE: usize = 256;
 
+const CACHE: &str = "requests";
+/// Far above what those bounds allow.
+const MAX_SAVED_BYTES: usize = 256 << 20;
+
 /// A feature has a weight only for the tools that it has been seen with. Any other tool, and one that history has never
 /// seen, gets zero.
+#[derive(Encode, Decode)]
 pub(super) struct RequestModel {
     /// Each tool's number. Names are kept, since the catalog may change while this is in use.
     tools: HashMap<String, u32>,
@@ -47,8 +53,44 @@ struct Example {
 }
 
 impl RequestModel {
-    /// `None` if the history is too short.
-    pub(super) fn fit(job: &Job) -> Option<Self> {
+    /// The one that the store has for this job, or else a new one, which is saved. `None` if the history is too short.
+    pub(super) fn load_or_fit(job: &Job) -> Option<Self> {
+        if job
+            .episodes
+            .iter()
+            .map(|episode| episode.turns.len())
+            .sum::<usize>()
+            < MIN_REQUESTS
+        {
+            return None;
+        }
+        let (fingerprint, config) = (
+            job.fingerprint(CACHE),
+            bincode::config::standard().with_limit::<MAX_SAVED_BYTES>(),
+        );
+        let saved = job
+            .read_saved(CACHE, fingerprint)
+            .and_then(|bytes| bincode::decode_from_slice(&bytes, config).ok());
+        saved.map(|(model, _)| model).filter(Self::is_sound).or_else(|| {
+            let model = Self::fit(job)?;
+            job.save(CACHE, fingerprint, &bincode::encode_to_vec(&model, config).ok()?);
+            Some(model)
+        })
+    }
+
+    fn is_sound(&self) -> bool {
+        let mut tools = self
+            .tools
+            .values()
+            .chain(self.weights.iter().map(|(tool, _)| tool));
+        tools.all(|&tool| (tool as usize) < self.tools.len())
+            && self
+                .rows
+                .values()
+                .all(|row| self.weights.get(row.clone()).is_some())
+    }
+
+    fn fit(job: &Job) -> Option<Self> {
         let (examples, tools) = examples(job);
         if examples.len() < MIN_REQUESTS {
             return None;
@@ -151,7 +193,11 @@ fn examples(job: &Job) -> (Vec<Example>, HashMap<String, u32>) {
         let mut tools = Vec::new();
         for tool in worked.filter_map(|call| in_catalog[call.tool as usize]) {
             let next = numbers.len() as u32;
-            tools.push(*numbers.entry_ref(job.snapshot.tool(tool).name()).or_insert(next));
+            tools.push(
+                *numbers
+                    .entry(job.snapshot.tool(tool).name().to_owned())
+                    .or_insert(next),
+            );
         }
         tools.sort_unstable();
         tools.dedup();

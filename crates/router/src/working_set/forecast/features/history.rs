@@ -6,7 +6,7 @@ use super::ForecastInputs;
 use super::text::TextMatch;
 use crate::ToolId;
 use crate::model::layout::{Column, Describe, feature_group};
-use crate::model::scale::{each, roots, saturated};
+use crate::model::scale::{each, quick_ln, roots, saturated};
 use crate::stats::tasks::{Key, Task};
 
 /// A share of one in this many is at the bottom of the logarithmic scale.
@@ -161,11 +161,7 @@ pub(super) fn uses(inputs: &ForecastInputs) -> Column {
 
 /// Keeps 0 and 1.
 fn log_scale(share: f32) -> f32 {
-    if share == 0.0 {
-        0.0
-    } else {
-        (share * RARE).ln_1p() / RARE.ln_1p()
-    }
+    quick_ln(1.0 + share * RARE) / quick_ln(1.0 + RARE)
 }
 
 fn percent(root_of_share: f32) -> String {

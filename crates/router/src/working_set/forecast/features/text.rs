@@ -6,7 +6,7 @@ use super::ForecastInputs;
 use crate::ToolId;
 use crate::model::layout::{Column, Describe, feature_group};
 use crate::model::phrases::{best_part, phrases};
-use crate::model::scale::{FAIR_MATCH, each, relative, saturated};
+use crate::model::scale::{FAIR_MATCH, each, quick_ln, relative, saturated};
 use crate::stats::context::{CURRENT_TURN, ContextTerm, OPEN_WORD};
 
 /// Ranks from this one on count as none.
@@ -116,7 +116,7 @@ fn add_words<'a>(
 pub(super) fn log_ranks(scores: &[f32]) -> Column {
     let mut ranks = vec![0.0; scores.len()];
     for (rank, (at, _)) in top(scores, RANKED, |_| true).into_iter().enumerate() {
-        ranks[at as usize] = 1.0 - (rank as f32).ln_1p() / (RANKED as f32).ln_1p();
+        ranks[at as usize] = 1.0 - quick_ln(1.0 + rank as f32) / quick_ln(1.0 + RANKED as f32);
     }
     ranks
 }
