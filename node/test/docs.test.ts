@@ -1,4 +1,4 @@
-// The examples of docs/typescript.md. A block that imports starts a program, and the next ones continue it.
+// The examples of docs/use-typescript.md. A block that imports starts a program, and the next ones continue it.
 
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
@@ -13,7 +13,7 @@ import { newFolder, ROOT, storedTurns } from "./support.js";
 const run = promisify(execFile);
 
 test("the examples have the right types, run, and record the frameworks' calls", async () => {
-  const blocks = readFileSync(join(ROOT, "docs/typescript.md"), "utf8").matchAll(/^```ts\n(.*?)^```/gms);
+  const blocks = readFileSync(join(ROOT, "docs/use-typescript.md"), "utf8").matchAll(/^```ts\n(.*?)^```/gms);
   const programs: string[] = [];
   for (const [, block] of blocks) programs.push((block!.startsWith("import") ? "" : programs.pop()) + block!);
 

@@ -32,7 +32,7 @@ class Adapter:
         tools: All the tools of all users: a `Catalog`, or anything that one can be made from.
         narrow: With `False`, show every allowed tool and only record.
         search_tool: The name of the tool that the model finds more tools with.
-        **options: Those of every adapter, which docs/frameworks.md lists.
+        **options: Those of every adapter, which docs/configure-an-adapter.md lists.
     """
 
     def __init__(

@@ -98,7 +98,7 @@ class ToolcueMiddleware(AgentMiddleware[_State, Any, Any]):
     Args:
         narrow: With `False`, show every allowed tool and only record.
         search_tool: The name of the tool that the model finds more tools with.
-        **options: Those of every adapter, which docs/frameworks.md lists.
+        **options: Those of every adapter, which docs/configure-an-adapter.md lists.
             `allow`, `deny` and `store` may be functions of the run's `context`.
     """
 

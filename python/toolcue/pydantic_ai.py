@@ -54,7 +54,7 @@ class Toolcue(AbstractCapability[Any]):
         narrow: With `False`, show every allowed tool and only record.
         search_tool: The name of the tool that the model finds more tools with. If the agent has deferred
             tools, pydantic-ai keeps "search_tools" for itself, so name another.
-        **options: Those of every adapter, which docs/frameworks.md lists.
+        **options: Those of every adapter, which docs/configure-an-adapter.md lists.
             `allow`, `deny` and `store` may be functions of the run's `deps`.
     """
 

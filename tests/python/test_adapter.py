@@ -118,7 +118,7 @@ def test_a_router_tells_of_a_signal_that_failed_in_its_fit(tools, sessions):
 
 
 def test_the_loop_on_its_page_searches_refuses_and_records(tmp_path, provider_api):
-    source = (ROOT / "docs" / "adapter.md").read_text().split("```python\n")[1].split("```")[0]
+    source = (ROOT / "docs" / "write-your-own-loop.md").read_text().split("```python\n")[1].split("```")[0]
     (tmp_path / "datasets").symlink_to(ROOT / "datasets")
     provider_api.calls[:] = [("search_tools", {"query": "email"}), ("delete_file", {}), ("send_email", {})]
     python("-c", source, cwd=tmp_path, env=provider_api.env)

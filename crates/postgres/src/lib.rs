@@ -35,5 +35,5 @@ pub use fleet::{Fleet, Synced};
 pub use task::SyncTask;
 
 #[cfg(doctest)]
-#[doc = include_str!("../../../docs/fleet.md")]
+#[doc = include_str!("../../../docs/share-history.md")]
 struct Guide;

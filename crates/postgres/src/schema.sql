@@ -1,4 +1,4 @@
--- Version 1 of the schema. docs/fleet.md describes it.
+-- Version 1 of the schema. docs/share-history.md describes it.
 
 CREATE SCHEMA IF NOT EXISTS toolcue;
 

@@ -88,7 +88,7 @@ type ToolId = u32;
 pub mod internal;
 
 #[cfg(doctest)]
-#[doc = include_str!("../../../docs/routing.md")]
-#[doc = include_str!("../../../docs/budgets.md")]
-#[doc = include_str!("../../../docs/limits.md")]
+#[doc = include_str!("../../../docs/rank-one-step.md")]
+#[doc = include_str!("../../../docs/cut-the-bill.md")]
+#[doc = include_str!("../../../docs/limit-the-tools.md")]
 struct Guides;

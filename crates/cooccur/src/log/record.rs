@@ -107,7 +107,7 @@ pub(crate) struct UsageRecord {
 
 /// One model call's tokens, and the prices that held for it. It has no names and no words.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Encode, Decode)]
-#[allow(missing_docs, reason = "docs/format.md names each field")]
+#[allow(missing_docs, reason = "docs/read-the-store.md names each field")]
 pub struct BilledCall {
     pub fresh: u64,
     pub cached: u64,

@@ -1,4 +1,4 @@
-//! The one place that knows bincode. `docs/format.md` gives the same bytes without it.
+//! The one place that knows bincode. `docs/read-the-store.md` gives the same bytes without it.
 
 use bincode::config::standard;
 pub(crate) use bincode::{BorrowDecode, Decode, Encode};

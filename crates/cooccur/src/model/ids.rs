@@ -51,7 +51,7 @@ pub(crate) type Id = [u8; 16];
 /// A [`SessionKey`] as the log holds it.
 pub(crate) type Key = [u8; 8];
 
-/// The id that stands for these parts. Stores rely on it never changing: see `docs/format.md`.
+/// The id that stands for these parts. Stores rely on it never changing: see `docs/read-the-store.md`.
 pub(crate) fn derived_id(parts: &[&[u8]]) -> Id {
     let mut bytes = Vec::with_capacity(parts.iter().map(|part| part.len() + 8).sum());
     for part in parts {

@@ -1,4 +1,4 @@
-//! Takes what looks private out of a request. `docs/store.md` says what this cannot catch.
+//! Takes what looks private out of a request. `docs/manage-history.md` says what this cannot catch.
 
 use std::borrow::Cow;
 

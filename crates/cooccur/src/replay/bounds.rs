@@ -1,4 +1,4 @@
-//! What limits a replay's memory. `docs/store.md` states these, and tests make them small.
+//! What limits a replay's memory. `docs/manage-history.md` states these, and tests make them small.
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Bounds {

@@ -1,4 +1,4 @@
-//! The bytes of `docs/format.md`, and a store of each version that every later release must open.
+//! The bytes of `docs/read-the-store.md`, and a store of each version that every later release must open.
 
 use std::fs;
 use std::ops::Range;
