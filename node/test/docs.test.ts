@@ -1,4 +1,4 @@
-// The examples of docs/use-typescript.md. A block that imports starts a program, and the next ones continue it.
+// The manual's examples. A block that begins with an import starts a program, and the next ones continue it.
 
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
@@ -11,9 +11,11 @@ import { call, provider } from "./provider.js";
 import { newFolder, ROOT, storedTurns } from "./support.js";
 
 const run = promisify(execFile);
+const PAGES = ["get-started.md", "use-typescript.md"];
 
 test("the examples have the right types, run, and record the frameworks' calls", async () => {
-  const blocks = readFileSync(join(ROOT, "docs/use-typescript.md"), "utf8").matchAll(/^```ts\n(.*?)^```/gms);
+  const manual = PAGES.map((page) => readFileSync(join(ROOT, "docs", page), "utf8")).join("");
+  const blocks = manual.matchAll(/^```ts\n(.*?)^```/gms);
   const programs: string[] = [];
   for (const [, block] of blocks) programs.push((block!.startsWith("import") ? "" : programs.pop()) + block!);
 

@@ -11,7 +11,7 @@ _logger = logging.getLogger("toolcue")
 
 @dataclasses.dataclass(frozen=True)
 class StepReport:
-    """What an adapter chose for one model call, as `on_step` gets it. docs/measure-the-saving.md explains each field."""
+    """What an adapter chose for one model call, as `on_step` gets it. See docs/measure-the-saving.md."""
 
     conversation: str | None
     number: int

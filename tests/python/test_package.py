@@ -77,7 +77,7 @@ def test_the_python_in_the_documentation_runs(page, tmp_path, provider_api, requ
 
 
 def test_each_frameworks_first_example_shows_the_model_a_tool(tmp_path, provider_api):
-    setup, *blocks = BLOCK.findall((ROOT / "docs" / "configure-an-adapter.md").read_text())
+    setup, *blocks = BLOCK.findall((ROOT / "docs" / "get-started.md").read_text())
     for adapter in ("ToolcueMiddleware", "Toolcue", "ToolcueRunner"):
         first = next(block for block in blocks if f"import {adapter}\n" in block)
         python("-c", setup + first, cwd=tmp_path, env=provider_api.env)

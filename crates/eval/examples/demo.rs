@@ -144,6 +144,6 @@ fn main() -> Result<(), Box<dyn Error>> {
         large.catalog.len() - starter.catalog.len()
     );
     println!("No model was called.");
-    println!("A small catalog is sent whole, since routing would not pay. docs/cut-the-bill.md has real tasks.");
+    println!("A small catalog is sent whole, as routing would not pay. docs/cut-the-bill.md has real tasks.");
     Ok(())
 }
