@@ -89,6 +89,5 @@ pub mod internal;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/rank-one-step.md")]
-#[doc = include_str!("../../../docs/cut-the-bill.md")]
-#[doc = include_str!("../../../docs/limit-the-tools.md")]
+#[doc = include_str!("../../../docs/write-your-own-loop.md")]
 struct Guides;
