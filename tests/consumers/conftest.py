@@ -53,6 +53,11 @@ def store(tmp_path: Path) -> Store:
 
 
 @pytest.fixture(scope="session")
+def binary() -> Path:
+    return BINARY
+
+
+@pytest.fixture(scope="session")
 def starter() -> Path:
     return ROOT / "datasets/starter"
 

@@ -46,8 +46,8 @@ def test_the_store_alone_serves_eval_audit_and_report(project):
 
     calls = {row["name"]: row["calls"] for row in json.loads(output("audit", "--json"))["tools"]}
     assert (calls["mock__greet"], calls["mock__echo"], "mock__fail" in calls) == (1, 0, False)
-    saving = output("eval").splitlines()[0]
-    assert "this task would have cost" in saving and saving in output("report")
+    share = output("eval").split("this task would have cost ")[1].split()[0]
+    assert f"would cost about {share} of" in output("report")
 
 
 def test_handles_keep_interleaved_conversations_apart(project):

@@ -45,7 +45,7 @@ pub mod internal {
     pub use crate::json::{Document, JsonError, MAX_VALUES, documents, has_at_most};
     pub use crate::names::{nearest, split_server, without_mcp};
     pub use crate::pattern::{Pattern, PatternError};
-    pub use crate::text::{first_sentence, printable};
+    pub use crate::text::{first_sentence, printable, shell_word};
     pub use crate::tokens::count_with;
     pub use crate::tool::{is_deprecated, is_destructive, keywords, parameter_text};
 

@@ -58,3 +58,15 @@ pub(crate) fn says_deprecated(description: &str) -> bool {
             || SUBJECTS.iter().any(|subject| before.ends_with(subject))
     })
 }
+
+/// As one word of a POSIX shell.
+pub fn shell_word(text: &str) -> Cow<'_, str> {
+    if !text.is_empty()
+        && text
+            .chars()
+            .all(|letter| letter.is_ascii_alphanumeric() || "_-./:".contains(letter))
+    {
+        return Cow::Borrowed(text);
+    }
+    Cow::Owned(format!("'{}'", text.replace('\'', r"'\''")))
+}

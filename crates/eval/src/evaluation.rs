@@ -27,6 +27,7 @@ pub struct Evaluation {
     pub(crate) requests: RequestStorage,
     verdicts: bool,
     pub(crate) whole_tasks: bool,
+    pub(crate) is_headline_only: bool,
     pub(crate) model: String,
     pub(crate) progress: Arc<dyn Fn(u64) + Send + Sync>,
     embedder: Option<Arc<dyn Embedder>>,
@@ -45,6 +46,7 @@ impl Default for Evaluation {
             requests: RequestStorage::default(),
             verdicts: false,
             whole_tasks: false,
+            is_headline_only: false,
             model: DEFAULT_MODEL.to_owned(),
             progress: Arc::new(|_| {}),
             embedder: None,
@@ -98,6 +100,13 @@ impl Evaluation {
     /// Also measures what whole tasks would cost under each [`Policy`](crate::Policy), at the limits' prices.
     pub fn whole_tasks(mut self, measure: bool) -> Self {
         self.whole_tasks = measure;
+        self
+    }
+
+    /// Plays those tasks only in busy traffic, and of toolcue's policies only under the adapters' default.
+    #[doc(hidden)]
+    pub fn headline_only(mut self) -> Self {
+        self.is_headline_only = true;
         self
     }
 

@@ -1,9 +1,9 @@
 //! One ranker, as it is asked step after step.
 
 use hashbrown::HashMap;
-use toolcue::internal::{filters_only, per_step_limits, route_as_session};
+use toolcue::internal::{Selection, filters_only, per_step_limits, route_as_session};
 use toolcue::{
-    Catalog, CoOccurrenceTracker, Error, Limits, O200k, Provider, Recorder, Router, Shortlist, TokenCounter,
+    Catalog, CoOccurrenceTracker, Error, Hit, Limits, O200k, Provider, Recorder, Router, TokenCounter,
 };
 use toolcue::{Tool, Transcript, Weight};
 
@@ -28,6 +28,8 @@ pub(crate) struct Ranker<'a> {
     pub(crate) router: Option<Router>,
     catalog: &'a Catalog,
     limits: Limits,
+    /// Set if the limits only cut the ranking short, so that the list needs no route of its own.
+    plain_k: Option<usize>,
     /// Each open session's latest list.
     lists: HashMap<usize, Vec<Tool>>,
     tokens: HashMap<String, usize>,
@@ -44,10 +46,14 @@ impl<'a> Ranker<'a> {
         let router = weight
             .map(|weight| evaluation.router(weight, catalog, tracker))
             .transpose()?;
+        let limits = per_step_limits(&evaluation.limits);
+        let plain_k =
+            (Selection::from(&limits).k).filter(|&k| k <= DEPTH && limits == filters_only(&limits, k));
         Ok(Self {
             router,
             catalog,
-            limits: per_step_limits(&evaluation.limits),
+            limits,
+            plain_k,
             lists: HashMap::new(),
             tokens: HashMap::new(),
             answers: Vec::new(),
@@ -75,9 +81,19 @@ impl<'a> Ranker<'a> {
     }
 
     fn route(&mut self, router: &Router, step: &Step) -> Result<Answer, Error> {
-        let route = |limits| route_as_session(router, step.so_far, limits, step.recorder);
+        let route = |limits: &Limits| route_as_session(router, step.so_far, limits, step.recorder);
         let first_ten = filters_only(&self.limits, DEPTH);
-        let (ranked, shown) = (route(&first_ten)?, route(&self.limits)?);
+        let ranked = route(&first_ten)?;
+        let shown = match self.plain_k {
+            Some(k) => self.measure(step.question, &ranked.hits()[..k.min(ranked.hits().len())], None),
+            None => {
+                let list = route(&self.limits)?;
+                List {
+                    budget: list.budget(),
+                    ..self.measure(step.question, list.hits(), list.tokens())
+                }
+            }
+        };
         let is_auto = router.co_occurrence_weight() == Weight::Auto;
         Ok(Answer {
             ranks: ranks(step.question, &ranked.names()),
@@ -87,7 +103,7 @@ impl<'a> Ranker<'a> {
                 .map(|hit| hit.score())
                 .filter(|_| is_auto)
                 .collect(),
-            shown: self.measure(step.question, &shown),
+            shown,
         })
     }
 
@@ -119,17 +135,16 @@ impl<'a> Ranker<'a> {
         }
     }
 
-    fn measure(&mut self, question: &Question, shortlist: &Shortlist) -> List {
-        let hits = shortlist.hits().iter();
+    fn measure(&mut self, question: &Question, hits: &[Hit], tokens: Option<usize>) -> List {
+        let hits = hits.iter();
         let counted = || {
             hits.clone()
                 .map(|hit| self.count(hit.tool(), || hit.definition().to_string()))
                 .sum()
         };
-        let tokens = shortlist.tokens().unwrap_or_else(counted);
+        let tokens = tokens.unwrap_or_else(counted);
         List {
             tokens,
-            budget: shortlist.budget(),
             ..self.compare(question, hits.map(|hit| hit.tool().clone()).collect())
         }
     }

@@ -1,11 +1,13 @@
 //! The charts, as SVG that takes its colours from the page's style sheet.
 
+use std::cmp::Reverse;
 use std::collections::HashSet;
 
 use maud::{Markup, html};
 use toolcue_catalog::internal::printable;
 
 use crate::coverage::Coverage;
+use crate::tables::tool;
 use crate::text::{self, number, percent, shortened};
 use crate::usage::{CUTOFFS, Usage};
 use crate::{Cost, Curve};
@@ -14,7 +16,9 @@ const SIZE: [f64; 2] = [540.0, 300.0];
 /// The plot's left, right, top and bottom.
 const FRAME: [f64; 4] = [58.0, 520.0, 14.0, 256.0];
 const TICKS: u32 = 4;
+/// How many of the most used tools are named, beside the costliest.
 const NAMED_DOTS: usize = 5;
+const LABEL_HEIGHT: f64 = 14.0;
 
 /// A plot with a count on the x axis, and a share that starts at zero on the y axis.
 struct Plot {
@@ -109,21 +113,36 @@ pub(crate) fn cost_against_use(costs: &[Cost], coverage: &Coverage) -> Markup {
 
     let mut most_used: Vec<_> = costs.iter().filter(|cost| cost.session_share > 0.0).collect();
     most_used.sort_by(|a, b| b.session_share.total_cmp(&a.session_share));
+    let costliest = costs.iter().min_by_key(|cost| Reverse(cost.tokens));
     let mut named: Vec<(String, f64, f64)> = Vec::new();
-    for cost in most_used.into_iter().take(NAMED_DOTS) {
+    for cost in costliest
+        .into_iter()
+        .chain(most_used.into_iter().take(NAMED_DOTS))
+    {
         let (label, (x, y)) = (shortened(&cost.tool, 26), at(cost));
-        let x = if x + 8.0 + text::width(&label) < SIZE[0] {
-            x + 8.0
+        let width = text::width(&label);
+        let [right, left] = [(x + 8.0, y), (x - 8.0 - width, y)];
+        let above = (x + 8.0 - width, y - LABEL_HEIGHT);
+        // The tools that few sessions use crowd along the axis, so there a label goes above its dot.
+        let places = if y > FRAME[3] - 2.0 * LABEL_HEIGHT {
+            [(right.0, above.1), above]
         } else {
-            x - 8.0 - text::width(&label)
+            [right, left]
         };
-        if named.iter().all(|other| (other.2 - y).abs() > 13.0) {
+        let is_free = |&(x, y): &(f64, f64)| {
+            let is_clear_of = |(other, start, middle): &(String, f64, f64)| {
+                (middle - y).abs() > LABEL_HEIGHT || x + width < *start || start + text::width(other) < x
+            };
+            x >= FRAME[0] && x + width <= SIZE[0] && named.iter().all(is_clear_of)
+        };
+        if let Some((x, y)) = places.into_iter().find(is_free) {
             named.push((label, x, y));
         }
     }
     let marks = html! {
         @for cost in costs {
-            circle.dot.unused[unused_names.contains(&cost.tool)] cx=(at(cost).0) cy=(at(cost).1) r="4" {
+            circle.dot.unused[unused_names.contains(&cost.tool)] cx=(at(cost).0) cy=(at(cost).1) r="4"
+                data-name=(printable(&cost.tool)) {
                 title {
                     (printable(&cost.tool)) ": " (cost.tokens) " tokens, "
                     (percent(cost.session_share)) " of sessions"
@@ -134,15 +153,19 @@ pub(crate) fn cost_against_use(costs: &[Cost], coverage: &Coverage) -> Markup {
     };
     html! {
         p.note {
-            "Showing every tool costs " b { (number(tokens(&mut costs.iter()))) } " tokens a step, of which "
+            "Each dot is a tool. All their definitions take " b { (number(tokens(&mut costs.iter()))) } " tokens, of which "
             b { (number(tokens(&mut unused()))) } " go to tools that were never called ("
-            (number(unused().count() as u64)) " of " (number(costs.len() as u64)) ")."
+            (number(unused().count() as u64)) " of " (number(costs.len() as u64)) ", in orange)."
+            @if let Some(cost) = costliest {
+                " The costliest is " (tool(&cost.tool)) ", with " (number(cost.tokens as u64)) "."
+            }
         }
         (plot.draw("Tokens in the definition (log scale)", "Sessions that used it", marks))
     }
 }
 
-pub(crate) fn learning(curves: &[Curve], caption: &str) -> Markup {
+/// `scope` says how much of the history was replayed, if not all.
+pub(crate) fn learning(curves: &[Curve], scope: &str) -> Markup {
     let plot = Plot::linear(
         curves
             .iter()
@@ -164,18 +187,22 @@ pub(crate) fn learning(curves: &[Curve], caption: &str) -> Markup {
     };
     html! {
         p.note {
-            (caption)
+            "Does the history help? In a replay, how often the next tool called was among the five that toolcue "
+            "ranked first, before it had learned that call." (scope)
             @for (series, curve) in curves.iter().enumerate() {
                 " " span class={ "key s" (series % 3) } { (curve.ranker) }
             }
         }
-        (plot.draw("Calls learned", "Hit rate", marks))
+        (plot.draw("Calls learned", "In the first five", marks))
     }
 }
 
 pub(crate) fn hit_rates(usage: &Usage) -> Markup {
     html! {
-        p.note { "Where the tool was on the shortlist, over " (number(usage.shortlisted)) " calls." }
+        p.note {
+            "Where the called tool stood on the list that the model really got, over "
+            (number(usage.shortlisted)) " calls. A tool that it had to search for counts as one miss in a turn."
+        }
         table { tbody {
             @for (cutoff, hits) in CUTOFFS.into_iter().zip(usage.hits) {
                 @let share = hits as f64 / usage.shortlisted as f64;

@@ -1,20 +1,27 @@
-//! The follows graph: a picture of the strongest edges, and the data that the script looks tools up in.
+//! The follows graph: a picture of the pairs of tools that occur in the most sessions.
 
-use maud::{Markup, PreEscaped, html};
-use serde_json::{Value, json};
+use std::collections::HashMap;
+
+use maud::{Markup, html};
 use toolcue_catalog::internal::{printable, split_server};
 
-use crate::coverage::Coverage;
+use crate::follows::Follows;
 use crate::layout::{self, Point, WIDTH};
 use crate::text::{self, number, shortened};
-use crate::usage::{Edge, Usage};
+use crate::usage::Usage;
 
 /// More than this cannot be read at a glance. The other tools are found by searching.
 const DRAWN_TOOLS: usize = 40;
 const DRAWN_EDGES: usize = 60;
 const LABEL_LETTERS: usize = 26;
-/// How many neighbours on each side of a tool are kept, which bounds the size of the page.
-const NEIGHBOURS: usize = 50;
+
+/// Refers to tools by their place in [`Usage::tools`].
+#[derive(Clone, Copy)]
+struct Edge {
+    before: usize,
+    after: usize,
+    sessions: u64,
+}
 
 struct Label {
     tool: usize,
@@ -48,14 +55,9 @@ impl Label {
 }
 
 /// The strongest edges and their tools, as far as both fit.
-fn strongest(usage: &Usage) -> (Vec<usize>, Vec<Edge>) {
+fn strongest(all: &[Edge]) -> (Vec<usize>, Vec<Edge>) {
     let (mut tools, mut edges) = (Vec::new(), Vec::new());
-    for edge in usage
-        .edges
-        .iter()
-        .filter(|edge| edge.before != edge.after)
-        .take(DRAWN_EDGES)
-    {
+    for edge in all.iter().take(DRAWN_EDGES) {
         let new: Vec<_> = [edge.before, edge.after]
             .into_iter()
             .filter(|tool| !tools.contains(tool))
@@ -69,34 +71,32 @@ fn strongest(usage: &Usage) -> (Vec<usize>, Vec<Edge>) {
     (tools, edges)
 }
 
-pub(crate) fn section(usage: &Usage, coverage: &Coverage) -> Markup {
-    let searchable = usage.tools.len() + coverage.unused_tools.len();
-    let (tools, edges) = strongest(usage);
-    html! {
-        section #graph {
-            h2 { "What follows what" }
-            p.note {
-                "Of " (number(usage.edges.len() as u64)) " pairs, the " (edges.len())
-                " that occur in the most sessions. Click a tool, or search all " (number(searchable as u64))
-                ", for its neighbours."
-                @if !edges.is_empty() { span.narrow { " The picture scrolls sideways." } }
-            }
-            div.controls {
-                input #search type="search" placeholder="Search tools" aria-label="Search tools"
-                    autocomplete="off";
-                @if edges.len() > 1 {
-                    label {
-                        "Pairs drawn "
-                        input #strength type="range" min="1" max=(edges.len()) value=(edges.len());
-                    }
-                }
-            }
-            div #matches aria-live="polite" {}
-            @if !edges.is_empty() { div.wide { (picture(usage, &tools, &edges)) } }
-            div #neighbours {}
-            script #tools type="application/json" { (data(usage, coverage)) }
+/// `None` if no tool has followed another.
+pub(crate) fn follows(usage: &Usage, follows: &Follows) -> Option<Markup> {
+    let places: HashMap<&String, usize> = usage.tools.iter().map(|tool| &tool.name).zip(0..).collect();
+    let between_two = follows.pairs.iter().filter(|pair| pair.before != pair.after);
+    let all = Vec::from_iter(between_two.filter_map(|pair| {
+        Some(Edge {
+            before: *places.get(&pair.before)?,
+            after: *places.get(&pair.after)?,
+            sessions: pair.sessions,
+        })
+    }));
+    let (tools, edges) = strongest(&all);
+    (!edges.is_empty()).then(|| html! {
+        p.note {
+            "An arrow leads from a tool to one that was called in the next step, and is thicker the more sessions "
+            "did that. Of " (number(all.len() as u64)) " such pairs, these are the " (edges.len())
+            " that occur in the most sessions. Click a tool for its figures."
+            span.narrow { " The picture scrolls sideways." }
         }
-    }
+        @if edges.len() > 1 {
+            label.controls {
+                "Pairs drawn " input #strength type="range" min="1" max=(edges.len()) value=(edges.len());
+            }
+        }
+        div.wide { (picture(usage, &tools, &edges)) }
+    })
 }
 
 fn picture(usage: &Usage, tools: &[usize], edges: &[Edge]) -> Markup {
@@ -158,43 +158,4 @@ fn arc(from: &Label, to: &Label) -> String {
     let (start, end) = (border(from, aim, 0.0), border(to, aim, ARROW_ROOM));
     let [start, control, end] = [start, bent(start, end), end].map(|[x, y]| format!("{x:.0} {y:.0}"));
     format!("M{start}Q{control} {end}")
-}
-
-#[derive(Clone, Default)]
-struct Side {
-    /// Each neighbour, with the sessions and the steps of its pair.
-    strongest: Vec<(usize, u64, u64)>,
-    tools: u64,
-}
-
-/// The called tools, and after them the catalog's others.
-fn data(usage: &Usage, coverage: &Coverage) -> Markup {
-    let mut sides = vec![[Side::default(), Side::default()]; usage.tools.len()];
-    for edge in &usage.edges {
-        for (tool, side, other) in [(edge.after, 0, edge.before), (edge.before, 1, edge.after)] {
-            let side = &mut sides[tool][side];
-            side.tools += 1;
-            if side.strongest.len() < NEIGHBOURS {
-                side.strongest.push((other, edge.sessions, edge.steps));
-            }
-        }
-    }
-    let called = usage
-        .tools
-        .iter()
-        .zip(sides)
-        .zip(&coverage.called)
-        .map(|((tool, sides), cost)| {
-            let [before, after] = sides.map(|side| json!({"strongest": side.strongest, "tools": side.tools}));
-            json!({
-                "name": printable(&tool.name), "tokens": cost.map(|cost| cost.tokens),
-                "sessions": tool.sessions, "calls": tool.calls, "failures": tool.failures,
-                "requests": tool.requests, "before": before, "after": after,
-            })
-        });
-    let unused = coverage.unused_tools.iter();
-    let tools = called
-        .chain(unused.map(|cost| json!({"name": printable(&cost.tool), "tokens": cost.tokens, "calls": 0})));
-    // Inside a script element, only `<` can end it or start a comment.
-    PreEscaped(tools.collect::<Value>().to_string().replace('<', "\\u003c"))
 }

@@ -1,7 +1,7 @@
 //! One HTML page about an agent's tool calls, which needs no network.
 //!
-//! A [`Report`] reads the follows graph, the top chains and the hit rate of shortlists from a tracker.
-//! Token costs and a learning curve need a catalog, so they are handed to it.
+//! A [`Report`] reads the real bills, the follows graph, the top chains and the hit rate of shortlists from a
+//! tracker. Token costs and a learning curve need a catalog, so they are handed to it.
 //!
 //! ```
 //! use toolcue_cooccur::CoOccurrenceTracker;
@@ -14,22 +14,33 @@
 //! # Ok::<(), toolcue_cooccur::StoreError>(())
 //! ```
 
+mod bills;
 mod charts;
 mod coverage;
+mod details;
+mod follows;
 mod graph;
 mod layout;
 mod page;
 mod tables;
 mod text;
 mod usage;
+mod workflows;
 
+use std::collections::BTreeSet;
+
+use toolcue_catalog::internal::built_in_calls;
 use toolcue_catalog::{Catalog, Tool};
 use toolcue_cooccur::{CoOccurrenceTracker, StoreError};
-use toolcue_traces::internal::without_tools;
-use toolcue_traces::mine_chains;
+use toolcue_traces::Filter;
+use toolcue_traces::internal::{mine_patterns, scan_sessions, without_tools};
 
+use crate::bills::Paid;
+#[doc(hidden)]
+pub use crate::bills::{Replay, ReplayedCosts};
 use crate::coverage::Coverage;
-use crate::usage::{Usage, built_in_tools};
+use crate::usage::Usage;
+use crate::workflows::MINED_CHAINS;
 
 /// How many rows of a table are shown at first.
 const TOP: usize = 10;
@@ -42,8 +53,7 @@ pub struct Report {
     shows_requests: bool,
     costs: Vec<Cost>,
     curves: Vec<Curve>,
-    curve_caption: String,
-    saving: Vec<String>,
+    replay: Option<Replay>,
     /// How many calls were replayed and how many there are, if those differ.
     partly_replayed: Option<(u64, u64)>,
 }
@@ -91,7 +101,7 @@ impl Report {
         self
     }
 
-    /// Adds a ranker's learning curve: its hit rate, from 0 to 1, after each number of calls.
+    /// Adds a ranker's learning curve: its hit rate in the first five, from 0 to 1, after each number of calls.
     #[doc(hidden)]
     pub fn curve(mut self, ranker: impl Into<String>, points: impl IntoIterator<Item = (u64, f64)>) -> Self {
         self.curves.push(Curve {
@@ -101,17 +111,10 @@ impl Report {
         self
     }
 
-    /// Says what the curves measure, in a sentence above them.
+    /// Adds what routing would save.
     #[doc(hidden)]
-    pub fn curve_caption(mut self, caption: impl Into<String>) -> Self {
-        self.curve_caption = caption.into();
-        self
-    }
-
-    /// Opens the page with these sentences on what routing would save, the main one first.
-    #[doc(hidden)]
-    pub fn saving(mut self, sentences: Vec<String>) -> Self {
-        self.saving = sentences;
+    pub fn replay(mut self, replay: Replay) -> Self {
+        self.replay = Some(replay);
         self
     }
 
@@ -130,14 +133,21 @@ impl Report {
     pub fn render(&self, tracker: &CoOccurrenceTracker) -> Result<String, StoreError> {
         toolcue_cooccur::internal::check_pairs_can_be_listed(tracker)?;
         let catalog: Catalog = self.costs.iter().map(|cost| Tool::new(&cost.tool, "")).collect();
-        let built_ins = built_in_tools(tracker, &catalog)?;
+        let (mut built_ins, mut follows) = (BTreeSet::new(), follows::Tally::default());
+        scan_sessions(tracker, &Filter::new(), |session| {
+            let names: BTreeSet<&str> = session.calls().map(|call| &*call.tool).collect();
+            built_ins.extend(built_in_calls(names.iter().copied(), &catalog).map(str::to_owned));
+            follows.add(&session);
+        })?;
         let filter = without_tools(built_ins.clone());
         let usage = Usage::of(tracker, &filter, self.shows_requests)?;
         let page = page::Page {
             report: self,
             coverage: Coverage::of(&self.costs, &catalog, &usage),
-            // One extra chain is mined, to find out whether the list was cut short.
-            patterns: mine_chains(tracker, &filter, TOP + 1)?,
+            patterns: mine_patterns(tracker, &filter, MINED_CHAINS, usize::MAX)?,
+            follows: follows.finish(tracker.export()),
+            paid: Paid::of(tracker)?,
+            store: tracker.path(),
             usage,
             built_ins,
         };

@@ -1,16 +1,20 @@
-// Search and neighbours for the follows graph. Names and requests enter the page only as text nodes.
+// The search, and the panel of the chosen tool. Names and requests enter the page only as text nodes.
 "use strict";
 
 const LISTED_MATCHES = 20;
-const ROWS_AT_FIRST = 6;
+const ROWS_AT_FIRST = 5;
+const ADDRESS = "#tool=";
 const byId = (id) => document.getElementById(id);
 const tools = JSON.parse(byId("tools").textContent);
+const [field, panel] = [byId("search"), byId("neighbours")];
 const nodes = [...document.querySelectorAll(".node")];
 const edges = [...document.querySelectorAll(".edge")];
 const ends = (edge) => [Number(edge.dataset.before), Number(edge.dataset.after)];
 const figure = (value) => value.toLocaleString("en");
 let chosen = null;
 let matches = null;
+// What had the focus before the panel took it.
+let opener = null;
 
 function element(tag, className, ...children) {
   const made = document.createElement(tag);
@@ -19,26 +23,30 @@ function element(tag, className, ...children) {
   return made;
 }
 
+const note = (...children) => element("p", "note", ...children);
+const placeOf = (name) => tools.findIndex((tool) => tool.name === name && !tool.isBuiltIn);
+
 function toolButton(index) {
-  const button = element("button", "tool", tools[index].name);
+  const { name, isBuiltIn } = tools[index];
+  if (isBuiltIn) return element("span", "", `${name} (built in)`);
+  const button = element("button", "tool", name);
   button.dataset.tool = index;
   return button;
 }
 
-function side(title, { strongest, tools: count }, sessions) {
+function side(title, { rows: neighbours, tools: count }, columns, whyEmpty) {
   const side = element("div", "side folded", element("h3", "", title));
   if (count === 0) {
-    side.append(element("p", "note", "Nothing."));
+    side.append(note(whyEmpty));
     return side;
   }
-  const rows = strongest.map(([index, together, steps], at) => {
-    const figures = [`${figure(together)} of ${figure(sessions)}`, figure(steps)];
-    const cells = figures.map((text) => element("td", "figure", text));
+  const rows = neighbours.map(([index, ...figures], at) => {
+    const cells = figures.map((value) => element("td", "figure", figure(value)));
     const row = element("tr", "", element("td", "", toolButton(index)), ...cells);
     row.hidden = at >= ROWS_AT_FIRST;
     return row;
   });
-  const headings = [element("th", "", "Tool"), element("th", "figure", "Sessions"), element("th", "figure", "Steps")];
+  const headings = [element("th", "", "Tool"), ...columns.map((column) => element("th", "figure", column))];
   side.append(element("table", "", element("thead", "", element("tr", "", ...headings)), element("tbody", "", ...rows)));
   const isCut = count > rows.length;
   if (rows.length > ROWS_AT_FIRST) {
@@ -48,23 +56,50 @@ function side(title, { strongest, tools: count }, sessions) {
   return side;
 }
 
-function describe(index) {
-  const { name, tokens, sessions, calls, failures, requests = [], before, after } = tools[index];
+function aroundWorkingCalls([before, after]) {
+  const columns = ["Count", "Share", "Sessions"];
+  return element(
+    "div",
+    "sides worked",
+    side("Called before", before, columns, "No call that worked came before one of its own."),
+    side("Called after", after, columns, "No call that worked came after one of its own."),
+    note(
+      "Count is pairs of calls that worked, in one step and the next, so two calls followed by three count as six. ",
+      "Share is the row's part of all the counts on its side. Under “Called after” it is the score of ",
+      element("code", "", "toolcue next"),
+      ". Sessions is how many had the pair at all.",
+    ),
+  );
+}
+
+function aroundFailedCalls([before, after]) {
+  const columns = ["Failed calls"];
+  return element(
+    "div",
+    "sides failed",
+    side("Before it failed", before, columns, "No earlier step is recorded."),
+    side("After it failed", after, columns, "No later step is recorded."),
+    note(
+      "How many of its failed calls had each tool in the step before, and in the step after. ",
+      element("code", "", "toolcue next"),
+      " leaves failed calls out.",
+    ),
+  );
+}
+
+function describe({ name, tokens, sessions, calls, failures = 0, requests = [], worked, failed }) {
   const facts = calls
-    ? [`Sessions: ${figure(sessions)}`, `Calls: ${figure(calls)}`, `Failed: ${figure(failures)}`]
+    ? [`Sessions: ${figure(sessions)}`, `Calls: ${figure(calls)}`, `Failed: ${failures === calls ? "all" : figure(failures)}`]
     : ["Never called"];
   if (tokens !== null) facts.push(`Tokens: ${figure(tokens)}`);
-  const subject = element(
-    "div",
-    "subject",
-    element("h3", "", name),
-    element("p", "note", facts.join(" · ")),
-    ...requests.map((request) => element("blockquote", "", request)),
-  );
+  const close = element("button", "close", "Close (Esc)");
+  const subject = element("div", "subject", element("h3", "", name), note(facts.join(" · ")), close);
   subject.tabIndex = -1;
-  const sides = calls ? [side("Called before", before, sessions), side("Called after", after, sessions)] : [];
-  byId("neighbours").replaceChildren(subject, ...sides);
-  return subject;
+  panel.replaceChildren(subject, ...requests.map((request) => element("blockquote", "", request)));
+  if (calls > failures) panel.append(aroundWorkingCalls(worked));
+  if (failures > 0) panel.append(aroundFailedCalls(failed));
+  panel.scrollTop = 0;
+  subject.focus({ preventScroll: true });
 }
 
 // The button goes, so the focus moves to the first row that it has shown.
@@ -94,49 +129,109 @@ function highlight() {
   }
 }
 
-function choose(index) {
+function show(index) {
+  if (index === chosen) return;
+  const hadFocus = panel.contains(document.activeElement);
+  if (!hadFocus) opener = document.activeElement;
   chosen = index;
+  panel.hidden = index === null;
   highlight();
-  if (index === null) return;
-  describe(index).focus({ preventScroll: true });
-  byId("neighbours").scrollIntoView({ block: "nearest", behavior: "smooth" });
+  if (index !== null) describe(tools[index]);
+  else if (hadFocus) opener?.focus({ preventScroll: true });
+}
+
+// Each choice is an entry in the browser's history, so that Back undoes it. An empty fragment would scroll to the top.
+function choose(index) {
+  if (index === chosen) return panel.querySelector(".subject")?.focus({ preventScroll: true });
+  location.hash = ADDRESS + (index === null ? "" : encodeURIComponent(tools[index].name));
+  show(index);
+}
+
+function followAddress() {
+  const index = placeOf(new URLSearchParams(location.hash.slice(1)).get("tool"));
+  show(index < 0 ? null : index);
+}
+
+// Case and separators do not count, so that read-file, read_file and readFile find each other.
+const wordsOf = (text) => text.toLowerCase().match(/[\p{L}\p{M}\p{N}]+/gu) ?? [];
+const letters = tools.map(({ name }) => wordsOf(name).join(""));
+
+function matchesOf(typed) {
+  const words = wordsOf(typed);
+  const phrase = words.join("");
+  const fits = (index) => (phrase ? words.every((word) => letters[index].includes(word)) : tools[index].name.includes(typed));
+  // The exact name comes first, then the same spelt otherwise, then the same on a server, then the words in order.
+  const closeness = (index) => {
+    const own = letters[index];
+    return [own.includes(phrase), own.endsWith(phrase), own === phrase, tools[index].name === typed].lastIndexOf(true);
+  };
+  return [...tools.keys()].filter((index) => !tools[index].isBuiltIn && fits(index)).sort((a, b) => closeness(b) - closeness(a));
 }
 
 function search() {
-  const typed = byId("search").value.trim();
-  const words = typed.toLowerCase().split(/\s+/).filter(Boolean);
-  // The exact name comes first, then the same in another case, then the same on a server.
-  const closeness = (index) => {
-    const [name, lower] = [tools[index].name, typed.toLowerCase()];
-    return [name.toLowerCase().endsWith(`__${lower}`), name.toLowerCase() === lower, name === typed].lastIndexOf(true);
-  };
-  const fits = (index) => words.every((word) => tools[index].name.toLowerCase().includes(word));
-  matches = words.length ? [...tools.keys()].filter(fits).sort((a, b) => closeness(b) - closeness(a)) : null;
+  const typed = field.value.trim();
+  matches = typed ? matchesOf(typed) : null;
   const listed = (matches ?? []).slice(0, LISTED_MATCHES);
   const rest = (matches?.length ?? 0) - listed.length;
-  const note = matches?.length === 0 ? "No tool matches." : rest > 0 ? `and ${figure(rest)} more` : "";
-  byId("matches").replaceChildren(...listed.map(toolButton), note);
-  choose(null);
+  byId("matches").replaceChildren(...listed.map(toolButton));
+  if (matches?.length === 0) byId("matches").append("No tool matches.");
+  if (rest > 0) byId("matches").append(`and ${figure(rest)} more`);
+  highlight();
+}
+
+// The list goes, so a match that has the focus hands it back to the field.
+function endSearch() {
+  if (byId("matches").contains(document.activeElement)) field.focus();
+  matches = null;
+  byId("matches").replaceChildren();
+  highlight();
 }
 
 function activate({ target }) {
   if (target.matches(".unfold")) return unfold(target);
-  const { tool, name } = target.closest(".node, .tool")?.dataset ?? {};
-  const index = tool === undefined ? tools.findIndex((other) => other.name === name) : Number(tool);
-  if (index >= 0) choose(index);
-  else if (target.closest("#graph svg")) choose(null);
+  const { tool, name } = target.closest(".node, .tool, .dot")?.dataset ?? {};
+  const index = tool === undefined ? placeOf(name) : Number(tool);
+  if (index >= 0) {
+    endSearch();
+    choose(index);
+  } else if (target.closest("#graph svg, .close")) choose(null);
+}
+
+function moveInSearch(by) {
+  const stops = [field, ...byId("matches").children];
+  stops[stops.indexOf(document.activeElement) + by]?.focus();
+}
+
+// Returns what a key does here, if anything.
+function actionOf({ key, target }) {
+  if (key === "Escape") return matches ? endSearch : () => choose(null);
+  if (key === "/" && target !== field) {
+    return () => {
+      field.focus();
+      field.select();
+    };
+  }
+  if (key === "Enter" && target === field) {
+    return () => {
+      search();
+      byId("matches").firstElementChild?.click();
+    };
+  }
+  if (target.closest("#finder") && ["ArrowDown", "ArrowUp"].includes(key)) return () => moveInSearch(key === "ArrowDown" ? 1 : -1);
+  if (["Enter", " "].includes(key) && target.matches(".node")) return () => activate({ target });
 }
 
 document.addEventListener("click", activate);
 document.addEventListener("keydown", (event) => {
-  if (event.key === "Escape") choose(null);
-  else if (event.key === "Enter" && event.target.id === "search" && matches?.length) choose(matches[0]);
-  else if (["Enter", " "].includes(event.key) && event.target.matches(".node")) {
-    // Space would scroll the page.
-    event.preventDefault();
-    activate(event);
-  }
+  const action = event.isComposing || event.metaKey || event.ctrlKey ? undefined : actionOf(event);
+  if (!action) return;
+  event.preventDefault();
+  action();
 });
-byId("search").addEventListener("input", search);
+for (const kind of ["focusin", "pointerdown"]) {
+  document.addEventListener(kind, ({ target }) => matches && !target.closest("#finder") && endSearch());
+}
+field.addEventListener("input", search);
 byId("strength")?.addEventListener("input", highlight);
-describe(0);
+window.addEventListener("hashchange", followAddress);
+followAddress();

@@ -1,16 +1,19 @@
 //! The page as a whole.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use toolcue_catalog::internal::printable;
+use toolcue_catalog::internal::{printable, shell_word};
 use toolcue_traces::Patterns;
 use toolcue_traces::internal::format_time;
 
+use crate::bills::Paid;
 use crate::coverage::Coverage;
+use crate::follows::Follows;
 use crate::text::{number, percent};
 use crate::usage::Usage;
-use crate::{Report, TOP, charts, graph, tables};
+use crate::{Report, TOP, charts, details, graph, tables};
 
 /// The browser enforces that the page loads nothing.
 const POLICY: &str =
@@ -25,7 +28,10 @@ pub(crate) struct Page<'a> {
     pub(crate) usage: Usage,
     pub(crate) coverage: Coverage<'a>,
     pub(crate) patterns: Patterns,
-    /// A host's own tools, which the other fields leave out.
+    pub(crate) follows: Follows,
+    pub(crate) paid: Option<Paid>,
+    pub(crate) store: Option<&'a Path>,
+    /// A host's own tools. Of the other fields, only `follows` has them.
     pub(crate) built_ins: BTreeSet<String>,
 }
 
@@ -48,20 +54,46 @@ impl Page<'_> {
                     style { (PreEscaped(include_str!("page.css"))) }
                 }
                 body {
+                    @if !self.usage.tools.is_empty() { (self.finder()) }
                     header { p.brand { "toolcue report" (period(&self.usage)) } h1 { (title) } }
+                    @if let Some(paid) = &self.paid { section.answer #paid { (paid.render()) } }
                     @if self.usage.tools.is_empty() {
-                        section {
-                            (self.built_ins())
-                            p.note { "No calls yet. Add some with " code { "toolcue learn" } "." }
-                        }
+                        (self.first_steps())
                     } @else {
                         (self.summary())
                         (self.totals())
-                        (graph::section(&self.usage, &self.coverage))
                         (self.cards())
+                        script #tools type="application/json" {
+                            (details::data(&self.usage, &self.follows, &self.coverage, &self.built_ins))
+                        }
                         script { (PreEscaped(include_str!("page.js"))) }
                     }
                 }
+            }
+        }
+    }
+
+    /// The search and the chosen tool's panel. Both stay in view, so that neither moves the page.
+    fn finder(&self) -> Markup {
+        let tools = number((self.usage.tools.len() + self.coverage.unused_tools.len()) as u64);
+        html! {
+            search #finder {
+                input #search type="search" placeholder={ "Search tools (" (tools) "). Press / from anywhere" }
+                    aria-label="Search tools" aria-keyshortcuts="/" autocomplete="off";
+                div #matches aria-live="polite" {}
+            }
+            aside #neighbours aria-label="The chosen tool" hidden {}
+        }
+    }
+
+    fn first_steps(&self) -> Markup {
+        let store = self.store.map_or(".toolcue".into(), Path::to_string_lossy);
+        html! {
+            section {
+                (self.built_ins())
+                p { "No calls yet. This command adds those of your Claude Code sessions:" }
+                pre { code { "toolcue learn --store=" (shell_word(&store)) " ~/.claude/projects" } }
+                p.note { "For another agent, give the file or the folder of its logs. Then make this report again." }
             }
         }
     }
@@ -70,16 +102,15 @@ impl Page<'_> {
     fn summary(&self) -> Markup {
         let (report, coverage) = (self.report, &self.coverage);
         html! {
-            section #summary {
+            section.answer #summary {
                 @if coverage.is_mismatch {
-                    p.lead { (MISMATCH) }
+                    h2.lead { (MISMATCH) }
                     p.note { "The most called is " code { (printable(&self.usage.tools[0].name)) } ". Check --tools and --store." }
                 } @else if report.costs.is_empty() {
-                    p.note { "What routing would save needs the catalog: add --tools FILE." }
+                    p.note { "What routing would save needs the catalog, the file of your tools' definitions: add --tools FILE." }
                 } @else {
-                    @if let Some((main, others)) = report.saving.split_first() {
-                        p.lead { (main) }
-                        p { (others.join(" ")) (self.partly_replayed()) }
+                    @if let Some(replay) = &report.replay {
+                        (replay.render(&self.partly_replayed()))
                     } @else {
                         p.note { code { "toolcue eval" } " shows what routing would save." }
                     }
@@ -133,7 +164,14 @@ impl Page<'_> {
                 percent(failures as f64 / patterns.calls.max(1) as f64),
             ),
         ];
-        html! { dl.totals { @for (name, value) in &totals { div { dt { (name) } dd { (value) } } } } }
+        html! {
+            dl.totals { @for (name, value) in &totals { div { dt { (name) } dd { (value) } } } }
+            p.note.terms {
+                "A " b { "session" } ", or " b { "task" } ", is one conversation with an agent. A " b { "step" }
+                " is the tool calls that the model made in one reply. The " b { "catalog" }
+                " is all the tools that the agent has."
+            }
+        }
     }
 
     fn cards(&self) -> Markup {
@@ -163,8 +201,7 @@ impl Page<'_> {
         };
 
         let has_curve = report.curves.iter().any(|curve| !curve.points.is_empty());
-        let caption = format!("{}{}", report.curve_caption, self.partly_replayed());
-        let learning = has_curve.then(|| charts::learning(&report.curves, &caption));
+        let learning = has_curve.then(|| charts::learning(&report.curves, &self.partly_replayed()));
         let no_curve = if coverage.is_mismatch {
             MISMATCH
         } else {
@@ -172,9 +209,9 @@ impl Page<'_> {
         };
 
         let hits = (usage.shortlisted > 0).then(|| charts::hit_rates(usage));
-        let no_hits =
-            "No shortlist was recorded with these calls. Sessions that toolcue routes live record theirs.";
+        let no_hits = "None of these calls was made while toolcue chose the tools that the model got.";
         html! {
+            (card("graph", "What follows what", graph::follows(usage, &self.follows), "No tool has followed another yet."))
             (card("chains", "Top chains", chains, "No sequence has occurred twice yet."))
             div.pair {
                 (card("costs", "Token cost against use", costs, no_costs))
@@ -183,7 +220,7 @@ impl Page<'_> {
             (card("unused", "Never called", unused, no_unused))
             (card("hits", "Live hit rate", hits, no_hits))
             (card("loops", "Loops", loops, "No loop has occurred twice."))
-            (card("failures", "After a failure", failures, "No call has failed."))
+            (card("failures", "Failures", failures, "No call has failed."))
         }
     }
 }

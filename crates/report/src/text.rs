@@ -12,6 +12,11 @@ pub(crate) fn number(value: impl Into<u64>) -> String {
         .collect()
 }
 
+/// As in `1 task` and `2 tasks`.
+pub(crate) fn counted(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", number(count), if count == 1 { "" } else { "s" })
+}
+
 pub(crate) fn percent(share: f64) -> String {
     format!("{:.0}%", 100.0 * share)
 }

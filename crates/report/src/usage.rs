@@ -1,13 +1,11 @@
 //! What the page needs to know of each tool, from one pass over the history.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::time::SystemTime;
 
-use toolcue_catalog::Catalog;
-use toolcue_catalog::internal::built_in_calls;
 use toolcue_cooccur::internal::misses;
-use toolcue_cooccur::{Call, CoOccurrenceTracker, Link, Placement, StoreError, Transcript, Turn};
+use toolcue_cooccur::{Call, CoOccurrenceTracker, Placement, StoreError, Transcript};
 use toolcue_traces::Filter;
 use toolcue_traces::internal::scan_sessions;
 
@@ -20,8 +18,6 @@ pub(crate) const CUTOFFS: [u32; 4] = [1, 3, 5, u32::MAX];
 pub(crate) struct Usage {
     /// The most called first.
     pub(crate) tools: Vec<ToolUsage>,
-    /// Sorted by their number of sessions. Sorting by calls would let a few wide parallel steps outweigh all else.
-    pub(crate) edges: Vec<Edge>,
     /// The first and the last call.
     pub(crate) period: Option<(SystemTime, SystemTime)>,
     /// Calls that were made while a shortlist was shown.
@@ -38,51 +34,6 @@ pub(crate) struct ToolUsage {
     pub(crate) requests: Vec<String>,
 }
 
-/// Refers to tools by their place in [`Usage::tools`].
-#[derive(Clone, Copy)]
-pub(crate) struct Edge {
-    pub(crate) before: usize,
-    pub(crate) after: usize,
-    pub(crate) sessions: u64,
-    /// How many steps with `after` followed one with `before`.
-    pub(crate) steps: u64,
-}
-
-/// The tools that are a coding agent's own.
-pub(crate) fn built_in_tools(
-    tracker: &CoOccurrenceTracker,
-    catalog: &Catalog,
-) -> Result<BTreeSet<String>, StoreError> {
-    let mut built_ins = BTreeSet::new();
-    scan_sessions(tracker, &Filter::new(), |session| {
-        let names: BTreeSet<&str> = session.calls().map(|call| &*call.tool).collect();
-        built_ins.extend(built_in_calls(names.iter().copied(), catalog).map(str::to_owned));
-    })?;
-    Ok(built_ins)
-}
-
-/// For each pair of tools, in how many steps the second followed the first. As in the store, a failed call is
-/// passed over.
-fn pairs(session: &Transcript, places: &HashMap<String, usize>) -> HashMap<(usize, usize), u64> {
-    let (mut pairs, mut previous) = (HashMap::new(), HashSet::new());
-    for step in session.turns.iter().flat_map(Turn::steps) {
-        if step[0].link == Link::AfterGap {
-            previous.clear();
-        }
-        let worked = step.iter().filter(|call| call.succeeded());
-        let current: HashSet<usize> = worked.map(|call| places[&call.tool]).collect();
-        for &after in &current {
-            for &before in &previous {
-                *pairs.entry((before, after)).or_default() += 1;
-            }
-        }
-        if !current.is_empty() {
-            previous = current;
-        }
-    }
-    pairs
-}
-
 impl Usage {
     pub(crate) fn of(
         tracker: &CoOccurrenceTracker,
@@ -90,31 +41,12 @@ impl Usage {
         keeps_requests: bool,
     ) -> Result<Self, StoreError> {
         let (mut usage, mut places) = (Self::default(), HashMap::new());
-        let mut edges = HashMap::<(usize, usize), (u64, u64)>::new();
         scan_sessions(tracker, filter, |session| {
             usage.add_session(&session, &mut places, keeps_requests);
-            for (pair, steps) in pairs(&session, &places) {
-                let totals = edges.entry(pair).or_default();
-                *totals = (totals.0 + 1, totals.1 + steps);
-            }
         })?;
         usage
             .tools
             .sort_by(|a, b| (Reverse(a.calls), &a.name).cmp(&(Reverse(b.calls), &b.name)));
-        let mut sorted_place = vec![0; usage.tools.len()];
-        for (place, tool) in usage.tools.iter().enumerate() {
-            sorted_place[places[&tool.name]] = place;
-        }
-        let edge = |((before, after), (sessions, steps)): ((usize, usize), _)| Edge {
-            before: sorted_place[before],
-            after: sorted_place[after],
-            sessions,
-            steps,
-        };
-        usage.edges = edges.into_iter().map(edge).collect();
-        usage
-            .edges
-            .sort_by_key(|edge| (Reverse((edge.sessions, edge.steps)), edge.before, edge.after));
         Ok(usage)
     }
 

@@ -1,7 +1,7 @@
 //! The page's text. `tests/consumers` opens it in a browser.
 
 use toolcue_cooccur::{CoOccurrenceTracker, Placement, Transcript, Turn};
-use toolcue_report::Report;
+use toolcue_report::{Replay, ReplayedCosts, Report};
 
 fn history(request: &str, tools: &[&str]) -> CoOccurrenceTracker {
     let tracker = CoOccurrenceTracker::new();
@@ -14,6 +14,21 @@ fn history(request: &str, tools: &[&str]) -> CoOccurrenceTracker {
         ])
         .unwrap();
     tracker
+}
+
+fn replay(model: &str) -> Replay {
+    let costs = ReplayedCosts {
+        bill: 0.5,
+        searches: 1.0,
+    };
+    Replay {
+        model: model.to_owned(),
+        tasks: 2,
+        routed: costs,
+        search_alone: costs,
+        without_repeats: None,
+        is_worthwhile: true,
+    }
 }
 
 #[test]
@@ -38,7 +53,7 @@ fn no_name_request_or_title_becomes_markup() {
         .cost(hostile, 9, 0.5)
         .curve(hostile, [(1, 0.5)]);
     let page = report
-        .curve_caption(hostile)
+        .replay(replay(hostile))
         .render(&history(hostile, &[hostile, "a", "a"]))
         .unwrap();
     assert!(page.contains("&lt;img src=x&gt;") && !page.contains("<img"));
@@ -91,7 +106,7 @@ fn the_same_history_gives_the_same_page_with_finite_coordinates() {
 fn the_saving_and_the_curve_both_say_when_they_cover_only_part_of_the_history() {
     let report = Report::new()
         .cost("load", 9, 1.0)
-        .saving(vec!["It would cost half.".to_owned()])
+        .replay(replay("any"))
         .curve("auto", [(1, 0.5)]);
     let mentions = |report: &Report| {
         let page = report.render(&history("", &["load", "heat"])).unwrap();
@@ -99,14 +114,4 @@ fn the_saving_and_the_curve_both_say_when_they_cover_only_part_of_the_history() 
     };
     assert_eq!(mentions(&report), 0);
     assert_eq!(mentions(&report.partly_replayed(1_000, 2_500)), 2);
-}
-
-#[test]
-fn an_empty_store_gives_a_page_with_a_hint() {
-    assert!(
-        Report::new()
-            .render(&CoOccurrenceTracker::new())
-            .unwrap()
-            .contains("toolcue learn")
-    );
 }

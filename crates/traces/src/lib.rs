@@ -45,7 +45,7 @@ pub use read::{LogItem, LogReader, ReadSummary, read_messages};
 pub mod internal {
     pub use toolcue_cooccur::internal::check_pairs_can_be_listed;
 
-    pub use crate::chains::chain_text;
+    pub use crate::chains::{chain_text, mine_patterns};
     pub use crate::line::json_line;
     pub use crate::read::read_messages_and_warning;
     pub use crate::times::{format as format_time, parse as parse_time};

@@ -85,7 +85,7 @@ impl Selection {
 pub(super) fn empty_hint(store: &Path) {
     note(format_args!(
         "Nothing to show yet. Add logs with: toolcue learn --store {} FILE",
-        store.display()
+        toolcue_catalog::internal::shell_word(&store.to_string_lossy())
     ));
 }
 

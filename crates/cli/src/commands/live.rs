@@ -74,8 +74,8 @@ fn bill_json(bill: &Bill) -> Value {
         "written_tokens": bill.written,
         "output_tokens": bill.output,
         "bill": bill.cost.round(),
-        "bill_per_task": (bill.cost / bill.tasks.max(1) as f64).round(),
-        "dollars": (bill.priced_calls == bill.model_calls).then_some(bill.dollars),
+        "bill_per_task": bill.cost_per_task().round(),
+        "dollars": bill.known_dollars(),
         "estimated_bill_of_everything": bill.cost_of_everything.round(),
     })
 }
@@ -115,20 +115,20 @@ fn bill_text(bills: &Bills) -> String {
 }
 
 /// What routing has saved, in a sentence for each way that it can be told.
-pub(super) fn savings(Bills { routed, unrouted }: &Bills) -> Vec<String> {
+fn savings(bills: &Bills) -> Vec<String> {
     let mut sentences = Vec::new();
-    if routed.cost_of_everything > 0.0 {
+    if let Some(share) = bills.estimated_share() {
         sentences.push(format!(
             "By the replies' own usage, the routed tasks' input cost an estimated {:.0}% of what sending every tool would have.",
-            100.0 * routed.cost / routed.cost_of_everything
+            100.0 * share
         ));
     }
-    if routed.tasks > 0 && unrouted.cost > 0.0 {
+    if let Some(share) = bills.measured_share() {
         sentences.push(format!(
             "Measured: a routed task cost {:.0}% of one that got every tool, over {} and {} tasks.",
-            100.0 * (routed.cost / routed.tasks as f64) / (unrouted.cost / unrouted.tasks as f64),
-            routed.tasks,
-            unrouted.tasks
+            100.0 * share,
+            bills.routed.tasks,
+            bills.unrouted.tasks
         ));
     }
     sentences

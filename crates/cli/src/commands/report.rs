@@ -1,16 +1,13 @@
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
-use std::time::SystemTime;
+use toolcue::internal::LimitSpec;
+use toolcue::{Catalog, CoOccurrenceTracker, Router, Settings, Transcript, Weight};
+use toolcue_eval::{Evaluation, Policy, TaskCosts, WholeTasks};
+use toolcue_report::{Replay, ReplayedCosts, Report};
 
-use toolcue::internal::{Bills, LimitSpec};
-use toolcue::{Catalog, CoOccurrenceTracker, Limits, Router, Settings, Transcript, Weight};
-use toolcue_eval::Evaluation;
-use toolcue_report::Report;
-
-use super::eval::tasks::answer;
+use super::eval::tasks::WORTHWHILE_BILL;
 use super::export::{check_overwrite, empty_hint, open_to_read, write_whole};
-use super::live::savings;
 use super::replay::{CalledTools, newest_sessions};
 use crate::options::{CatalogOptions, settings_path};
 use crate::output::{note, progress};
@@ -21,7 +18,7 @@ const MAX_REPLAYED_CALLS: usize = 10_000;
 
 /// Write one HTML page about the history, which needs no network
 ///
-/// It shows what routing would save, what follows what, the top chains, the tools that are never called and
+/// It shows what routing has saved or would save, what follows what, the top chains, the tools that are never called and
 /// the learning curve. Token costs need --tools, or the store of a gateway.
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -35,6 +32,10 @@ pub(crate) struct Args {
     /// Write to this file [default: stdout, or toolcue-report.html if that is a terminal]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+
+    /// The model whose provider's prices and cache rules the estimate goes by
+    #[arg(long, value_name = "NAME", default_value = toolcue_eval::DEFAULT_MODEL)]
+    model: String,
 
     /// Show a few stored requests with each tool
     #[arg(long)]
@@ -69,11 +70,10 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
             report.cost(&row.name, row.tokens, row.session_share)
         });
     }
-    let measured = savings(&Bills::of(&tracker, SystemTime::UNIX_EPOCH)?);
-    report = report.saving(measured.clone());
     let (sessions, all_calls) = newest_sessions(&tracker, MAX_REPLAYED_CALLS)?;
-    if !sessions.is_empty() {
-        report = with_replay(report, catalog, limits, sessions, measured)?;
+    if all_calls > 0 {
+        let evaluation = Evaluation::new().limits(limits).model(args.model);
+        report = with_replay(report, evaluation, catalog, sessions)?;
         if all_calls > MAX_REPLAYED_CALLS {
             report = report.partly_replayed(MAX_REPLAYED_CALLS as u64, all_calls as u64);
         }
@@ -91,10 +91,9 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
 /// Adds what `eval` finds: what whole tasks would cost, and the learning curves.
 fn with_replay(
     mut report: Report,
+    evaluation: Evaluation,
     mut catalog: Catalog,
-    limits: Limits,
     sessions: Vec<Transcript>,
-    measured: Vec<String>,
 ) -> anyhow::Result<Report> {
     let has_definitions = !catalog.is_empty();
     if !has_definitions {
@@ -105,23 +104,21 @@ fn with_replay(
     }
     let calls = sessions.iter().flat_map(Transcript::calls).count() as u64;
     let bar = progress("replaying", (1 + u64::from(has_definitions)) * calls);
-    let found = Evaluation::new()
+    let found = evaluation
         .weights([Weight::Auto, Weight::fixed(0.0)?])
-        .limits(limits)
         .whole_tasks(has_definitions)
+        .headline_only()
         .progress(move |calls| bar.inc(calls))
         .on_history(&catalog, sessions)?;
-    if let Some(tasks) = &found.whole_tasks {
-        report = report.saving([measured, answer(tasks)].concat());
+    if let Some(replay) = found.whole_tasks.as_ref().and_then(replay_of) {
+        report = report.replay(replay);
     }
     let text_only = if has_definitions {
-        "text only"
+        "by the request's words alone"
     } else {
-        "names only"
+        "by the tools' names alone"
     };
-    let report = report
-        .curve_caption("How often the next tool was in the first five, predicted before it was learned.");
-    Ok(["auto", text_only]
+    Ok(["with the history", text_only]
         .into_iter()
         .zip(found.rankers)
         .fold(report, |report, (name, scores)| {
@@ -133,4 +130,22 @@ fn with_replay(
                     .map(|point| (point.calls as u64, point.hit_at_5)),
             )
         }))
+}
+
+/// `None` if there was no task to play.
+fn replay_of(tasks: &WholeTasks) -> Option<Replay> {
+    let costs = |all: &[TaskCosts], policy| {
+        let &TaskCosts { bill, searches, .. } = all.iter().find(|costs| costs.policy == policy)?;
+        Some(ReplayedCosts { bill, searches })
+    };
+    let routed = costs(&tasks.policies, Policy::WorkingSetInline).filter(|_| tasks.tasks > 0)?;
+    let of_new_tasks = (tasks.new_tasks.as_ref()).and_then(|all| costs(all, Policy::WorkingSetInline));
+    Some(Replay {
+        model: tasks.model.clone(),
+        tasks: tasks.tasks as u64,
+        routed,
+        search_alone: costs(&tasks.policies, Policy::SearchAlone)?,
+        without_repeats: of_new_tasks.map(|costs| (tasks.repeats as u64, costs)),
+        is_worthwhile: routed.bill <= WORTHWHILE_BILL,
+    })
 }

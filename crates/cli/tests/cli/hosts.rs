@@ -29,7 +29,7 @@ fn without_a_catalog_built_in_tools_are_not_ranked() {
         assert_eq!((&report["tools"], &report["calls"]), (&json!(4), &json!(4)));
     }
     let page = desk.ok("report --store s").out;
-    assert!(page.contains("<dt>Calls</dt><dd>4</dd>") && page.matches("Bash").count() == 1);
+    assert!(page.contains("<dt>Calls</dt><dd>4</dd>") && !page.contains("data-name=\"Bash\""));
 }
 
 #[test]

@@ -75,9 +75,29 @@ impl Bills {
         }
         Ok(bills)
     }
+
+    /// What the routed tasks cost, over the estimate of what they would have with every tool.
+    pub fn estimated_share(&self) -> Option<f64> {
+        (self.routed.cost_of_everything > 0.0).then(|| self.routed.cost / self.routed.cost_of_everything)
+    }
+
+    /// What a routed task cost, over what one that got every tool did.
+    pub fn measured_share(&self) -> Option<f64> {
+        (self.routed.tasks > 0 && self.unrouted.cost > 0.0)
+            .then(|| self.routed.cost_per_task() / self.unrouted.cost_per_task())
+    }
 }
 
 impl Bill {
+    pub fn cost_per_task(&self) -> f64 {
+        self.cost / self.tasks.max(1) as f64
+    }
+
+    /// `None` unless the price of every model call is known.
+    pub fn known_dollars(&self) -> Option<f64> {
+        (self.priced_calls == self.model_calls).then_some(self.dollars)
+    }
+
     fn add(&mut self, call: BilledCall, before: Option<f64>) {
         self.model_calls += 1;
         let sums = [

@@ -25,6 +25,14 @@ impl Block {
     }
 }
 
+/// How often tasks come.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Traffic {
+    Busy,
+    /// The cache expires between tasks.
+    Quiet,
+}
+
 /// One provider's cache, as one policy fills it.
 pub(super) struct Provider {
     rules: ModelRules,

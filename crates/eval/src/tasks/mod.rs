@@ -16,6 +16,7 @@ use toolcue::{
     Api, Cache, Catalog, CoOccurrenceTracker, Model, ModelRules, Provider, Router, Transcript, Weight,
 };
 
+use self::bill::Traffic;
 use self::player::{Played, Player};
 pub use self::report::{Policy, TaskCosts, WholeTasks};
 use self::script::Script;
@@ -28,6 +29,8 @@ struct Simulation {
     router: Router,
     tools: ToolTable,
     players: Vec<Player>,
+    /// What is reported, each with the place of the player that plays it.
+    rows: Vec<(Policy, Traffic, usize)>,
     prices: toolcue::Prices,
     has_played: bool,
 }
@@ -115,28 +118,31 @@ impl Evaluation {
     }
 
     fn report_of(&self, simulation: &Simulation, tasks: &[Task]) -> WholeTasks {
-        let costs_of = |is_quiet: bool, tasks: &[&Task]| -> Vec<TaskCosts> {
+        let costs_of = |traffic: Traffic, tasks: &[&Task]| -> Vec<TaskCosts> {
             let has_warm_task = tasks.iter().any(|task| !task.is_first);
             let billed = tasks
                 .iter()
-                .filter(|task| is_quiet || !task.is_first || !has_warm_task);
-            let bill = |at: usize| billed.clone().map(|task| task.played[at].bill).sum::<f64>();
-            let players = Vec::from_iter(
-                simulation
-                    .players
-                    .iter()
-                    .enumerate()
-                    .filter(|(_, player)| player.is_quiet == is_quiet),
-            );
-            let baseline = bill(players[0].0).max(f64::MIN_POSITIVE);
-            let costs = |(at, player): (usize, &Player)| {
+                .filter(|task| traffic == Traffic::Quiet || !task.is_first || !has_warm_task);
+            let bill = |at: usize| {
+                billed
+                    .clone()
+                    .map(|task| task.played[at].bills[traffic as usize])
+                    .sum::<f64>()
+            };
+            let baseline = bill(0).max(f64::MIN_POSITIVE);
+            let costs = |&(policy, _, at): &(Policy, Traffic, usize)| {
                 TaskCosts::new(
-                    player.policy,
+                    policy,
                     bill(at) / baseline,
                     tasks.iter().map(|task| &task.played[at]),
                 )
             };
-            players.into_iter().map(costs).collect()
+            simulation
+                .rows
+                .iter()
+                .filter(|row| row.1 == traffic)
+                .map(costs)
+                .collect()
         };
         let (all, new_tasks) = (
             Vec::from_iter(tasks),
@@ -145,9 +151,9 @@ impl Evaluation {
         let mut sizes = Vec::from_iter(tasks.iter().flat_map(|task| &task.measured_steps).copied());
         sizes.sort_unstable();
         let [mut policies, mut quiet, mut of_new] = [
-            costs_of(false, &all),
-            costs_of(true, &all),
-            costs_of(false, &new_tasks),
+            costs_of(Traffic::Busy, &all),
+            costs_of(Traffic::Quiet, &all),
+            costs_of(Traffic::Busy, &new_tasks),
         ];
         let [without_tools, ..] = [&mut policies, &mut quiet, &mut of_new].map(Vec::pop);
         WholeTasks {
@@ -176,7 +182,8 @@ impl Simulation {
             evaluation.router(Weight::Auto, catalog, tracker)?,
             &evaluation.limits,
         );
-        let (api, provider) = usual_api(limits.rules_of(&evaluation.model));
+        let rules = limits.rules_of(&evaluation.model);
+        let (api, provider) = usual_api(rules);
         let model = Model {
             name: evaluation.model.clone(),
             api,
@@ -185,12 +192,27 @@ impl Simulation {
         let allowed = priced_tools(&router, &per_step_limits(limits))?
             .into_iter()
             .map(|(name, _)| name);
-        let all = [false, true]
-            .into_iter()
-            .flat_map(|is_quiet| Policy::ALL.map(|policy| (policy, is_quiet)));
+        let (mut kinds, mut rows) = (Vec::new(), Vec::new());
+        for traffic in [Traffic::Busy, Traffic::Quiet] {
+            for policy in Policy::ALL {
+                let is_detail =
+                    traffic == Traffic::Quiet || matches!(policy, Policy::PerStep | Policy::WorkingSetList);
+                if is_detail && evaluation.is_headline_only {
+                    continue;
+                }
+                let kind = played_as(policy, traffic, rules);
+                let place = kinds.iter().position(|&known| known == kind).unwrap_or_else(|| {
+                    kinds.push(kind);
+                    kinds.len() - 1
+                });
+                rows.push((policy, traffic, place));
+            }
+        }
         Ok(Self {
             tools: ToolTable::new(catalog.clone(), allowed.collect(), provider),
-            players: all
+            rows,
+            players: kinds
+                .into_iter()
                 .map(|kind| Player::new(kind, &router, limits, &model))
                 .collect::<Result<_, _>>()?,
             prices: prices_of(limits),
@@ -218,10 +240,51 @@ impl Simulation {
     }
 }
 
+/// The policy and the traffic under which the same requests are sent, so that they are played only once.
+fn played_as(policy: Policy, traffic: Traffic, rules: ModelRules) -> (Policy, Traffic) {
+    match policy {
+        // A model that binds its thinking is only ever appended to.
+        Policy::WorkingSetList if rules.binds_thinking => (Policy::WorkingSetInline, traffic),
+        Policy::WorkingSetList | Policy::WorkingSetInline => (policy, traffic),
+        // Only a working set is chosen by what the cache holds.
+        _ => (policy, Traffic::Busy),
+    }
+}
+
 /// Claude is reached through Messages. Any other model is taken to be reached through Chat Completions, which all speak.
 fn usual_api(rules: ModelRules) -> (Api, Provider) {
     match rules.cache {
         Cache::Marks => (Api::Messages, Provider::Anthropic),
         _ => (Api::Chat, Provider::OpenAi),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_policy_that_is_played_as_another_would_have_sent_the_same() {
+        let starter =
+            Dataset::from_path(concat!(env!("CARGO_MANIFEST_DIR"), "/../../datasets/starter")).unwrap();
+        let (evaluation, tracker) = (Evaluation::new(), CoOccurrenceTracker::new());
+        tracker.learn(starter.train).unwrap();
+        let simulation = Simulation::new(&evaluation, &starter.catalog, &tracker).unwrap();
+        let model = Model {
+            name: evaluation.model,
+            api: Api::Messages,
+            can_add_tools: true,
+        };
+        let play = |kind| {
+            let mut player = Player::new(kind, &simulation.router, &evaluation.limits, &model).unwrap();
+            let scripts = (starter.test.iter().take(10))
+                .map(|session| Script::new(session, &simulation.tools, &simulation.prices));
+            Vec::from_iter(scripts.map(|script| player.play(&script, &simulation.tools).unwrap()))
+        };
+        assert!(simulation.players.len() < simulation.rows.len());
+        for &(policy, traffic, _) in &simulation.rows {
+            let other = played_as(policy, traffic, evaluation.limits.rules_of(&model.name));
+            assert_eq!(play((policy, traffic)), play(other), "{policy:?} {traffic:?}");
+        }
     }
 }

@@ -1,15 +1,15 @@
-//! One policy under one kind of traffic. toolcue's policies drive a session, as an adapter does.
+//! One policy, billed under both kinds of traffic. toolcue's policies drive a session, as an adapter does.
 
 use std::sync::Arc;
 
 use hashbrown::HashSet;
-use serde_json::json;
+use serde_json::{Value, json};
 use toolcue::internal::{per_step_limits, working_set_limits};
 use toolcue::{
     Adapter, AdapterOptions, Delivery, Error, Limits, Model, Router, Scope, Session, StepInput, Transcript,
 };
 
-use super::bill::{BYTES_PER_TOKEN, Block, Provider};
+use super::bill::{BYTES_PER_TOKEN, Block, Provider, Traffic};
 use super::report::Policy;
 use super::script::Script;
 use super::search::{ToolNumber, ToolTable};
@@ -23,11 +23,12 @@ const SEARCH_CALL_TOKENS: usize = 50;
 const PLAIN_SEARCH_TOOLS: Block = Block { id: 0, tokens: 200 };
 
 pub(super) struct Player {
-    pub(super) policy: Policy,
-    /// The cache expires between tasks.
-    pub(super) is_quiet: bool,
+    policy: Policy,
+    /// The traffic whose usage its sessions are told.
+    traffic: Traffic,
     adapter: Adapter,
-    provider: Provider,
+    /// One for each kind of traffic.
+    providers: [Provider; 2],
     model: Model,
     system: Block,
     /// How many messages it has made up. Each is like no other.
@@ -35,9 +36,10 @@ pub(super) struct Player {
 }
 
 /// One task under one policy.
-#[derive(Default)]
+#[derive(Debug, Default, PartialEq)]
 pub(super) struct Played {
-    pub(super) bill: f64,
+    /// One for each kind of traffic.
+    pub(super) bills: [f64; 2],
     pub(super) model_calls: usize,
     pub(super) searches: usize,
     pub(super) list_changes: usize,
@@ -50,6 +52,8 @@ struct Request {
     so_far: Transcript,
     states: Vec<String>,
     tools: Arc<[Block]>,
+    /// What `tools` was made from: toolcue's own tools, and the names of the others.
+    listed: (Vec<Value>, Vec<String>),
     messages: Vec<Block>,
     /// The tokens of the tools that stand among the messages.
     added_tokens: usize,
@@ -58,12 +62,12 @@ struct Request {
 
 impl Player {
     pub(super) fn new(
-        (policy, is_quiet): (Policy, bool),
+        (policy, traffic): (Policy, Traffic),
         router: &Router,
         limits: &Limits,
         model: &Model,
     ) -> Result<Self, Error> {
-        let provider = Provider::new(limits.rules_of(&model.name));
+        let providers = std::array::from_fn(|_| Provider::new(limits.rules_of(&model.name)));
         let system = Block {
             id: 1,
             tokens: toolcue::internal::prices_of(limits).system_tokens,
@@ -79,9 +83,9 @@ impl Player {
         };
         Ok(Self {
             policy,
-            is_quiet,
+            traffic,
             adapter: Adapter::new(router, limits, options)?,
-            provider,
+            providers,
             model: model.clone(),
             system,
             messages: 1,
@@ -89,9 +93,7 @@ impl Player {
     }
 
     pub(super) fn play(&mut self, script: &Script, table: &ToolTable) -> Result<Played, Error> {
-        if self.is_quiet {
-            self.provider.expire();
-        }
+        self.providers[Traffic::Quiet as usize].expire();
         let mut request = Request {
             session: self.adapter.session(None, None, Scope::default()),
             so_far: before_its_turns(script.session),
@@ -101,6 +103,7 @@ impl Player {
                 Policy::SearchAlone => [PLAIN_SEARCH_TOOLS].into(),
                 _ => Arc::default(),
             },
+            listed: Default::default(),
             messages: vec![self.system],
             added_tokens: 0,
             callable: HashSet::new(),
@@ -148,7 +151,7 @@ impl Player {
     fn search(&mut self, request: &mut Request, tool: ToolNumber, table: &ToolTable) -> Result<(), Error> {
         let tokens = if self.policy == Policy::SearchAlone {
             let found = table.search(tool);
-            request.callable.extend(&found);
+            request.callable.extend(found);
             let tokens = found.iter().map(|&tool| table.blocks[tool].tokens).sum();
             request.added_tokens += tokens;
             tokens
@@ -181,9 +184,14 @@ impl Player {
                 .eq(request.tools.iter().map(|tool| tool.id));
             played.list_changes += usize::from(played.model_calls > 0 && !is_same);
         }
-        let usage = self.provider.request(&request.tools, &request.messages);
-        request.session.record_usage(usage)?;
-        played.bill += self.provider.price(usage);
+        for traffic in [Traffic::Busy, Traffic::Quiet] {
+            let provider = &mut self.providers[traffic as usize];
+            let usage = provider.request(&request.tools, &request.messages);
+            played.bills[traffic as usize] += provider.price(usage);
+            if traffic == self.traffic {
+                request.session.record_usage(usage)?;
+            }
+        }
         played.model_calls += 1;
         played.tool_tokens +=
             request.added_tokens + request.tools.iter().map(|tool| tool.tokens).sum::<usize>();
@@ -201,13 +209,16 @@ impl Player {
             ..StepInput::new(&request.so_far)
         };
         let step = request.session.step(input, &request.session.limits())?;
-        let listed = Vec::from_iter(step.send.iter().filter_map(|name| table.number(name)));
-        let own = Block::of(&json!(step.own_tools).to_string());
-        request.tools = [own]
-            .into_iter()
-            .chain(listed.iter().map(|&tool| table.blocks[tool]))
-            .collect();
-        request.callable = listed.into_iter().collect();
+        let listed = (step.own_tools, step.send);
+        if listed != request.listed {
+            let numbers = Vec::from_iter(listed.1.iter().filter_map(|name| table.number(name)));
+            let own = Block::of(&json!(listed.0).to_string());
+            request.tools = [own]
+                .into_iter()
+                .chain(numbers.iter().map(|&tool| table.blocks[tool]))
+                .collect();
+            (request.listed, request.callable) = (listed, numbers.into_iter().collect());
+        }
         for addition in &step.additions {
             request
                 .callable

@@ -1,5 +1,7 @@
 //! The allowed tools with their sizes, and the search of a host that has no router.
 
+use std::sync::OnceLock;
+
 use hashbrown::{HashMap, HashSet};
 use toolcue::{Catalog, Provider};
 
@@ -17,6 +19,8 @@ pub(super) struct ToolTable {
     pub(super) blocks: Vec<Block>,
     words: Vec<HashSet<String>>,
     numbers: HashMap<String, ToolNumber>,
+    /// What a search for each tool finds, once it has been made.
+    finds: Vec<OnceLock<Vec<ToolNumber>>>,
 }
 
 impl ToolTable {
@@ -29,6 +33,7 @@ impl ToolTable {
         Self {
             catalog,
             numbers: names.iter().cloned().zip(0..).collect(),
+            finds: vec![OnceLock::new(); names.len()],
             names,
             blocks,
             words,
@@ -37,7 +42,8 @@ impl ToolTable {
 
     /// `None` for a name that is unknown or not allowed.
     pub(super) fn number(&self, name: &str) -> Option<ToolNumber> {
-        self.numbers.get(self.catalog.resolve(name)?.name()).copied()
+        let by_other_name = || self.numbers.get(self.catalog.resolve(name)?.name());
+        self.numbers.get(name).or_else(by_other_name).copied()
     }
 
     pub(super) fn name(&self, tool: ToolNumber) -> &str {
@@ -53,8 +59,12 @@ impl ToolTable {
         list.extend(more.into_iter().filter(|&tool| seen.insert(tool)));
     }
 
+    pub(super) fn search(&self, tool: ToolNumber) -> &[ToolNumber] {
+        self.finds[tool].get_or_init(|| self.most_like(tool))
+    }
+
     /// The wanted tool, then those whose names are most like its own, by the Jaccard index.
-    pub(super) fn search(&self, first: ToolNumber) -> Vec<ToolNumber> {
+    fn most_like(&self, first: ToolNumber) -> Vec<ToolNumber> {
         let jaccard = |words: &HashSet<String>| {
             let shared = words.intersection(&self.words[first]).count();
             shared as f64 / (words.len() + self.words[first].len() - shared).max(1) as f64

@@ -115,6 +115,16 @@ pub fn mine_chains(
     filter: &Filter,
     top: usize,
 ) -> Result<Patterns, StoreError> {
+    mine_patterns(tracker, filter, top, top)
+}
+
+/// [`mine_chains`], with another limit for the failing tools.
+pub fn mine_patterns(
+    tracker: &CoOccurrenceTracker,
+    filter: &Filter,
+    top: usize,
+    top_failures: usize,
+) -> Result<Patterns, StoreError> {
     let (mut patterns, mut steps, mut failures) =
         (Patterns::default(), Steps::default(), Failures::default());
     filter.scan_sessions(tracker, |session| {
@@ -128,7 +138,7 @@ pub fn mine_chains(
     let min_count = filter.min_count.unwrap_or(DEFAULT_MIN_COUNT).max(1);
     patterns.chains = frequent::chains(&steps, min_count, top);
     patterns.loops = loops::loops(&steps, min_count, top);
-    patterns.failures = failures.most(top);
+    patterns.failures = failures.most(top_failures);
     Ok(patterns)
 }
 

@@ -5,7 +5,7 @@ use toolcue_eval::{Policy, TaskCosts, WholeTasks};
 use crate::output::table;
 
 /// A working set is advised only if it saves a tenth, because the assumed prices could be wrong by that much.
-const WORTHWHILE_BILL: f64 = 0.9;
+pub(in crate::commands) const WORTHWHILE_BILL: f64 = 0.9;
 
 /// Each is a dataset or a history, with its name.
 pub(super) fn text(all: &[(&str, &WholeTasks)]) -> String {
@@ -22,7 +22,7 @@ pub(super) fn text(all: &[(&str, &WholeTasks)]) -> String {
 }
 
 /// One sentence to a line.
-pub(in crate::commands) fn answer(tasks: &WholeTasks) -> Vec<String> {
+fn answer(tasks: &WholeTasks) -> Vec<String> {
     let (Some(ours), Some(search), 1..) = (
         tasks.policy(Policy::WorkingSetInline),
         tasks.policy(Policy::SearchAlone),

@@ -3,14 +3,13 @@
 //! The old definition decides, where a router saved it. A store that has only learned logs never saw
 //! it, and then the old name and the requests that led to it stand in.
 
-use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::time::SystemTime;
 
 use toolcue_bm25::internal::{IndexSnapshot, Query, top};
-use toolcue_catalog::internal::split_server;
+use toolcue_catalog::internal::{shell_word, split_server};
 use toolcue_cooccur::{CoOccurrenceTracker, Entry, StoreError, Turn};
 
 use crate::ToolId;
@@ -165,22 +164,10 @@ fn wording(old: &str, new: &str) -> String {
     };
     let command = format!(
         "toolcue store rename --store DIR {end_of_options}{} {}",
-        quoted(old),
-        quoted(new)
+        shell_word(old),
+        shell_word(new)
     );
     format!("may be {old} under a new name; to keep its history: {command}")
-}
-
-/// As one word of a POSIX shell.
-fn quoted(name: &str) -> Cow<'_, str> {
-    if !name.is_empty()
-        && name
-            .chars()
-            .all(|letter| letter.is_ascii_alphanumeric() || "_-./:".contains(letter))
-    {
-        return Cow::Borrowed(name);
-    }
-    Cow::Owned(format!("'{}'", name.replace('\'', r"'\''")))
 }
 
 impl<'a> CallHistory<'a> {
