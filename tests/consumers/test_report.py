@@ -36,7 +36,9 @@ def open_report(browser, store):
     page.on("console", lambda message: faults.append(message.text))
     page.on("pageerror", faults.append)
     page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-    page.on("request", lambda request: request.url.split("#")[0] == file.as_uri() or faults.append(request.url))
+    page.on(
+        "request", lambda request: request.url.split("#")[0] == file.as_uri() or faults.append(request.url)
+    )
 
     def opened(*args):
         store.run("report", "--output", file, *args)
@@ -56,7 +58,9 @@ def test_searching_and_clicking_show_neighbours(store, starter, open_report):
     expect(page.locator(".subject h3")).to_have_text("search_emails")
     strongest = page.locator(".worked .side").last.locator("tbody tr").first
     expect(strongest).to_contain_text("summarize_text")
-    expect(strongest.locator("td").nth(1)).to_have_text(str(store.counts()["search_emails", "summarize_text"]))
+    expect(strongest.locator("td").nth(1)).to_have_text(
+        str(store.counts()["search_emails", "summarize_text"])
+    )
 
     page.locator(".node", has_text="git_push").click()
     expect(page.locator(".subject h3")).to_have_text("git_push")
@@ -129,7 +133,11 @@ def test_pairs_are_drawn_by_sessions_and_failures_show_their_retries(store, open
     page = open_report()
     expect(page.locator(".edge title").first).to_have_text("list → read. Sessions: 3")
     choose(page, "list")
-    after = [["Tool", "Count", "Share", "Sessions"], ["fetch", "81", "0.964", "1"], ["read", "3", "0.036", "3"]]
+    after = [
+        ["Tool", "Count", "Share", "Sessions"],
+        ["fetch", "81", "0.964", "1"],
+        ["read", "3", "0.036", "3"],
+    ]
     assert rows(page, AFTER) == after
     assert rows(page, "#failures tbody") == [["send", "3 of 4", "75%", "1 of 2", "1"]]
 
@@ -224,7 +232,12 @@ def test_the_empty_pages_command_runs_as_written(browser, store, binary):
     logs = store.folder / ".claude/projects/shop"
     logs.mkdir(parents=True)
     call = {"type": "tool_use", "id": "call-1", "name": "mcp__git__status", "input": {}}
-    line = {"type": "assistant", "sessionId": "s", "uuid": "u", "message": {"role": "assistant", "content": [call]}}
+    line = {
+        "type": "assistant",
+        "sessionId": "s",
+        "uuid": "u",
+        "message": {"role": "assistant", "content": [call]},
+    }
     (logs / "s.jsonl").write_text(json.dumps(line) + "\n")
     with browser.new_page() as page:
         page.set_content(store.run("report"))
@@ -281,9 +294,6 @@ def test_a_tool_that_never_worked_has_neighbours_and_a_row(store, open_report):
 
 @pytest.mark.parametrize("model", [[], ["--model", "gpt-5.5"]])
 def test_the_estimate_is_that_of_eval_and_is_called_one(store, starter, open_report, model):
-    # A session without calls is part of the history that `eval` replays.
-    for request in ("thank you", "good morning", "never mind"):
-        toolcue.Router(starter / "tools.json", store=store.folder / "store").session().ask(request)
     store.run("learn", starter / "train.jsonl")
     options = ["--tools", starter / "tools.json", *model]
     page = open_report(*options)
@@ -318,7 +328,15 @@ def test_real_usage_comes_first_and_is_that_of_store_live(store, starter, binary
         page = open_report("--tools", catalog)
         command = [binary, "store", "live", "--store", store.folder / "store"]
         live = json.loads(subprocess.check_output([*command, "--json"]))
-        keys = ["tasks", "fresh_tokens", "cached_tokens", "written_tokens", "bill", "dollars", "bill_per_task"]
+        keys = [
+            "tasks",
+            "fresh_tokens",
+            "cached_tokens",
+            "written_tokens",
+            "bill",
+            "dollars",
+            "bill_per_task",
+        ]
         expected = [
             [format(live[side][key], ".2f" if key == "dollars" else ",.0f") for side in sides]
             for key in [*keys, "estimated_bill_of_everything"]

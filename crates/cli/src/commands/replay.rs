@@ -33,7 +33,7 @@ impl CalledTools {
 }
 
 /// The newest sessions that hold up to `max_calls` calls, in the store's order, and the calls of all sessions.
-/// The oldest of them may have lost its first calls. Sessions with no call are kept, as `eval` replays them too.
+/// The oldest of them may have lost its first calls.
 pub(super) fn newest_sessions(
     tracker: &CoOccurrenceTracker,
     max_calls: usize,
@@ -41,8 +41,9 @@ pub(super) fn newest_sessions(
     let mut by_time = BTreeMap::new();
     let (mut place, mut kept_calls, mut all_calls) = (0, 0, 0);
     tracker.for_each_entry(|entry| {
-        if let Entry::Session(session) = entry {
-            let calls = session.calls().count();
+        if let Entry::Session(session) = entry
+            && let calls @ 1.. = session.calls().count()
+        {
             let end = session.calls().filter_map(|call| call.at).max();
             by_time.insert((end, place), (session, calls));
             (place, kept_calls, all_calls) = (place + 1, kept_calls + calls, all_calls + calls);
