@@ -5,8 +5,9 @@ import subprocess
 from itertools import combinations
 
 import pytest
-import toolcue
 from playwright.sync_api import expect, sync_playwright
+
+import toolcue
 
 FLAGS = [
     "--disable-gpu",
@@ -281,7 +282,7 @@ def test_a_tool_that_never_worked_has_neighbours_and_a_row(store, open_report):
     page = open_report()
     failures = rows(page, "#failures tbody")
     assert len(failures) == 11
-    assert failures[-1] == ["broken never worked then close ×1", "2 of 2", "100%", "no retry", "1"]  # noqa: RUF001
+    assert failures[-1] == ["broken never worked then close ×1", "2 of 2", "100%", "no retry", "1"]
     page.click("#failures >> text=Show all 13")
     assert len(rows(page, "#failures tbody")) == 13
 
