@@ -35,10 +35,10 @@ function toolButton(index) {
 }
 
 function side(title, { rows: neighbours, tools: count }, columns, whyEmpty) {
-  const side = element("div", "side folded", element("h3", "", title));
+  const box = element("div", "side folded", element("h3", "", title));
   if (count === 0) {
-    side.append(note(whyEmpty));
-    return side;
+    box.append(note(whyEmpty));
+    return box;
   }
   const rows = neighbours.map(([index, ...figures], at) => {
     const cells = figures.map((value) => element("td", "figure", figure(value)));
@@ -47,13 +47,15 @@ function side(title, { rows: neighbours, tools: count }, columns, whyEmpty) {
     return row;
   });
   const headings = [element("th", "", "Tool"), ...columns.map((column) => element("th", "figure", column))];
-  side.append(element("table", "", element("thead", "", element("tr", "", ...headings)), element("tbody", "", ...rows)));
+  box.append(
+    element("table", "", element("thead", "", element("tr", "", ...headings)), element("tbody", "", ...rows)),
+  );
   const isCut = count > rows.length;
   if (rows.length > ROWS_AT_FIRST) {
-    side.append(element("button", "unfold", isCut ? `Show ${rows.length}` : `Show all ${count}`));
+    box.append(element("button", "unfold", isCut ? `Show ${rows.length}` : `Show all ${count}`));
   }
-  if (isCut) side.append(element("span", "note", ` of ${figure(count)} tools`));
-  return side;
+  if (isCut) box.append(element("span", "note", ` of ${figure(count)} tools`));
+  return box;
 }
 
 function aroundWorkingCalls([before, after]) {
@@ -89,7 +91,11 @@ function aroundFailedCalls([before, after]) {
 
 function describe({ name, tokens, sessions, calls, failures = 0, requests = [], worked, failed }) {
   const facts = calls
-    ? [`Sessions: ${figure(sessions)}`, `Calls: ${figure(calls)}`, `Failed: ${failures === calls ? "all" : figure(failures)}`]
+    ? [
+        `Sessions: ${figure(sessions)}`,
+        `Calls: ${figure(calls)}`,
+        `Failed: ${failures === calls ? "all" : figure(failures)}`,
+      ]
     : ["Never called"];
   if (tokens !== null) facts.push(`Tokens: ${figure(tokens)}`);
   const close = element("button", "close", "Close (Esc)");
@@ -159,13 +165,21 @@ const letters = tools.map(({ name }) => wordsOf(name).join(""));
 function matchesOf(typed) {
   const words = wordsOf(typed);
   const phrase = words.join("");
-  const fits = (index) => (phrase ? words.every((word) => letters[index].includes(word)) : tools[index].name.includes(typed));
+  const fits = (index) =>
+    phrase ? words.every((word) => letters[index].includes(word)) : tools[index].name.includes(typed);
   // The exact name comes first, then the same spelt otherwise, then the same on a server, then the words in order.
   const closeness = (index) => {
     const own = letters[index];
-    return [own.includes(phrase), own.endsWith(phrase), own === phrase, tools[index].name === typed].lastIndexOf(true);
+    return [
+      own.includes(phrase),
+      own.endsWith(phrase),
+      own === phrase,
+      tools[index].name === typed,
+    ].lastIndexOf(true);
   };
-  return [...tools.keys()].filter((index) => !tools[index].isBuiltIn && fits(index)).sort((a, b) => closeness(b) - closeness(a));
+  return [...tools.keys()]
+    .filter((index) => !tools[index].isBuiltIn && fits(index))
+    .toSorted((a, b) => closeness(b) - closeness(a));
 }
 
 function search() {
@@ -217,7 +231,8 @@ function actionOf({ key, target }) {
       byId("matches").firstElementChild?.click();
     };
   }
-  if (target.closest("#finder") && ["ArrowDown", "ArrowUp"].includes(key)) return () => moveInSearch(key === "ArrowDown" ? 1 : -1);
+  if (target.closest("#finder") && ["ArrowDown", "ArrowUp"].includes(key))
+    return () => moveInSearch(key === "ArrowDown" ? 1 : -1);
   if (["Enter", " "].includes(key) && target.matches(".node")) return () => activate({ target });
 }
 
