@@ -69,7 +69,12 @@ def build_ratel(workload: Workload) -> Search:
     return lambda request, _last: catalog.search(request, 10)
 
 
-BUILDERS = {"toolcue": build_toolcue, "bm25s with numba": build_bm25s, "Ratel": build_ratel}
+def build_without_history(workload: Workload) -> Search:
+    return build_toolcue({**workload, "store": None})
+
+
+SEARCHERS = {"toolcue": build_toolcue, "bm25s with numba": build_bm25s, "Ratel": build_ratel}
+BUILDERS = {"toolcue, no history": build_without_history, **SEARCHERS}
 
 
 def load(file: Path) -> Workload:
@@ -118,19 +123,19 @@ def print_row(*cells: object) -> None:
 
 def python_peers(files: list[Path]) -> None:
     print("\nTop-10 route from Python in microseconds, p50 / p99, and each peer's p50 over toolcue's\n")
-    print_row("Tools", *BUILDERS, "bm25s / toolcue", "Ratel / toolcue")
+    print_row("Tools", *SEARCHERS, "bm25s / toolcue", "Ratel / toolcue")
     print_row(*["---"] * 6)
     sizes = []
     for workload in map(load, files):
         sizes.append(len(workload["tools"]))
-        searches = {name: build(workload) for name, build in BUILDERS.items()}
+        searches = {name: build(workload) for name, build in SEARCHERS.items()}
         results = latencies(searches, workload, RATEL_REQUESTS)
         ratios = [f"{p50 / results[0][0]:.1f}x" for p50, _ in results[1:]]
         print_row(sizes[-1], *(f"{p50:.0f} / {p99:.0f}" for p50, p99 in results), *ratios)
 
     print("\nBuild from Python: time and peak memory\n")
     print_row("Tools", *BUILDERS)
-    print_row(*["---"] * 4)
+    print_row(*["---"] * 5)
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as fresh_process:
         for size, file in zip(sizes, files, strict=True):
             print_row(size, *(fresh_process.apply(build_cost, (name, file)) for name in BUILDERS))

@@ -49,6 +49,13 @@ test("a shortlist tells of itself and of each hit", () => {
   assert.equal(new Router(TOOLS).route("zzz").verdict, "none");
 });
 
+test("a shortlist and a session say why a tool is not listed", async () => {
+  const router = new Router([{ name: "ping_host" }, { name: "trace_host" }]);
+  assert.equal(router.route("ping a host", { k: 1 }).whyNot("ping_host"), undefined);
+  assert.match(router.route("ping a host", { k: 1 }).whyNot("trace_host")!, /full/);
+  assert.equal(await router.session().whyNot("ping_host", { deny: ["ping_*"] }), 'deny has "ping_*"');
+});
+
 test("a conversation routes alike as words, a session and each framework's messages", async () => {
   const { AIMessage, HumanMessage, ToolMessage } = await import("@langchain/core/messages");
   const [request, toolName, id] = ["catch me up", "search_emails", "1"];

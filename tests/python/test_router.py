@@ -144,6 +144,15 @@ def test_each_limit_reaches_the_router(tools):
     assert (len(twins.route("ping")), len(twins.route("ping", distinct=True))) == (2, 1)
 
 
+def test_a_shortlist_and_a_session_say_why_a_tool_is_not_listed(tools):
+    shortlist = toolcue.Router(tools).route("send an email", k=1)
+    assert shortlist.why_not("send_email") is None and "full" in shortlist.why_not("read_email")
+    session = toolcue.Adapter(tools, deny=["delete_*"], k=1).conversation("monday")
+    session.step([{"role": "user", "content": "send an email"}])
+    assert session.why_not("send_email") is None and "full" in session.why_not("read_email")
+    assert session.why_not("delete_file") == 'deny has "delete_*"'
+
+
 def test_the_catalog_can_change(tools):
     router = toolcue.Router(tools)
     piano = {"name": "tune_piano", "description": "Tune a piano"}

@@ -89,3 +89,16 @@ fn names_that_a_host_respelt_are_matched_if_only_one_tool_fits() {
     assert_eq!(resolved("mcp_sky_get_weather"), Some("get-weather"));
     assert_eq!((resolved("a_b"), resolved("get?weather")), (None, None));
 }
+
+#[test]
+fn an_estimate_of_tokens_is_near_the_count() {
+    use toolcue_catalog::{O200k, TokenCounter};
+    let starter = concat!(env!("CARGO_MANIFEST_DIR"), "/../../datasets/starter/tools.json");
+    let catalog = toolcue_catalog::Catalog::from_path(starter).unwrap();
+    let texts = catalog.tools().iter().map(|tool| tool.definition().to_string());
+    for text in texts.chain(["查询明天从北京到上海的航班，并且返回每一班的价格和起飞时间。".to_owned()])
+    {
+        let ratio = O200k::new().estimate(&text) as f64 / O200k::new().count(&text) as f64;
+        assert!((0.8..1.25).contains(&ratio), "{ratio} for {text}");
+    }
+}

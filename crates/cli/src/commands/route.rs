@@ -105,7 +105,10 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     }
     remarks(&shortlist).into_iter().for_each(note);
     for (name, reason) in left_out(&shortlist, &args) {
-        print(printable(&format!("{name} is not listed: {reason}.")))?;
+        print(format!(
+            "{}\n",
+            printable(&format!("{name} is not listed: {reason}."))
+        ))?;
     }
     Ok(())
 }

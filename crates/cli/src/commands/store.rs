@@ -51,10 +51,6 @@ enum Action {
         /// Only count what would go
         #[arg(long)]
         dry_run: bool,
-
-        /// Every forget reaches the fleet. Scripts for version 0.1 still pass this
-        #[arg(long = "fleet", hide = true)]
-        _fleet: bool,
     },
     /// Give a tool's history to its new name
     Rename {

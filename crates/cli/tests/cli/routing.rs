@@ -67,6 +67,21 @@ fn a_reply_follows_the_formula_and_explains_itself() {
 }
 
 #[test]
+fn explain_says_why_a_tool_is_not_listed() {
+    let (desk, asked) = (
+        desk(),
+        "-k 1 --deny summarize --explain=summarize --explain=mail__search inbox",
+    );
+    let reply = desk.json(&format!("{ROUTE} --json {asked}"));
+    assert_eq!(reply["why_not"], json!({"summarize": "deny has \"summarize\""}));
+    let table = desk.ok(&format!("{ROUTE} {asked}")).out;
+    assert!(
+        table.ends_with("summarize is not listed: deny has \"summarize\".\n"),
+        "{table}"
+    );
+}
+
+#[test]
 fn a_batch_is_answered_in_order_and_goes_on_after_a_bad_line() {
     let desk = desk();
     let line = |query: &str| json!({"turns": [{"query": query}]}).to_string();

@@ -134,7 +134,7 @@ fn a_forget_reaches_the_sessions_of_that_name_that_its_host_has_not_seen() {
     );
 }
 
-/// The sample store, as it would be had its session "forgotten" been forgotten without `--fleet`.
+/// The sample store, as it would be had its session "forgotten" been forgotten on its own host only.
 fn sample_with_local_tombstone() -> Vec<u8> {
     const TOMBSTONE: u8 = 5;
     const FLEET_FLAG: usize = 26;

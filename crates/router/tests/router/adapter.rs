@@ -145,6 +145,7 @@ fn another_worker_lists_all_that_the_searches_of_a_step_promised() {
         .unwrap()
         .send;
     listed.sort();
+    promised.sort();
     assert_eq!((promised.len(), &listed), (10, &promised));
 }
 

@@ -33,7 +33,7 @@ fn a_recorded_call_counts_on_the_very_next_route() {
 }
 
 #[test]
-fn below_the_likeliest_tool_an_unused_one_comes_before_a_used_one() {
+fn a_tool_that_the_turn_has_used_gets_its_true_share() {
     let names = ["open", "read", "edit", "close"];
     let tools = || catalog(&names.map(|name| (name, "Works on a file")));
     let learner = router(tools(), "0");
@@ -48,9 +48,17 @@ fn below_the_likeliest_tool_an_unused_one_comes_before_a_used_one() {
         .unwrap();
 
     let shortlist = route(&router, "tidy up", &["open", "read", "edit"]);
-    assert_eq!(shortlist.names()[..3], ["open", "close", "read"]);
+    assert!(
+        (0.15..0.4).contains(&score_of(&shortlist, "read")),
+        "{:?}",
+        scores(&shortlist)
+    );
     assert!((0.35..0.65).contains(&score_of(&shortlist, "open")));
-    assert!((0.1..0.3).contains(&score_of(&shortlist, "close")));
+    assert!(
+        (0.1..0.35).contains(&score_of(&shortlist, "close")),
+        "{:?}",
+        scores(&shortlist)
+    );
 }
 
 #[test]

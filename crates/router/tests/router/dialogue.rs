@@ -94,8 +94,14 @@ fn a_fit_to_a_log_without_such_text_does_not_unlearn_it() {
             "send_voucher",
         )
     };
-    assert!(score(&accepted_offer()) > score(&silent));
-    assert_among_first(&router, &accepted_offer(), "send_voucher");
+    let offered = accepted_offer();
+    assert!(score(&offered) > score(&silent));
+    let shortlist = router.route(&offered, &Limits::tools(5)).unwrap();
+    assert!(
+        shortlist.names().contains(&"send_voucher"),
+        "{:?}",
+        scores(&shortlist)
+    );
 }
 
 #[test]

@@ -84,3 +84,30 @@ fn saved_weights_that_are_not_whole_are_fitted_again() {
         assert_eq!(top_scores(&open(starter_catalog(), store.path())), fitted);
     }
 }
+
+#[test]
+fn a_long_history_teaches_what_small_words_ask_for_and_the_store_keeps_that() {
+    let tools = || catalog(&[("a", "Moves money"), ("b", "Moves money")]);
+    let store = tempfile::tempdir().unwrap();
+    let tracker = CoOccurrenceTracker::open(store.path()).unwrap();
+    // The two kinds of request differ only in stop words, which nothing else reads.
+    let session = |number: usize| {
+        let (word, tool) = [("to", "a"), ("from", "b")][number % 2];
+        toolcue::Transcript::new([turn(&format!("money {word} account {}", number / 2), &[tool])])
+            .named(number.to_string())
+    };
+    tracker.learn((0..1_000).map(session)).unwrap();
+    let firsts = || {
+        let router = open(tools(), store.path());
+        ["money to savings", "money from savings"]
+            .map(|request| scores(&route(&router, request, &[])).remove(0))
+    };
+    let fitted = firsts();
+    assert_eq!([&*fitted[0].0, &*fitted[1].0], ["a", "b"]);
+    assert!(fitted.iter().all(|(_, score)| *score > 0.7), "{fitted:?}");
+    let is_saved = || (0..8).any(|number| read_cache(&tracker, &format!("requests-{number}")).is_some());
+    assert!(is_saved());
+    assert_eq!(firsts(), fitted);
+    tracker.forget(&toolcue::Forget::session("0")).unwrap();
+    assert!(!is_saved());
+}

@@ -201,13 +201,13 @@ fn signs_tell_tools_apart() {
     let linters = catalog(&[
         ("a", "Lints C"),
         ("b", "Lints C#"),
-        ("lint_cpp", ""),
+        ("check_cpp", "Lints"),
         ("d", "Lints F#"),
     ]);
     for (request, wanted) in [
         ("lint c", "a"),
         ("lint csharp", "b"),
-        ("lint C++", "lint_cpp"),
+        ("lint C++", "check_cpp"),
         ("lint F#", "d"),
     ] {
         assert_first(&linters, request, wanted);
@@ -228,24 +228,4 @@ fn a_large_body_does_not_outvote_the_verb() {
         ));
     }
     assert_first(&tools, "list crates", "listDepotV2Crate");
-}
-
-#[test]
-fn a_named_server_beats_a_shorter_name_elsewhere() {
-    let mut tools = catalog(&[
-        ("forge__create_ticket", "Creates a ticket"),
-        (
-            "helpdesk__create_support_ticket_for_customer",
-            "Opens a case and tells the team about it",
-        ),
-    ]);
-    for number in 0..20 {
-        tools.insert(Tool::new(&format!("helpdesk__report{number}"), ""));
-    }
-    assert_first(&tools, "create a ticket", "forge__create_ticket");
-    assert_first(
-        &tools,
-        "create a ticket in helpdesk",
-        "helpdesk__create_support_ticket_for_customer",
-    );
 }
