@@ -32,6 +32,23 @@ pub(crate) fn is_telltale(name: &str) -> bool {
     TELLTALE_NAMES.contains(&name)
 }
 
+/// Tells the built-in tools in a request with tools of these names. It has none unless it is a host's.
+pub fn built_in_tools<'a>(names: impl Iterator<Item = &'a str>) -> fn(&str) -> bool {
+    /// Any agent may have a `read` and a `write`.
+    const MIN_TELLTALES: usize = 4;
+    // opencode spells its own in lower case.
+    fn is_like_telltale(name: &str) -> bool {
+        TELLTALE_NAMES
+            .iter()
+            .any(|known| known.eq_ignore_ascii_case(name))
+    }
+    if names.filter(|name| is_like_telltale(name)).count() < MIN_TELLTALES {
+        return |_| false;
+    }
+    // Every host joins a server's name to its tool's with at least one `_`.
+    |name| is_like_telltale(name) || !name.contains('_')
+}
+
 /// The built-in tools among the calls of one session: if it is a host's, all that have no server and are
 /// not in the catalog.
 pub fn built_in_calls<'a>(

@@ -39,7 +39,7 @@ pub use tool::Tool;
 /// Shared with the other toolcue crates. Not part of the stable interface.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::built_ins::built_in_calls;
+    pub use crate::built_ins::{built_in_calls, built_in_tools};
     pub use crate::encoding::{CodePageDecoder, decoded, without_bom, without_lone_surrogates};
     pub use crate::glob::Matching;
     pub use crate::json::{Document, JsonError, MAX_VALUES, documents, has_at_most};

@@ -1,6 +1,7 @@
 //! The `toolcue` command, as a function, so that the Python package can install it too.
 
 mod commands;
+mod fleet;
 mod options;
 mod output;
 mod warnings;
@@ -40,6 +41,7 @@ enum Command {
     Export(commands::export::Args),
     Chains(commands::chains::Args),
     Report(commands::report::Args),
+    Proxy(commands::proxy::Args),
     Init(commands::init::Args),
     Approve(commands::approve::Args),
     Serve(commands::serve::Args),
@@ -78,6 +80,7 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
         Command::Export(args) => commands::export::run(args),
         Command::Chains(args) => commands::chains::run(args),
         Command::Report(args) => commands::report::run(args),
+        Command::Proxy(args) => commands::proxy::run(args),
         Command::Init(args) => commands::init::run(args, &invoked_as),
         Command::Approve(args) => commands::approve::run(args),
         Command::Serve(args) => commands::serve::run(args),

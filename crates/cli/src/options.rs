@@ -73,11 +73,11 @@ impl CatalogOptions {
 pub(crate) struct FilterOptions {
     /// Start from this profile of toolcue.toml
     #[arg(long, value_name = "NAME")]
-    profile: Option<String>,
+    pub(crate) profile: Option<String>,
 
     /// Read profiles, prices, aliases and tags from this file [default: toolcue.toml, if there is one]
     #[arg(long, value_name = "FILE")]
-    settings: Option<PathBuf>,
+    pub(crate) settings: Option<PathBuf>,
 
     /// Allow only these tools: a name with * and ?, server:NAME or tag:NAME
     #[arg(long, value_name = "PATTERN")]
@@ -187,6 +187,10 @@ pub(crate) struct LimitOptions {
 
 impl LimitOptions {
     pub(crate) fn limits(&self, settings: &Settings) -> anyhow::Result<Limits> {
+        self.filters.resolve(self.spec(settings)?, settings)
+    }
+
+    pub(crate) fn spec(&self, settings: &Settings) -> anyhow::Result<LimitSpec> {
         let budget = match (&self.budget, self.complexity) {
             (budget, None) => budget.clone(),
             (Some(BudgetSpec::Tokens(_)), Some(_)) => {
@@ -198,7 +202,7 @@ impl LimitOptions {
                 Some(BudgetSpec::Task(budget))
             }
         };
-        let spec = LimitSpec {
+        Ok(LimitSpec {
             k: self.k,
             working_set: self.working_set.clone(),
             budget,
@@ -207,8 +211,7 @@ impl LimitOptions {
             floor: self.floor,
             distinct: self.distinct.then_some(true),
             ..self.filters.spec()
-        };
-        self.filters.resolve(spec, settings)
+        })
     }
 }
 

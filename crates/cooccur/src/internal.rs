@@ -18,6 +18,7 @@ use crate::privacy::pseudonym::pseudonym;
 use crate::replay::tailer::SnapshotPolicy;
 pub use crate::tracker::bills::{Bill, Bills, record_usage};
 pub use crate::tracker::live::{LiveFigures, ShownList, misses, record_list};
+pub use crate::tracker::notes::{expire_notes, read_note, write_note};
 use crate::tracker::options::Options;
 pub use crate::tracker::sync::{Event, Exchange, Outgoing, PeerPosition, Received};
 use crate::{Call, CoOccurrenceTracker, Recorder, RequestStorage, StoreError, TrackerBuilder};

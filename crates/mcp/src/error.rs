@@ -36,8 +36,8 @@ pub enum Error {
     File { path: PathBuf, source: io::Error },
 
     /// The address cannot be listened on, or must not be.
-    #[error("cannot listen on {address}: {reason}")]
-    Listen { address: String, reason: String },
+    #[error(transparent)]
+    Listen(#[from] toolcue_http::Error),
 
     /// A login or a logout failed.
     #[error("server {server}: {reason}")]

@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use futures::future::join_all;
 use toolcue::{Catalog, CoOccurrenceTracker, Limits, Weight};
+use toolcue_http::{Http, UserEntry};
 
 use crate::client::{Audience, Client, UserId};
-use crate::config::{Endpoint, LoginFile, Options, Profile, Remote, Server, Servers, UserEntry};
+use crate::config::{Endpoint, LoginFile, Options, Profile, Remote, Server, Servers};
 use crate::error::Error;
 use crate::oauth;
 use crate::registry::Account;
-use crate::serve::http::{self, Http};
+use crate::serve::http;
 use crate::serve::shutdown::{self, Role};
 use crate::serve::stdio;
 use crate::serve::upkeep::Upkeep;

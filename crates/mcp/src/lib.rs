@@ -50,9 +50,8 @@ mod status;
 mod upstream;
 mod wire;
 
-pub use config::{Confirm, Options, Servers, Timeouts, Unapproved, UserEntry, read_users, way_to_project};
+pub use config::{Confirm, Options, Servers, Timeouts, Unapproved, way_to_project};
 pub use error::Error;
 pub use gateway::Gateway;
-pub use serve::http::Http;
 pub use setup::{Edit, Setup};
 pub use status::{GatewayStatus, ServerHealth, Status, Usage};

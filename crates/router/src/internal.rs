@@ -1,7 +1,7 @@
 //! Shared with the other toolcue crates. Not part of the stable interface.
 
 pub use crate::session::own_tools::SEARCH_ADVICE;
-pub use toolcue_cooccur::internal::{Bill, Bills, LiveFigures, has_synced};
+pub use toolcue_cooccur::internal::{Bill, Bills, LiveFigures, expire_notes, has_synced};
 
 use crate::engine::Route;
 pub use crate::fork::{after_fork_in_child, after_fork_in_parent, before_fork};
@@ -11,6 +11,8 @@ use crate::session::session_number;
 pub use crate::session::{
     DEFAULT_CONFIDENCE, LikelyTool, PendingCall, RelayedSearch, SessionPool, UnwrittenCall,
 };
+pub use crate::wire::integers;
+pub use crate::wire::intercept::{Caller, Exchange, Interceptor, Next, Outgoing, error_body};
 use crate::{Delivery, Error, Limits, Prices, Recorder, Router, Shortlist, Transcript};
 
 /// Makes the shipped weights.

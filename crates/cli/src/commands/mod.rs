@@ -13,6 +13,7 @@ pub(crate) mod learn;
 mod live;
 pub(crate) mod login;
 pub(crate) mod next;
+pub(crate) mod proxy;
 mod replay;
 pub(crate) mod report;
 pub(crate) mod route;

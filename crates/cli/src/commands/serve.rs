@@ -5,9 +5,10 @@ use std::time::Duration;
 use anyhow::anyhow;
 use toolcue::internal::{BudgetSpec, LimitSpec};
 use toolcue::{CoOccurrenceTracker, RequestStorage, Settings, Weight};
-use toolcue_mcp::{Confirm, Gateway, Http, Servers, read_users, way_to_project};
-use toolcue_postgres::Fleet;
+use toolcue_http::{Http, read_users};
+use toolcue_mcp::{Confirm, Gateway, Servers, way_to_project};
 
+use crate::fleet::FleetOptions;
 use crate::options::{EmbeddingOptions, duration, filter_spec, fraction, open_store, read_settings};
 use crate::output::note;
 
@@ -22,10 +23,6 @@ Without --http, an MCP client runs this command. toolcue init sets that up.";
 
 /// Records are queued, and wait for another writer however long it takes.
 const LOCK_TIMEOUT: Duration = Duration::MAX;
-/// A client kills a server that is slow to leave. What was not pushed goes with the next sync.
-const LAST_SYNC_WAIT: Duration = Duration::from_secs(2);
-/// How often the sync is checked for a failure to report.
-const SYNC_CHECK_PAUSE: Duration = Duration::from_secs(1);
 
 /// Serve many MCP servers as one, behind a search that learns what comes next
 #[derive(clap::Args)]
@@ -162,22 +159,6 @@ pub(crate) struct ServerOptions {
     read_only: bool,
 }
 
-#[derive(clap::Args)]
-#[command(next_help_heading = "Sharing")]
-struct FleetOptions {
-    /// Share history with other hosts through this PostgreSQL database, in the background
-    #[arg(long, value_name = "POSTGRES_URL", env = Fleet::URL_VARIABLE, hide_env_values = true)]
-    sync: Option<String>,
-
-    /// Share only with hosts that name the same scope
-    #[arg(long, value_name = "NAME", default_value = Fleet::DEFAULT_SCOPE)]
-    scope: String,
-
-    /// How often to sync
-    #[arg(long, value_name = "TIME", default_value = "30s", value_parser = duration)]
-    sync_every: Duration,
-}
-
 impl ServerOptions {
     pub(crate) fn gateway(&self) -> anyhow::Result<Gateway> {
         let settings = read_settings(self.settings.as_deref(), self.profile.as_deref())?;
@@ -212,7 +193,7 @@ pub(crate) fn run(mut args: Args) -> anyhow::Result<()> {
         pins: args.pin,
         ..args.servers.filters()
     };
-    if args.http.tokens.is_some() && args.fleet.sync.is_some() && !args.http.share_history {
+    if args.http.tokens.is_some() && args.fleet.syncs() && !args.http.share_history {
         note("toolcue: --sync does not share the users' own histories; give --share-history to pool them");
     }
     let users = args.http.tokens.map(read_users).transpose()?.unwrap_or_default();
@@ -262,44 +243,8 @@ pub(crate) fn run(mut args: Args) -> anyhow::Result<()> {
     if args.no_predict || args.confidence.is_some() {
         options.confidence = args.confidence.map(|least| least as f32);
     }
-    let fleet = args
-        .fleet
-        .sync
-        .as_deref()
-        .filter(|url| !url.is_empty())
-        .map(Fleet::new)
-        .transpose()?;
     let tracker = open(&args.store)?;
-    let Some(fleet) = fleet else {
-        return Ok(gateway.serve(tracker, args.weight)?);
-    };
-    let task = fleet
-        .scope(args.fleet.scope)
-        .spawn(tracker.clone(), args.fleet.sync_every);
-    Ok(while_syncing(task, || gateway.serve(tracker, args.weight))?)
-}
-
-/// Reports each new failure of the sync on stderr, and syncs once more when `work` is done.
-fn while_syncing<T>(task: toolcue_postgres::SyncTask, work: impl FnOnce() -> T) -> T {
-    use std::sync::mpsc::{RecvTimeoutError, channel};
-
-    let ((working, worked), (syncing, synced)) = (channel::<()>(), channel::<()>());
-    std::thread::spawn(move || {
-        let mut reported = None;
-        let mut report = |error: Option<String>| {
-            if let Some(error) = error.as_ref().filter(|_| error != reported) {
-                note(format_args!("toolcue: history is not being shared: {error}"));
-            }
-            reported = error;
-        };
-        while worked.recv_timeout(SYNC_CHECK_PAUSE) == Err(RecvTimeoutError::Timeout) {
-            report(task.last_error().map(|error| error.to_string()));
-        }
-        report(task.stop().err().map(|error| error.to_string()));
-        drop(syncing);
-    });
-    let result = work();
-    drop(working);
-    _ = synced.recv_timeout(LAST_SYNC_WAIT);
-    result
+    Ok(args
+        .fleet
+        .beside(&tracker, || gateway.serve(tracker.clone(), args.weight))??)
 }

@@ -214,7 +214,17 @@ fn forget(common: &Common, target: Target, dry_run: bool) -> anyhow::Result<()> 
         Target { older_than, .. } => Forget::older_than(older_than.unwrap_or(Duration::MAX)),
     };
     let tracker = common.open()?;
-    let gone = tracker.forget(&what.dry_run(dry_run))?;
+    let what = what.dry_run(dry_run);
+    let mut gone = tracker.forget(&what)?;
+    // A proxy makes these unasked, so whoever forgets may not know of them.
+    for store in toolcue_proxy::stores_of_keys(&common.store) {
+        let more = open_store(CoOccurrenceTracker::builder(), Some(&store))?.forget(&what)?;
+        gone.sessions += more.sessions;
+        gone.turns += more.turns;
+        gone.calls += more.calls;
+        gone.pairs += more.pairs;
+        gone.damaged_bytes += more.damaged_bytes;
+    }
     let Forgotten {
         sessions,
         turns,

@@ -17,6 +17,7 @@ use crate::privacy::pseudonym::pseudonym;
 use crate::privacy::storage::stored_name;
 use crate::replay::tailer::SnapshotPolicy;
 use crate::tracker::CoOccurrenceTracker;
+use crate::tracker::notes::Note;
 
 /// What [`CoOccurrenceTracker::forget`] is to remove.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -104,8 +105,14 @@ impl CoOccurrenceTracker {
 
     pub(super) fn remove(&self, target: &Target, dry_run: bool) -> Result<Forgotten, StoreError> {
         let (log, view) = (&self.shared.log, self.shared.log.view()?);
-        let count = |view| Selection::new(target, micros(self.now()), view)?.count(view);
-        let preview = view.as_ref().map(count).transpose()?.unwrap_or_default();
+        let mut preview = Forgotten::default();
+        if let Some(view) = &view {
+            let selection = Selection::new(target, micros(self.now()), view)?;
+            if !dry_run {
+                self.remove_notes(|note| selection.takes_note(note))?;
+            }
+            preview = selection.count(view)?;
+        }
         let is_empty = preview == Forgotten::default();
         // A session that is not stored yet may be under way, here or on another host.
         let needs_cutoff = match target {
@@ -270,6 +277,13 @@ impl<'a> Selection<'a> {
             self.tally(record);
         }
         is_taken
+    }
+
+    fn takes_note(&self, note: &Note<'_>) -> bool {
+        Some(note.at) <= self.end_of(note.session)
+            || Some(note.at) < self.before
+            || self.name.is_some_and(|name| pseudonym(name) == note.name)
+            || self.tool.is_some_and(|tool| note.content.contains(tool))
     }
 
     /// The time up to which a session goes, if it was chosen.

@@ -10,6 +10,8 @@ pub(crate) mod inspect;
 mod late;
 #[doc(hidden)]
 pub(crate) mod live;
+#[doc(hidden)]
+pub(crate) mod notes;
 pub(crate) mod options;
 pub(crate) mod recorder;
 mod rename;

@@ -25,7 +25,7 @@ const MAX_WAITING_TURNS: usize = 64;
 pub struct Recorder {
     pub(super) tracker: CoOccurrenceTracker,
     pub(super) key: Key,
-    name: Option<String>,
+    pub(super) name: Option<String>,
     pub(crate) requests: RequestStorage,
     numbering: Numbering,
     /// Asked, and not yet written.

@@ -18,7 +18,6 @@ mod source;
 mod survey;
 pub(crate) mod syntax;
 mod tool_rules;
-mod users;
 mod variables;
 
 pub(crate) use self::dialect::{at, projects};
@@ -34,6 +33,4 @@ pub(crate) use self::servers::PARENT_VARIABLE;
 pub use self::servers::Servers;
 pub(crate) use self::source::Source;
 pub(crate) use self::survey::{Standing, SurveyedEntry, survey};
-pub(crate) use self::users::read_users_if_any;
-pub use self::users::{UserEntry, read_users};
 pub(crate) use self::variables::UsedVariable;

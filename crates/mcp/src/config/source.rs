@@ -23,12 +23,8 @@ impl Source {
 
     /// A pipe cannot be read again, and an editor may take a file away for a moment while it saves.
     pub(crate) fn has_changed(&self) -> bool {
-        self.is_stale() && self.paths.iter().all(|path| path.is_file())
-    }
-
-    /// Whether any file has changed or gone.
-    pub(crate) fn is_stale(&self) -> bool {
         self.stamps.iter().any(|(file, known)| stamp(file) != *known)
+            && self.paths.iter().all(|path| path.is_file())
     }
 
     /// Records the files' present state, so that only later changes are noticed.

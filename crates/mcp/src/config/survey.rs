@@ -5,6 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use serde_json::Value;
+use toolcue_http::is_loopback;
 
 use super::dialect::{Dialect, listed, projects};
 use super::entry::{self, Endpoint};
@@ -12,7 +13,6 @@ use super::restrictions::FileRestrictions;
 use super::secrets::{Secrets, names_a_secret};
 use super::source::Source;
 use super::variables::{UsedVariable, Variables};
-use crate::wire::http_client::is_loopback;
 
 pub(crate) struct SurveyedEntry {
     pub(crate) key: String,

@@ -15,8 +15,7 @@ use parking_lot::Mutex;
 use reqwest::Url;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::mpsc;
-
-use crate::wire::http_client::is_loopback;
+use toolcue_http::is_loopback;
 
 const DEFAULT_URI: &str = "http://127.0.0.1:0/callback";
 const USER_TIMEOUT: Duration = Duration::from_secs(10 * 60);

@@ -62,7 +62,7 @@ pub(crate) async fn log_in(
     }
     for endpoint in [&metadata.authorization_endpoint, &metadata.token_endpoint] {
         let is_safe =
-            |url: Url| url.scheme() == "https" || (url.scheme() == "http" && http_client::is_loopback(&url));
+            |url: Url| url.scheme() == "https" || (url.scheme() == "http" && toolcue_http::is_loopback(&url));
         if !Url::parse(endpoint).is_ok_and(is_safe) {
             return Err(format!(
                 "its authorization server's endpoint {endpoint:?} is not on HTTPS"

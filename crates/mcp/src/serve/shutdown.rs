@@ -1,6 +1,7 @@
 //! When does the gateway end, and what must end with it?
 
 use futures::future::OptionFuture;
+use toolcue_http::stop_signal;
 
 use super::upkeep::Upkeep;
 use crate::error::Error;
@@ -44,13 +45,7 @@ pub(crate) fn run<T>(
 }
 
 pub(crate) fn block_on<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
-    // A single thread relays fastest, and keeps each server's messages in order. Ranking runs on other threads.
-    let mut builder = tokio::runtime::Builder::new_current_thread();
-    let runtime = builder.enable_all().build().map_err(Error::System)?;
-    let result = runtime.block_on(work);
-    // A read of stdin cannot be cancelled, so it is not waited for.
-    runtime.shutdown_background();
-    result
+    toolcue_http::block_on(work).map_err(Error::System)?
 }
 
 /// glibc keeps a heap for each thread, so what the tokenizer frees would be of no use to a refit.
@@ -61,40 +56,4 @@ pub(crate) fn share_one_heap() {
     unsafe {
         libc::mallopt(libc::M_ARENA_MAX, 1);
     }
-}
-
-#[cfg(unix)]
-fn stop_signal(ends_with_parent: bool) -> std::io::Result<impl Future<Output = ()>> {
-    use std::os::unix::process::parent_id;
-
-    use tokio::signal::unix::{SignalKind, signal};
-
-    const PARENT_POLL_PAUSE: std::time::Duration = std::time::Duration::from_millis(500);
-
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut terminate = signal(SignalKind::terminate())?;
-    // A daemon installs no handler for SIGHUP, because that would undo `nohup`.
-    let mut hangup = ends_with_parent
-        .then(|| signal(SignalKind::hangup()))
-        .transpose()?;
-    let parent = parent_id();
-    // Stdin stays open after the client has died if another of its children inherited the pipe.
-    let orphaned = async move {
-        while parent_id() == parent {
-            tokio::time::sleep(PARENT_POLL_PAUSE).await;
-        }
-    };
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-            Some(_) = OptionFuture::from(hangup.as_mut().map(|hangup| hangup.recv())) => {}
-            () = orphaned, if ends_with_parent => {}
-        }
-    })
-}
-
-#[cfg(not(unix))]
-fn stop_signal(_: bool) -> std::io::Result<impl Future<Output = ()>> {
-    Ok(async { _ = tokio::signal::ctrl_c().await })
 }

@@ -1,7 +1,6 @@
 //! The HTTP client through which a server is reached.
 
 use std::error::Error;
-use std::net::IpAddr;
 
 use reqwest::redirect::{Attempt, Policy};
 use reqwest::{StatusCode, Url};
@@ -10,31 +9,16 @@ use rmcp::transport::streamable_http_client::StreamableHttpError;
 const MAX_REDIRECTS: usize = 5;
 
 pub(crate) fn for_server(url: &Url) -> Result<reqwest::Client, String> {
-    #[allow(
-        deprecated,
-        reason = "ring has no post-quantum key exchange, but builds everywhere"
-    )]
-    let provider = rustls::crypto::ring::default_provider();
-    // Fails only if a provider is installed already.
-    _ = provider.install_default();
     // A kept connection may have been closed by the server, and a call that fails on it cannot be sent again.
-    let mut builder = reqwest::Client::builder()
+    let builder = toolcue_http::client_for(url)
         .pool_max_idle_per_host(0)
-        .retry(reqwest::retry::never());
-    builder = builder.redirect(Policy::custom(|attempt| {
-        if may_follow(&attempt) {
-            attempt.follow()
-        } else {
-            attempt.stop()
-        }
-    }));
-    if is_loopback(url) {
-        builder = builder.no_proxy();
-    }
-    if url.scheme() == "http" {
-        // Plain HTTP must work on a machine with no certificates.
-        builder = builder.tls_certs_only([]);
-    }
+        .redirect(Policy::custom(|attempt| {
+            if may_follow(&attempt) {
+                attempt.follow()
+            } else {
+                attempt.stop()
+            }
+        }));
     builder.build().map_err(|error| describe(&error))
 }
 
@@ -54,9 +38,4 @@ pub(crate) fn describe(error: &(dyn Error + 'static)) -> String {
         Some(StreamableHttpError::Client(inner)) => describe(inner),
         _ => error.source().map_or_else(|| error.to_string(), describe),
     }
-}
-
-pub(crate) fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
 }

@@ -2,6 +2,7 @@
 
 pub(crate) mod content;
 pub(crate) mod http_client;
-pub(crate) mod integers;
 pub(crate) mod lines;
 pub(crate) mod version;
+
+pub(crate) use toolcue::internal::integers;

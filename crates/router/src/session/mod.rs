@@ -31,7 +31,7 @@ use std::sync::Arc;
 
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use toolcue_catalog::Tool;
-use toolcue_cooccur::internal::set_request_storage;
+use toolcue_cooccur::internal::{read_note, set_request_storage, write_note};
 use toolcue_cooccur::{
     Call, CoOccurrenceTracker, Outcome, Placement, Recorder, StoreError, Transcript, Turn,
 };
@@ -157,6 +157,20 @@ impl Session {
 
     pub(crate) fn set_wire_state(&self, state: String) {
         self.lock().wire_state = Some(state);
+    }
+
+    /// Keeps this text in the store until it expires, or this session is forgotten.
+    pub(crate) fn write_note(&self, id: u128, text: &str) -> Result<(), Error> {
+        self.store(|| write_note(&self.recorder(&self.lock()), id, text))
+    }
+
+    /// A note of any session of this store.
+    pub(crate) fn read_note(&self, id: u128) -> Option<String> {
+        read_note(&self.shared.tracker, id)
+    }
+
+    pub(crate) fn text_bytes(&self) -> usize {
+        self.lock().text_bytes()
     }
 
     fn record_in(&self, conversation: &mut Conversation, mut call: Call) -> Result<(), Error> {

@@ -53,6 +53,14 @@ impl<T: Clone> SessionPool<T> {
         Some(self.entries.lock().by_key.get(key)?.session.clone())
     }
 
+    /// Removes the conversation of this key, so that the caller alone has it.
+    pub(crate) fn take(&self, key: &str) -> Option<T> {
+        let mut entries = self.entries.lock();
+        let entry = entries.by_key.pop(key)?;
+        entries.bytes -= entry.bytes;
+        Some(entry.session)
+    }
+
     /// The conversation of this key, which `start` makes if there is none. It runs under the pool's lock.
     pub fn get_or_start(&self, key: &str, start: impl FnOnce() -> T) -> T {
         let mut entries = self.entries.lock();

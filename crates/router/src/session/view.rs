@@ -147,7 +147,7 @@ impl Session {
         self.options().search_tool() == Some(name)
     }
 
-    pub(super) fn options(&self) -> &AdapterOptions {
+    pub(crate) fn options(&self) -> &AdapterOptions {
         static OF_ROUTER: LazyLock<AdapterOptions> = LazyLock::new(AdapterOptions::default);
         match &self.source {
             Source::Router(_) => &OF_ROUTER,

@@ -2,8 +2,11 @@
 //!
 //! [`Session::request`] is the one call before a request, and [`Session::reply`] the one after it. The application's
 //! messages stay as the provider and the application wrote them. What toolcue adds is kept in the session's state, and
-//! put in again for each request.
+//! put in again for each request. `intercept` does the same for a client that knows nothing of toolcue.
 
+#[doc(hidden)]
+pub mod integers;
+pub(crate) mod intercept;
 mod read;
 mod write;
 
@@ -12,7 +15,7 @@ use serde_json::Value;
 use toolcue_catalog::{Provider, Tool};
 
 use crate::session::real_call;
-use crate::{Api, CALL_TOOL, CacheMarks, Error, Limits, Model, Session, StepInput, StepReport};
+use crate::{Api, CALL_TOOL, CacheMarks, Error, Limits, Model, Session, Step, StepInput, StepReport};
 
 /// A call that the model made, as the application should see it.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -69,6 +72,15 @@ impl Api {
         }
     }
 
+    /// These limits, as they hold for a request of this API.
+    fn limits(self, limits: &Limits) -> Limits {
+        limits
+            .clone()
+            .provider(self.provider())
+            .brief(false)
+            .for_adapter()
+    }
+
     fn messages_key(self) -> &'static str {
         if self == Self::Responses {
             "input"
@@ -101,55 +113,69 @@ impl Session {
         });
         (state.api, state.fixed) = (api, read::tool_names(&body));
 
+        let limits = &api.limits(limits);
+        let states = Vec::from_iter(state.steps.iter().map(|step| step.state.clone()));
         let so_far = read::Conversation::new(&body, &messages);
-        let model = Model {
-            name: body["model"].as_str().unwrap_or_default().to_owned(),
-            api,
-            can_add_tools: true,
-        };
-        let mut limits = limits.clone().provider(api.provider()).for_adapter();
-        limits.form.brief = false;
-        let input = StepInput {
-            states: &Vec::from_iter(state.steps.iter().map(|step| step.state.clone())),
-            required: &read::forced(&body["tool_choice"]),
-            other_tools: body["tools"].as_array().map_or(0, Vec::len),
-            model: Some(&model),
-            message_bytes: Some(so_far.bytes),
-            shape: api.provider(),
-            records_calls: true,
-            ..StepInput::new(&so_far.transcript)
-        };
-        let mut step = self.step(input, &limits)?;
-        let mut definitions = Vec::new();
-        for name in &step.send {
-            let current = || {
-                Ok::<_, Error>(
-                    self.allowed_tool(name, &limits)?
-                        .map(|tool| tool.definition_for(api.provider())),
-                )
-            };
-            definitions.extend(
-                step.kept
-                    .remove(name)
-                    .map_or_else(current, |kept| Ok(Some(kept)))?,
-            );
-        }
-
+        let step = self.step_for(api, (&body, &so_far), &states, true, limits)?;
         state.steps.push(SavedStep {
             messages: messages.len(),
             hash: hashes[messages.len()],
             state: self.step_state().unwrap_or_default(),
         });
         let places = Vec::from_iter(state.steps.iter().map(|step| step.messages));
-        let beta = write::request(api, &mut body, messages, (&step, definitions), &places);
-        if let Some(name) = &step.mark_after {
-            write::mark_cache(
-                &mut body,
-                &Tool::new(name, "").name_for(api.provider()),
-                &CacheMarks::beside(&so_far.marks),
-            );
-        }
+        let marks = CacheMarks::beside(&so_far.marks);
+        let request = self.write_step(api, (body, messages), (step, &places), &marks, limits)?;
         self.set_wire_state(serde_json::to_string(&state).unwrap_or_default());
+        Ok(request)
+    }
+
+    /// `body` has the application's own tools, and no messages.
+    fn step_for(
+        &self,
+        api: Api,
+        (body, so_far): (&Value, &read::Conversation),
+        states: &[String],
+        records_calls: bool,
+        limits: &Limits,
+    ) -> Result<Step, Error> {
+        let model = Model {
+            name: body["model"].as_str().unwrap_or_default().to_owned(),
+            api,
+            can_add_tools: true,
+        };
+        let input = StepInput {
+            states,
+            required: &read::forced(&body["tool_choice"]),
+            other_tools: body["tools"].as_array().map_or(0, Vec::len),
+            model: Some(&model),
+            message_bytes: Some(so_far.bytes),
+            shape: api.provider(),
+            records_calls,
+            ..StepInput::new(&so_far.transcript)
+        };
+        self.step(input, limits)
+    }
+
+    /// See [`write::request`] for `places`.
+    fn write_step(
+        &self,
+        api: Api,
+        (mut body, messages): (Value, Vec<Value>),
+        (mut step, places): (Step, &[usize]),
+        marks: &CacheMarks,
+        limits: &Limits,
+    ) -> Result<Request, Error> {
+        let mut definitions = Vec::new();
+        for name in &step.send {
+            definitions.extend(match step.kept.remove(name) {
+                Some(kept) => Some(kept),
+                None => (self.allowed_tool(name, limits)?).map(|tool| tool.definition_for(api.provider())),
+            });
+        }
+        let beta = write::request(api, &mut body, messages, (&step, definitions), places);
+        if let Some(name) = &step.mark_after {
+            write::mark_cache(&mut body, &Tool::new(name, "").name_for(api.provider()), marks);
+        }
         Ok(Request {
             body,
             beta,
@@ -163,7 +189,7 @@ impl Session {
             .state()
             .and_then(|text| serde_json::from_str::<WireState>(&text).ok());
         let mut state = state.ok_or_else(|| Error::setting("reply", "this session has made no request"))?;
-        let limits = &limits.clone().provider(state.api.provider()).for_adapter();
+        let limits = &state.api.limits(limits);
         self.record_usage(read::usage(state.api, &reply["usage"]))?;
         let mut calls = Vec::new();
         for (id, name, arguments) in read::calls_of_reply(reply) {

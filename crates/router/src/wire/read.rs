@@ -136,7 +136,7 @@ pub(super) fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
 }
 
-fn text(content: &Value) -> String {
+pub(super) fn text(content: &Value) -> String {
     match content {
         Value::String(text) => text.clone(),
         parts => Vec::from_iter(items(parts).iter().filter_map(|part| part["text"].as_str())).join("\n"),

@@ -40,7 +40,8 @@ pub(super) fn request(
     }
     body[api.messages_key()] = messages.into();
 
-    let tools = [items(&body["tools"]), &step.own_tools, &definitions].concat();
+    let mut tools = [items(&body["tools"]), &step.own_tools].concat();
+    tools.extend(definitions);
     if !tools.is_empty() {
         body["tools"] = tools.into();
     }

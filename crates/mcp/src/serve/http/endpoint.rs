@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use futures::stream::unfold;
-use http_body_util::{BodyExt, Full, LengthLimitError, Limited, StreamBody};
-use hyper::body::{Body, Bytes, Incoming};
+use http_body_util::{BodyExt, Full, StreamBody};
+use hyper::body::{Body as _, Incoming};
 use hyper::header::{HeaderValue, RETRY_AFTER};
 use hyper::{HeaderMap, Request, StatusCode};
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
@@ -17,17 +17,19 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use tokio::sync::{Mutex, Semaphore};
 use tokio_util::sync::CancellationToken;
+use toolcue_http::{Body, BodyLimit, Response, refusal};
 
 use super::in_flight::InFlight;
 use super::sessions::{MAX_SESSIONS, Sessions};
-use super::{Response, ResponseBody, refusal};
 use crate::handlers::{Handler, HttpHandler};
 use crate::registry::User;
 use crate::state::{ClientState, SharedState};
 use crate::wire::integers;
 
-const MAX_BODY_BYTES: usize = 4 << 20;
-const BODY_TIMEOUT: Duration = Duration::from_secs(30);
+const BODY_LIMIT: BodyLimit = BodyLimit {
+    bytes: 4 << 20,
+    time: Duration::from_secs(30),
+};
 /// At most this many request bodies are read at once. The others wait.
 const MAX_BODIES_BEING_READ: usize = 32;
 const SESSION_HEADER: &str = "mcp-session-id";
@@ -57,7 +59,7 @@ impl Endpoint {
             Arc::clone(user),
         )));
         let sessions = Arc::new(Sessions::new());
-        // The gate has checked Host and Origin, and `read` the body's size.
+        // The gate has checked Host and Origin, and `relay` the body's size.
         let config = StreamableHttpServerConfig::default()
             .disable_allowed_hosts()
             .with_max_request_body_bytes(usize::MAX);
@@ -87,10 +89,12 @@ impl Endpoint {
 
     async fn relay(&self, request: Request<Incoming>) -> Response {
         let (mut parts, body) = request.into_parts();
-        let mut body = match self.read(body).await {
+        let turn = self.reading.acquire().await;
+        let mut body = match BODY_LIMIT.read(body).await {
             Ok(body) => body,
-            Err(refusal) => return *refusal,
+            Err((status, reason)) => return refusal(status, &reason),
         };
+        drop(turn);
         if let Cow::Owned(marked) = integers::marked(&body) {
             body = marked.into();
         }
@@ -122,16 +126,12 @@ impl Endpoint {
             .unwrap_or_default();
         let in_use = self.sessions.enter(&session).await;
         drop(opening);
+        let response = response.map(|body| body.map_err(std::io::Error::other).boxed_unsync());
         response.map(|body| self.followed(body, session, (waiting, in_use)))
     }
 
     /// A response's body, which keeps `held` until it has been sent or its client has gone.
-    fn followed(
-        &self,
-        body: ResponseBody,
-        session: String,
-        held: impl Send + Sync + 'static,
-    ) -> ResponseBody {
+    fn followed(&self, body: Body, session: String, held: impl Send + Sync + 'static) -> Body {
         if body.is_end_stream() {
             return body;
         }
@@ -150,30 +150,9 @@ impl Endpoint {
             });
             Some((Ok(frame), (body, stream, kept)))
         });
-        BodyExt::boxed(StreamBody::new(
+        BodyExt::boxed_unsync(StreamBody::new(
             frames.take_until(self.closed.clone().cancelled_owned()),
         ))
-    }
-
-    async fn read(&self, body: Incoming) -> Result<Bytes, Box<Response>> {
-        let _turn = self.reading.acquire().await;
-        let (status, reason) =
-            match tokio::time::timeout(BODY_TIMEOUT, Limited::new(body, MAX_BODY_BYTES).collect()).await {
-                Ok(Ok(body)) => return Ok(body.to_bytes()),
-                Ok(Err(error)) if error.is::<LengthLimitError>() => (
-                    StatusCode::PAYLOAD_TOO_LARGE,
-                    format!("the body is over the limit of {} MiB", MAX_BODY_BYTES >> 20),
-                ),
-                Ok(Err(error)) => (
-                    StatusCode::BAD_REQUEST,
-                    format!("the body cannot be read: {error}"),
-                ),
-                Err(_) => (
-                    StatusCode::REQUEST_TIMEOUT,
-                    format!("the body did not come within {BODY_TIMEOUT:?}"),
-                ),
-            };
-        Err(Box::new(refusal(status, &reason)))
     }
 }
 

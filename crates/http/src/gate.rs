@@ -1,4 +1,4 @@
-//! Is this request meant for the gateway, and whose is it?
+//! Is this request meant for this server, and whose is it?
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -7,18 +7,16 @@ use hyper::header::{AUTHORIZATION, HOST, HeaderValue, ORIGIN, WWW_AUTHENTICATE};
 use hyper::http::uri::Authority;
 use hyper::{HeaderMap, StatusCode};
 
-use super::endpoint::Endpoint;
-use super::seats::Seats;
-use super::{Http, Response, refusal};
+use crate::seats::Seats;
+use crate::{Http, Response, Service, refusal};
 
-pub(super) struct Gate {
+pub(crate) struct Gate {
     hosts: Vec<String>,
     origins: Vec<String>,
-    pub(super) seats: Seats,
 }
 
 impl Gate {
-    pub(super) fn new(http: Http, seats: Seats) -> Self {
+    pub(crate) fn new(http: Http) -> Self {
         let names = http
             .hosts
             .iter()
@@ -28,16 +26,16 @@ impl Gate {
         Self {
             hosts: names.filter_map(host_of).collect(),
             origins: http.origins,
-            seats,
         }
     }
 
-    /// The endpoint of the request's user. The token is taken out, so that nothing further on can pass it on.
-    pub(super) fn admit(
+    /// The seat of the request's user. The token is taken out, so that nothing further on can pass it on.
+    pub(crate) fn admit<S: Service>(
         &self,
         headers: &mut HeaderMap,
         local: IpAddr,
-    ) -> Result<Arc<Endpoint>, Box<Response>> {
+        seats: &Seats<S>,
+    ) -> Result<Arc<S::Seat>, Box<Response>> {
         let forbidden = |reason| Box::new(refusal(StatusCode::FORBIDDEN, reason));
         let authority = headers
             .get(HOST)
@@ -46,7 +44,7 @@ impl Gate {
         // A web page can point a name of its own at this address (DNS rebinding), but cannot choose the Host.
         if !host_of(authority).is_some_and(|host| self.is_own_host(&host, local)) {
             return Err(forbidden(
-                "this Host is not allowed; the gateway's --allow-host adds one",
+                "this Host is not allowed; toolcue's --allow-host adds one",
             ));
         }
         if !headers
@@ -55,11 +53,16 @@ impl Gate {
             .all(|origin| self.allows_origin(origin, authority))
         {
             return Err(forbidden(
-                "this Origin is not allowed; the gateway's --allow-origin adds one",
+                "this Origin is not allowed; toolcue's --allow-origin adds one",
             ));
         }
-        let credentials = headers.remove(AUTHORIZATION);
-        self.seats
+        let credentials = headers.remove(S::TOKEN_HEADER);
+        if AUTHORIZATION != S::TOKEN_HEADER {
+            let seat = seats.find(credentials.as_ref().and_then(|token| token.to_str().ok()));
+            let reason = || format!("send a valid token as {}: TOKEN", S::TOKEN_HEADER);
+            return seat.ok_or_else(|| Box::new(refusal(StatusCode::UNAUTHORIZED, &reason())));
+        }
+        seats
             .find(credentials.as_ref().and_then(bearer_token))
             .ok_or_else(|| {
                 let mut response = refusal(

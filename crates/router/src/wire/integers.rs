@@ -1,6 +1,6 @@
 //! Integers beyond 64 bits, which serde_json would round.
 //!
-//! Inside the gateway each is a string with a mark before its digits. serde_json's own feature for this would change
+//! Inside the gateway and the proxy each is a string with a mark before its digits. serde_json's own feature for this would change
 //! how every other crate in the program reads and writes numbers.
 
 use std::borrow::Cow;
@@ -15,7 +15,7 @@ const MIN_DIGITS: usize = 19;
 static MARK: LazyLock<String> = LazyLock::new(|| format!("toolcue-integer-{:016x}:", fastrand::u64(..)));
 
 /// Marks the large integers of a JSON text.
-pub(crate) fn marked(json: &[u8]) -> Cow<'_, [u8]> {
+pub fn marked(json: &[u8]) -> Cow<'_, [u8]> {
     let (mut text, mut copied, mut at) = (Vec::new(), 0, 0);
     while let Some(&byte) = json.get(at) {
         let start = at;
@@ -46,7 +46,7 @@ pub(crate) fn marked(json: &[u8]) -> Cow<'_, [u8]> {
 }
 
 /// Writes the marked integers as numbers again, also in JSON that is itself inside a string.
-pub(crate) fn restored(json: &[u8]) -> Cow<'_, [u8]> {
+pub fn restored(json: &[u8]) -> Cow<'_, [u8]> {
     let (mut text, mut copied) = (Vec::new(), 0);
     for at in memchr::memmem::find_iter(json, MARK.as_bytes()) {
         let start = at + MARK.len();
@@ -65,12 +65,13 @@ pub(crate) fn restored(json: &[u8]) -> Cow<'_, [u8]> {
     joined(text, json, copied)
 }
 
-pub(crate) fn is_marked(value: &Value) -> bool {
+/// Whether this string stands for an integer.
+pub fn is_marked(value: &Value) -> bool {
     value.as_str().is_some_and(|text| text.starts_with(&*MARK))
 }
 
 /// For a value that is read and kept, and not passed on, such as a schema.
-pub(crate) fn round(value: &mut Value) {
+pub fn round(value: &mut Value) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(round),
         Value::Object(fields) => fields.values_mut().for_each(round),
@@ -89,7 +90,8 @@ fn is_large(number: &[u8]) -> bool {
             .is_ok_and(|text| text.parse::<i64>().is_err() && text.parse::<u64>().is_err())
 }
 
-fn string_end(json: &[u8], mut at: usize) -> usize {
+/// The place after the closing quote of the string whose text begins at `at`.
+pub(super) fn string_end(json: &[u8], mut at: usize) -> usize {
     while let Some(next) = json.get(at..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest)) {
         if json[at + next] == b'"' {
             return at + next + 1;
