@@ -1,5 +1,6 @@
 #!/usr/bin/env python3
 """Runs `toolcue init` and `--undo` with the real opencode, Gemini CLI and Claude Code, against the mock provider.
+`opencode-proxy` runs opencode through `toolcue proxy` instead.
 
     npm install --prefix /tmp/hosts opencode-ai @google/gemini-cli @anthropic-ai/claude-code
     scripts/check_hosts.py /tmp/hosts [HOST...]
@@ -17,7 +18,7 @@ import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,8 @@ class Host:
     # What the host calls a server's tool, and the gateway's entry.
     tool: str
     gateway = "toolcue-project"
+    # What its servers have beside their usual tools.
+    extra_tools: Sequence[Json] = ()
 
     def __init__(self, modules: Path, scratch: Path, provider: Any) -> None:
         self.modules, self.provider = modules, provider
@@ -47,7 +50,8 @@ class Host:
         (self.project / "web").mkdir(parents=True)
         self.env = {"HOME": str(self.home), "PATH": os.environ["PATH"]}
         self.run(["git", "init", "--quiet"], self.project)
-        self.mocks = {name: harness.Mock(scratch, name, {"roots": True}) for name in ("notes", "vault")}
+        spec = {"roots": True, "extra_tools": self.extra_tools}
+        self.mocks = {name: harness.Mock(scratch, name, spec) for name in ("notes", "vault")}
         self.set_up({name: mock.entry for name, mock in self.mocks.items()})
         self.deny("vault")
 
@@ -145,6 +149,66 @@ class Opencode(Host):
         ]
 
 
+class OpencodeThroughProxy(Opencode):
+    name = "opencode-proxy"
+    extra_tools = tuple(
+        {"name": f"chore{at}", "description": "Does a chore. " * 50, "inputSchema": {"type": "object"}}
+        for at in range(150)
+    )
+
+    def checks(self) -> Iterator[tuple[str, bool]]:
+        store = self.home / "store"
+        command = [
+            str(TOOLCUE),
+            "proxy",
+            "--upstream",
+            self.provider.url,
+            "--listen",
+            "0",
+            "--store",
+            str(store),
+        ]
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as proxy:
+            try:
+                assert proxy.stderr
+                file, url = self.project / self.file, proxy.stderr.readline().split()[-1]
+                file.write_text(file.read_text().replace(self.provider.url, url))
+                yield from self.routed_checks()
+            finally:
+                proxy.terminate()
+        export = [str(TOOLCUE), "export", "--store", str(store), "--format", "sessions"]
+        yield "the store has learned", "vault_chore77" in subprocess.check_output(export, text=True)
+
+    def routed_checks(self) -> Iterator[tuple[str, bool]]:
+        self.provider.script([{"calls": [{"name": name}]} for name in ("vault_chore77", "notes_chore141")])
+        self.run(self.command(), self.project)
+        notes = self.provider.requests
+        yield (
+            "the model searches",
+            any(call["name"] == "search_tools" for note in notes for call in note["calls"]),
+        )
+        found = [mock.calls() for mock in self.mocks.values()]
+        yield "the tools that it finds run", found == [["chore141"], ["chore77"]]
+        yield "it is sent few tools", all(len(note["offered"]) < 60 for note in notes)
+        yield "and opencode's own", all({"bash", "read", "edit"} <= set(note["offered"]) for note in notes)
+        yield "no request edits or is refused", not self.provider.edits and not self.provider.refusals
+
+        def wrapped(name: str) -> Json:
+            return {"name": "call_tool", "arguments": {"name": name, "arguments": {}}}
+
+        ran = self.ran(wrapped("vault_erase"), self.direct("vault", "erase"), wrapped("vault_echo"))
+        yield "a tool that opencode denies does not run", ran == ["vault echo"]
+        # opencode goes on offering a tool of which only some calls are denied.
+        self.update(self.file, {"permission": {"bash": {"*": "allow", "touch denied": "deny"}}})
+        self.ran(
+            *(
+                {"name": "bash", "arguments": {"command": f"touch {word}", "description": word}}
+                for word in ("denied", "allowed")
+            )
+        )
+        yield "nor does a command", [path.name for path in (self.project / "web").iterdir()] == ["allowed"]
+
+
 class Gemini(Host):
     # Gemini CLI reads a project's settings only in the current folder, so the servers are the user's own.
     name, file, tool, gateway = "gemini", "../home/.gemini/settings.json", "mcp_{}_{}", "toolcue"
@@ -207,7 +271,7 @@ class ClaudeCode(Host):
 
 
 def main() -> int:
-    hosts = {host.name: host for host in (Opencode, Gemini, ClaudeCode)}
+    hosts = {host.name: host for host in (Opencode, OpencodeThroughProxy, Gemini, ClaudeCode)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )

@@ -17,6 +17,7 @@ export const ROOT = fileURLToPath(new URL("../../..", import.meta.url));
 export const TOOLS = join(ROOT, "datasets/starter/tools.json");
 export const TRAIN = join(ROOT, "datasets/starter/train.jsonl");
 export const TEST = join(ROOT, "datasets/starter/test.jsonl");
+export const COMMAND = process.env.TOOLCUE ?? join(ROOT, "target/debug/toolcue");
 export const PYTHON = join(ROOT, ".venv/bin/python");
 
 const scratch = mkdtempSync(join(tmpdir(), "toolcue-"));
@@ -63,8 +64,7 @@ export async function warningsOf(action: () => unknown): Promise<string[]> {
 }
 
 export function command(args: string[], input = ""): string {
-  const program = process.env.TOOLCUE ?? join(ROOT, "target/debug/toolcue");
-  return execFileSync(program, args, { input, encoding: "utf8", cwd: scratch, stdio: "pipe" });
+  return execFileSync(COMMAND, args, { input, encoding: "utf8", cwd: scratch, stdio: "pipe" });
 }
 
 export function python(source: string, args: string[], input = ""): string {

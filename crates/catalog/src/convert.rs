@@ -24,7 +24,7 @@ const UNUSED_KEYWORDS: [&str; 9] = [
 pub(crate) fn convert(tool: &Tool, provider: Provider) -> (Value, Renames) {
     let (name, mut original) = (tool.name_for(provider), tool.definition());
     let is_own_shape = tool.shape() == Some(provider);
-    if is_own_shape && has_no_json_schema(&original, provider) {
+    if tool.is_verbatim_for(provider) || is_own_shape && has_no_json_schema(&original, provider) {
         return (listed(original, &name), Renames::new());
     }
     let strict = body_of(&original)["strict"].as_bool();

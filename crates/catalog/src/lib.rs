@@ -47,7 +47,7 @@ pub mod internal {
     pub use crate::pattern::{Pattern, PatternError};
     pub use crate::text::{first_sentence, printable};
     pub use crate::tokens::count_with;
-    pub use crate::tool::{is_deprecated, is_destructive, keywords, parameter_text};
+    pub use crate::tool::{is_deprecated, is_destructive, keywords, parameter_text, verbatim};
 
     /// For each parameter that `provider` knows by another name, that name and the tool's own.
     pub fn original_names(

@@ -30,6 +30,8 @@ struct Parts {
     deprecated: bool,
     /// The provider whose shape the definition already has, if any.
     shape: Option<Provider>,
+    /// Whether that provider takes it as it is, so that nothing of it is respelt.
+    verbatim: bool,
     /// Kept as text, which takes a tenth of the memory of a parsed tree.
     json: String,
 }
@@ -83,6 +85,7 @@ impl Tool {
                 && body["annotations"]["readOnlyHint"] != true,
             deprecated: body["deprecated"] == true || says_deprecated(description),
             shape: shape_of(definition),
+            verbatim: false,
             json: definition.to_string(),
         };
         (Self(Arc::new(parts)), dangling)
@@ -162,6 +165,10 @@ impl Tool {
         self.0.shape
     }
 
+    pub(crate) fn is_verbatim_for(&self, provider: Provider) -> bool {
+        self.0.verbatim && self.0.shape == Some(provider)
+    }
+
     /// The length of the definition as JSON.
     pub(crate) fn bytes(&self) -> usize {
         self.0.json.len()
@@ -193,7 +200,8 @@ impl Tool {
     /// The name that `provider` accepts. [`Catalog::resolve`](crate::Catalog::resolve) maps it back.
     pub fn name_for(&self, provider: Provider) -> Cow<'_, str> {
         // MCP only recommends a form of name, and a server must be called by the names that it lists.
-        if provider == Provider::Mcp && self.0.shape == Some(Provider::Mcp) {
+        if provider == Provider::Mcp && self.0.shape == Some(Provider::Mcp) || self.is_verbatim_for(provider)
+        {
             return Cow::Borrowed(self.name());
         }
         provider.valid_name(self.name())
@@ -244,6 +252,12 @@ impl fmt::Debug for Tool {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Tool").field(&self.name()).finish()
     }
+}
+
+/// The same tool, for a definition that its provider is known to accept. Its name and schema are sent as they are.
+pub fn verbatim(mut tool: Tool) -> Tool {
+    Arc::make_mut(&mut tool.0).verbatim = true;
+    tool
 }
 
 /// The searchable words of a tool's parameters.

@@ -12,7 +12,7 @@ mod write;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use toolcue_catalog::{Provider, Tool};
+use toolcue_catalog::Provider;
 
 use crate::session::real_call;
 use crate::{Api, CALL_TOOL, CacheMarks, Error, Limits, Model, Session, Step, StepInput, StepReport};
@@ -174,7 +174,7 @@ impl Session {
         }
         let beta = write::request(api, &mut body, messages, (&step, definitions), places);
         if let Some(name) = &step.mark_after {
-            write::mark_cache(&mut body, &Tool::new(name, "").name_for(api.provider()), marks);
+            write::mark_cache(&mut body, api, name, marks);
         }
         Ok(Request {
             body,

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::read::items;
-use crate::{Api, CacheMarks, Step};
+use crate::{Api, CacheMarks, Step, Tool};
 
 /// Lets a `tool_addition` block hold a whole definition.
 const INLINE_TOOLS_BETA: &str = "inline-tools-2026-09-15";
@@ -48,8 +48,9 @@ pub(super) fn request(
     beta
 }
 
-/// `after` is the name of the tool to mark, as the request spells it.
-pub(super) fn mark_cache(body: &mut Value, after: &str, marks: &CacheMarks) {
+/// `after` is the name of the tool to mark, which the request may spell in the provider's way.
+pub(super) fn mark_cache(body: &mut Value, api: Api, after: &str, marks: &CacheMarks) {
+    let respelt = Tool::new(after, "").name_for(api.provider()).into_owned();
     let mark = |holder: Option<&mut Value>, mark: &Option<Value>| {
         if let (Some(Value::Object(fields)), Some(mark)) = (holder, mark) {
             fields.entry("cache_control").or_insert_with(|| mark.clone());
@@ -60,7 +61,7 @@ pub(super) fn mark_cache(body: &mut Value, after: &str, marks: &CacheMarks) {
             .as_array_mut()
             .into_iter()
             .flatten()
-            .find(|tool| tool["name"] == after),
+            .find(|tool| tool["name"] == after || tool["name"] == respelt),
         &marks.tools,
     );
     mark(Some(body), &marks.end);

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use toolcue_catalog::internal::original_names;
 
 use super::history::{History, Round};
 use super::message::{self, Ending, Said};
@@ -327,10 +326,7 @@ impl Desk {
             return !self.offer.denied.contains(name);
         }
         let tool = || self.session.allowed_tool(name, &self.limits).ok().flatten();
-        self.offer.fixed_tool(name).is_some()
-            || tool().is_some_and(|tool| {
-                tool.name() == name && original_names(&tool, self.api.provider()).is_empty()
-            })
+        self.offer.fixed_tool(name).is_some() || tool().is_some_and(|tool| tool.name() == name)
     }
 
     fn resolve(&self, call: &mut ToolCall) -> Result<(), Error> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use hashbrown::HashSet;
 use serde_json::Value;
-use toolcue_catalog::internal::built_in_tools;
+use toolcue_catalog::internal::{built_in_tools, verbatim};
 use toolcue_catalog::{Catalog, Tool};
 
 use super::Interceptor;
@@ -51,7 +51,8 @@ impl Offer {
                     .as_object_mut()
                     .and_then(|tool| tool.shift_remove("cache_control")),
             );
-            let tool = Tool::from_definition(&definition).ok();
+            // The client has written it for this very upstream, which may take names that others refuse.
+            let tool = Tool::from_definition(&definition).ok().map(verbatim);
             let Some(tool) = tool.filter(|_| is_function(api, &definition)) else {
                 fixed.push(definition);
                 continue;
