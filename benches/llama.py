@@ -175,8 +175,9 @@ def main() -> None:
     )
     parser.add_argument("server", type=Path, help="the llama-server program")
     parser.add_argument("dataset", type=Path, help="a folder with tools.json, train.jsonl and test.jsonl")
-    parser.add_argument("--tools", type=int, default=100, help="how many tools the client sends")
-    parser.add_argument("--conversations", type=int, default=4)
+    parser.add_argument("--tools", type=int, default=50, help="how many tools the client sends")
+    parser.add_argument("--conversations", type=int, default=3)
+    parser.add_argument("--threads", type=int, default=1, help="those of the server")
     args = parser.parse_args()
     catalog = json.loads((args.dataset / "tools.json").read_text())
     uses = Counter(call for turn in turns_of(args.dataset / "train.jsonl") for call in turn["calls"])
@@ -203,7 +204,9 @@ def main() -> None:
         for way in ("direct", "proxy"):
             with ExitStack() as stack:
                 server = [args.server, "--model", model, "--ctx-size", CONTEXT, "--parallel", 1, "--jinja"]
-                port = stack.enter_context(served(*server, "--threads", os.cpu_count(), "--port"))
+                port = stack.enter_context(
+                    served(*server, "--flash-attn", "on", "--threads", args.threads, "--port")
+                )
                 if way == "proxy":
                     proxy = [TOOLCUE, "proxy", "--store", store, "--upstream", f"http://127.0.0.1:{port}"]
                     port = stack.enter_context(served(*proxy, "--listen"))

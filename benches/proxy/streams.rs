@@ -76,7 +76,12 @@ fn converse(proxy: &Proxy, tools: &str, number: usize) -> usize {
         said[WORDS].insert_str(0, "\n\n");
         let events = said.iter().map(|word| event(&json!({"content": word}), None));
         let expected = String::from_iter(events) + &event(&json!({}), Some("stop")) + "data: [DONE]\n\n";
-        wrong += usize::from(reply != expected.as_bytes());
+        // A busy proxy may send a ping, which is a comment between two events.
+        let reply = String::from_utf8_lossy(&reply);
+        if String::from_iter(reply.split_inclusive("\n\n").filter(|&event| event != ": ping\n\n")) != expected {
+            eprintln!("{step} got {reply}");
+            wrong += 1;
+        }
         messages.push(json!({"role": "assistant", "content": said.concat()}));
     }
     wrong
