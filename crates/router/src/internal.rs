@@ -69,6 +69,11 @@ pub fn prices_of(limits: &Limits) -> Prices {
     limits.prices
 }
 
+/// Like [`Router::refit`], for a caller that asks only for working sets.
+pub fn refit_forecast(router: &Router) {
+    router.0.refit_forecast();
+}
+
 /// Every allowed tool's name and tokens.
 pub fn priced_tools(router: &Router, limits: &Limits) -> Result<Vec<(String, usize)>, Error> {
     let snapshot = router.0.snapshot();

@@ -100,7 +100,12 @@ impl Evaluation {
         let (mut steps, mut fit_at) = (0, next_fit(0));
         for (number, (session, is_repeat)) in (0..).zip(sessions) {
             if steps >= fit_at {
-                simulation.router.refit();
+                // Only the row of a top few for each step needs `auto`, whose fits cost most.
+                if self.is_headline_only {
+                    toolcue::internal::refit_forecast(&simulation.router);
+                } else {
+                    simulation.router.refit();
+                }
                 fit_at = next_fit(steps);
             }
             tasks.extend(simulation.play(session, is_repeat)?);

@@ -101,7 +101,7 @@ impl Engine {
         }
     }
 
-    fn refit_forecast(&self) {
+    pub(crate) fn refit_forecast(&self) {
         drop(self.state(Needs::Tasks));
         self.models.forecast.fit_now(|| self.forecast_job());
     }

@@ -229,3 +229,21 @@ fn a_large_body_does_not_outvote_the_verb() {
     }
     assert_first(&tools, "list crates", "listDepotV2Crate");
 }
+
+#[test]
+fn where_the_words_tie_auto_puts_a_destructive_or_deprecated_tool_behind() {
+    let tools = catalog(&[
+        ("delete_backups", ""),
+        ("view_backups", ""),
+        ("a", "[DEPRECATED] Quotes"),
+        ("b", "Current quotes"),
+    ]);
+    let router = router(tools, "auto");
+    for (request, wanted) in [
+        ("backups", "view_backups"),
+        ("delete backups", "delete_backups"),
+        ("quotes", "b"),
+    ] {
+        assert_eq!(route(&router, request, &[]).names()[0], wanted);
+    }
+}

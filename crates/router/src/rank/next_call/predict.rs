@@ -20,6 +20,8 @@ use crate::rank::next_call::inputs::RankInputs;
 const RESERVED_FOR_TEXT: f32 = 0.05;
 /// A match's claim on that probability is its relative score to this power, so only close runners-up get any.
 const TEXT_CLAIM_POWER: i32 = 4;
+/// From this share of the best text score, words alone cannot tell a tool from the best.
+pub(super) const NEAR_TIE: f32 = 0.8;
 /// This much probability goes to the tools whose names stand in the request, until they are called.
 const RESERVED_FOR_MENTIONS: f32 = 0.5;
 /// The odds that are left to all other tools when the request is a tool's name.
@@ -79,14 +81,16 @@ impl Prediction {
         Some(prediction)
     }
 
-    /// The best text match trades probabilities with the likeliest tool.
+    /// The best text match trades probabilities with the likeliest tool, unless their words nearly tie.
     fn put_best_match_first(&mut self, text: &[f32]) {
         let tools = &self.features.tools;
         let best_by = |score: &dyn Fn(usize) -> f32| {
             (0..tools.len()).min_by(|&a, &b| best_first(&(tools[a], score(a)), &(tools[b], score(b))))
         };
         let matching = best_by(&|row| text[tools[row] as usize]);
-        if let Some((matching, likeliest)) = matching.zip(best_by(&|row| self.probabilities[row])) {
+        if let Some((matching, likeliest)) = matching.zip(best_by(&|row| self.probabilities[row]))
+            && text[tools[likeliest] as usize] < NEAR_TIE * text[tools[matching] as usize]
+        {
             self.probabilities.swap(matching, likeliest);
         }
     }

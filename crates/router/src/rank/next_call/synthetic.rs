@@ -10,6 +10,7 @@ use toolcue_bm25::internal::{IndexSnapshot, Query, highest, top};
 use toolcue_cooccur::internal::Episode;
 use toolcue_cooccur::{Transcript, Turn};
 
+use super::predict::NEAR_TIE;
 use crate::ToolId;
 use crate::snapshot::name_map::NameMap;
 
@@ -36,8 +37,6 @@ const LEADING_WORDS: usize = 12;
 
 /// How many of the tools that resemble the usual one are drawn from.
 const SIMILAR_TOOLS: usize = 4;
-/// From this share of the best text score, words alone cannot tell a tool from the best.
-const NEAR_TIE: f32 = 0.8;
 
 pub(super) struct SyntheticSearches<'a> {
     pub(super) index: &'a IndexSnapshot,
