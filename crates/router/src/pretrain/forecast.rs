@@ -83,7 +83,10 @@ fn situations(data: &TrainingData) -> Vec<Situation<Outcomes>> {
     let situations = [
         (WHOLE_HISTORY, forecast(all, all, WHOLE_HISTORY)),
         (SHORT_HISTORY, short_history),
-        (NO_HISTORY, forecast(all, &[], NO_HISTORY)),
+        (
+            NO_HISTORY.times(data.first_day_weight),
+            forecast(all, &[], NO_HISTORY),
+        ),
         (NO_REQUESTS, forecast(all, &without_requests(all), NO_REQUESTS)),
         (ROUTINES, routines),
     ];
