@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import asyncio
+import dataclasses
 import inspect
+import sys
 from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Any, cast
 
-from agents import Model, ModelProvider, ModelResponse, OpenAIResponsesModel
+from agents import Model, ModelProvider, ModelResponse, ModelSettings, OpenAIResponsesModel
 from openai import AsyncAzureOpenAI
 
 from ._adapter_backend import ModelFacts
 from ._agents_request import Offer, Request
 
 _POSITIONAL = list(inspect.signature(Model.get_response).parameters)[1:]
+_LITELLM_MARKS = "cache_control_injection_points"
 
 
 def routed_model(model: Model) -> Model:
@@ -75,7 +78,12 @@ class _RoutedModel:
         """`None` for an agent that is not routed."""
         call = dict(zip(_POSITIONAL, arguments), **keywords)
         offer = Offer.of(call["tools"])
-        return await asyncio.to_thread(Request, offer, _facts(self._model), call) if offer else None
+        if offer is None:
+            return None
+        request = await asyncio.to_thread(Request, offer, _facts(self._model), call)
+        if request.needs_cache_marks:
+            request.arguments["model_settings"] = _with_cache_marks(call)
+        return request
 
 
 class _Stream:
@@ -131,12 +139,29 @@ def _call(
     )
 
 
+def _is_litellm(model: Model) -> bool:
+    # Importing it takes seconds, and fails without LiteLLM.
+    module = sys.modules.get("agents.extensions.models.litellm_model")
+    return module is not None and isinstance(model, module.LitellmModel)
+
+
+def _with_cache_marks(call: dict[str, Any]) -> ModelSettings:
+    """Has LiteLLM mark the instructions, which follow the tools, and the end. The application's own marks win."""
+    settings: ModelSettings = call["model_settings"]
+    start = [{"location": "message", "index": 0}] if call["system_instructions"] else []
+    marks = {_LITELLM_MARKS: [*start, {"location": "message", "index": -1}]}
+    return dataclasses.replace(settings, extra_args=marks | (settings.extra_args or {}))
+
+
 def _facts(model: Model) -> ModelFacts:
     name, is_responses = getattr(model, "model", None), isinstance(model, OpenAIResponsesModel)
     # It is not known whether Azure takes `additional_tools`.
     is_azure = isinstance(getattr(model, "_client", None), AsyncAzureOpenAI)
+    name = name if isinstance(name, str) else ""
+    if _is_litellm(model) and "claude" in name.lower():
+        return {"name": name, "api": "messages", "canAddTools": False}
     return {
-        "name": name if isinstance(name, str) else "",
+        "name": name,
         "api": "responses" if is_responses else "chat",
         "canAddTools": is_responses and not is_azure,
     }

@@ -101,6 +101,7 @@ class Request:
             # A stored prompt may bring tools of its own.
             "tools": shown if call.get("prompt") else without_idle_hosted_tools(shown, offer.all_tools),
         }
+        self.needs_cache_marks = step["markAfter"] is not None
         self._tools = tools
         self._has_call_tool = any(tool["name"] == CALL_TOOL for tool in step["ownTools"])
         self._mark = {"agent": offer.agent, "state": step["state"], **({_FORMS: new} if new else {})}

@@ -12,10 +12,10 @@ from typing import Any
 
 from anyio import to_thread
 from pydantic import ValidationError
-from pydantic_ai import FunctionToolset, RunContext, Tool
+from pydantic_ai import CallToolsNode, FunctionToolset, ModelRequestNode, RunContext, Tool, ToolApproved
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.exceptions import ApprovalRequired, CallDeferred, ModelRetry, ToolFailed
-from pydantic_ai.messages import ModelResponse, ToolCallPart, ToolReturn, ToolReturnPart
+from pydantic_ai.messages import ModelResponse, RetryPromptPart, ToolCallPart, ToolReturn, ToolReturnPart
 from pydantic_ai.models import Model, ModelRequestContext
 from pydantic_ai.tools import ToolDefinition
 from typing_extensions import Unpack
@@ -65,6 +65,9 @@ class Toolcue(AbstractCapability[Any]):
         self._search_tool = self._backend.search_tool
         self._attempt: Attempt | None = None
         self._offered: ToolList | None = None
+        self._tools: list[ToolDefinition] = []
+        # The ids of this step's calls that a tool has handed to the application.
+        self._deferred: frozenset[str] = frozenset()
 
     # The base is a dataclass, whose comparison sees none of this one's state.
     __eq__ = object.__eq__
@@ -100,7 +103,8 @@ class Toolcue(AbstractCapability[Any]):
     ) -> list[ToolDefinition]:
         """Take denied tools away, so that they cannot run."""
         denied = await to_thread.run_sync(self._deny, ctx, tool_defs)
-        return [tool for tool in tool_defs if tool.name not in denied] if denied else tool_defs
+        self._tools = [tool for tool in tool_defs if tool.name not in denied]
+        return list(self._tools)
 
     async def prepare_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
@@ -175,13 +179,32 @@ class Toolcue(AbstractCapability[Any]):
         try:
             with running(tool_def.name):
                 output = await handler(args)
-        except (ApprovalRequired, CallDeferred):
+        except ApprovalRequired:
             raise  # It has not happened yet.
+        except CallDeferred:
+            self._deferred |= {call.tool_call_id}
+            raise
         except Exception:
             await self._record(ctx, tool_def, failed=True)
             raise
         await self._record(ctx, tool_def, failed=False)
         return output
+
+    async def after_node_run(self, ctx: RunContext[Any], *, node: Any, result: Any) -> Any:
+        """Record the calls that the application has answered, which pass no hook of a tool's."""
+        if not isinstance(node, CallToolsNode) or not isinstance(result, ModelRequestNode):
+            return result
+        given = (node.tool_call_results or {}).items()
+        answered = {id for id, answer in given if not isinstance(answer, ToolApproved)} | self._deferred
+        tools, self._deferred = {tool.name: tool for tool in self._tools}, frozenset()
+        for part in result.request.parts:
+            if not isinstance(part, ToolReturnPart | RetryPromptPart) or part.tool_name not in tools:
+                continue
+            tool, outcome = tools[part.tool_name], getattr(part, "outcome", "failed")
+            is_answered = part.tool_call_id in answered or (tool.kind == "external" and outcome == "success")
+            if is_answered and outcome != "denied":
+                await self._record(ctx, tool, failed=outcome != "success")
+        return result
 
     def _session(self, ctx: RunContext[Any]) -> Session:
         # Agents that delegate to each other may share a conversation id.

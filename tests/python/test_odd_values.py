@@ -78,9 +78,21 @@ def on_openai_agents(options, keep, name, arguments):
     runner.run_sync(agents.Agent("clerk", model=model, tools=[tool], instructions=ODD), ODD)
 
 
-@pytest.mark.parametrize("kind", VALUES)
-@pytest.mark.parametrize("place", ["arguments", "result"])
-@pytest.mark.parametrize("run", [on_langchain, on_pydantic_ai, on_openai_agents])
+# These end a run of the framework alone.
+FATAL = {
+    (on_langchain, "arguments"): ["longest", "deepest"],
+    (on_langchain, "result"): ["longest", "deepest"],
+    (on_pydantic_ai, "arguments"): [],
+    (on_pydantic_ai, "result"): ["surrogate", "deeper", "deepest"],
+    (on_openai_agents, "arguments"): ["surrogate", "text", "longest", "deepest"],
+    (on_openai_agents, "result"): ["longest", "deepest"],
+}
+
+
+@pytest.mark.parametrize(
+    ("run", "place", "kind"),
+    [(*where, kind) for where in FATAL for kind in VALUES if kind not in FATAL[where]],
+)
 def test_a_framework_goes_on_as_it_does_alone(run, place, kind):
     sent, result = (VALUES[kind], "ok") if place == "arguments" else (1, VALUES[kind])
     got = []
@@ -89,10 +101,7 @@ def test_a_framework_goes_on_as_it_does_alone(run, place, kind):
         got.append(value)
         return result
 
-    try:
-        run(None, keep, "keep", {"value": sent})
-    except Exception:  # noqa: BLE001
-        pytest.skip("the framework itself cannot take it")
+    run(None, keep, "keep", {"value": sent})
     for options in ({}, {"shadow": True}, {"narrow": False}, {"k": 1}):
         run(options, keep, "keep", {"value": sent})
     run({}, keep, "call_tool", {"name": "keep", "arguments": {"value": sent}})

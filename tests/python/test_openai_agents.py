@@ -2,6 +2,8 @@
 
 import asyncio
 import dataclasses
+import sys
+from types import SimpleNamespace
 
 import pytest
 from agents import (
@@ -302,3 +304,24 @@ def test_programmatic_calling_is_left_out_while_it_has_no_tool_unless_it_is_forc
 def test_a_tool_that_only_programs_may_call_is_always_sent(provider):
     tools = ProgrammaticToolCallingTool(), function_tool(tune_piano, allowed_callers=["programmatic"])
     assert hosted_tools_sent(provider, ASK, *tools) == {"programmatic_tool_calling"}
+
+
+@pytest.mark.parametrize(
+    ("name", "own", "indexes"),
+    [
+        ("anthropic/claude-sonnet-5-5", None, [0, -1]),
+        ("anthropic/claude-sonnet-5-5", {"cache_control_injection_points": [{"index": 1}]}, [1]),
+        ("deepseek/deepseek-chat", None, []),
+    ],
+)
+def test_litellm_is_asked_to_mark_the_cache_for_claude(monkeypatch, name, own, indexes):
+    rig, settings = OpenAIAgents(), ModelSettings(extra_args=own)
+    agent = agent_with(rig, Run([]), instructions="Be brief.", model_settings=settings)
+    agent.model.model = name
+    # LiteLLM is a large install, so the scripted model passes for the SDK's wrapper of it.
+    module = SimpleNamespace(LitellmModel=type(agent.model))
+    monkeypatch.setitem(sys.modules, "agents.extensions.models.litellm_model", module)
+    rig.adapter.run_sync(agent, ASK)
+    sent = agent.model.calls[0].model_settings.extra_args or {}
+    assert [point["index"] for point in sent.get("cache_control_injection_points", [])] == indexes
+    assert settings.extra_args == own

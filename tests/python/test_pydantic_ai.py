@@ -1,9 +1,19 @@
 """What is particular to pydantic-ai."""
 
+import asyncio
+
 import pytest
-from pydantic_ai import Agent, DeferredToolRequests, FunctionToolset, Tool
-from pydantic_ai.capabilities import NativeTool, ToolSearch
-from pydantic_ai.exceptions import ToolFailed
+from pydantic_ai import (
+    Agent,
+    DeferredToolRequests,
+    DeferredToolResults,
+    ExternalToolset,
+    FunctionToolset,
+    Tool,
+    ToolDefinition,
+)
+from pydantic_ai.capabilities import HandleDeferredToolCalls, NativeTool, ToolSearch
+from pydantic_ai.exceptions import CallDeferred, ModelRetry, ToolFailed
 from pydantic_ai.native_tools import WebSearchTool
 
 from rigs import PydanticAI, Run, function_model
@@ -55,6 +65,57 @@ def test_an_approved_call_is_recorded_once_in_its_own_turn(restarts):
     approvals = paused.output.build_results(approve_all=True)
     agent.run_sync(message_history=paused.all_messages(), deferred_tool_results=approvals)
     assert [(turn["query"], turn["calls"]) for turn in stored_turns(rig.tracker)] == [(ASK, ["scrap"])]
+
+
+def resume_whole(agent, **paused):
+    agent.run_sync(**paused)
+
+
+def resume_by_node(agent, **paused):
+    async def iterate():
+        async with agent.iter(**paused) as nodes:
+            async for _ in nodes:
+                pass
+
+    asyncio.run(iterate())
+
+
+def outside():
+    """Left to the application."""
+    raise CallDeferred
+
+
+EXTERNAL = {"toolsets": [ExternalToolset([ToolDefinition(name="browser")])]}
+
+
+@pytest.mark.parametrize("resume", [resume_whole, resume_by_node])
+@pytest.mark.parametrize("restarts", [False, True])
+def test_the_calls_that_the_application_answers_are_recorded_once(restarts, resume):
+    scrap = Tool(lambda: None, name="scrap", requires_approval=True)
+    rig, run = PydanticAI(), Run([["outside", "browser", "scrap"], ["send_email"]])
+    options = {"output_type": [str, DeferredToolRequests], **EXTERNAL}
+    agent = agent_with(rig, run, outside, scrap, **options)
+    paused = agent.run_sync(ASK)
+    assert stored_turns(rig.tracker) == []
+    if restarts:
+        agent = agent_with(rig.another_worker(store=rig.tracker), run, outside, scrap, **options)
+    answers = {"outside": "done", "browser": ModelRetry("closed")}
+    results = paused.output.build_results(
+        calls={call.tool_call_id: answers[call.tool_name] for call in paused.output.calls},
+        approvals={call.tool_call_id: False for call in paused.output.approvals},
+    )
+    resume(agent, message_history=paused.all_messages(), deferred_tool_results=results)
+    [turn] = stored_turns(rig.tracker)
+    assert (turn["query"], turn["calls"], turn["failed"]) == (ASK, ["outside", "browser", "send_email"], [1])
+
+
+def test_the_calls_that_a_handler_answers_within_the_run_are_recorded():
+    def answer(ctx, requests):
+        return DeferredToolResults(calls={call.tool_call_id: "done" for call in requests.calls})
+
+    rig, run = PydanticAI(), Run([["outside"], ["browser"]])
+    agent_with(rig, run, outside, capabilities=[HandleDeferredToolCalls(answer)], **EXTERNAL).run_sync(ASK)
+    assert stored_turns(rig.tracker)[0]["calls"] == ["outside", "browser"]
 
 
 def test_a_tool_that_the_settings_force_is_shown():
