@@ -7,6 +7,7 @@ use std::sync::Arc;
 pub use crate::history::History;
 pub use crate::history::tally::Tally;
 use crate::log::by_request::{BY_REQUEST_PREFIX, RequestEntry, request_id};
+pub use crate::log::folder::create_store_folder;
 use crate::log::memory::Memory;
 pub use crate::log::record::BilledCall;
 use crate::log::side::CACHE_SUFFIX;
@@ -23,6 +24,11 @@ pub use crate::tracker::sync::{Event, Exchange, Outgoing, PeerPosition, Received
 use crate::{Call, CoOccurrenceTracker, Recorder, RequestStorage, StoreError, TrackerBuilder};
 
 const DERIVED_PREFIX: &str = "derived-";
+
+/// A text as a store keeps it by default. Only this may go into a hash that is stored.
+pub fn redacted(text: &str) -> Cow<'_, str> {
+    RequestStorage::Redacted.apply(text)
+}
 
 /// Picks up all that has been written, by this process or another. Costs one `stat` when nothing
 /// has, and never fails. Do not call it while holding [`history`].

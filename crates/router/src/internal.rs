@@ -1,7 +1,7 @@
 //! Shared with the other toolcue crates. Not part of the stable interface.
 
 pub use crate::session::own_tools::SEARCH_ADVICE;
-pub use toolcue_cooccur::internal::{Bill, Bills, LiveFigures, has_synced};
+pub use toolcue_cooccur::internal::{Bill, Bills, LiveFigures, create_store_folder, has_synced};
 
 use crate::engine::Route;
 pub use crate::fork::{after_fork_in_child, after_fork_in_parent, before_fork};

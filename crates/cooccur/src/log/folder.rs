@@ -74,10 +74,7 @@ impl Disk for Folder {
     }
 
     fn create_folder(&self) -> io::Result<()> {
-        let mut builder = DirBuilder::new();
-        #[cfg(unix)]
-        builder.mode(0o700);
-        builder.recursive(true).create(&self.root)
+        create_store_folder(&self.root)
     }
 
     fn sync_folder(&self) -> io::Result<()> {
@@ -87,6 +84,27 @@ impl Disk for Folder {
             Ok(())
         }
     }
+}
+
+/// Makes a store's folder, which only its owner can read and which git leaves out.
+pub fn create_store_folder(root: &Path) -> io::Result<()> {
+    let mut builder = DirBuilder::new();
+    #[cfg(unix)]
+    builder.mode(0o700);
+    builder.recursive(true).create(root)?;
+    // A folder that already has files may be a project's own, and git must go on seeing those.
+    if fs::read_dir(root)?.next().is_none() {
+        let mut options = OpenOptions::new();
+        #[cfg(unix)]
+        options.mode(0o600);
+        let mut file = options
+            .write(true)
+            .create(true)
+            .truncate(true)
+            .open(root.join(".gitignore"))?;
+        io::Write::write_all(&mut file, b"*\n")?;
+    }
+    Ok(())
 }
 
 fn stat(metadata: Metadata) -> Stat {

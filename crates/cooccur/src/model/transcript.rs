@@ -25,6 +25,9 @@ pub struct Transcript {
     /// Stands for what its file holds up to its start. With an origin, it knows the session in a file that has moved.
     #[doc(hidden)]
     pub fingerprint: Option<u64>,
+    /// Whether its host copies a session, times and all, under a new name when it is resumed.
+    #[doc(hidden)]
+    pub may_be_copy: bool,
     /// Set by exports, so that a store knows the session again.
     pub key: Option<SessionKey>,
     /// In order. The last is the current one.

@@ -32,6 +32,8 @@ impl RequestStorage {
         match self {
             Self::Off => Cow::Borrowed(""),
             Self::Full => clean(request, MAX_FULL),
+            // The ids of learned requests follow from this text. If a rule changes, a log that it touches is known
+            // again only by its times.
             Self::Redacted => {
                 // Redaction comes before truncation, which could leave half a secret that no rule matches. Both are
                 // repeated, because either can uncover a new match, and learning an export must not change its

@@ -30,7 +30,13 @@ fn a_store_is_readable_by_its_owner_alone() {
     });
     assert_eq!(
         modes.collect::<Vec<_>>(),
-        ["cutoffs 600", "events.log 600", "lock 600", "snapshot.cache 600"]
+        [
+            ".gitignore 600",
+            "cutoffs 600",
+            "events.log 600",
+            "lock 600",
+            "snapshot.cache 600"
+        ]
     );
     assert_eq!(folder.metadata().unwrap().mode() & 0o777, 0o700);
 }
@@ -98,7 +104,8 @@ fn a_read_only_store_can_be_routed_from() {
         String::from_utf8_lossy(&output.stdout).contains("counts are a>b:5000"),
         "{output:?}"
     );
-    assert_eq!(fs::read_dir(&store).unwrap().count(), 1);
+    // It has the log and `.gitignore`, and no cache.
+    assert_eq!(fs::read_dir(&store).unwrap().count(), 2);
 }
 
 #[test]

@@ -2,7 +2,9 @@
 
 use std::time::{Duration, SystemTime};
 
-use toolcue_cooccur::{Call, CoOccurrenceTracker, Forget, Recorder, internal};
+use toolcue_cooccur::{
+    Call, CoOccurrenceTracker, Forget, Recorder, RequestStorage, Transcript, Turn, internal,
+};
 
 use crate::format::sample_log;
 use crate::support::{counts, is_on_disk, session, sessions};
@@ -143,4 +145,98 @@ fn a_log_that_is_learned_after_a_forget_brings_no_request_from_before_it() {
         tracker.learn([log]).unwrap();
     }
     assert_eq!(requests(&tracker), ["", "later"]);
+}
+
+#[test]
+fn no_id_depends_on_a_redacted_value() {
+    let ids = |address: &str, storage| {
+        let tracker = CoOccurrenceTracker::builder().requests(storage).build().unwrap();
+        let turn = |verb| Turn::new(format!("{verb} {address}")).with_calls(["a"]);
+        let log = Transcript::new(["find", "mail"].map(turn)).named("s");
+        assert_eq!(
+            [(); 2].map(|()| tracker.learn([log.clone()]).unwrap().calls),
+            [2, 0]
+        );
+        let stored = sessions(&tracker).remove(0);
+        let turns = stored
+            .turns
+            .iter()
+            .map(|turn| (turn.id.unwrap(), turn.calls[0].id.unwrap()));
+        (stored.key.unwrap(), Vec::from_iter(turns))
+    };
+    for storage in [
+        RequestStorage::Redacted,
+        RequestStorage::Off,
+        RequestStorage::Full,
+    ] {
+        assert_eq!(
+            ids(DANA, storage),
+            ids("lee@example.org", RequestStorage::Redacted)
+        );
+    }
+}
+
+#[test]
+fn a_session_that_the_first_release_knew_by_its_unredacted_request_still_grows() {
+    let tracker = internal::decode_log(&sample_log()).unwrap();
+    let mut grown = session(
+        "logged",
+        "answer dana@example.com",
+        "search read +list !send reply",
+    );
+    grown
+        .turns
+        .push(Turn::new("and lee@example.org").with_calls(["send"]));
+    assert_eq!(
+        [(); 2].map(|()| tracker.learn([grown.clone()]).unwrap().calls),
+        [1, 0]
+    );
+    assert_eq!(tracker.stats().unwrap().sessions, 2);
+}
+
+#[test]
+fn what_was_forgotten_stays_out_of_a_log_that_is_read_differently() {
+    let start = SystemTime::now() - 2 * HOUR;
+    let reading = |turns: &[(&str, &str)]| {
+        let timed = turns.iter().zip(0..).map(|(&(request, tool), hours)| {
+            let mut call = Call::from(tool);
+            call.at = Some(start + hours * 3 * HOUR / 2);
+            Turn::new(request).with_calls([call])
+        });
+        Transcript::new(timed).named(DANA)
+    };
+    for target in [Forget::session(DANA), Forget::older_than(Duration::ZERO)] {
+        let tracker = CoOccurrenceTracker::new();
+        tracker
+            .learn([reading(&[("go", "a"), ("<x> private", "misspelt")])])
+            .unwrap();
+        tracker.forget(&target).unwrap();
+        let corrected = reading(&[("go", "a"), ("private", "b"), ("later", "c")]);
+        assert_eq!(
+            [(); 2].map(|()| tracker.learn([corrected.clone()]).unwrap().calls),
+            [1, 0]
+        );
+        assert_eq!(requests(&tracker).concat(), "later");
+        let mut never_stored = reading(&[("old", "a")]);
+        never_stored.name = Some("someone else".into());
+        assert_eq!(tracker.learn([never_stored]).unwrap().calls, 1);
+    }
+}
+
+#[test]
+fn git_is_told_to_ignore_a_new_store_but_no_folder_that_has_other_files() {
+    let project = tempfile::tempdir().unwrap();
+    for (store, ignored) in [
+        (project.path().join(".toolcue"), Some("*\n")),
+        (project.path().into(), None),
+    ] {
+        CoOccurrenceTracker::open(&store)
+            .unwrap()
+            .record("a", "b")
+            .unwrap();
+        assert_eq!(
+            std::fs::read_to_string(store.join(".gitignore")).ok().as_deref(),
+            ignored
+        );
+    }
 }

@@ -47,6 +47,8 @@ pub(crate) struct Cache {
 
 impl Cache {
     pub(super) fn new(store: Option<&Path>, config_id: &str, pins: &[String]) -> Self {
+        // This comes before the gateway's own files. If it fails, the first write says why.
+        _ = store.map(toolcue::internal::create_store_folder);
         Self {
             store: store.map(Path::to_owned),
             config_id: config_id.to_owned(),

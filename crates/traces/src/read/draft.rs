@@ -160,7 +160,7 @@ impl Draft {
         if self.first_call.is_none() && !self.is_live() {
             let id = xxh3_64(call.id.unwrap_or_default().as_bytes());
             self.has_call_id = call.id.is_some_and(|id| id != call.name);
-            self.first_call = Some(fingerprint::of_value(call.arguments, id));
+            self.first_call = Some(fingerprint::of_arguments(call.arguments, id));
         }
         let is_left_out = self.is_inherited || call.is_search || self.wrappers.contains(&call.name.as_str());
         let last_turn = self.turns.last().filter(|_| !is_left_out);

@@ -1,9 +1,12 @@
 //! Knows a session that has no id wherever its file is, and however much that has grown.
+//!
+//! A fingerprint ends up in a store, so requests and arguments are redacted before they are hashed.
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use hashbrown::HashMap;
 use serde_json::Value;
+use toolcue_cooccur::internal::redacted;
 use toolcue_cooccur::{Entry, Transcript};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -21,13 +24,11 @@ fn of_time(at: Option<SystemTime>, seed: u64) -> u64 {
     })
 }
 
-/// A hash of the texts in a value.
-pub(super) fn of_value(value: &Value, seed: u64) -> u64 {
-    match value {
-        Value::String(text) => of_text(text, seed),
-        Value::Array(items) => items.iter().fold(seed, |seed, item| of_value(item, seed)),
-        Value::Object(fields) => fields.values().fold(seed, |seed, item| of_value(item, seed)),
-        _ => seed,
+pub(super) fn of_arguments(arguments: &Value, seed: u64) -> u64 {
+    match arguments {
+        Value::Null => seed,
+        Value::String(text) => of_text(&redacted(text), seed),
+        _ => of_text(&redacted(&arguments.to_string()), seed),
     }
 }
 
@@ -40,6 +41,11 @@ pub(super) struct Fingerprints {
 }
 
 impl Fingerprints {
+    /// Notes a damaged line. Once that is corrected, it must not get the fingerprint that the next entry has now.
+    pub(super) fn skip(&mut self) {
+        self.latest = of_text("damaged", self.latest);
+    }
+
     /// Each follows from the one before it, so equal runs in one file differ.
     ///
     /// A log of requests repeats a conversation on each line, a little longer. If `messages` gives its length,
@@ -58,15 +64,18 @@ impl Fingerprints {
         // The time is left out, since it may be that of the line.
         let known = self
             .conversations
-            .entry(of_start(session, 0))
+            .entry(of_start(session, first_request(session), 0))
             .or_insert((self.latest, 0));
         *known = (if messages > known.1 { known.0 } else { self.latest }, messages);
         known.0
     }
 }
 
-fn of_start(session: &Transcript, seed: u64) -> u64 {
-    let request = session.turns.first().map_or("", |turn| &turn.request);
+fn first_request(session: &Transcript) -> &str {
+    session.turns.first().map_or("", |turn| &turn.request)
+}
+
+fn of_start(session: &Transcript, request: &str, seed: u64) -> u64 {
     let tool = session.calls().next().map_or("", |call| &call.tool);
     of_text(tool, of_text(request, seed ^ session.fingerprint.unwrap_or(0)))
 }
@@ -77,7 +86,7 @@ fn of_entry(entry: &Entry, before: u64) -> u64 {
             Some(name) => of_text(name, before),
             None => of_time(
                 session.calls().next().and_then(|call| call.at),
-                of_start(session, before),
+                of_start(session, &redacted(first_request(session)), before),
             ),
         },
         Entry::Pair(pair) => of_time(pair.at, of_text(&pair.after, of_text(&pair.before, before))),

@@ -123,6 +123,7 @@ impl<'a> Output<'a> {
             return Err(LogError::Damaged { origin, line, reason }.into());
         }
         self.summary.skipped_lines += 1;
+        self.fingerprints.skip();
         self.hand_over(LogItem::Skipped(Skipped {
             origin,
             line: Some(line),

@@ -175,3 +175,26 @@ fn a_subagent_starts_after_the_copy_of_its_parent() {
     }
     assert_eq!(read(jsonl(&lines)).sketches(), ["check: read"]);
 }
+
+#[test]
+fn a_fork_starts_at_its_first_turn_that_is_no_older_than_itself() {
+    let id = |time: &str| format!("019df3d2-{time}-7322-b537-34d4f10cb129");
+    let started = |time| line("event_msg", json!({"type": "task_started", "turn_id": id(time)}));
+    let log = |parent: Option<String>| {
+        jsonl(&[
+            line(
+                "session_meta",
+                json!({"id": id("5000"), "forked_from_id": parent}),
+            ),
+            line("session_meta", json!({"id": id("1000")})),
+            started("2000"),
+            said("fire it"),
+            call("1", "load"),
+            started("5000"),
+            said("check"),
+            call("2", "read"),
+        ])
+    };
+    assert_eq!(read(log(Some(id("1000")))).sketches(), ["check: read"]);
+    assert_eq!(read(log(None)).sessions[0].calls().count(), 2);
+}

@@ -116,6 +116,12 @@ proptest! {
             std::ops::ControlFlow::Continue(())
         }).unwrap();
         items.retain(|item| !matches!(item, LogItem::Warning(_)));
+        // The reader adds a fingerprint, which is no part of the line.
+        match items.first_mut() {
+            Some(LogItem::Entry(Entry::Session(session))) => session.fingerprint = None,
+            Some(LogItem::Entry(Entry::Pair(pair))) => pair.fingerprint = None,
+            _ => {}
+        }
         prop_assert_eq!(items, [LogItem::Entry(entry)]);
     }
 }

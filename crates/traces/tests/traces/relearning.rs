@@ -199,3 +199,34 @@ fn a_call_that_the_gateway_recorded_is_not_learned_from_the_hosts_log() {
     assert_eq!(added(&gateway(), "log", &two), 4);
     assert_eq!(added(&CoOccurrenceTracker::new(), "log", &two), 6);
 }
+
+#[test]
+fn a_resumed_session_that_is_learned_without_its_original_adds_only_its_own_calls() {
+    let log = |session: &str, milliseconds: &[u32]| {
+        jsonl(&Vec::from_iter(milliseconds.iter().map(|at| {
+            json!({"type": "assistant", "sessionId": session, "uuid": format!("u{at}"),
+                   "timestamp": format!("2026-05-04T10:30:00.{at}Z"),
+                   "message": {"content": [{"type": "tool_use", "id": format!("t{at}"), "name": "a"}]}})
+        })))
+    };
+    let (original, resumed) = (log("first", &[100, 200]), log("second", &[100, 200, 300]));
+    for (logs, expected) in [([&original, &resumed], [2, 1]), ([&resumed, &original], [3, 0])] {
+        let tracker = CoOccurrenceTracker::new();
+        assert_eq!(logs.map(|log| added(&tracker, "log", log)), expected);
+        assert_eq!(logs.map(|log| added(&tracker, "log", log)), [0, 0]);
+        assert_eq!(added(&tracker, "log", &log("other", &[150, 200])), 2);
+    }
+}
+
+#[test]
+fn a_fingerprint_does_not_depend_on_a_redacted_value() {
+    let fingerprint = |verb: &str, address: &str| {
+        let call = json!({"function": {"name": "mail", "arguments": {"to": address}}});
+        let log = json!([{"role": "user", "content": format!("{verb} {address}")},
+                         {"role": "assistant", "tool_calls": [call]}]);
+        read(log.to_string()).sessions[0].fingerprint.unwrap()
+    };
+    let dana = fingerprint("mail", "dana@example.com");
+    assert_eq!(dana, fingerprint("mail", "lee@example.org"));
+    assert_ne!(dana, fingerprint("thank", "dana@example.com"));
+}

@@ -187,3 +187,13 @@ fn an_autogen_team_counts_each_call_once() {
         assert_eq!(read(log.to_string()).sketches(), ["go: fire!"]);
     }
 }
+
+#[test]
+fn an_autogen_call_without_a_name_is_reported() {
+    let request = |call| json!({"type": "ToolCallRequestEvent", "source": "potter", "content": [call]});
+    let log = jsonl(&[
+        request(json!({"id": "1", "name": "fire", "arguments": "{}"})),
+        request(json!({"id": "2", "arguments": "{}"})),
+    ]);
+    assert_eq!(crate::try_read(log).unwrap().skipped.len(), 1);
+}

@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use super::identity::{Identity, new_pair_id};
+use super::identity::{Identities, Identity, new_pair_id};
 use super::index::Index;
 use super::learned::Learned;
 use super::times::TimedEvent;
@@ -20,7 +20,7 @@ use crate::privacy::storage::{RequestStorage, stored_name};
 pub(super) enum Prepared {
     Session {
         session: Transcript,
-        identity: Identity,
+        identities: Identities,
         requests: Vec<String>,
     },
     Pair(Pair),
@@ -31,13 +31,17 @@ impl Prepared {
         match entry {
             Entry::Pair(pair) => Self::Pair(pair),
             Entry::Session(session) => {
-                let requests = session
-                    .turns
-                    .iter()
-                    .map(|turn| storage.apply(&turn.request).into_owned())
-                    .collect();
+                let identities = Identities::of(&session);
+                let requests = if storage == RequestStorage::Redacted {
+                    identities.redacted().requests.to_vec()
+                } else {
+                    let turns = session.turns.iter();
+                    turns
+                        .map(|turn| storage.apply(&turn.request).into_owned())
+                        .collect()
+                };
                 Self::Session {
-                    identity: Identity::of(&session),
+                    identities,
                     requests,
                     session,
                 }
@@ -46,31 +50,8 @@ impl Prepared {
     }
 
     pub(super) fn needs_times(&self) -> bool {
-        matches!(self, Self::Session { session, identity, .. }
-            if !identity.is_given && session.calls().any(|call| call.at.is_some() || call.is_relayed))
-    }
-
-    /// Takes the text out of the turns that were asked before their session was forgotten.
-    pub(super) fn blank_forgotten_requests(&mut self, cutoffs: &Cutoffs) {
-        let Self::Session {
-            session,
-            identity,
-            requests,
-        } = self
-        else {
-            return;
-        };
-        let of_name = session
-            .name
-            .as_deref()
-            .and_then(|name| cutoffs.of(Subject::Name(name)));
-        let cutoff = of_name.max(cutoffs.of(Subject::Session(identity.key)));
-        for (turn, request) in session.turns.iter().zip(requests) {
-            let at = turn.at.or_else(|| turn.calls.first()?.at);
-            if at.is_some_and(|at| Some(micros(at)) <= cutoff) {
-                request.clear();
-            }
-        }
+        matches!(self, Self::Session { session, identities, .. }
+            if !identities.redacted().is_given && session.calls().any(|call| call.at.is_some() || call.is_relayed))
     }
 
     /// Roughly the bytes that it takes.
@@ -79,9 +60,9 @@ impl Prepared {
         match self {
             Self::Pair(_) => EVENT,
             Self::Session {
-                session, identity, ..
+                session, identities, ..
             } => {
-                EVENT * (identity.events.len() + 1)
+                EVENT * (identities.redacted().events.len() + 1)
                     + session.turns.iter().map(|turn| turn.request.len()).sum::<usize>()
             }
         }
@@ -92,6 +73,9 @@ pub(super) struct NewFrames<'a> {
     pub(super) index: &'a mut Index,
     /// The time last given to an untimed event. Each gets a later one, which keeps them in order.
     pub(super) clock: &'a mut Micros,
+    pub(super) cutoffs: &'a Cutoffs,
+    /// The time up to which the session at hand was forgotten.
+    pub(super) forgotten_until: Option<Micros>,
     pub(super) frames: Vec<u8>,
     pub(super) learned: Learned,
 }
@@ -102,16 +86,20 @@ impl NewFrames<'_> {
             Prepared::Pair(pair) => self.add_pair(&pair),
             Prepared::Session {
                 session,
-                identity,
-                requests,
+                identities,
+                mut requests,
             } => {
                 self.learned.sessions += 1;
-                let identity = identity.or_stored(&session, self.index);
-                let key = identity.key;
-                let identity = identity.fork_if_taken(&session, self.index);
+                let (identity, keys) = identities.choose(&session, self.index);
+                self.forgotten_until = self.cutoff_of(&session, &identity, &keys);
+                for (turn, request) in session.turns.iter().zip(&mut requests) {
+                    if self.was_forgotten(turn.at.or_else(|| turn.calls.first()?.at)) {
+                        request.clear();
+                    }
+                }
                 let has_known_ids =
                     identity.is_given || identity.events.iter().any(|(id, _)| self.index.knows(id));
-                if has_known_ids || self.continue_by_time(&session, &key, &requests).is_none() {
+                if has_known_ids || self.continue_by_time(&session, &keys, &requests).is_none() {
                     self.add_session(&session, &identity, &requests);
                     self.keep_name(&session, &identity);
                 }
@@ -119,10 +107,25 @@ impl NewFrames<'_> {
         }
     }
 
+    /// A log that is read differently has other ids than those that were forgotten, but its times are the same.
+    fn cutoff_of(&self, session: &Transcript, identity: &Identity, keys: &[Key]) -> Option<Micros> {
+        // Forgetting by age does not bar the old logs that the store never had.
+        let was_stored = identity.events.iter().any(|(id, _)| self.index.is_forgotten(id));
+        (keys.iter().map(|&key| Subject::Session(key)))
+            .chain(session.name.as_deref().map(Subject::Name))
+            .chain(was_stored.then_some(Subject::Everything))
+            .filter_map(|subject| self.cutoffs.of(subject))
+            .max()
+    }
+
+    fn was_forgotten(&self, at: Option<SystemTime>) -> bool {
+        at.is_some_and(|at| Some(micros(at)) <= self.forgotten_until)
+    }
+
     /// Adds the events after the last one that the store has by its time. Returns `None` if it has none of them.
-    fn continue_by_time(&mut self, session: &Transcript, key: &Key, requests: &[String]) -> Option<()> {
+    fn continue_by_time(&mut self, session: &Transcript, keys: &[Key], requests: &[String]) -> Option<()> {
         let (times, events) = (self.index.times.as_ref()?, TimedEvent::all_of(session)?);
-        let (key, shared) = times.last_shared(session.name.as_deref(), key, &events)?;
+        let (key, shared) = times.last_shared(session, keys, &events)?;
         let appended = events.iter().rposition(|event| self.index.has(&event.id(&key)));
         let (stored, new) = events.split_at(shared.max(appended.unwrap_or(0)) + 1);
         let end = self.index.end_of(&key)?;
@@ -226,6 +229,10 @@ impl NewFrames<'_> {
 
     /// `next` is the time of the session's next later call.
     fn add_call(&mut self, call: &Call, id: Id, session: Key, place: Place, next: Option<Micros>) {
+        if self.was_forgotten(call.at) && !self.index.has(&id) {
+            self.learned.known += 1;
+            return;
+        }
         let index = &mut *self.index;
         if call.id.is_none()
             && !index.knows(&id)

@@ -111,11 +111,12 @@ impl Importer {
         let mut new = NewFrames {
             index,
             clock,
+            cutoffs: &cutoffs,
+            forgotten_until: None,
             frames: Vec::new(),
             learned: self.learned,
         };
-        for mut entry in waiting {
-            entry.blank_forgotten_requests(&cutoffs);
+        for entry in waiting {
             new.add(entry);
         }
         new.index.append(writer, &new.frames)?;

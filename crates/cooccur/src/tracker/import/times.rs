@@ -64,6 +64,13 @@ pub(super) struct Times {
     keys: Vec<Key>,
     /// For each [`moment`], the position of its session in `keys` and the number of events at it.
     moments: HashMap<u64, (u32, u32)>,
+    /// For the [`opening`] of each session, its hash in `sessions`.
+    openings: HashMap<u64, u64>,
+}
+
+/// A session's first call, which a copy under another name has too.
+fn opening(tool: &str, at: Micros) -> u64 {
+    xxh3_64_with_seed(tool.as_bytes(), at as u64)
 }
 
 fn moment(session: u64, is_call: bool, at: Micros) -> u64 {
@@ -84,6 +91,11 @@ impl Times {
                 self.keys.len() as u32 - 1,
             )
         });
+        if let Record::Call(call) = record
+            && (call.place.step, call.place.index) == (1, 0)
+        {
+            self.openings.entry(opening(call.tool, at)).or_insert(session);
+        }
         self.moments
             .entry(moment(session, is_call, at))
             .or_insert((number, 0))
@@ -93,23 +105,30 @@ impl Times {
     /// The stored session that shares a time with these events, and the position of the last event that it has.
     pub(super) fn last_shared(
         &self,
-        name: Option<&str>,
-        key: &Key,
+        session: &Transcript,
+        keys: &[Key],
         events: &[TimedEvent],
     ) -> Option<(Key, usize)> {
-        let by_name = name.map(|name| xxh3_64(pseudonym(name).as_bytes()));
-        by_name.into_iter().chain([xxh3_64(key)]).find_map(|session| {
-            let mut shared = events.iter().enumerate().rev().filter_map(|(position, event)| {
-                let (number, count) = self
-                    .moments
-                    .get(&moment(session, event.call.is_some(), event.at))?;
-                (event.ties < *count).then_some((self.keys[*number as usize], position))
-            });
-            // Different sessions can share a name and a date or a minute, so only a finer time is evidence.
-            shared
-                .clone()
-                .find(|&(_, position)| events[position].at % MINUTE != 0)?;
-            shared.next()
-        })
+        let by_name = (session.name.as_deref()).map(|name| xxh3_64(pseudonym(name).as_bytes()));
+        let by_key = keys.iter().map(|key| xxh3_64(key));
+        let first_call = session.calls().next().filter(|_| session.may_be_copy);
+        let original = first_call.and_then(|call| self.openings.get(&opening(&call.tool, micros(call.at?))));
+        by_name
+            .into_iter()
+            .chain(by_key)
+            .chain(original.copied())
+            .find_map(|session| {
+                let mut shared = events.iter().enumerate().rev().filter_map(|(position, event)| {
+                    let (number, count) =
+                        self.moments
+                            .get(&moment(session, event.call.is_some(), event.at))?;
+                    (event.ties < *count).then_some((self.keys[*number as usize], position))
+                });
+                // Different sessions can share a name and a date or a minute, so only a finer time is evidence.
+                shared
+                    .clone()
+                    .find(|&(_, position)| events[position].at % MINUTE != 0)?;
+                shared.next()
+            })
     }
 }

@@ -136,7 +136,9 @@ impl ClaudeCode {
                         .or_insert_with(|| name.clone())
                         .clone();
                 }
-                draft.finish()
+                let mut session = draft.finish();
+                session.may_be_copy = first_call.is_some();
+                session
             },
         )
     }

@@ -17,6 +17,8 @@ pub(in crate::read) struct Codex {
     has_request_events: bool,
     /// A subagent's file starts with a copy of its parent's. This is the ordinal of its own first line.
     first_own_line: Option<u64>,
+    /// So does the file of a fork, with no such mark. This is when the fork was made, in milliseconds.
+    forked_at: Option<u64>,
     lines: u64,
     /// Whether the model calls tools from scripts, so that only their end events record them.
     has_scripts: bool,
@@ -50,8 +52,14 @@ impl Codex {
         self.draft.wrappers = wrappers::CODEX;
         let ordinal = whole_number(get(line, "ordinal")).unwrap_or(self.lines);
         self.lines += 1;
-        if self.draft.is_inherited && self.first_own_line <= Some(ordinal) {
-            self.draft.is_inherited = false;
+        if let Some(first_own_line) = self.first_own_line {
+            self.draft.is_inherited &= ordinal < first_own_line;
+        } else if let Some(forked_at) = self.forked_at
+            && (kind == "task_started" || field(line, "type") == Some("turn_context"))
+            && let Some(turn) = field(payload, "turn_id")
+        {
+            // The copied lines get new times, but a turn's id still tells when it began.
+            self.draft.is_inherited = time_of_id(turn).is_some_and(|began| began < forked_at);
         }
         match field(line, "type") {
             // A fork repeats its parent's `session_meta` after its own.
@@ -59,6 +67,8 @@ impl Codex {
                 self.draft.name = fields::id(get(payload, "id"));
                 self.first_own_line = whole_number(get(payload, "subagent_history_start_ordinal"));
                 self.draft.is_inherited = self.first_own_line.is_some();
+                self.forked_at =
+                    field(payload, "forked_from_id").and(field(payload, "id").and_then(time_of_id));
             }
             Some("response_item") if get(payload, "role") == "user" => {
                 let request = text::request(get(payload, "content")).filter(|_| !self.has_request_events);
@@ -196,6 +206,15 @@ impl Codex {
         }
         self.draft.finish()
     }
+}
+
+/// The milliseconds since 1970 with which a UUID of version 7 starts.
+fn time_of_id(id: &str) -> Option<u64> {
+    let (high, rest) = id.split_once('-')?;
+    let (low, _) = rest
+        .split_once("-7")
+        .filter(|(low, _)| (high.len(), low.len()) == (8, 4))?;
+    Some(u64::from_str_radix(high, 16).ok()? << 16 | u64::from_str_radix(low, 16).ok()?)
 }
 
 fn is_error(result: &Value) -> bool {

@@ -133,12 +133,10 @@ impl<'a> Part<'a> {
                 failed: has_failed(answered),
                 body: answered,
             }
-        } else if field(part, "name").is_none() {
-            Self::Other
         // AutoGen's parts are bare calls and results.
         } else if field(part, "id").is_some() && get(part, "arguments").is_string() {
             Self::Call(call(part)?)
-        } else if field(part, "call_id").is_some() {
+        } else if field(part, "call_id").is_some() && field(part, "name").is_some() {
             result(part)
         } else {
             Self::Other
