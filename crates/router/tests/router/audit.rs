@@ -113,6 +113,7 @@ fn it_never_advises_dropping_the_whole_catalog() {
         (None, Some(Tier::Extended))
     );
     assert!(audit.profiles().unwrap().contains("send_email"));
+    assert!(!audit.profiles().unwrap().contains("[profiles.core]"));
 }
 
 #[test]

@@ -157,6 +157,9 @@ impl Audit {
             let pins: String = pinned
                 .map(|row| format!("    {},\n", toml::Value::from(row.name.as_str())))
                 .collect();
+            if pins.is_empty() {
+                return format!("# No tool is used often enough to be in the profile `{name}`.\n");
+            }
             format!("[profiles.{name}]\npins = [\n{pins}]\n")
         };
         Some(format!(
