@@ -5,6 +5,7 @@ The keys of its spec:
     lifetime  of an access token, in seconds
     revoked   a file that lists the tokens that no longer work
     denies    the user refuses
+    keeps     it refuses to revoke a token
     pkce      the methods that it advertises
 
 It gives each client a secret, checks PKCE, and takes a refresh token once. `erase` needs the scope `write`.
@@ -23,6 +24,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 Json = dict[str, Any]
 
 CLIENT_ID, CLIENT_SECRET = "the-client", "the-client-secret"
+BASIC = "Basic " + base64.b64encode(f"{CLIENT_ID}:{CLIENT_SECRET}".encode()).decode()
 
 
 class AuthorizationServer:
@@ -55,6 +57,7 @@ class AuthorizationServer:
                 reply = {"resource": f"{base}/mcp", "authorization_servers": [base]}
             case "/.well-known/oauth-authorization-server":
                 paths = {"authorization": "authorize", "token": "token", "registration": "register"}
+                paths["revocation"] = "revoke"
                 reply = {f"{name}_endpoint": f"{base}/{path}" for name, path in paths.items()}
                 reply |= {"issuer": base, "code_challenge_methods_supported": self.spec.get("pkce", ["S256"])}
                 reply["token_endpoint_auth_methods_supported"] = ["client_secret_basic"]
@@ -73,6 +76,10 @@ class AuthorizationServer:
                 reply = self.tokens(asked, request.headers["Authorization"])
                 status = 400 if "error" in reply else 200
                 journal({"grant": asked["grant_type"], **reply})
+            case "/revoke" if self.spec.get("keeps") or request.headers["Authorization"] != BASIC:
+                status = 401
+            case "/revoke":
+                journal({"revoked": dict(parse_qsl(body))["token"]})
             case _:
                 status = 404
         request.send_response(status)
@@ -83,7 +90,7 @@ class AuthorizationServer:
         return True
 
     def tokens(self, asked: Json, credentials: str) -> Json:
-        if credentials != "Basic " + base64.b64encode(f"{CLIENT_ID}:{CLIENT_SECRET}".encode()).decode():
+        if credentials != BASIC:
             return {"error": "invalid_client"}
         names, grant = ["access_token"], Json(asked)
         if asked["grant_type"] != "client_credentials":

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import pytest
-from clients import entries, init, start, write, write_servers
+from clients import CLIENTS, entries, init, start, write, write_servers
 from harness import Project, text_of
 
 JSON = """{
@@ -102,6 +102,26 @@ def test_clients_with_a_search_of_their_own_are_set_up_only_by_name(project: Pro
         done.returncode == 0 and done.stdout.count("search of its own") == 2 and files_of(project) == before
     )
     assert init(project).stdout.count("--allowedTools") == 2
+
+
+def test_clients_with_switches_that_cannot_be_read_are_set_up_only_by_name(project: Project) -> None:
+    for name in (".cursor/mcp.json", ".vscode/mcp.json"):
+        write_servers(project, name, {"a": {"command": "a"}})
+    before, done = files_of(project), project.run("init")
+    assert done.returncode == 0 and done.stdout.count("in a database") == 2 and files_of(project) == before
+    assert init(project).stdout.count("Add --deny") == 2 and files_of(project) != before
+
+
+def test_git_does_not_see_a_gateways_store(project: Project) -> None:
+    project.mock()
+    client = project.serve()
+    client.call("mock__echo")
+    client.close()
+    subprocess.run(["git", "init", "--quiet"], cwd=project.store.parent, check=True)
+    seen = subprocess.check_output(
+        ["git", "status", "--short", "--", project.store], cwd=project.store.parent
+    )
+    assert (project.store / "events.log").exists() and seen == b""
 
 
 def test_variables_and_time_limits_are_passed_on(project: Project) -> None:
@@ -213,6 +233,6 @@ def test_a_file_that_cannot_be_changed_is_named_and_spoils_no_other_client(proje
     taken = write(project, ".vscode/mcp.json", {"servers": {"a": {"command": "a"}}})
     write(project, ".vscode/mcp.toolcue.json", "{}")
     good = write(project, ".cursor/mcp.json", {"mcpServers": {"a": {"command": "a"}}})
-    before, done = files_of(project), project.run("init")
+    before, done = files_of(project), project.run("init", *(f"--client={name}" for name in CLIENTS))
     assert done.returncode == 1 and "line 1" in done.stdout and "in the way" in done.stdout
     assert [file.read_bytes() == before[file] for file in (broken, taken, good)] == [True, True, False]

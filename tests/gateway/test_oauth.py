@@ -28,6 +28,23 @@ def tokens_of(mock: Mock, *kinds: str) -> list[str]:
     return [grant[kind] for grant in mock.journal("access_token") for kind in kinds if kind in grant]
 
 
+def test_a_logout_revokes_the_tokens(project: Project) -> None:
+    mock = project.mock(http=True, oauth={})
+    assert log_in(project)[0] == 0
+    done = project.run(*project.arguments("logout", "mock"))
+    assert done.returncode == 0 and "not revoked" not in done.stderr
+    revoked = [entry["revoked"] for entry in mock.journal("revoked")]
+    assert len(revoked) == 2 and revoked == tokens_of(mock, "refresh_token", "access_token")
+
+
+def test_a_logout_that_the_provider_refuses_still_deletes_the_login(project: Project) -> None:
+    project.mock(http=True, oauth={"keeps": True})
+    assert log_in(project)[0] == 0
+    done = project.run(*project.arguments("logout", "mock"))
+    assert done.returncode == 0 and "not revoked: their provider answered 401" in done.stderr
+    assert not list((project.home / ".config/toolcue/logins").glob("*.json"))
+
+
 def test_a_running_gateway_takes_up_a_login_and_a_logout(project: Project) -> None:
     mock = project.mock(http=True, oauth={})
     client = project.serve("--requests", "full")

@@ -164,10 +164,22 @@ impl Servers {
         })
     }
 
-    /// Deletes a server's login, and tells whether it had one.
+    /// Deletes a server's login, has its provider revoke the tokens, and tells whether it had one.
     pub fn logout(&self, server: &str) -> Result<bool, Error> {
-        let removed = LoginFile::of(&self.remote(server)?.url).and_then(|file| file.remove());
-        removed.map_err(|error| self.login_error(server, &format!("cannot delete its login: {error}")))
+        let remote = self.remote(server)?;
+        let failed = |error| self.login_error(server, &format!("cannot delete its login: {error}"));
+        let file = LoginFile::of(&remote.url).map_err(failed)?;
+        if !file.path().exists() {
+            return Ok(false);
+        }
+        if let Some(login) = file.take().map_err(failed)?
+            && let Err(reason) = shutdown::block_on(async { Ok(oauth::revoke(&login, &remote.oauth).await) })?
+        {
+            self.secrets.log(format_args!(
+                "the tokens for {server} are deleted but not revoked: {reason}"
+            ));
+        }
+        Ok(true)
     }
 
     fn remote(&self, server: &str) -> Result<&Remote, Error> {

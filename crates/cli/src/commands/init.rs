@@ -19,7 +19,7 @@ It looks at your own configurations, and at those of the project in the current 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// Only this client [default: all but Claude Code and Codex, which have a search of their own]
+    /// Only this client [default: Claude Desktop, Gemini CLI and opencode. The others would lose some controls]
     #[arg(long, value_name = "NAME", value_parser = Setup::CLIENTS)]
     client: Vec<String>,
 

@@ -29,7 +29,7 @@ pub(crate) struct LoginArgs {
     no_browser: bool,
 }
 
-/// Delete the login to a server
+/// Delete the login to a server, and revoke its tokens
 #[derive(clap::Args)]
 pub(crate) struct LogoutArgs {
     #[command(flatten)]

@@ -60,13 +60,14 @@ impl LoginFile {
         files::write_private(&self.path, &serde_json::to_vec(login)?)
     }
 
-    /// Removes the login, and returns whether there was one.
-    pub(crate) fn remove(&self) -> io::Result<bool> {
+    /// Removes the file, and returns its login unless that is missing or damaged.
+    pub(crate) fn take(&self) -> io::Result<Option<Login>> {
         if !self.path.exists() {
-            return Ok(false);
+            return Ok(None);
         }
         let _lock = self.lock()?;
-        std::fs::remove_file(&self.path).map(|()| true)
+        let login = self.load().ok().flatten();
+        std::fs::remove_file(&self.path).map(|()| login)
     }
 
     /// A refresh token may work only once, so gateways refresh in turn. Blocks.

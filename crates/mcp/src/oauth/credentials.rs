@@ -59,7 +59,7 @@ impl CredentialStore for FileCredentials {
     }
 
     async fn clear(&self) -> Result<(), AuthError> {
-        self.file.remove().map(drop).map_err(|error| self.failure(error))
+        self.file.take().map(drop).map_err(|error| self.failure(error))
     }
 
     async fn acquire_refresh_guard(&self) -> Result<Option<CredentialRefreshGuard>, AuthError> {

@@ -4,6 +4,7 @@
 mod callback;
 mod credentials;
 mod login;
+mod revoke;
 
 use std::sync::Arc;
 
@@ -14,6 +15,7 @@ use rmcp::transport::auth::{
 
 use self::credentials::FileCredentials;
 pub(crate) use self::login::log_in;
+pub(crate) use self::revoke::revoke;
 use crate::config::{Login, LoginFile, OAuthSettings, Remote, Secrets};
 
 /// Gives the tokens for a server's requests: none, if it has no login.

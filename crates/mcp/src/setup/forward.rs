@@ -14,12 +14,6 @@ use crate::config::hosts::{self, Host};
 use crate::config::{SurveyedEntry, at, survey, syntax};
 use crate::files::is_same_file;
 
-const HAS_SEARCH: &str =
-    "It has a tool search of its own, so a gateway changes its bill by only -21% to +15%.";
-const WHAT_IS_LOST: &str = "Behind a gateway, a flag on its command line that names a tool, such as --allowedTools or \
-    --disallowedTools, no longer applies. The gateway asks before a tool's first use, so a run without a user cannot \
-    use a tool that has not been allowed for good.";
-
 pub(super) struct File {
     pub(super) path: PathBuf,
     /// The path from the project's folder, if it is a project's file.
@@ -48,12 +42,9 @@ pub(super) fn plan(setup: &Setup, host: &Host, program: &Path, records: &[Record
     let edit = |file: &File| {
         let record = records.iter().find(|record| record.file == file.path);
         Edit::new(host.name, &file.path, |summary| {
-            if host.has_search && setup.clients.is_empty() {
-                summary.push(format!("It is left alone. {HAS_SEARCH}"));
-                summary.push(format!(
-                    "Some of its controls cannot see through one. --client {} sets it up anyway.",
-                    host.id
-                ));
+            if let Some(drawback) = host.drawback.filter(|_| setup.clients.is_empty()) {
+                summary.push(format!("It is left alone. {}", drawback.reason));
+                summary.push(format!("--client {} sets it up anyway.", host.id));
                 return Ok(None);
             }
             edit(setup, host, program, (file, record), summary)
@@ -169,8 +160,8 @@ fn edit(
         "The backup is {}.",
         record.backup().map_err(|error| error.to_string())?.display()
     ));
-    if host.has_search {
-        summary.extend([HAS_SEARCH, WHAT_IS_LOST].map(str::to_owned));
+    if let Some(drawback) = host.drawback {
+        summary.extend([drawback.reason, drawback.loss].map(str::to_owned));
     }
     let moved = moving
         .iter()

@@ -36,8 +36,16 @@ pub(crate) struct Host {
     pub(crate) variables: Forwarding,
     /// What stands before a path in the project, for a client that starts servers elsewhere.
     pub(crate) project_prefix: &'static str,
-    /// It has a tool search of its own, so a gateway does little for it.
-    pub(crate) has_search: bool,
+    /// Set for a client that is set up only if it is named.
+    pub(crate) drawback: Option<Drawback>,
+}
+
+/// Why a gateway may not be what a client's user wants.
+#[derive(Clone, Copy)]
+pub(crate) struct Drawback {
+    pub(crate) reason: &'static str,
+    /// What no longer holds behind one.
+    pub(crate) loss: &'static str,
 }
 
 /// What a client calls a server's tool.

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Asks, Forwarding, Host, Naming};
+use super::{Asks, Drawback, Forwarding, Host, Naming};
 use crate::files::{config_home, folder_in};
 
 pub(crate) const IDS: [&str; 7] = [
@@ -14,6 +14,19 @@ pub(crate) const IDS: [&str; 7] = [
     "gemini",
     "opencode",
 ];
+
+const OWN_SEARCH: Drawback = Drawback {
+    reason: "It has a tool search of its own, so a gateway saves it little or nothing. Some of its controls cannot see \
+        through one.",
+    loss: "Behind a gateway, a flag on its command line that names a tool, such as --allowedTools or \
+        --disallowedTools, no longer applies. Neither does such a rule in the Windows registry. The gateway asks before \
+        a tool's first use, so a run without a user cannot use a tool that has not been allowed for good.",
+};
+const HIDDEN_SWITCHES: Drawback = Drawback {
+    reason: "It keeps its switches for servers and tools in a database, which toolcue cannot read.",
+    loss: "Behind a gateway, a server or tool that is switched off there or by an administrator can run. Add --deny \
+        to the gateway's entry for each.",
+};
 
 pub(crate) fn all(home: &Path) -> [Host; 7] {
     let applications = if cfg!(target_os = "macos") {
@@ -60,7 +73,7 @@ fn host(at: usize, name: &'static str) -> Host {
         patience: &["--call-timeout", "28h"],
         variables: Forwarding::Inherited,
         project_prefix: "",
-        has_search: false,
+        drawback: None,
     }
 }
 
@@ -73,6 +86,7 @@ fn claude_code(home: &Path) -> Host {
         "managed-settings.json managed-settings.d managed-mcp.json .claude",
     );
     managed_settings.push(own.join("remote-settings.json"));
+    managed_settings.extend(managed_preferences("com.anthropic.claudecode"));
     Host {
         user_files: vec![moved.as_deref().unwrap_or(home).join(".claude.json")],
         project_files: &[".mcp.json"],
@@ -88,7 +102,7 @@ fn claude_code(home: &Path) -> Host {
             ".claude/commands",
             ".claude/skills",
         ],
-        has_search: true,
+        drawback: Some(OWN_SEARCH),
         ..host(0, "Claude Code")
     }
 }
@@ -111,6 +125,7 @@ fn cursor(own: &Path) -> Host {
         keys: "type description command args env envFile url headers disabled",
         variables: Forwarding::Editor,
         project_prefix: "${workspaceFolder}/",
+        drawback: Some(HIDDEN_SWITCHES),
         ..host(2, "Cursor")
     }
 }
@@ -134,6 +149,7 @@ fn vs_code(own: &Path) -> Host {
         asks: Asks::ForWrites,
         variables: Forwarding::Editor,
         project_prefix: "${workspaceFolder}/",
+        drawback: Some(HIDDEN_SWITCHES),
         ..host(3, "VS Code")
     }
 }
@@ -144,15 +160,17 @@ fn codex(own: &Path) -> Host {
     } else {
         "/etc/codex"
     };
+    let mut managed_settings = inside(
+        Path::new(managed),
+        "requirements.toml managed_config.toml config.toml hooks.json",
+    );
+    managed_settings.extend(managed_preferences("com.openai.codex"));
     Host {
         table: "mcp_servers",
         user_files: inside(own, "config.toml"),
         project_files: &[".codex/config.toml"],
         user_settings: inside(own, "hooks.json agents"),
-        managed_settings: inside(
-            Path::new(managed),
-            "requirements.toml managed_config.toml config.toml hooks.json",
-        ),
+        managed_settings,
         project_settings: &[".codex/hooks.json", ".codex/agents"],
         built_in: "apply_patch exec_command shell",
         keys: "command args cwd env env_vars url bearer_token_env_var http_headers env_http_headers enabled \
@@ -160,7 +178,7 @@ fn codex(own: &Path) -> Host {
         asks: Asks::ForWrites,
         patience: &[],
         variables: Forwarding::Codex,
-        has_search: true,
+        drawback: Some(OWN_SEARCH),
         ..host(4, "Codex")
     }
 }
@@ -207,6 +225,8 @@ fn opencode(own: &Path) -> Host {
             .concat(),
         );
     }
+    let mut managed_settings = managed_preferences("ai.opencode.managed");
+    managed_settings.push(system_folder("opencode", "opencode", "C:/ProgramData/opencode"));
     Host {
         table: "mcp",
         user_files: inside(own, "opencode.jsonc opencode.json config.json"),
@@ -217,7 +237,7 @@ fn opencode(own: &Path) -> Host {
             ".opencode/opencode.json",
         ],
         user_settings,
-        managed_settings: vec![system_folder("opencode", "opencode", "C:/ProgramData/opencode")],
+        managed_settings,
         project_settings: &[
             ".opencode/agent",
             ".opencode/agents",
@@ -236,6 +256,16 @@ fn opencode(own: &Path) -> Host {
 
 fn inside(folder: &Path, names: &str) -> Vec<PathBuf> {
     names.split(' ').map(|name| folder.join(name)).collect()
+}
+
+/// Where macOS puts the settings that come by MDM. toolcue cannot read such a file, so it keeps every server in place.
+fn managed_preferences(domain: &str) -> Vec<PathBuf> {
+    let all = Path::new("/Library/Managed Preferences");
+    let own = std::env::var_os("USER").map(|user| all.join(user));
+    let folders = own.into_iter().chain([all.to_owned()]);
+    folders
+        .map(|folder| folder.join(format!("{domain}.plist")))
+        .collect()
 }
 
 fn system_folder(linux: &str, macos: &str, windows: &str) -> PathBuf {
