@@ -149,7 +149,7 @@ def test_keys_that_git_ignored_stay_ignored(project: Project) -> None:
 
     write(project, ".gitignore", "home\n.cursor/mcp.json\n")
     write_servers(project, ".cursor/mcp.json", {"a": {"command": "a", "env": {"KEY": "hunter2"}}})
-    assert "add mcp.toolcue.json there" in project.run("init").stdout
+    assert "add mcp.toolcue.json there" in project.run("init", "--client=cursor").stdout
     git("init")
     write_servers(project, ".mcp.json", {"a": {"command": "a"}})
     before = files_of(project)
