@@ -3,12 +3,11 @@
 
     micromamba create -y -p /tmp/llama -c conda-forge llama.cpp
     pip install gguf huggingface_hub safetensors
-    benches/llama.py /tmp/llama/bin/llama-server datasets/public/runs/livemcp-runs
+    benches/llama.py /tmp/llama/bin/llama-server datasets/starter --budget 1500
 
 The same conversations go to a fresh server directly, and to another through the proxy. Each is a test task's request
-and two short turns after it. The catalog is cut to the tools that the training tasks use most, since all of it would not
-fit the context. This model is too weak to choose tools, so the figures show the cache and the time, and nothing of
-whether a task is done. $TOOLCUE names the command, which is target/release/toolcue by default.
+and two short turns after it. This model is too weak to choose tools, so the figures show the cache and the time, and
+nothing of whether a task is done. $TOOLCUE names the command, which is target/release/toolcue by default.
 """
 
 import argparse
@@ -21,7 +20,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -130,7 +128,7 @@ def is_ready(port: int) -> bool:
 
 def ask(port: int, tools: list[Json], messages: list[Json]) -> Figures:
     """Adds the model's reply to the messages."""
-    body = {"model": "smollm2", "tools": tools, "messages": messages, "max_tokens": 24, "temperature": 0}
+    body = {"model": "smollm2", "tools": tools, "messages": messages, "max_tokens": 8, "temperature": 0}
     body |= {"stream": True, "stream_options": {"include_usage": True}}
     connection, start = http.client.HTTPConnection("127.0.0.1", port), time.perf_counter()
     connection.request("POST", "/v1/chat/completions", json.dumps(body), {"Content-Type": "application/json"})
@@ -175,22 +173,18 @@ def main() -> None:
     )
     parser.add_argument("server", type=Path, help="the llama-server program")
     parser.add_argument("dataset", type=Path, help="a folder with tools.json, train.jsonl and test.jsonl")
-    parser.add_argument("--tools", type=int, default=50, help="how many tools the client sends")
+    parser.add_argument("--budget", help="the working set's tokens, in place of the proxy's default")
     parser.add_argument("--conversations", type=int, default=3)
     parser.add_argument("--threads", type=int, default=1, help="those of the server")
     args = parser.parse_args()
     catalog = json.loads((args.dataset / "tools.json").read_text())
-    uses = Counter(call for turn in turns_of(args.dataset / "train.jsonl") for call in turn["calls"])
-    chosen = sorted(
-        catalog["tools"] if isinstance(catalog, dict) else catalog, key=lambda tool: -uses[tool["name"]]
-    )
     functions = (
         {
             "name": tool["name"],
             "description": tool.get("description") or "",
-            "parameters": tool["inputSchema"],
+            "parameters": tool.get("inputSchema", {"type": "object"}),
         }
-        for tool in chosen[: args.tools]
+        for tool in (catalog["tools"] if isinstance(catalog, dict) else catalog)
     )
     tools = [{"type": "function", "function": function} for function in functions]
     requests = list(dict.fromkeys(turn["query"] for turn in turns_of(args.dataset / "test.jsonl")))
@@ -198,7 +192,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         model, store = Path(scratch) / "model.gguf", Path(scratch) / "store"
         write_gguf(model)
-        learn = [TOOLCUE, "learn", "--store", store, args.dataset / "train.jsonl"]
+        learn = [TOOLCUE, "learn", "--store", str(store), str(args.dataset / "train.jsonl")]
         subprocess.run(learn, check=True, capture_output=True)
         print(f"{'':40}{'requests':>10}{'processed':>10}{'cached':>10}{'first token':>13}   (means)")
         for way in ("direct", "proxy"):
@@ -209,6 +203,7 @@ def main() -> None:
                 )
                 if way == "proxy":
                     proxy = [TOOLCUE, "proxy", "--store", store, "--upstream", f"http://127.0.0.1:{port}"]
+                    proxy += ["--working-set", "inline", "--budget", args.budget] if args.budget else []
                     port = stack.enter_context(served(*proxy, "--listen"))
                 for kind, rows in play(port, tools, requests[: args.conversations]).items():
                     processed, cached, seconds = map(statistics.mean, zip(*rows))

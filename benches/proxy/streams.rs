@@ -78,7 +78,12 @@ fn converse(proxy: &Proxy, tools: &str, number: usize) -> usize {
         let expected = String::from_iter(events) + &event(&json!({}), Some("stop")) + "data: [DONE]\n\n";
         // A busy proxy may send a ping, which is a comment between two events.
         let reply = String::from_utf8_lossy(&reply);
-        if String::from_iter(reply.split_inclusive("\n\n").filter(|&event| event != ": ping\n\n")) != expected {
+        if String::from_iter(
+            reply
+                .split_inclusive("\n\n")
+                .filter(|&event| event != ": ping\n\n"),
+        ) != expected
+        {
             eprintln!("{step} got {reply}");
             wrong += 1;
         }

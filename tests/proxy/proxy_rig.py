@@ -21,7 +21,23 @@ PATIENCE = 60
 CLAUDE, OLD_CLAUDE, GPT, LOCAL = "claude-sonnet-5-5", "claude-sonnet-4-5", "gpt-5.6-terra", "qwen3"
 MODELS = [CLAUDE, OLD_CLAUDE, GPT, LOCAL]
 KEY = "sk-first-0123456789"
-THINGS = ["mail", "event", "file", "issue", "table", "invoice", "ticket", "photo", "song", "map", "note", "order", "room", "shift", "train"]
+THINGS = [
+    "mail",
+    "event",
+    "file",
+    "issue",
+    "table",
+    "invoice",
+    "ticket",
+    "photo",
+    "song",
+    "map",
+    "note",
+    "order",
+    "room",
+    "shift",
+    "train",
+]
 THINGS += ["wine", "kiln", "orchard", "glacier", "violin"]
 VERBS = ["list", "read", "create", "update", "delete", "search", "export", "import", "archive", "share"]
 SCHEMA = {

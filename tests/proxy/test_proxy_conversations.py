@@ -285,3 +285,13 @@ def test_notes_go_with_forget(proxy, provider, what, key):
     assert has("gone secret")
     proxy.run("store", "forget", *what)
     assert (has("gone secret"), has("kept secret")) == (False, what[0] != "--older-than")
+
+
+@pytest.mark.parametrize("options", [["-k", "3"], ["--working-set", "list"], ["--budget", "900"]])
+def test_other_limits_end_no_conversation(start, provider, options):
+    proxy = start(*options)
+    for model in (CLAUDE, GPT):
+        provider.script([call("mail__read"), call("kiln__share")])
+        agent = Agent(proxy, model)
+        agent.ask("Read my mail")
+        assert agent.names() == ["mail__read", "kiln__share"] and not provider.refusals

@@ -26,7 +26,7 @@ use std::sync::Arc;
 use lru::LruCache;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use xxhash_rust::xxh3::xxh3_128;
+use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 pub use self::exchange::{Exchange, Next, Outgoing};
 use self::offer::Offer;
@@ -46,8 +46,8 @@ pub struct Interceptor {
     adapter: Adapter,
     /// For the aliases and tags of tools.
     settings: Settings,
-    /// By a hash of a request's `tools` as they were written. `None` for tools that are not to be routed.
-    offers: Mutex<LruCache<(u128, bool), Option<Arc<Offer>>>>,
+    /// By a hash of a request's API and the text of its `tools`. `None` for tools that are not to be routed.
+    offers: Mutex<LruCache<u128, Option<Arc<Offer>>>>,
     /// The sessions that wait for a request, each under the id of its latest note. A request takes its session out, so
     /// two that go on from one reply never share it.
     waiting: SessionPool<Session>,
@@ -97,7 +97,7 @@ impl Interceptor {
             ..Scope::default()
         };
         let session = self.adapter.session(None, caller.name.as_deref(), scope);
-        let key = (xxh3_128(tools), api == Api::Messages);
+        let key = xxh3_128_with_seed(tools, api as u64);
         let known = self.offers.lock().get(&key).cloned();
         let offer = match known {
             Some(known) => known,
