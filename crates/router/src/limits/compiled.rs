@@ -1,5 +1,6 @@
 //! Pins, filters and shares, applied to one version of the catalog.
 
+use std::slice;
 use std::sync::OnceLock;
 
 use hashbrown::HashSet;
@@ -79,12 +80,17 @@ impl CompiledFilter {
         let own = &self.limits;
         own.filters == limits.filters
             && own.form == limits.form
+            && estimates_tokens(own) == estimates_tokens(limits)
             && own.size.pins == limits.size.pins
             && own.size.shares == limits.size.shares
     }
 
     pub(crate) fn form(&self) -> Form {
         self.limits.form
+    }
+
+    pub(crate) fn estimates_tokens(&self) -> bool {
+        estimates_tokens(&self.limits)
     }
 
     /// Whether any filter is set.
@@ -99,6 +105,10 @@ impl CompiledFilter {
 
     pub(crate) fn allowed<'a>(&self, catalog: &'a Catalog) -> impl Iterator<Item = (ToolId, &'a Tool)> {
         (0..).zip(catalog.tools()).filter(|&(tool, _)| self.admits(tool))
+    }
+
+    pub(crate) fn denying_rule(&self, tool: &Tool) -> Option<String> {
+        denying_rule(&self.limits.filters, tool)
     }
 
     /// Filters that are likely to be slips. They are no errors, since a catalog may yet get such tools.
@@ -171,6 +181,35 @@ impl IdleRule {
             Some(name) => format!("{warning}; did you mean {name:?}?"),
             None => warning,
         }
+    }
+}
+
+/// A budget is a promise and needs true counts. A working set only weighs sizes, which differ by provider anyway.
+fn estimates_tokens(limits: &Limits) -> bool {
+    limits.working_set.is_some() && limits.size.budget.is_none()
+}
+
+/// Which of these filters takes the tool away, in plain words.
+pub(crate) fn denying_rule(filters: &Filters, tool: &Tool) -> Option<String> {
+    let fails = |allow: &Option<Vec<String>>, deny: &[String]| {
+        let alone = Filters {
+            allow: allow.clone(),
+            deny: deny.to_vec(),
+            servers: filters.servers.clone(),
+            ..Filters::default()
+        };
+        allowed_tools(&alone, slice::from_ref(tool), &mut Vec::new()).is_ok_and(|allowed| !allowed[0])
+    };
+    if let Some(pattern) = filters
+        .deny
+        .iter()
+        .find(|&pattern| fails(&None, slice::from_ref(pattern)))
+    {
+        Some(format!("deny has {pattern:?}"))
+    } else if fails(&filters.allow, &[]) {
+        Some("allow has no pattern for it".to_owned())
+    } else {
+        (filters.read_only && !tool.is_read_only()).then(|| "it is not marked as read-only".to_owned())
     }
 }
 

@@ -20,6 +20,10 @@ const KEPT_CORES: NonZeroUsize = NonZeroUsize::new(64).unwrap();
 /// About the tokens of the search tool with its directory, which a new core also takes out of the cache.
 const DIRECTORY_TOKENS: usize = 3_000;
 
+/// With no history, a conversation's tools are all fresh guesses, which cost about this many misses. At 1, catalogs
+/// just large enough to be routed cost more than sending every tool.
+const MISSES_WITHOUT_HISTORY: f64 = 1.5;
+
 pub(super) struct Core {
     /// The likeliest first, without the pins.
     pub(super) tools: Vec<ToolId>,
@@ -48,16 +52,23 @@ impl Core {
                 costs.add(tokens)
             }
         };
-        // Routing is charged one miss in advance, for the tools that no history tells of.
-        let (mut tools, mut savings, mut routed) = (Vec::new(), HashMap::new(), costs.miss());
+        // Routing is charged in advance for the tools that no history tells of.
+        let misses = if model.usual.is_empty() {
+            MISSES_WITHOUT_HISTORY
+        } else {
+            1.0
+        };
+        let (miss, mut savings) = (costs.miss(), HashMap::with_capacity(model.usual.len()));
+        let (mut tools, mut routed) = (Vec::new(), misses * miss);
         for usual in &model.usual {
             let Some(tool) = text.snapshot.index.position(&usual.tool).filter(is_routed) else {
                 continue;
             };
             // Outside the core, each conversation decides for itself between adding the tool and risking a miss.
             let tokens = sizes.each[tool as usize];
-            let cheaper = |&probability: &f32| costs.add(tokens).min(f64::from(probability) * costs.miss());
-            let outside = usual.probabilities.iter().map(cheaper).sum::<f64>()
+            let (adding, missing) = (costs.add(tokens) as f32, miss as f32);
+            let cheaper = |probability: &f32| adding.min(probability * missing);
+            let outside = f64::from(usual.probabilities.iter().map(cheaper).sum::<f32>())
                 / usual.probabilities.len().max(1) as f64;
             routed += outside.min(shared(tokens));
             if shared(tokens) < costs.add(tokens) && shared(tokens) < outside {
