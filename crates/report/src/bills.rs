@@ -10,6 +10,9 @@ use crate::charts::bar;
 use crate::tables::table;
 use crate::text::{counted, number, percent};
 
+/// Gives one row's cell for a bill.
+type Cell<'a> = &'a dyn Fn(&Bill) -> String;
+
 const ROUTING: &str = "With routing, the model gets only the tools that a task is likely to need, and searches \
     for any other. A search costs one more model call.";
 
@@ -104,7 +107,7 @@ impl Paid {
             .filter(|(_, bill)| bill.model_calls > 0)
             .unzip();
         let whole = |value: f64| number(value.round() as u64);
-        let rows: [(&str, &dyn Fn(&Bill) -> String); _] = [
+        let rows: [(&str, Cell); _] = [
             ("Tasks", &|bill| number(bill.tasks)),
             ("Fresh tokens", &|bill| number(bill.fresh)),
             ("Tokens read from the cache", &|bill| number(bill.cached)),
