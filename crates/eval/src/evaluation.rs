@@ -111,7 +111,6 @@ impl Evaluation {
     }
 
     /// The model whose provider's rules price those tasks. By default [`DEFAULT_MODEL`].
-    #[must_use]
     pub fn model(mut self, name: impl Into<String>) -> Self {
         self.model = name.into();
         self
