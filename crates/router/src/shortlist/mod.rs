@@ -262,7 +262,7 @@ impl Hit {
         self.tool().name()
     }
 
-    /// From 0 to 1. Under [`Weight::Auto`] it is the probability that this tool is called next.
+    /// From 0 to 1. Under [`Weight::Auto`](crate::Weight::Auto) it is the probability that this tool is called next.
     ///
     /// In a working set it is the probability that the rest of the conversation uses the tool, or 0 on a
     /// step that keeps the list without weighing it again.
