@@ -64,7 +64,7 @@ impl Prediction {
             probabilities: softmax(logits),
         };
         if is_plain_search(inputs) {
-            prediction.put_best_match_first(step.text);
+            prediction.put_best_match_first(step.text, &step.profile.is_discouraged);
         }
         if step.query.is_short() {
             let best = highest(step.text).max(f32::MIN_POSITIVE);
@@ -81,15 +81,17 @@ impl Prediction {
         Some(prediction)
     }
 
-    /// The best text match trades probabilities with the likeliest tool, unless their words nearly tie.
-    fn put_best_match_first(&mut self, text: &[f32]) {
+    /// The best text match trades probabilities with the likeliest tool. A destructive or deprecated one does so only
+    /// if its words are clearly the best.
+    fn put_best_match_first(&mut self, text: &[f32], is_discouraged: &[bool]) {
         let tools = &self.features.tools;
         let best_by = |score: &dyn Fn(usize) -> f32| {
             (0..tools.len()).min_by(|&a, &b| best_first(&(tools[a], score(a)), &(tools[b], score(b))))
         };
         let matching = best_by(&|row| text[tools[row] as usize]);
         if let Some((matching, likeliest)) = matching.zip(best_by(&|row| self.probabilities[row]))
-            && text[tools[likeliest] as usize] < NEAR_TIE * text[tools[matching] as usize]
+            && (!is_discouraged[tools[matching] as usize]
+                || text[tools[likeliest] as usize] < NEAR_TIE * text[tools[matching] as usize])
         {
             self.probabilities.swap(matching, likeliest);
         }
