@@ -1,7 +1,9 @@
 """What the gateway records, and what it predicts from that."""
 
+import contextlib
 import fcntl
 import json
+import shutil
 import time
 
 import pytest
@@ -159,7 +161,11 @@ def test_a_prediction_is_in_structured_content_unless_the_client_checks_its_shap
 def test_a_store_that_cannot_be_written_is_reported_and_calls_go_on(project):
     project.mock()
     client = project.serve()
-    project.store.write_text("in the way")
+    # The gateway may be saving its list of tools there just now.
+    while not project.store.is_file():
+        shutil.rmtree(project.store, ignore_errors=True)
+        with contextlib.suppress(IsADirectoryError):
+            project.store.write_text("in the way")
     assert [text_of(client.call("mock__echo")) for _ in range(2)] == ["{}", "{}"]
     assert client.log().count("calls are not being recorded") == 1
 

@@ -86,7 +86,7 @@ def test_a_miss_recovers_a_failure_is_recorded_and_each_step_is_reported(make):
         (3, "kept", [], [RARE]),
     ]
     assert RARE in steps[1].added and steps[1].conversation == "ann"
-    priced = rig.adapter.router.route("", k=0, pins=steps[1].tools, budget=10**6)
+    priced = rig.adapter.router.route("", k=0, pins=steps[1].tools, working_set="list")
     assert (steps[1].tokens, steps[1].catalog_tokens) == (priced.tokens, priced.catalog_tokens)
 
 
