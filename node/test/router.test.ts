@@ -50,10 +50,10 @@ test("a shortlist tells of itself and of each hit", () => {
 });
 
 test("a shortlist and a session say why a tool is not listed", async () => {
-  const router = new Router([{ name: "ping_host" }, { name: "trace_host" }]);
-  assert.equal(router.route("ping a host", { k: 1 }).whyNot("ping_host"), undefined);
-  assert.match(router.route("ping a host", { k: 1 }).whyNot("trace_host")!, /full/);
-  assert.equal(await router.session().whyNot("ping_host", { deny: ["ping_*"] }), 'deny has "ping_*"');
+  const hosts = new Router([{ name: "ping_host" }, { name: "trace_host" }]);
+  assert.equal(hosts.route("ping a host", { k: 1 }).whyNot("ping_host"), undefined);
+  assert.match(hosts.route("ping a host", { k: 1 }).whyNot("trace_host")!, /full/);
+  assert.equal(await hosts.session().whyNot("ping_host", { deny: ["ping_*"] }), 'deny has "ping_*"');
 });
 
 test("a conversation routes alike as words, a session and each framework's messages", async () => {
